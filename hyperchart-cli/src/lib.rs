@@ -1,0 +1,1 @@
+//! The `hyperchart` command, as a library.

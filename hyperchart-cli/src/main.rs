@@ -1,0 +1,3 @@
+//! The `hyperchart` binary.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The `chart!`, `#[data]` and `#[events]` macros. Use them through the `hyperchart` crate.

@@ -1,0 +1,214 @@
+//! The work that action states and their guards do.
+
+use super::{Binding, Expr, List, Mark, Target, Template, Type};
+use crate::{Context, Str, Value};
+use std::pin::Pin;
+
+/// An action state.
+#[derive(Clone, Debug)]
+pub struct Action {
+    /// What runs, and what it must produce.
+    pub task: Task,
+    /// Checks each claimed completion.
+    pub guard: Option<Guard>,
+    /// A deadline, counted from the recorded start.
+    pub after: Option<After>,
+    /// Runs a failed action again.
+    pub retry: Option<Retry>,
+    /// What a second visit does with an agent's conversation.
+    pub reenter: Option<Reenter>,
+}
+
+impl Action {
+    /// The task's artifacts, then its guard's. Selectors number artifacts in this order.
+    pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
+        self.task.artifacts.iter().chain(self.guard.iter().flat_map(|guard| &guard.task.artifacts))
+    }
+}
+
+/// Something to run, with its contract. Actions and guards share it.
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// Who does it.
+    pub work: Work,
+    /// What it answers with.
+    pub reply: Reply,
+    /// Files that it must leave.
+    pub artifacts: List<Artifact>,
+}
+
+/// Who does a task.
+#[derive(Clone, Debug)]
+pub enum Work {
+    /// A coding agent.
+    Agent(Agent),
+    /// A program.
+    Script(Script),
+    /// A person.
+    User(User),
+    /// An async Rust function.
+    Function(Function),
+}
+
+impl Work {
+    /// The kind, without its settings.
+    pub fn kind(&self) -> ActionKind {
+        match self {
+            Self::Agent(_) => ActionKind::Agent,
+            Self::Script(_) => ActionKind::Script,
+            Self::User(_) => ActionKind::User,
+            Self::Function(_) => ActionKind::Function,
+        }
+    }
+}
+
+/// The four kinds of action.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ActionKind {
+    /// See [`Agent`].
+    Agent,
+    /// See [`Script`].
+    Script,
+    /// See [`User`].
+    User,
+    /// See [`Function`].
+    Function,
+}
+
+impl ActionKind {
+    /// The word for it in charts and logs.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Script => "script",
+            Self::User => "user",
+            Self::Function => "fn",
+        }
+    }
+
+    /// The kind with this [`name`](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        [Self::Agent, Self::Script, Self::User, Self::Function].into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+impl serde_core::Serialize for ActionKind {
+    fn serialize<S: serde_core::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(self.name())
+    }
+}
+
+/// What a task answers with.
+#[derive(Clone, Debug)]
+pub enum Reply {
+    /// Any output, or none.
+    Any,
+    /// Every event carries an output of this type, which becomes the state's result.
+    Output(Type),
+    /// The whole `{type, output}` event is of this type, and becomes the state's result.
+    Event(Type),
+}
+
+/// A task for a coding agent.
+#[derive(Clone, Debug)]
+pub struct Agent {
+    /// The agent definition to use; absent for the default agent.
+    pub profile: Option<Str>,
+    /// What to do.
+    pub task: Option<Template>,
+    /// Overrides the definition's model.
+    pub model: Option<Str>,
+    /// Overrides the definition's thinking level.
+    pub thinking: Option<Str>,
+    /// Overrides the definition's tools.
+    pub tools: Option<List<Str>>,
+    /// Files to read first: templates and file selectors.
+    pub reads: List<Expr>,
+}
+
+/// A program to run, with no shell.
+#[derive(Clone, Debug)]
+pub struct Script {
+    /// The program, then its arguments. Each expression is exactly one word.
+    pub run: List<Expr>,
+    /// Added to the environment.
+    pub env: List<Binding>,
+    /// Its standard input; closed if absent. A guard gets the claimed event instead.
+    pub stdin: Option<Template>,
+}
+
+/// A question for a person.
+#[derive(Clone, Debug)]
+pub struct User {
+    /// The question.
+    pub prompt: Template,
+    /// The events to offer first. Every event with a transition is accepted.
+    pub options: List<Str>,
+}
+
+/// A call of an async Rust function.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// The function's path as written.
+    pub name: Str,
+    /// Its arguments, without `cx`.
+    pub args: List<Expr>,
+    /// Whether it takes `cx`, and so can hear that it is cancelled.
+    pub takes_context: bool,
+    /// Decodes the arguments, calls it and encodes its reply. Absent in a loaded chart.
+    pub call: Option<fn(Vec<Value>, Context) -> FunctionFuture>,
+}
+
+/// A running [`Function`]. A guard's `Ok` accepts and its `Err` rejects.
+pub type FunctionFuture = Pin<Box<dyn Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send>>;
+
+/// A file that a task must leave.
+#[derive(Clone, Debug)]
+pub struct Artifact {
+    /// What selectors call it.
+    pub name: Str,
+    /// Relative to the working directory.
+    pub path: Template,
+    /// If present, the file must be JSON of this type.
+    pub shape: Option<Type>,
+    /// Where its name was written.
+    pub mark: Mark,
+}
+
+/// A check on a claimed completion.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    /// A script or a function.
+    pub task: Task,
+    /// Rejections allowed in one visit; absent for no limit.
+    pub retries: Option<u32>,
+    /// Whether a rejected agent starts a new conversation.
+    pub restart: bool,
+}
+
+/// A deadline.
+#[derive(Clone, Debug)]
+pub struct After {
+    /// Milliseconds from the recorded start.
+    pub delay_ms: u64,
+    /// Entered when it passes.
+    pub target: Target,
+}
+
+/// How a failed action is run again.
+#[derive(Clone, Copy, Debug)]
+pub struct Retry {
+    /// Attempts in all, the first included.
+    pub attempts: u32,
+    /// The first wait, which doubles each time.
+    pub backoff_ms: u64,
+}
+
+/// What a second visit does with an agent's conversation.
+#[derive(Clone, Debug)]
+pub enum Reenter {
+    /// Starts a new one.
+    Restart,
+    /// Continues it with this message.
+    Resume(Template),
+}

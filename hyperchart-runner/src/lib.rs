@@ -1,0 +1,3 @@
+//! Runs charts.
+
+pub mod store;

@@ -1,0 +1,121 @@
+//! Where runs are kept.
+//!
+//! A store holds bytes and a lock, and knows nothing of branches or charts. Every call blocks.
+
+use hyperchart::log::Pin;
+use std::io::{self, BufRead, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// A store's answer.
+pub type Stored<T> = Result<T, StoreError>;
+
+/// A collection of runs.
+pub trait Store: Send + Sync {
+    /// Makes a run that holds `documents` and a log that starts with `log`, all durable on return.
+    fn create(
+        &self,
+        id: &str,
+        documents: &[(&str, &[u8])],
+        log: &[u8],
+    ) -> Stored<(Arc<dyn RunStore>, Box<dyn Journal>)>;
+
+    /// The run with exactly this id.
+    fn open(&self, id: &str) -> Stored<Arc<dyn RunStore>>;
+
+    /// The id of every run, oldest first.
+    fn ids(&self) -> Stored<Vec<String>>;
+}
+
+/// One run's log, documents and pinned files.
+///
+/// A document's name is a relative path with `/`, such as `sessions/progress.json`.
+pub trait RunStore: Send + Sync {
+    /// The run's id.
+    fn id(&self) -> &str;
+
+    /// A private directory on this machine for what programs need as real files.
+    fn local_dir(&self) -> &Path;
+
+    /// The log from byte `offset` to its present end, which may be torn.
+    fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>>;
+
+    /// Becomes the run's one writer, or fails with [`StoreError::Locked`].
+    fn lock(&self) -> Stored<Box<dyn Journal>>;
+
+    /// Whether the run has a writer. Asking never gets in a writer's way.
+    fn is_locked(&self) -> Stored<bool>;
+
+    /// A document's bytes from `offset` on, or `None` if there is no such document.
+    fn get(&self, name: &str, offset: u64) -> Stored<Option<Vec<u8>>>;
+
+    /// Replaces a document atomically.
+    fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> Stored<()>;
+
+    /// Makes a document atomically and durably, unless it exists. Says whether it did.
+    fn put_new(&self, name: &str, bytes: &[u8]) -> Stored<bool>;
+
+    /// Adds to the end of a document, making it if needed. Not synced.
+    fn append(&self, name: &str, bytes: &[u8]) -> Stored<()>;
+
+    /// Removes a document, or a folder of them, if it is there.
+    fn remove(&self, name: &str) -> Stored<()>;
+
+    /// The names directly inside `folder`, sorted; none if there is no such folder.
+    fn list(&self, folder: &str) -> Stored<Vec<String>>;
+
+    /// Keeps `content` durably under its hash.
+    fn put_object(&self, content: &mut dyn Read) -> Stored<Pin>;
+
+    /// Pinned content. Reading it to the end fails if it does not match the pin.
+    fn get_object(&self, pin: &Pin) -> Stored<Box<dyn Read + Send>>;
+
+    /// Returns when the run may have changed, and at the latest after `timeout`.
+    fn wait(&self, timeout: Duration);
+
+    /// Removes the whole run, or fails with [`StoreError::Locked`].
+    fn delete(&self) -> Stored<()>;
+}
+
+/// The right to write one run's log. Dropping it releases the lock.
+pub trait Journal: Send {
+    /// Drops a torn tail, leaving the first `length` bytes.
+    fn truncate(&mut self, length: u64) -> Stored<()>;
+
+    /// Appends whole lines and syncs them. After one failure, every later call fails.
+    fn append(&mut self, lines: &[u8]) -> Stored<()>;
+}
+
+/// Whether a document must survive a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// Synced before the call returns.
+    Synced,
+    /// Can be made again, so it is not synced.
+    Cached,
+}
+
+/// Why a store could not do something.
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    /// Another process writes the run.
+    #[error("run {0} is being run by another process")]
+    Locked(String),
+    /// There is no such run.
+    #[error("there is no run {0}")]
+    NoSuchRun(String),
+    /// A run is already there.
+    #[error("{0} already holds a run")]
+    Exists(String),
+    /// The file system refused.
+    #[error("cannot {doing} {}: {source}", path.display())]
+    Io {
+        /// A verb: "write", "sync".
+        doing: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// The system's error.
+        source: io::Error,
+    },
+}

@@ -1,0 +1,1 @@
+//! Owns the examples, end-to-end tests and benchmarks of the workspace.
