@@ -4,6 +4,7 @@
 //! This crate does no I/O and knows nothing of Rust syntax.
 
 pub mod chart;
+pub mod check;
 mod context;
 pub mod json;
 pub mod value;
