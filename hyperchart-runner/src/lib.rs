@@ -1,3 +1,7 @@
 //! Runs charts.
 
+pub mod platform;
+pub mod process;
 pub mod store;
+pub mod text;
+pub mod workspace;

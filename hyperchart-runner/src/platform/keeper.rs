@@ -1,0 +1,102 @@
+//! Turns a second copy of the running program into a keeper, before its `main` starts.
+//!
+//! Executing the program afresh needs no helper binary. Unlike a fork, it costs the same whatever the
+//! size of our heap, and inherits no locks from our other threads.
+
+use super::limits;
+use std::io;
+use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicI32, Ordering};
+
+/// Set only for a keeper. Its value is the limit on open files that actions get.
+const MARKER: &str = "HYPERCHART_PROCESS_KEEPER";
+
+/// Unlike the runner's name, so that killing the runner by name leaves the keepers to clean up.
+const NAME: &std::ffi::CStr = c"process-keeper";
+
+// SAFETY: the loader calls each pointer in these sections as a C function that returns nothing.
+#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array.00200"))]
+#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+#[used]
+static BEFORE_MAIN: extern "C" fn() = before_main;
+
+/// Where the SIGCHLD handler writes.
+static CHILD_ENDED: AtomicI32 = AtomicI32::new(-1);
+
+/// Starts a keeper that talks on `socket`.
+pub(crate) fn spawn(socket: UnixStream) -> io::Result<Child> {
+    // Using the hook here keeps the linker from dropping it.
+    std::hint::black_box(&BEFORE_MAIN);
+    // This link works even after the program has been rebuilt or deleted.
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    Command::new(program)
+        .arg0(&*NAME.to_string_lossy())
+        .env(MARKER, limits::original_open_files().to_string())
+        .stdin(OwnedFd::from(socket))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+}
+
+extern "C" fn before_main() {
+    let Some(open_files) = std::env::var(MARKER).ok().and_then(|limit| limit.parse().ok()) else { return };
+    let served = become_keeper(open_files).and_then(|(runner, wake)| crate::process::serve(runner, wake));
+    // SAFETY: ends the process, without running the exit handlers of a program that never started.
+    unsafe { libc::_exit(served.is_err().into()) }
+}
+
+/// Returns the socket to the runner, and one that becomes readable when a child ends.
+fn become_keeper(open_files: u64) -> io::Result<(UnixStream, UnixStream)> {
+    use rustix::process::{getegid, geteuid, getgid, getuid};
+    // A set-id program must not run commands for whoever sets the marker.
+    if getuid() != geteuid() || getgid() != getegid() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    // In a new session, neither the terminal nor a signal to the runner's group can reach us or our children.
+    rustix::process::setsid()?;
+    rustix::process::chdir("/")?;
+    #[cfg(target_os = "linux")]
+    {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        rustix::thread::set_name(NAME)?;
+    }
+    for fd in super::extra_descriptors() {
+        // SAFETY: `main` never runs, so nothing in this process owns the descriptors that it inherited.
+        unsafe { libc::close(fd) };
+    }
+    limits::set_open_files(open_files);
+    let runner = io::stdin().as_fd().try_clone_to_owned()?.into();
+    let (wake, waker) = UnixStream::pair()?;
+    wake.set_nonblocking(true)?;
+    waker.set_nonblocking(true)?;
+    CHILD_ENDED.store(waker.into_raw_fd(), Ordering::Relaxed);
+    reset_signals();
+    Ok((runner, wake))
+}
+
+/// Children inherit what is ignored or blocked but not what is handled, so the keeper shields itself with handlers.
+fn reset_signals() {
+    use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    const HANDLED: [i32; 9] = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGALRM, SIGUSR1, SIGUSR2];
+    for signal in 1..=64 {
+        let handler = on_signal as extern "C" fn(i32) as libc::sighandler_t;
+        // SAFETY: the handler is async-signal-safe, and a signal that cannot be set is just refused.
+        unsafe { libc::signal(signal, if HANDLED.contains(&signal) { handler } else { libc::SIG_DFL }) };
+    }
+    let mut none = std::mem::MaybeUninit::uninit();
+    // SAFETY: `sigemptyset` initializes the set before `sigprocmask` reads it.
+    unsafe {
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
+    }
+}
+
+extern "C" fn on_signal(signal: i32) {
+    if signal == libc::SIGCHLD {
+        // SAFETY: `write` is async-signal-safe, the byte is static, and the descriptor is never closed.
+        unsafe { libc::write(CHILD_ENDED.load(Ordering::Relaxed), b"!".as_ptr().cast(), 1) };
+    }
+}

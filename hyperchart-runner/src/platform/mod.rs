@@ -1,0 +1,28 @@
+//! What differs between Linux and macOS, and all of the crate's unsafe code.
+
+#![allow(unsafe_code)]
+
+mod detached;
+pub(crate) mod keeper;
+pub(crate) mod limits;
+pub(crate) mod tree;
+
+pub use detached::{Detached, spawn_detached};
+
+use std::os::fd::RawFd;
+
+/// This machine's host name.
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// This process's open descriptors other than stdin, stdout and stderr. The last may be closed already.
+fn extra_descriptors() -> Vec<RawFd> {
+    let listing = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    numbered_entries(listing).filter(|&fd| fd > 2).collect()
+}
+
+/// The names in `dir` that are numbers; none if it cannot be read.
+fn numbered_entries(dir: &str) -> impl Iterator<Item = i32> + use<> {
+    std::fs::read_dir(dir).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+}

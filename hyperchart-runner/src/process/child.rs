@@ -1,0 +1,159 @@
+//! A running action and its pipes.
+
+use super::pool::Keeper;
+use super::supervisor::Slot;
+use super::wire::Report;
+use super::{Exit, ProcessError};
+use hyperchart::model::Cancellation;
+use rustix::process::{Pid, Signal, kill_process_group};
+use std::io;
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::pipe;
+
+const CHUNK: usize = 32 << 10;
+
+/// The most that a pipe can hold.
+const PIPE_CAPACITY: usize = 1 << 20;
+
+/// One of a process's two outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+}
+
+/// A supervised process and all that it starts. Dropping it ends them, in the background.
+#[derive(Debug)]
+pub struct Child {
+    /// Writes to its stdin, which closes when this is dropped.
+    pub stdin: Option<pipe::Sender>,
+    /// Reads its stdout.
+    pub stdout: Option<pipe::Receiver>,
+    /// Reads its stderr.
+    pub stderr: Option<pipe::Receiver>,
+    pid: i32,
+    running: Option<(Keeper, Slot)>,
+    cancelled: bool,
+    exit: Option<Exit>,
+}
+
+/// Our ends of an action's stdin, stdout and stderr.
+pub(super) type Pipes = (Option<pipe::Sender>, pipe::Receiver, pipe::Receiver);
+
+impl Child {
+    pub(super) fn new(pid: i32, (stdin, stdout, stderr): Pipes, keeper: Keeper, slot: Slot) -> Self {
+        let running = Some((keeper, slot));
+        Self { stdin, stdout: Some(stdout), stderr: Some(stderr), pid, running, cancelled: false, exit: None }
+    }
+
+    /// The main process's id.
+    pub fn id(&self) -> u32 {
+        self.pid.cast_unsigned()
+    }
+
+    /// Waits until the main process and all that it started are gone. Leaves stdin open.
+    ///
+    /// Cancel safe, and gives the same exit when called again.
+    pub async fn wait(&mut self) -> Result<Exit, ProcessError> {
+        if let Some((keeper, _)) = &mut self.running {
+            let report = keeper.report().await;
+            let running = self.running.take();
+            if let Ok(Report::Ended(status) | Report::Abandoned(status)) = report {
+                self.exit = Some(Exit::from_wait_status(status));
+            } else if let Some(group) = Pid::from_raw(self.pid) {
+                // With the keeper gone, the group is all that we can still find.
+                let _ = kill_process_group(group, Signal::KILL);
+            }
+            if let (Some((keeper, _slot)), Ok(Report::Ended(_)), false) = (running, report, self.cancelled) {
+                keeper.release();
+            }
+        }
+        let lost = || {
+            ProcessError::while_trying_to("supervise the program")(io::Error::other("its keeper process was killed"))
+        };
+        self.exit.clone().ok_or_else(lost)
+    }
+
+    /// Sends SIGTERM to every process, SIGKILL to those left after five seconds, and waits for the last.
+    pub async fn terminate(&mut self) -> Result<Exit, ProcessError> {
+        self.cancel();
+        self.wait().await
+    }
+
+    fn cancel(&mut self) {
+        self.cancelled = true;
+        if let Some((keeper, _)) = &self.running {
+            keeper.cancel();
+        }
+    }
+
+    /// Feeds it `input` and passes on its output until every process is gone.
+    pub(super) async fn communicate(
+        mut self,
+        input: Vec<u8>,
+        mut output: impl FnMut(Stream, &[u8]),
+        cancel: &Cancellation,
+    ) -> Result<Exit, ProcessError> {
+        let stdin = self.stdin.take();
+        let mut feeding = stdin.is_some();
+        let mut feed = std::pin::pin!(async move {
+            // A program need not read its input, so a broken pipe is no failure.
+            let _ = stdin?.write_all(&input).await;
+            Some(())
+        });
+        let mut stdout = Output { stream: Stream::Stdout, pipe: self.stdout.take() };
+        let mut stderr = Output { stream: Stream::Stderr, pipe: self.stderr.take() };
+        let exit = loop {
+            tokio::select! {
+                () = cancel.cancelled(), if !self.cancelled => self.cancel(),
+                exit = self.wait() => break exit,
+                _ = &mut feed, if feeding => feeding = false,
+                () = stdout.readable() => stdout.forward_chunk(&mut output),
+                () = stderr.readable() => stderr.forward_chunk(&mut output),
+            }
+            // A program that prints without pause must not starve other tasks.
+            tokio::task::coop::consume_budget().await;
+        };
+        stdout.forward_rest(&mut output);
+        stderr.forward_rest(&mut output);
+        exit
+    }
+}
+
+/// An output pipe, until its end. It keeps no buffer, so a quiet action costs no memory.
+struct Output {
+    stream: Stream,
+    pipe: Option<pipe::Receiver>,
+}
+
+impl Output {
+    async fn readable(&self) {
+        match &self.pipe {
+            Some(pipe) => drop(pipe.readable().await),
+            None => std::future::pending().await,
+        }
+    }
+
+    fn forward_chunk(&mut self, output: &mut impl FnMut(Stream, &[u8])) {
+        let Some(pipe) = &self.pipe else { return };
+        let mut chunk = [0; CHUNK];
+        match pipe.try_read(&mut chunk) {
+            Ok(length @ 1..) => output(self.stream, &chunk[..length]),
+            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
+            Ok(0) | Err(_) => self.pipe = None,
+        }
+    }
+
+    /// Takes what is in the pipe now, without waiting for a process beyond our reach to close it.
+    fn forward_rest(self, output: &mut impl FnMut(Stream, &[u8])) {
+        let Some(pipe) = self.pipe else { return };
+        let mut chunk = [0; CHUNK];
+        for _ in 0..PIPE_CAPACITY / CHUNK {
+            // Not `try_read`, which gives nothing until tokio has noticed the data.
+            let Ok(length @ 1..) = rustix::io::read(&pipe, &mut chunk) else { break };
+            output(self.stream, &chunk[..length]);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What runs inside a keeper: one action at a time, each seen through to its last process.
+
+use super::wire::{self, Descriptors, Launch, Report};
+use crate::platform::tree;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group};
+use std::collections::HashSet;
+use std::io::{self, Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// The time between SIGTERM and SIGKILL.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// How often a dying tree is looked at, since only the deaths of direct children are announced.
+const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+
+/// Serves the runner until it closes the socket. `wake` becomes readable when a child ends.
+pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
+    let report = |report: Report| (&runner).write_all(&report.encode());
+    report(Report::Ready)?;
+    while let Ok((launch, Descriptors { lease, stdout, stderr, stdin })) = wire::receive(&runner) {
+        let outcome = match start(launch, stdin, stdout, stderr) {
+            Err(error) => Report::Refused(error.raw_os_error().unwrap_or(libc::EINVAL)),
+            Ok(main) => {
+                let mut action = Action { main, group: Some(main), status: None, wake: &wake };
+                if report(Report::Started(main.as_raw_pid())).is_ok() {
+                    action.watch(&runner);
+                }
+                action.end()
+            }
+        };
+        drop(lease);
+        report(outcome)?;
+        if let Report::Abandoned(_) = outcome {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn start(launch: Launch, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
+    let mut command = Command::new(launch.program);
+    command.arg0(launch.name).args(launch.args).env_clear().envs(launch.env).current_dir(launch.dir).process_group(0);
+    command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);
+    let mut spawned = command.spawn();
+    // A script that was just written stays busy while some other thread's child is between fork and exec.
+    for attempt in 0..10 {
+        if !spawned.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ExecutableFileBusy) {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(1 << attempt));
+        spawned = command.spawn();
+    }
+    Ok(Pid::from_child(&spawned?))
+}
+
+/// The processes of one action.
+struct Action<'a> {
+    main: Pid,
+    /// Forgotten once empty, because its number may then be given to a stranger.
+    group: Option<Pid>,
+    /// The main process's wait status, once it has ended.
+    status: Option<i32>,
+    wake: &'a UnixStream,
+}
+
+impl Action<'_> {
+    /// Returns when the main process has ended or the runner has closed its side.
+    fn watch(&mut self, runner: &UnixStream) {
+        while self.status.is_none() {
+            let mut watched = [PollFd::new(runner, PollFlags::IN), PollFd::new(self.wake, PollFlags::IN)];
+            if poll(&mut watched, None).is_ok() && !watched[0].revents().is_empty() {
+                return;
+            }
+            self.reap();
+        }
+    }
+
+    /// Ends whatever is left.
+    fn end(mut self) -> Report {
+        let deadline = Instant::now() + GRACE;
+        let mut asked = HashSet::new();
+        if self.reap() {
+            asked.extend(self.ask_all_to_end());
+        }
+        while self.reap() {
+            let _ = poll(&mut [PollFd::new(self.wake, PollFlags::IN)], Some(&TICK));
+            if !self.reap() {
+                break;
+            }
+            if Instant::now() < deadline {
+                // Orphans that were born too late for the first round.
+                tree::children().into_iter().filter(|&pid| asked.insert(pid)).for_each(ask_to_end);
+            } else if !self.kill_all() && self.reap() {
+                return Report::Abandoned(self.status.unwrap_or(libc::SIGKILL));
+            }
+        }
+        Report::Ended(self.status.unwrap_or(libc::SIGKILL))
+    }
+
+    /// Sends each process one SIGTERM, since many programs take a second as an order to skip their cleanup.
+    fn ask_all_to_end(&self) -> Vec<Pid> {
+        let all = tree::descendants();
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::TERM).and_then(|()| kill_process_group(group, Signal::CONT));
+        }
+        all.iter().copied().filter(|&pid| getpgid(Some(pid)).ok() != self.group).for_each(ask_to_end);
+        all
+    }
+
+    /// Says whether waiting can still help: it cannot if all that is left belongs to another user.
+    fn kill_all(&self) -> bool {
+        let group = self.group.map(|group| kill_process_group(group, Signal::KILL));
+        let main = self.status.is_none().then_some(self.main);
+        let each = tree::descendants().into_iter().chain(main).map(|pid| kill_process(pid, Signal::KILL));
+        let results: Vec<_> = each.chain(group).collect();
+        results.is_empty() || results.iter().any(|result| *result != Err(Errno::PERM))
+    }
+
+    /// Collects the children that have ended, and says whether any process is left.
+    fn reap(&mut self) -> bool {
+        let _ = self.wake.read(&mut [0; 256]);
+        let has_children = loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == self.main && self.status.is_none() => {
+                    self.status = Some(status.as_raw());
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                Ok(None) => break true,
+                Err(_) => break false,
+            }
+        };
+        self.group = self.group.filter(|&group| test_kill_process_group(group).is_ok());
+        has_children || self.group.is_some()
+    }
+}
+
+fn ask_to_end(pid: Pid) {
+    // A stopped process acts on SIGTERM only once it is continued.
+    let _ = kill_process(pid, Signal::TERM).and_then(|()| kill_process(pid, Signal::CONT));
+}

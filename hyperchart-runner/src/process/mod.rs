@@ -1,0 +1,22 @@
+//! Child processes that never outlive their action.
+//!
+//! Each action is started by a *keeper*: a small process that adopts whatever the action orphans and
+//! watches a socket to the runner. When the action's main process exits, or the socket closes because
+//! the action was cancelled or the runner died, the keeper sends SIGTERM to all that is left, and
+//! SIGKILL five seconds later. On Linux that is every descendant; on macOS, the process group.
+
+mod child;
+mod command;
+mod error;
+mod exit;
+mod keeper;
+mod pool;
+mod supervisor;
+mod wire;
+
+pub use child::{Child, Stream};
+pub use command::{Command, find_program};
+pub use error::ProcessError;
+pub use exit::Exit;
+pub(crate) use keeper::serve;
+pub use supervisor::Supervisor;

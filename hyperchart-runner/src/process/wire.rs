@@ -1,0 +1,122 @@
+//! What the runner and a keeper say to each other.
+//!
+//! The runner sends a header (the length of what follows, with descriptors attached) and a [`Launch`].
+//! The keeper answers with [`Report`]s. The runner cancels by closing its side.
+
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IoSlice, IoSliceMut, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+/// A command with nothing left to look up. No part of it holds a NUL.
+pub(super) struct Launch {
+    pub program: PathBuf,
+    /// What the program sees as its own name.
+    pub name: OsString,
+    pub dir: PathBuf,
+    pub args: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+impl Launch {
+    pub fn encode(&self) -> Vec<u8> {
+        let count = OsString::from(self.args.len().to_string());
+        let head = [self.program.as_os_str(), &self.name, self.dir.as_os_str(), &count];
+        let rest = self.args.iter().chain(self.env.iter().flat_map(|(name, value)| [name, value]));
+        let fields = head.into_iter().chain(rest.map(OsString::as_os_str));
+        fields.map(OsStr::as_bytes).collect::<Vec<_>>().join(&0)
+    }
+
+    fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut fields = bytes.split(|&byte| byte == 0).map(|field| OsStr::from_bytes(field).to_owned());
+        let (program, name, dir) = (fields.next()?.into(), fields.next()?, fields.next()?.into());
+        let count = fields.next()?.to_str()?.parse().ok()?;
+        let args = fields.by_ref().take(count).collect();
+        let env = std::iter::from_fn(|| fields.next().zip(fields.next())).collect();
+        Some(Self { program, name, dir, args, env })
+    }
+}
+
+/// The descriptors that go with a [`Launch`].
+pub(super) struct Descriptors {
+    /// A shared lock, which the keeper holds until the action's last process is gone.
+    pub lease: OwnedFd,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+    pub stdin: Option<OwnedFd>,
+}
+
+const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+
+/// Announces a launch of `length` bytes. An idle keeper's socket is empty, so this never has to wait.
+pub(super) fn send_header(socket: BorrowedFd, length: usize, sent: Descriptors) -> io::Result<()> {
+    let fds: Vec<_> =
+        [&sent.lease, &sent.stdout, &sent.stderr].into_iter().chain(&sent.stdin).map(AsFd::as_fd).collect();
+    let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&fds));
+    net::sendmsg(socket, &[IoSlice::new(&length.to_ne_bytes())], &mut attached, net::SendFlags::empty())?;
+    Ok(())
+}
+
+/// Waits for the next launch. Fails when the runner has closed its side.
+pub(super) fn receive(mut socket: &UnixStream) -> io::Result<(Launch, Descriptors)> {
+    let mut header = [0; size_of::<usize>()];
+    let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    let received = rustix::io::retry_on_intr(|| {
+        net::recvmsg(socket, &mut [IoSliceMut::new(&mut header)], &mut attached, net::RecvFlags::empty())
+    })?;
+    socket.read_exact(&mut header[received.bytes..])?;
+    let Some(RecvAncillaryMessage::ScmRights(fds)) = attached.drain().next() else {
+        return Err(io::ErrorKind::InvalidData.into());
+    };
+    let mut fds = fds.filter(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC).is_ok());
+    let mut next = || fds.next().ok_or(io::ErrorKind::InvalidData);
+    let descriptors = Descriptors { lease: next()?, stdout: next()?, stderr: next()?, stdin: next().ok() };
+    let mut body = vec![0; usize::from_ne_bytes(header)];
+    socket.read_exact(&mut body)?;
+    Ok((Launch::decode(&body).ok_or(io::ErrorKind::InvalidData)?, descriptors))
+}
+
+/// What a keeper tells the runner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Report {
+    /// It has started up, and signals meant for the runner no longer reach it.
+    Ready,
+    /// The program runs with this pid, which is also its group's.
+    Started(i32),
+    /// The system would not start the program, with this errno.
+    Refused(i32),
+    /// Every process is gone, and the main one had this wait status. The keeper can be used again.
+    Ended(i32),
+    /// As `Ended`, but processes that we may not signal are left, so the keeper exits.
+    Abandoned(i32),
+}
+
+impl Report {
+    pub const SIZE: usize = 5;
+
+    pub fn encode(self) -> [u8; Self::SIZE] {
+        let (tag, number) = match self {
+            Self::Ready => (0, 0),
+            Self::Started(pid) => (1, pid),
+            Self::Refused(errno) => (2, errno),
+            Self::Ended(status) => (3, status),
+            Self::Abandoned(status) => (4, status),
+        };
+        let [a, b, c, d] = number.to_ne_bytes();
+        [tag, a, b, c, d]
+    }
+
+    pub fn decode([tag, number @ ..]: [u8; Self::SIZE]) -> Option<Self> {
+        let number = i32::from_ne_bytes(number);
+        let by_tag =
+            [Self::Ready, Self::Started(number), Self::Refused(number), Self::Ended(number), Self::Abandoned(number)];
+        by_tag.get(usize::from(tag)).copied()
+    }
+}

@@ -1,0 +1,96 @@
+//! Text that people type, and text that we print.
+
+use hyperchart::Value;
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+/// The most bytes that are read into memory from one file.
+pub const SIZE_LIMIT: u64 = 64 << 20;
+
+/// Why text could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum TextError {
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// There is more than [`SIZE_LIMIT`].
+    #[error("it is larger than the limit of {} MiB", SIZE_LIMIT >> 20)]
+    TooLarge,
+    /// The bytes are not UTF-8, nor UTF-16 with a BOM.
+    #[error("it is not valid UTF-8 text: save it as UTF-8")]
+    Encoding,
+    /// The text is not JSON. The message gives the line and column.
+    #[error("it is not valid JSON: {0}")]
+    Json(#[from] serde_json::Error),
+}
+
+/// Why a file could not be read.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {problem}", path.display())]
+pub struct FileError {
+    /// The file.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub problem: TextError,
+}
+
+impl FileError {
+    /// Whether there is no such file.
+    pub fn is_not_found(&self) -> bool {
+        matches!(&self.problem, TextError::Io(error) if error.kind() == io::ErrorKind::NotFound)
+    }
+}
+
+/// Decodes UTF-8, or UTF-16 that starts with a BOM, and drops the BOM. Line ends stay as they are.
+pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed { Err(TextError::Encoding) } else { Ok(text.into_owned()) }
+}
+
+/// Parses JSON in any encoding that [`decode`] takes.
+pub fn decode_json(bytes: &[u8]) -> Result<Value, TextError> {
+    Ok(decode(bytes)?.parse()?)
+}
+
+/// Reads a text file.
+pub fn read(path: impl AsRef<Path>) -> Result<String, FileError> {
+    read_with(path.as_ref(), decode)
+}
+
+/// Reads a JSON file.
+pub fn read_json(path: impl AsRef<Path>) -> Result<Value, FileError> {
+    read_with(path.as_ref(), decode_json)
+}
+
+fn read_with<T>(path: &Path, decode: fn(&[u8]) -> Result<T, TextError>) -> Result<T, FileError> {
+    let read = || decode(&read_bounded(File::open(path)?)?);
+    read().map_err(|problem| FileError { path: path.into(), problem })
+}
+
+/// Reads to the end, unless that is beyond [`SIZE_LIMIT`].
+pub(crate) fn read_bounded(source: impl Read) -> Result<Vec<u8>, TextError> {
+    let mut bytes = Vec::new();
+    source.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > SIZE_LIMIT { Err(TextError::TooLarge) } else { Ok(bytes) }
+}
+
+/// Makes text safe to print on a terminal.
+///
+/// Removes escape sequences, control characters other than newline and tab, and the characters that
+/// override the direction of text.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return Cow::Borrowed(text);
+    }
+    // Line by line, so that a sequence that never ends hides no more than the rest of its line.
+    let lines = text.split('\n').map(|line| {
+        anstream::adapter::strip_str(line).flat_map(str::chars).filter(|&c| !is_unprintable(c)).collect::<String>()
+    });
+    Cow::Owned(lines.collect::<Vec<_>>().join("\n"))
+}
+
+fn is_unprintable(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

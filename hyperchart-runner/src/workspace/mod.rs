@@ -1,0 +1,130 @@
+//! A branch's working directory and the artifacts in it.
+
+mod assets;
+mod confined;
+mod error;
+mod names;
+
+pub use assets::lay_out_assets;
+pub use error::WorkspaceError;
+pub use names::safe_dir_name;
+
+use crate::store::RunStore;
+use crate::text::{self, TextError};
+use confined::Confined;
+use hyperchart::Value;
+use hyperchart::log::Pin;
+use sha2::{Digest, Sha256};
+use std::fs::{File, Permissions};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// A working directory, and the store that keeps pinned copies of its files. Every call blocks.
+///
+/// A path is relative to the directory, or absolute and inside it. It may go through links, but must end
+/// inside the directory, at a regular file. Whatever is read into memory is limited to [`text::SIZE_LIMIT`].
+#[derive(Clone)]
+pub struct Workspace {
+    dir: Arc<Path>,
+    run: Arc<dyn RunStore>,
+}
+
+impl Workspace {
+    /// Does no I/O.
+    pub fn new(dir: impl Into<PathBuf>, run: Arc<dyn RunStore>) -> Self {
+        Self { dir: dir.into().into(), run }
+    }
+
+    /// The working directory.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Keeps a copy of the file as it is now.
+    pub fn pin(&self, path: &str) -> Result<Pin, WorkspaceError> {
+        Ok(self.run.put_object(&mut self.open(path)?)?)
+    }
+
+    /// The content that was pinned.
+    pub fn read_pinned(&self, pin: &Pin) -> Result<Vec<u8>, WorkspaceError> {
+        if pin.size > text::SIZE_LIMIT {
+            return Err(unreadable_pin(TextError::TooLarge));
+        }
+        text::read_bounded(self.run.get_object(pin)?).map_err(unreadable_pin)
+    }
+
+    /// The content that was pinned, as JSON.
+    pub fn read_json(&self, pin: &Pin) -> Result<Value, WorkspaceError> {
+        text::decode_json(&self.read_pinned(pin)?).map_err(unreadable_pin)
+    }
+
+    /// The file as it is now.
+    pub fn read(&self, path: &str) -> Result<Vec<u8>, WorkspaceError> {
+        text::read_bounded(self.open(path)?)
+            .map_err(|source| WorkspaceError::Content { what: format!("`{path}`"), source })
+    }
+
+    /// Replaces or makes the file, and any directories above it.
+    pub fn write(&self, path: &str, mut bytes: &[u8]) -> Result<(), WorkspaceError> {
+        let place = self.place(path)?;
+        place.stage(&mut bytes, permissions(place.open()?.as_ref()))?.commit()
+    }
+
+    /// Makes the directories above a file that an action is to write.
+    pub fn prepare(&self, path: &str) -> Result<(), WorkspaceError> {
+        self.place(path)?.create_parents()
+    }
+
+    /// Puts pinned content back if there is no file at `path`.
+    pub fn restore_if_missing(&self, path: &str, pin: &Pin) -> Result<(), WorkspaceError> {
+        let place = self.place(path)?;
+        match place.open()? {
+            Some(_) => Ok(()),
+            None => place.stage(&mut self.run.get_object(pin)?, None)?.commit(),
+        }
+    }
+
+    /// Puts pinned content back. If that displaces other content, pins it first and returns its pin.
+    pub fn restore(&self, path: &str, pin: &Pin) -> Result<Option<Pin>, WorkspaceError> {
+        let place = self.place(path)?;
+        let present = place.open()?;
+        if present.as_ref().map_or(Ok(false), |file| holds(file, pin)).map_err(|error| place.error(error))? {
+            return Ok(None);
+        }
+        let staged = place.stage(&mut self.run.get_object(pin)?, permissions(present.as_ref()))?;
+        // Opened again, in case it was edited while the copy was made.
+        let displaced = place.open()?.map(|mut file| self.run.put_object(&mut file)).transpose()?;
+        staged.commit()?;
+        Ok(displaced)
+    }
+
+    fn place<'a>(&self, path: &'a str) -> Result<Confined<'a>, WorkspaceError> {
+        Confined::new(&self.dir, path)
+    }
+
+    fn open(&self, path: &str) -> Result<File, WorkspaceError> {
+        self.place(path)?.open()?.ok_or_else(|| WorkspaceError::Missing(path.into()))
+    }
+}
+
+fn unreadable_pin(source: TextError) -> WorkspaceError {
+    WorkspaceError::Content { what: "the artifact".into(), source }
+}
+
+fn permissions(file: Option<&File>) -> Option<Permissions> {
+    Some(file?.metadata().ok()?.permissions())
+}
+
+fn holds(file: &File, pin: &Pin) -> io::Result<bool> {
+    if file.metadata()?.len() != pin.size {
+        return Ok(false);
+    }
+    let (mut reader, mut hash) = (BufReader::with_capacity(64 << 10, file), Sha256::new());
+    while let chunk @ [_, ..] = reader.fill_buf()? {
+        hash.update(chunk);
+        let length = chunk.len();
+        reader.consume(length);
+    }
+    Ok(names::hex(&hash.finalize()) == pin.hash)
+}
