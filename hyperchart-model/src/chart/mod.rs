@@ -20,6 +20,13 @@ pub use types::*;
 use crate::Str;
 use std::sync::Arc;
 
+/// How deep states may nest.
+pub const MAX_NESTING: usize = 32;
+/// How many states a chart may have.
+pub const MAX_STATES: usize = 100_000;
+/// How many workers a pool may have.
+pub const MAX_WORKERS: u32 = 10_000;
+
 /// A whole chart.
 #[derive(Clone, Debug)]
 pub struct Chart {
@@ -48,6 +55,33 @@ impl Chart {
     /// `node`, then its parent, and so on up to the root.
     pub fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(node), |&node| self[node].parent)
+    }
+
+    /// Whether `node` is `outer` or lies under it.
+    pub fn encloses(&self, outer: NodeId, node: NodeId) -> bool {
+        self.ancestry(node).any(|node| node == outer)
+    }
+
+    /// The maps that `node` lies in, innermost first.
+    pub fn maps_around(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.ancestry(node).skip(1).filter(|&node| matches!(self[node].kind, NodeKind::Map(_)))
+    }
+
+    /// The actor that `node` is a state of.
+    pub fn actor_around(&self, node: NodeId) -> Option<(NodeId, &Actor)> {
+        let parent = self[node].parent?;
+        if let NodeKind::Actor(actor) = &self[parent].kind { Some((parent, actor)) } else { None }
+    }
+
+    /// Each node's states and actors, by [`NodeId::index`].
+    pub fn child_lists(&self) -> Vec<Vec<NodeId>> {
+        let mut lists = vec![Vec::new(); self.nodes.len()];
+        for (id, node) in self.iter() {
+            if let Some(parent) = node.parent {
+                lists[parent.index()].push(id);
+            }
+        }
+        lists
     }
 
     /// The transitions that an event from `node` may take, innermost first, each with the node

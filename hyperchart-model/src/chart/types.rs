@@ -8,6 +8,13 @@ use crate::value::ValueError;
 pub enum Type {
     /// From a loaded chart.
     Schema(Value),
+    /// From a loaded chart whose JavaScript refines the schema. Only the schema is checked.
+    Contract {
+        /// The schema.
+        schema: Value,
+        /// The `{id, version}` that names the JavaScript.
+        contract: Value,
+    },
     /// From a compiled chart.
     Rust {
         /// Builds the schema.
@@ -21,7 +28,7 @@ impl Type {
     /// The JSON Schema (2020-12). For a Rust type it is built on each call.
     pub fn schema(&self) -> Value {
         match self {
-            Self::Schema(schema) => schema.clone(),
+            Self::Schema(schema) | Self::Contract { schema, .. } => schema.clone(),
             Self::Rust { schema, .. } => schema(),
         }
     }
@@ -29,7 +36,7 @@ impl Type {
     /// `value` as the Rust type would write it; unchanged where there is only a schema.
     pub fn normalize(&self, value: &Value) -> Result<Value, ValueError> {
         match self {
-            Self::Schema(_) => Ok(value.clone()),
+            Self::Schema(_) | Self::Contract { .. } => Ok(value.clone()),
             Self::Rust { normalize, .. } => normalize(value),
         }
     }

@@ -4,6 +4,7 @@ mod code;
 mod suggest;
 
 pub use code::Code;
+pub(crate) use suggest::hint;
 pub use suggest::suggest;
 
 use crate::chart::{Chart, Mark};
@@ -24,4 +25,9 @@ pub struct Diagnostic {
 /// The mistakes in `chart`, lints included. Embedded charts are not looked into.
 pub fn check(_chart: &Chart) -> Vec<Diagnostic> {
     Vec::new()
+}
+
+/// Like [`check`], for tables whose embedded charts are the real ones.
+pub(crate) fn check_whole(chart: &Chart) -> Vec<Diagnostic> {
+    check(chart)
 }

@@ -1,0 +1,192 @@
+//! States and their targets.
+
+use super::cursor::At;
+use super::{Reader, types};
+use crate::chart::*;
+use crate::check::Code;
+use crate::{Str, Value};
+
+/// The codes for a target that is malformed, and for one that names no sibling.
+pub(super) type TargetCodes = (Code, Code);
+pub(super) const TRANSITION: TargetCodes = (Code::InvalidTransitionTarget, Code::UnknownTransitionTarget);
+
+const KINDS: &str = r#"a kind of state, such as "state", "final", "compound", "parallel" or "map""#;
+
+impl Reader<'_> {
+    pub(super) fn read_node(self) -> Node {
+        let slot = &self.outline[self.node];
+        let at = slot.at;
+        let mut node = Node {
+            id: slot.id.into(),
+            path: slot.path.clone(),
+            doc: Str::default(),
+            parent: slot.parent,
+            inputs: List::EMPTY,
+            on: List::EMPTY,
+            catch: None,
+            limit: None,
+            kind: NodeKind::Receive,
+            mark: at.mark,
+        };
+        if slot.parent.is_none() {
+            node.kind = NodeKind::Root { initial: self.initial(at) };
+            return node;
+        }
+        node.doc = at.description(Code::InvalidState);
+        if slot.is_actor {
+            node.kind = NodeKind::Actor(self.actor(at));
+            return node;
+        }
+        let inputs = if slot.has_inputs() { "input" } else { "params" };
+        node.inputs = at.table(inputs, Code::InvalidInput).into_iter().map(types::input).collect();
+        node.kind = self.kind(at);
+        node.on = match at.kind() {
+            "receive" => self.transitions(at, "on", Code::InvalidReceive, Code::InvalidReceive),
+            _ => self.transitions(at, "transitions", Code::InvalidTransitions, Code::InvalidTransitionTarget),
+        };
+        node.catch = at.optional("catch").map(|at| self.target(at, (Code::InvalidCatch, TRANSITION.1)));
+        node.limit = at.optional("limit").map(|at| Limit {
+            entries: at.object(Code::InvalidLimit, "`{entries, target}`").field("entries").count(1, Code::InvalidLimit),
+            target: self.target(at, (Code::InvalidLimit, TRANSITION.1)),
+        });
+        node
+    }
+
+    fn kind(self, at: At) -> NodeKind {
+        match at.kind() {
+            "state" => NodeKind::Action(self.action(at)),
+            "final" => NodeKind::Final(self.final_state(at)),
+            "compound" if self.in_parallel() => {
+                at.field("kind").expected(Code::InvalidRegion, r#""region", as a parallel holds only regions"#);
+                NodeKind::Receive
+            }
+            "compound" => NodeKind::Compound { initial: self.initial(at), done: self.on_done(at) },
+            "region" => {
+                if let Some(done) = at.optional("onDone") {
+                    done.fail(Code::RegionOnDone, "a region waits for the others; put `onDone` on its parallel");
+                }
+                NodeKind::Region { initial: self.initial(at) }
+            }
+            "parallel" => NodeKind::Parallel { regions: self.regions(at), done: self.on_done(at) },
+            "map" => NodeKind::Map(Map {
+                over: self.selector(at.field("over").object(Code::InvalidMap, "a selector"), Code::InvalidTemplate),
+                concurrency: at.optional("concurrency").map(|at| at.count(1, Code::InvalidMap)),
+                reenter: Self { inside: true, ..self }.reenter(at),
+                initial: self.initial(at),
+                done: self.on_done(at),
+            }),
+            "chart" => self.embedded(at),
+            "send" | "sendBatch" | "call" | "callBatch" => NodeKind::Post(self.post(at)),
+            "receive" => NodeKind::Receive,
+            "reply" => NodeKind::Answer(self.answer(at)),
+            _ => {
+                let code = if at.peek("action").is_some() { Code::InvalidState } else { Code::MissingAction };
+                at.field("kind").expected(code, KINDS);
+                NodeKind::Receive
+            }
+        }
+    }
+
+    fn in_parallel(self) -> bool {
+        self.outline[self.node].parent.is_some_and(|parent| self.outline[parent].at.kind() == "parallel")
+    }
+
+    fn child(self, at: At, (malformed, unknown): TargetCodes) -> NodeId {
+        let id = at.name(malformed);
+        self.outline.child(self.node, &id).unwrap_or_else(|| {
+            let message = match self.outline[self.node].path.as_str() {
+                "" => format!("the chart has no top-level state `{id}`"),
+                path => format!("`{path}` has no state `{id}`"),
+            };
+            at.unknown(unknown, message, &id, self.outline.child_ids(self.node));
+            NodeId::ROOT
+        })
+    }
+
+    pub(super) fn initial(self, at: At) -> NodeId {
+        let malformed = if self.outline[self.node].is_actor { Code::UnknownInitialState } else { Code::InvalidInitial };
+        self.child(at.field("initial"), (malformed, Code::UnknownInitialState))
+    }
+
+    fn regions(self, at: At) -> List<NodeId> {
+        let code = Code::InvalidRegion;
+        at.field("regions").items(code).into_iter().map(|region| self.child(region, (code, code))).collect()
+    }
+
+    fn on_done(self, at: At) -> Target {
+        let done = at.field("onDone");
+        if done.value.is_none() {
+            done.fail(Code::MissingOnDone, "`onDone` is missing; name the state that follows this one");
+        }
+        self.target(done, (Code::InvalidOnDone, Code::UnknownOnDoneTarget))
+    }
+
+    fn transitions(self, at: At, key: &'static str, table: Code, entry: Code) -> List<Transition> {
+        let transition = |(event, at): (&Str, At)| Transition {
+            event: event.clone(),
+            target: self.target(at, (entry, TRANSITION.1)),
+            mark: at.mark,
+        };
+        at.table(key, table).into_iter().map(transition).collect()
+    }
+
+    /// A sibling's name, or an object with that as `target`.
+    pub(super) fn target(self, at: At, (malformed, unknown): TargetCodes) -> Target {
+        let name = if matches!(at.value, Some(Value::Object(_))) { at.field("target") } else { at };
+        let id = name.name(malformed);
+        let parent = self.outline[self.node].parent.unwrap_or(NodeId::ROOT);
+        let node = self.outline.child(parent, &id).unwrap_or_else(|| {
+            let own = &self.outline[self.node].path;
+            let mut message = format!("there is no state `{id}` beside `{own}`");
+            if id.contains('.') || self.outline.find(&id).is_some() {
+                message += ": a target is the bare name of a sibling, and containers are entered at their first state";
+            }
+            name.unknown(unknown, message, &id, self.outline.child_ids(parent));
+            NodeId::ROOT
+        });
+        Target { node, bindings: self.bindings(at, "input", Code::InvalidBinding), mark: name.mark }
+    }
+
+    fn final_state(self, at: At) -> Final {
+        if let Some(action) = at.optional("action") {
+            action.fail(Code::InvalidFinalState, "a final state does no work; move the action to a state before it");
+        }
+        let outcome = at.optional("outcome");
+        if let Some(outcome) = outcome.filter(|at| !matches!(at.as_str(), Some("complete" | "failed"))) {
+            outcome.expected(Code::InvalidFinalOutcome, r#""complete" or "failed""#);
+        }
+        Final {
+            failed: outcome.and_then(At::as_str) == Some("failed"),
+            output: at.optional("output").map(|at| self.expr(at, Code::InvalidOutput)),
+            notify: at.optional("notify").map(|at| self.notify(at)),
+        }
+    }
+
+    fn notify(self, at: At) -> Notify {
+        let code = Code::InvalidTerminalNotification;
+        let scope = at.object(code, "`{prompt, artifacts, scope}`").optional("scope");
+        let scope = match scope.map(|scope| self.state(scope, code, Code::UnknownNotificationScope)) {
+            Some(None) => return Notify { text: None, files: List::EMPTY, scope: None },
+            scope => scope.flatten(),
+        };
+        let reader = Self { node: scope.unwrap_or(self.node), ..self };
+        // A notice lists paths, whatever is selected from the files.
+        let file = |at| match reader.selector(at, code) {
+            file @ Ref { source: Source::Read(id), .. } => Ref { source: Source::File(id), path: List::EMPTY, ..file },
+            file => file,
+        };
+        Notify {
+            text: at.optional("prompt").map(|at| reader.template(at, Code::InvalidTemplate)),
+            files: at.list("artifacts", code).into_iter().map(file).collect(),
+            scope,
+        }
+    }
+
+    fn embedded(self, at: At) -> NodeKind {
+        let (args, done) = (self.bindings(at, "args", Code::InvalidBinding), self.on_done(at));
+        match super::chart(at.field("chart")) {
+            Some(chart) => NodeKind::Chart(Embedded { chart: chart.into(), args, done }),
+            None => NodeKind::Receive,
+        }
+    }
+}

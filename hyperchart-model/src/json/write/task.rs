@@ -1,0 +1,96 @@
+//! Actions and guards.
+
+use super::{Fields, Writer, describe_type};
+use crate::chart::*;
+use crate::json::JAVASCRIPT;
+use crate::{Str, Value};
+
+impl Writer<'_> {
+    pub(super) fn action_state(self, fields: Fields, action: &Action) -> Fields {
+        let guard = action.guard.as_ref();
+        let after = |after: &After| self.target(Fields::default().with("delayMs", after.delay_ms), &after.target);
+        let retry = |retry: Retry| {
+            Fields::default().with("attempts", u64::from(retry.attempts)).with("backoffMs", retry.backoff_ms)
+        };
+        fields
+            .with("action", self.action(&action.task))
+            .maybe("validate", guard.map(|guard| self.guard(&guard.task)))
+            .maybe("onReject", guard.map(|guard| if guard.restart { "restart" } else { "resume" }))
+            .maybe("retries", guard.and_then(|guard| guard.retries).map(u64::from))
+            .maybe("after", action.after.as_ref().map(after))
+            .maybe("retry", action.retry.map(retry))
+            .maybe("onReenter", action.reenter.as_ref().map(|policy| self.reenter(policy)))
+    }
+
+    pub(super) fn reenter(self, policy: &Reenter) -> Value {
+        match policy {
+            Reenter::Restart => "restart".into(),
+            Reenter::Resume(message) => Fields::kind("resume").with("message", self.template(message)).into(),
+        }
+    }
+
+    pub(super) fn action(self, task: &Task) -> Value {
+        let kind = task.work.kind().name();
+        let uid = Fields::default()
+            .with("chart", self.chart.id.clone())
+            .with("state", self.chart[self.node].path.clone())
+            .with("action", kind);
+        self.task(Fields::kind(kind).with("uid", uid), task, false)
+    }
+
+    pub(super) fn guard(self, task: &Task) -> Value {
+        if let Work::Function(Function { name, call: None, .. }) = &task.work
+            && let Some((module, export)) = name.strip_prefix(JAVASCRIPT).and_then(|name| name.rsplit_once('#'))
+        {
+            return Fields::kind("tsImport").with("module", module).with("export", export).into();
+        }
+        self.task(Fields::kind(task.work.kind().name()), task, true)
+    }
+
+    fn task(self, fields: Fields, task: &Task, is_guard: bool) -> Value {
+        let fields = match &task.work {
+            Work::Agent(agent) => fields
+                .maybe("name", agent.profile.clone())
+                .maybe("task", agent.task.as_ref().map(|task| self.template(task)))
+                .list("reads", &agent.reads, |read| self.expr(read))
+                .maybe("model", agent.model.clone())
+                .maybe("thinking", agent.thinking.clone())
+                .maybe("tools", agent.tools.as_deref().map(texts)),
+            Work::Script(script) => {
+                let mut words = script.run.iter().map(|word| self.word(word));
+                let fields = fields
+                    .maybe("command", words.next())
+                    .maybe("args", (!is_guard || words.len() > 0).then(|| words.collect::<Value>()));
+                self.bindings(fields, "env", &script.env)
+                    .maybe("stdin", script.stdin.as_ref().map(|t| self.template(t)))
+            }
+            Work::User(user) => {
+                fields.with("prompt", self.template(&user.prompt)).with("options", texts(&user.options))
+            }
+            Work::Function(function) => fields
+                .with("name", function.name.clone())
+                .list("args", &function.args, |arg| self.expr(arg))
+                .flag("context", function.takes_context),
+        };
+        let fields = fields.table("artifacts", &task.artifacts, |artifact| {
+            let path = Fields::default().with("path", self.template(&artifact.path));
+            (artifact.name.clone(), path.maybe("shape", artifact.shape.as_ref().map(describe_type)).into())
+        });
+        match &task.reply {
+            Reply::Any => fields.into(),
+            Reply::Output(ty) => fields.with("reply", describe_type(ty)).into(),
+            Reply::Event(ty) => fields.with("eventReply", describe_type(ty)).into(),
+        }
+    }
+
+    fn word(self, word: &Expr) -> Value {
+        match word {
+            Expr::Const(literal) if literal.value().as_str().is_some() => literal.value(),
+            _ => self.expr(word),
+        }
+    }
+}
+
+fn texts(texts: &[Str]) -> Value {
+    texts.iter().cloned().map(Value::String).collect()
+}

@@ -1,0 +1,3 @@
+//! Loading, describing, checking and drawing charts.
+
+mod conformance;
