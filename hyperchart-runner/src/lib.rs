@@ -1,5 +1,6 @@
 //! Runs charts.
 
+pub mod history;
 pub mod platform;
 pub mod process;
 pub mod store;

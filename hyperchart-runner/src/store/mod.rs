@@ -2,6 +2,14 @@
 //!
 //! A store holds bytes and a lock, and knows nothing of branches or charts. Every call blocks.
 
+mod file;
+mod memory;
+mod names;
+mod pins;
+
+pub use file::FileStore;
+pub use memory::{DiskFault, MemoryStore};
+
 use hyperchart::log::Pin;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
@@ -11,15 +19,13 @@ use std::time::Duration;
 /// A store's answer.
 pub type Stored<T> = Result<T, StoreError>;
 
+/// A run that has just been made, and the right to write its log.
+pub type Created = (Arc<dyn RunStore>, Box<dyn Journal>);
+
 /// A collection of runs.
 pub trait Store: Send + Sync {
     /// Makes a run that holds `documents` and a log that starts with `log`, all durable on return.
-    fn create(
-        &self,
-        id: &str,
-        documents: &[(&str, &[u8])],
-        log: &[u8],
-    ) -> Stored<(Arc<dyn RunStore>, Box<dyn Journal>)>;
+    fn create(&self, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> Stored<Created>;
 
     /// The run with exactly this id.
     fn open(&self, id: &str) -> Stored<Arc<dyn RunStore>>;
@@ -42,6 +48,8 @@ pub trait RunStore: Send + Sync {
     fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>>;
 
     /// Becomes the run's one writer, or fails with [`StoreError::Locked`].
+    ///
+    /// Whatever an earlier writer left in the log is durable on return.
     fn lock(&self) -> Stored<Box<dyn Journal>>;
 
     /// Whether the run has a writer. Asking never gets in a writer's way.
@@ -108,6 +116,24 @@ pub enum StoreError {
     /// A run is already there.
     #[error("{0} already holds a run")]
     Exists(String),
+    /// A new run would take over a file that is not its own.
+    #[error("a run would overwrite {}; move that away, or choose another run directory", .0.display())]
+    Occupied(PathBuf),
+    /// An id, a document's name or a hash is not one that a store can hold.
+    #[error("{0:?} cannot name a run or anything in one")]
+    BadName(String),
+    /// A link or a special file is where a run keeps a file or folder of its own.
+    #[error("{} is a link or a special file; a run holds only plain files and folders", .0.display())]
+    NotPlain(PathBuf),
+    /// The run lacks the content of a pin.
+    #[error("the run has no pinned file with the hash {0}")]
+    NoSuchObject(String),
+    /// A write or a sync has failed, so what the log holds is unknown.
+    #[error("an earlier write to the log of run {0} failed; fix the cause, then resume the run")]
+    Stopped(String),
+    /// There is no default place for runs.
+    #[error("cannot find your home directory; set HYPERCHART_HOME to where runs should be kept")]
+    NoHome,
     /// The file system refused.
     #[error("cannot {doing} {}: {source}", path.display())]
     Io {
@@ -118,4 +144,11 @@ pub enum StoreError {
         /// The system's error.
         source: io::Error,
     },
+}
+
+impl StoreError {
+    /// For `map_err`: says what was being done, and to which file.
+    pub(crate) fn io(doing: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { doing, path: path.into(), source }
+    }
 }

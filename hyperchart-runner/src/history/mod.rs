@@ -1,0 +1,38 @@
+//! A run's history, read and written through any store.
+//!
+//! [`Log`] reads and never changes anything. [`Writer`] holds the run's lock and only appends.
+
+mod log;
+mod scan;
+mod writer;
+
+pub use log::{BranchRecord, Log};
+pub use writer::Writer;
+
+use crate::store::StoreError;
+use hyperchart::log::{Damage, LogFault};
+
+/// The outcome of reading or writing a history.
+pub type Result<T, E = HistoryError> = std::result::Result<T, E>;
+
+/// Why a history could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum HistoryError {
+    /// The store failed, or the run is locked.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The log holds a line that cannot be trusted or understood. It has been left as it is.
+    #[error("cannot read log.jsonl of run {run}: {damage}")]
+    Damaged {
+        /// The run's id.
+        run: String,
+        /// The line, and what is wrong with it.
+        damage: Damage,
+    },
+    /// Lines that had been read are no longer there.
+    #[error("log.jsonl of run {0} was rewritten while it was open; try again")]
+    Rewritten(String),
+    /// What was asked for does not exist, or would break a rule of the log. Nothing has changed.
+    #[error(transparent)]
+    Refused(#[from] LogFault),
+}

@@ -1,0 +1,170 @@
+//! Appends to a run's log.
+
+use super::{Log, Result};
+use crate::store::{Created, FileStore, Journal, RunStore, Store, StoreError, Stored};
+use hyperchart::Object;
+use hyperchart::log::{BranchOp, Index, Line, MAIN, Millis, Record, Seq};
+use std::path::Path;
+use std::sync::Arc;
+
+/// The most memory that is kept for staging after a large commit.
+const KEPT_BYTES: usize = 1 << 20;
+
+/// A run's one writer. Dropping it releases the lock, and forgets whatever is only staged.
+///
+/// It reads the log when that is first needed, so a [`fold`](Self::fold) straight after
+/// [`open`](Self::open) reads it once. After a failed commit, every call fails.
+pub struct Writer {
+    log: Log,
+    journal: Box<dyn Journal>,
+    staged: Vec<u8>,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Unread,
+    /// The index holds the whole log and all that is staged.
+    Current,
+    Stopped,
+}
+
+impl Writer {
+    /// Takes the run's lock, or fails with [`StoreError::Locked`].
+    pub fn open(run: Arc<dyn RunStore>) -> Result<Self> {
+        Ok(Self { journal: run.lock()?, log: Log::new(run), staged: Vec::new(), state: State::Unread })
+    }
+
+    /// Makes a run with `documents`, whose `main` starts with `records` (if any), all durable on return.
+    pub fn create(
+        store: &dyn Store,
+        id: &str,
+        documents: &[(&str, &[u8])],
+        records: &[Record],
+        time: Millis,
+    ) -> Result<Self> {
+        Self::create_with(records, time, |log| store.create(id, documents, log))
+    }
+
+    /// Like [`create`](Self::create), in a directory of the user's choice. See [`FileStore::create_at`].
+    pub fn create_at(
+        store: &FileStore,
+        dir: &Path,
+        id: &str,
+        documents: &[(&str, &[u8])],
+        records: &[Record],
+        time: Millis,
+    ) -> Result<Self> {
+        Self::create_with(records, time, |log| store.create_at(dir, id, documents, log))
+    }
+
+    fn create_with(records: &[Record], time: Millis, create: impl FnOnce(&[u8]) -> Stored<Created>) -> Result<Self> {
+        let (mut index, mut lines) = (Index::default(), Vec::new());
+        index.begin(time, &mut lines)?;
+        if !records.is_empty() {
+            index.append_batch(MAIN, records, time, &mut lines)?;
+        }
+        let (run, journal) = create(&lines)?;
+        Ok(Self { log: Log { run, index, torn: false }, journal, staged: Vec::new(), state: State::Current })
+    }
+
+    /// The run.
+    pub fn run(&self) -> &Arc<dyn RunStore> {
+        &self.log.run
+    }
+
+    /// The shape of the log, with all that is staged.
+    pub fn index(&mut self) -> Result<&Index> {
+        self.catch_up()?;
+        Ok(&self.log.index)
+    }
+
+    /// The number that the next record must have.
+    pub fn next_seq(&mut self) -> Result<Seq> {
+        Ok(self.index()?.next_seq())
+    }
+
+    /// Commits what is staged, and gives a reader of the whole log.
+    pub fn log(&mut self) -> Result<&Log> {
+        self.catch_up()?;
+        self.commit()?;
+        Ok(&self.log)
+    }
+
+    /// Commits what is staged, and folds a history as [`Log::fold`] does.
+    pub fn fold<S>(
+        &mut self,
+        branch: &str,
+        at: Option<Seq>,
+        new: impl Fn() -> S,
+        step: impl FnMut(&mut S, &Record),
+    ) -> Result<S> {
+        self.commit()?;
+        self.log.fold(branch, at, new, step).inspect(|_| self.state = State::Current)
+    }
+
+    /// Adds records to `branch` in memory: all of them, or none if a reader would refuse one.
+    pub fn stage(&mut self, branch: &str, records: &[Record], time: Millis) -> Result<()> {
+        if records.is_empty() {
+            return Ok(());
+        }
+        self.begin(time)?;
+        Ok(self.log.index.append_batch(branch, records, time, &mut self.staged)?)
+    }
+
+    /// How many bytes the next commit would write.
+    pub fn staged_bytes(&self) -> usize {
+        self.staged.len()
+    }
+
+    /// Makes all that is staged durable, with one write and one sync.
+    pub fn commit(&mut self) -> Result<()> {
+        self.require_working()?;
+        if self.staged.is_empty() {
+            return Ok(());
+        }
+        self.state = State::Stopped;
+        if std::mem::take(&mut self.log.torn) {
+            self.journal.truncate(self.log.index.end().bytes - self.staged.len() as u64)?;
+        }
+        self.journal.append(&self.staged)?;
+        self.state = State::Current;
+        self.staged.clear();
+        self.staged.shrink_to(KEPT_BYTES);
+        Ok(())
+    }
+
+    /// Creates the branch `name` with record `at` as its head, and commits.
+    pub fn fork(&mut self, name: &str, at: Seq, metadata: Option<Object>, time: Millis) -> Result<()> {
+        self.write(&Line::Branch { op: BranchOp::Create, branch: name.into(), head: Some(at), metadata, time })
+    }
+
+    /// Makes `head` the head of `branch`, and commits. No record is removed.
+    pub fn move_head(&mut self, branch: &str, head: Option<Seq>, time: Millis) -> Result<()> {
+        self.write(&Line::Branch { op: BranchOp::Move, branch: branch.into(), head, metadata: None, time })
+    }
+
+    fn write(&mut self, line: &Line) -> Result<()> {
+        self.begin(line.time())?;
+        self.log.index.append(line, &mut self.staged)?;
+        self.commit()
+    }
+
+    /// Gets ready to stage. A log that was torn in its first line gets that line again.
+    fn begin(&mut self, time: Millis) -> Result<()> {
+        self.catch_up()?;
+        Ok(self.log.index.begin(time, &mut self.staged)?)
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        if self.state == State::Unread {
+            self.log.refresh(|_| {})?;
+            self.state = State::Current;
+        }
+        self.require_working()
+    }
+
+    fn require_working(&self) -> Result<()> {
+        if self.state == State::Stopped { Err(StoreError::Stopped(self.run().id().into()).into()) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,246 @@
+//! One run's directory.
+
+use super::journal::FileJournal;
+use super::lock::{LOCK, Lock};
+use super::{disk, holds_run};
+use crate::store::names::{self, LOG, PRIVATE};
+use crate::store::pins::Pinning;
+use crate::store::{Durability, Journal, RunStore, StoreError, Stored};
+use hyperchart::log::Pin;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use tempfile::NamedTempFile;
+
+/// The log of a run that is being made. It also shows that the files beside it are that run's.
+const NEW_LOG: &str = ".hyperchart-new-log";
+
+/// What a run owns, besides its log and the store's own files, in a directory that the user chose.
+const OWNED: [&str; 11] = [
+    "artifact_store",
+    "chart-revisions",
+    "chart.json",
+    "meta.json",
+    "runner.config.json",
+    "runner.stderr.log",
+    "runner.stdout.log",
+    "sessions",
+    "status.json",
+    "user-interactions",
+    "workspaces",
+];
+
+const POLL: Duration = Duration::from_millis(50);
+
+pub(super) struct FileRun {
+    id: String,
+    dir: PathBuf,
+    /// The run's place among the runs: its directory, a link to it, or nothing.
+    entry: PathBuf,
+}
+
+impl FileRun {
+    /// `dir` is absolute and passes through no link.
+    pub fn new(id: &str, dir: PathBuf, entry: PathBuf) -> Self {
+        Self { id: id.into(), dir, entry }
+    }
+
+    pub fn create(&self, documents: &[(&str, &[u8])], log: &[u8]) -> Stored<FileJournal> {
+        self.require_vacant()?;
+        let lock = Lock::take(&self.dir)?.ok_or_else(|| self.exists())?;
+        self.require_vacant()?;
+
+        // Everything is written before anything is synced, so that the file system commits it together.
+        let write = |name, bytes| {
+            let path = self.prepare(name)?;
+            disk::remove(&path)?;
+            let file = disk::options().append(true).create_new(true).open(&path);
+            let file = file.and_then(|mut file| file.write_all(bytes).map(|()| file));
+            file.map_err(StoreError::io("write", &path)).map(|file| (file, path))
+        };
+        let new_log = write(NEW_LOG, log)?;
+        let written: Vec<_> = documents.iter().map(|(name, bytes)| write(name, bytes)).collect::<Stored<_>>()?;
+        for (file, path) in written.iter().chain([&new_log]) {
+            file.sync_data().map_err(StoreError::io("sync", path))?;
+            self.folders_above(path).filter(|folder| *folder != self.dir).try_for_each(disk::sync_dir)?;
+        }
+        let path = self.dir.join(LOG);
+        fs::rename(&new_log.1, &path).map_err(StoreError::io("create", &path))?;
+        disk::sync_dir(&self.dir)?;
+        Ok(FileJournal::new(&self.id, path, new_log.0, lock))
+    }
+
+    fn exists(&self) -> StoreError {
+        StoreError::Exists(self.dir.display().to_string())
+    }
+
+    fn missing(&self) -> StoreError {
+        StoreError::NoSuchRun(self.id.clone())
+    }
+
+    fn require_vacant(&self) -> Stored<()> {
+        let entries = disk::entries(&self.dir)?;
+        let holds = |name: &str| entries.iter().any(|entry| entry == name);
+        match OWNED.into_iter().find(|name| holds(name)) {
+            _ if holds(LOG) => Err(self.exists()),
+            Some(name) if !holds(NEW_LOG) => Err(StoreError::Occupied(self.dir.join(name))),
+            _ => Ok(()),
+        }
+    }
+
+    fn take_lock(&self) -> Stored<Lock> {
+        if !holds_run(&self.dir)? {
+            return Err(self.missing());
+        }
+        Lock::take(&self.dir)?.ok_or_else(|| StoreError::Locked(self.id.clone()))
+    }
+
+    /// The path of `name`, with the folders above it made. A deleted run is not brought back.
+    fn prepare(&self, name: &str) -> Stored<PathBuf> {
+        let path = disk::inside(&self.dir, name)?;
+        if let Some(folder) = path.parent().filter(|folder| !folder.is_dir()) {
+            disk::kind(&self.dir)?.ok_or_else(|| self.missing())?;
+            disk::make_dirs(folder)?;
+        }
+        Ok(path)
+    }
+
+    fn folders_above<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Path> {
+        path.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.dir))
+    }
+
+    fn sync_folders_above(&self, path: &Path) -> Stored<()> {
+        self.folders_above(path).try_for_each(disk::sync_dir)
+    }
+
+    /// A temporary file in the run that holds `content`, which is meant for `path`.
+    fn draft(&self, path: &Path, content: &mut dyn Read) -> Stored<NamedTempFile> {
+        let draft = tempfile::Builder::new().prefix(PRIVATE).tempfile_in(&self.dir);
+        let draft = draft.and_then(|draft| io::copy(content, &mut draft.as_file()).map(|_| draft));
+        draft.map_err(StoreError::io("write", path))
+    }
+
+    fn publish(&self, draft: NamedTempFile, path: &Path, durability: Durability) -> Stored<()> {
+        let synced = durability == Durability::Synced;
+        if synced {
+            draft.as_file().sync_data().map_err(StoreError::io("sync", path))?;
+        }
+        draft.persist(path).map_err(|refusal| StoreError::io("write", path)(refusal.error))?;
+        if synced { self.sync_folders_above(path) } else { Ok(()) }
+    }
+
+    fn open_object(&self, pin: &Pin) -> Stored<Pinning<File>> {
+        let file = disk::open_from(&disk::inside(&self.dir, &names::object(&pin.hash)?)?, 0)?;
+        Ok(Pinning::expecting(file.ok_or_else(|| StoreError::NoSuchObject(pin.hash.to_string()))?, pin))
+    }
+}
+
+impl RunStore for FileRun {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn local_dir(&self) -> &Path {
+        &self.dir
+    }
+
+    fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
+        let file = disk::open_from(&disk::inside(&self.dir, LOG)?, offset)?;
+        Ok(Box::new(BufReader::new(file.ok_or_else(|| self.missing())?)))
+    }
+
+    fn lock(&self) -> Stored<Box<dyn Journal>> {
+        let lock = self.take_lock()?;
+        let path = disk::inside(&self.dir, LOG)?;
+        let file = disk::if_found(disk::options().append(true).open(&path), "write", &path)?;
+        let file = file.ok_or_else(|| self.missing())?;
+        // The last writer may have died before it synced its last lines, or even the log's name.
+        file.sync_data().map_err(StoreError::io("sync", &path))?;
+        disk::sync_dir(&self.dir)?;
+        Ok(Box::new(FileJournal::new(&self.id, path, file, lock)))
+    }
+
+    fn is_locked(&self) -> Stored<bool> {
+        Lock::is_held(&self.dir)
+    }
+
+    fn get(&self, name: &str, offset: u64) -> Stored<Option<Vec<u8>>> {
+        disk::read(&disk::inside(&self.dir, names::document(name)?)?, offset)
+    }
+
+    fn put(&self, name: &str, mut bytes: &[u8], durability: Durability) -> Stored<()> {
+        let path = self.prepare(names::document(name)?)?;
+        self.publish(self.draft(&path, &mut bytes)?, &path, durability)
+    }
+
+    fn put_new(&self, name: &str, mut bytes: &[u8]) -> Stored<bool> {
+        let path = self.prepare(names::document(name)?)?;
+        let draft = self.draft(&path, &mut bytes)?;
+        draft.as_file().sync_data().map_err(StoreError::io("sync", &path))?;
+        match draft.persist_noclobber(&path) {
+            Ok(_) => self.sync_folders_above(&path).map(|()| true),
+            Err(refusal) if refusal.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(refusal) => Err(StoreError::io("write", &path)(refusal.error)),
+        }
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> Stored<()> {
+        let path = self.prepare(names::document(name)?)?;
+        let file = disk::options().append(true).create(true).open(&path);
+        file.and_then(|mut file| file.write_all(bytes)).map_err(StoreError::io("write", &path))
+    }
+
+    fn remove(&self, name: &str) -> Stored<()> {
+        let (folder, last) = names::document(name)?.rsplit_once('/').unwrap_or(("", name));
+        disk::remove(&disk::inside(&self.dir, folder)?.join(last))
+    }
+
+    fn list(&self, folder: &str) -> Stored<Vec<String>> {
+        disk::list(&disk::inside(&self.dir, names::folder(folder)?)?)
+    }
+
+    fn put_object(&self, content: &mut dyn Read) -> Stored<Pin> {
+        let mut content = Pinning::new(content);
+        let draft = self.draft(&self.dir, &mut content)?;
+        let pin = content.pin();
+        let path = self.prepare(&names::object(&pin.hash)?)?;
+        if self.open_object(&pin).is_ok_and(|mut kept| io::copy(&mut kept, &mut io::sink()).is_ok()) {
+            // Whoever kept it may have died before syncing its name.
+            self.sync_folders_above(&path)?;
+        } else {
+            self.publish(draft, &path, Durability::Synced)?;
+        }
+        Ok(pin)
+    }
+
+    fn get_object(&self, pin: &Pin) -> Stored<Box<dyn Read + Send>> {
+        Ok(Box::new(self.open_object(pin)?))
+    }
+
+    fn wait(&self, timeout: Duration) {
+        std::thread::sleep(timeout.min(POLL));
+    }
+
+    fn delete(&self) -> Stored<()> {
+        let _lock = self.take_lock()?;
+        let is_entry = fs::canonicalize(&self.entry).is_ok_and(|dir| dir == self.dir);
+        let is_linked = is_entry && self.entry.is_symlink();
+        // Under this name, what an interrupted deletion leaves is still known to be a run's.
+        let (log, old_log) = (self.dir.join(LOG), self.dir.join(NEW_LOG));
+        fs::rename(&log, &old_log).map_err(StoreError::io("remove", &log))?;
+        disk::sync_dir(&self.dir)?;
+        if is_entry && !is_linked {
+            return disk::remove(&self.dir);
+        }
+        let drafts = disk::entries(&self.dir)?;
+        let drafts = drafts.iter().map(String::as_str).filter(|name| name.starts_with(PRIVATE) && *name != LOCK);
+        OWNED.into_iter().chain(drafts).chain([LOCK]).try_for_each(|name| disk::remove(&self.dir.join(name)))?;
+        if is_linked {
+            disk::remove(&self.entry)?;
+        }
+        // This fails, as it should, if anything of the user's is left.
+        _ = fs::remove_dir(&self.dir);
+        Ok(())
+    }
+}
