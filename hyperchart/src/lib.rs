@@ -1,6 +1,8 @@
 //! Compiler-checked statecharts for long, durable agent workflows.
 
+pub mod limits;
 pub mod log;
+pub mod machine;
 
 pub use hyperchart_model as model;
 pub use hyperchart_model::{Context, Object, Str, Value};

@@ -1,0 +1,272 @@
+//! Whether a value may enter the log: arguments, replies, artifacts and messages.
+
+use super::program::{Program, Site};
+use crate::limits::check_value;
+use crate::log::Event;
+use crate::{Object, Str, Value};
+use hyperchart_model::chart::{Action, Chart, Node, NodeKind, Reply, Returns, Task, Type};
+use hyperchart_model::check::suggest;
+use hyperchart_model::value::ValueError;
+use std::sync::Arc;
+
+/// Why an answer was not taken. The text is meant for whoever gave it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    /// The state has no transition for the event.
+    #[error("`{event}` is not one of this state's events: {}", allowed.join(", "))]
+    UnknownEvent {
+        /// What was given.
+        event: Str,
+        /// What would be taken.
+        allowed: Vec<Str>,
+    },
+    /// The event needs an output.
+    #[error("`{0}` needs an output")]
+    MissingOutput(Str),
+    /// The output does not fit the reply's type.
+    #[error("the output of `{event}` does not fit: {error}")]
+    BadOutput {
+        /// The event.
+        event: Str,
+        /// How it does not fit.
+        error: ValueError,
+    },
+}
+
+/// Why a run cannot start with some arguments.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ArgsError {
+    /// The chart has no such argument.
+    #[error("the chart has no argument `{name}`; {hint}")]
+    Unknown {
+        /// What was given.
+        name: Str,
+        /// A near name, or the list of names.
+        hint: String,
+    },
+    /// An argument with no default was left out.
+    #[error("the argument `{0}` is required; pass it as {0}=VALUE")]
+    Missing(Str),
+    /// A value does not fit its argument's type, or a limit.
+    #[error("the argument `{name}` does not fit: {error}")]
+    Invalid {
+        /// The argument.
+        name: Str,
+        /// How it does not fit.
+        error: ValueError,
+    },
+}
+
+/// An event that has passed a [`Contract`], in the form that a replay will see.
+#[derive(Clone, Debug)]
+pub struct Checked(pub(super) Event);
+
+impl std::ops::Deref for Checked {
+    type Target = Event;
+
+    fn deref(&self) -> &Event {
+        &self.0
+    }
+}
+
+/// What one action state, or its guard, must deliver.
+#[derive(Clone)]
+pub struct Contract {
+    pub(super) program: Arc<Program>,
+    pub(super) site: Site,
+    pub(super) guard: bool,
+}
+
+impl Contract {
+    /// The chart that declares the state: the run's own, or one inside it.
+    pub fn chart(&self) -> &Chart {
+        self.program.chart_of(self.site)
+    }
+
+    /// The state.
+    pub fn node(&self) -> &Node {
+        self.program.node(self.site)
+    }
+
+    /// The state's action, with its guard and policies.
+    pub fn action(&self) -> &Action {
+        self.node().action().expect("contracts are made only for action states")
+    }
+
+    /// What runs: the action's task, or its guard's.
+    pub fn task(&self) -> &Task {
+        let action = self.action();
+        action.guard.as_ref().filter(|_| self.guard).map_or(&action.task, |guard| &guard.task)
+    }
+
+    fn handled_events(&self) -> impl Iterator<Item = &Str> {
+        self.chart().handlers(self.program.id(self.site)).map(|(_, transition)| &transition.event)
+    }
+
+    /// The events that the state may answer with, its own first.
+    pub fn events(&self) -> Vec<Str> {
+        let mut events: Vec<Str> = Vec::new();
+        for event in self.handled_events() {
+            if !events.contains(event) {
+                events.push(event.clone());
+            }
+        }
+        events
+    }
+
+    /// The event that is meant when a script or a function names none.
+    pub fn implicit_event(&self) -> Option<Str> {
+        match &*self.node().on {
+            [only] => Some(only.event.clone()),
+            [] => <[Str; 1]>::try_from(self.events()).ok().map(|[only]| only),
+            _ => None,
+        }
+    }
+
+    /// The schema of the output that `event` must carry, if it must carry one.
+    pub fn output_schema(&self, event: &str) -> Option<Value> {
+        match &self.task().reply {
+            Reply::Any => None,
+            Reply::Output(ty) => Some(ty.schema()),
+            Reply::Event(ty) => ty.output_schema(event),
+        }
+    }
+
+    /// Takes an answer if the event is allowed and its output fits. A guard may use any event's name.
+    pub fn check(&self, event: Event) -> Result<Checked, Refusal> {
+        let name = event.name.clone();
+        if !self.guard && !self.handled_events().any(|allowed| *allowed == name) {
+            return Err(Refusal::UnknownEvent { event: name, allowed: self.events() });
+        }
+        let bad = |error| Refusal::BadOutput { event: name.clone(), error };
+        match (&self.task().reply, &event.output) {
+            (Reply::Output(_), None) => Err(Refusal::MissingOutput(name)),
+            (Reply::Output(ty), Some(output)) => {
+                Ok(Checked(Event::new(name.clone(), Some(self.program.conform(ty, output).map_err(bad)?))))
+            }
+            (Reply::Event(ty), output) if self.node().on.iter().any(|own| own.event == name) => {
+                if output.is_none() && ty.output_schema(&name).is_some() {
+                    return Err(Refusal::MissingOutput(name));
+                }
+                self.program.conform_event(ty, event).map(Checked).map_err(bad)
+            }
+            (_, output) => output.as_ref().map_or(Ok(()), check_value).map(|()| Checked(event.clone())).map_err(bad),
+        }
+    }
+
+    /// Checks the content of the task's artifact at `index` against its shape, if it has one.
+    pub fn check_artifact(&self, index: usize, content: &Value) -> Result<(), ValueError> {
+        let shape = self.task().artifacts.get(index).and_then(|artifact| artifact.shape.as_ref());
+        shape.map_or(Ok(()), |shape| self.program.conform(shape, content).map(drop))
+    }
+}
+
+impl Program {
+    /// `value` as the log will hold it, if it is within the limits, fits the schema and decodes.
+    pub(super) fn conform(&self, ty: &Type, value: &Value) -> Result<Value, ValueError> {
+        check_value(value)?;
+        if let Some(validate) = self.validator(ty, None)? {
+            validate(value)?;
+        }
+        let normal = ty.normalize(value)?;
+        check_value(&normal).map(|()| normal)
+    }
+
+    /// The same for a whole event. Only its own output's schema is used, which gives a sharper error.
+    pub(super) fn conform_event(&self, ty: &Type, mut event: Event) -> Result<Event, ValueError> {
+        if let Some(output) = &event.output {
+            check_value(output)?;
+            match self.validator(ty, Some(&event.name))? {
+                Some(validate) => validate(output)?,
+                None if ty.output_schema(&event.name).is_none() => event.output = None,
+                None => {}
+            }
+        }
+        let normal = retyped_event(ty, &event)?;
+        normal.output.as_ref().map_or(Ok(()), check_value).map(|()| normal)
+    }
+
+    /// The arguments that a run will record: `given`, checked, with defaults applied.
+    pub fn prepare_args(&self, given: &Object) -> Result<Object, ArgsError> {
+        let chart = self.chart();
+        let names = || chart.args.iter().map(|param| param.name.as_str());
+        let undeclared = || given.iter().filter(|(name, _)| !names().any(|known| known == name));
+        if let Some((name, _)) = undeclared().next().filter(|_| !chart.open_args) {
+            let hint = match suggest(name, names()) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None if chart.args.is_empty() => "it takes none".into(),
+                None => format!("it takes {}", names().collect::<Vec<_>>().join(", ")),
+            };
+            return Err(ArgsError::Unknown { name: name.clone(), hint });
+        }
+        let mut args = Vec::new();
+        for param in &chart.args {
+            let name = param.name.clone();
+            match (given.get(&name).cloned().or_else(|| Some(param.default.as_ref()?.value())), &param.ty) {
+                (Some(value), Some(ty)) => match self.conform(ty, &value) {
+                    Ok(value) => args.push((name, value)),
+                    Err(error) => return Err(ArgsError::Invalid { name, error }),
+                },
+                (Some(value), None) => args.push((name, value)),
+                (None, _) if chart.open_args => {}
+                (None, _) => return Err(ArgsError::Missing(name)),
+            }
+        }
+        args.extend(undeclared().cloned());
+        let args = Object::from(args);
+        check_value(&args.clone().into()).map_err(|error| {
+            let culprit = args.iter().find(|(_, value)| check_value(value).is_err()).or(args.last());
+            ArgsError::Invalid { name: culprit.map(|(name, _)| name.clone()).unwrap_or_default(), error }
+        })?;
+        Ok(args)
+    }
+
+    /// Compiles every schema of a loaded chart, so that a bad one stops a run before it starts.
+    /// The error's field is the state that holds it.
+    pub fn check_schemas(&self) -> Result<(), ValueError> {
+        let args = self.chart().args.iter().filter_map(|param| Some((param.name.as_str(), param.ty.as_ref()?)));
+        let nodes = self.sites().map(|site| self.node(site));
+        let mut types =
+            args.chain(nodes.flat_map(|node| checked_types(node).into_iter().map(|ty| (node.path.as_str(), ty))));
+        types.try_for_each(|(place, ty)| match ty {
+            Type::Rust { .. } => Ok(()),
+            _ => self.validator(ty, None).map(drop).map_err(|error| ValueError::new(error).in_field(place)),
+        })
+    }
+}
+
+/// `event` as the `events` enum `ty` would write it.
+pub(super) fn retyped_event(ty: &Type, event: &Event) -> Result<Event, ValueError> {
+    let normal = ty.normalize(&event.to_value()).map_err(|mut error| {
+        error.field = error.field.strip_prefix("output").unwrap_or(&error.field).trim_start_matches('.').into();
+        error
+    })?;
+    Event::from_value(&normal).ok_or_else(|| ValueError::new("the type does not encode as an event"))
+}
+
+fn checked_types(node: &Node) -> Vec<&Type> {
+    let mut types = Vec::new();
+    match &node.kind {
+        NodeKind::Action(action) => {
+            for task in std::iter::once(&action.task).chain(action.guard.iter().map(|guard| &guard.task)) {
+                if let Reply::Output(ty) | Reply::Event(ty) = &task.reply {
+                    types.push(ty);
+                }
+            }
+            types.extend(action.artifacts().filter_map(|artifact| artifact.shape.as_ref()));
+        }
+        NodeKind::Actor(actor) => {
+            types.push(&actor.input);
+            for message in &actor.protocol {
+                types.push(&message.input);
+                match &message.returns {
+                    Returns::Void => {}
+                    Returns::Single(ty) | Returns::Event(ty) => types.push(ty),
+                    Returns::Named(replies) => types.extend(replies.iter().map(|(_, ty)| ty)),
+                }
+            }
+        }
+        _ => {}
+    }
+    types
+}

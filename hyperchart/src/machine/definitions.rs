@@ -1,0 +1,68 @@
+//! The copies of the chart that records carry: each is written once, and again only when it changes.
+
+use super::Machine;
+use super::program::{Program, Site};
+use crate::Value;
+use foldhash::HashMap;
+use hyperchart_model::chart::{Actor, Answer, NodeKind, Returns, Type};
+use hyperchart_model::json::{describe_action, describe_node, describe_type};
+
+#[derive(Clone, Default)]
+pub(super) struct Definitions(HashMap<Site, Definition>);
+
+#[derive(Clone, Default)]
+struct Definition {
+    recorded: Option<Value>,
+    /// Built on first use.
+    current: Option<Option<Value>>,
+    /// Whether the two agree, once that has been looked at.
+    agrees: Option<bool>,
+}
+
+impl Definitions {
+    pub fn record(&mut self, site: Site, definition: Option<&Value>) {
+        if let Some(definition) = definition {
+            let known = self.0.entry(site).or_default();
+            (known.recorded, known.agrees) = (Some(definition.clone()), None);
+        }
+    }
+}
+
+impl Machine {
+    /// The chart's definition of `site`, unless the history's latest copy is the same.
+    pub(super) fn unrecorded_definition(&mut self, site: Site) -> Option<Value> {
+        let known = self.definitions.0.entry(site).or_default();
+        let current = known.current.get_or_insert_with(|| describe(&self.program, site));
+        let agrees = *known.agrees.get_or_insert_with(|| *current == known.recorded);
+        if agrees { None } else { current.clone() }
+    }
+
+    pub(super) fn recorded_definition(&self, site: Site) -> Option<&Value> {
+        self.definitions.0.get(&site)?.recorded.as_ref()
+    }
+}
+
+fn describe(program: &Program, site: Site) -> Option<Value> {
+    let (chart, id) = (program.chart_of(site), program.id(site));
+    match &chart[id].kind {
+        NodeKind::Action(_) => Some(describe_action(chart, id)),
+        NodeKind::Actor(_) => Some(describe_node(chart, id)),
+        NodeKind::Post(post) => {
+            let message = program.actor(program.site(site, post.to))?.message(&post.message)?;
+            Some(vec![describe_node(chart, id), describe_type(&message.input)].into())
+        }
+        NodeKind::Answer(answer) => reply_type(program.actor(program[site].scope)?, answer).map(describe_type),
+        _ => None,
+    }
+}
+
+/// The type that a `reply` state answers with.
+pub(super) fn reply_type<'a>(actor: &'a Actor, answer: &Answer) -> Option<&'a Type> {
+    match &actor.message(&answer.message)?.returns {
+        Returns::Void => None,
+        Returns::Single(ty) | Returns::Event(ty) => Some(ty),
+        Returns::Named(replies) => {
+            replies.iter().find(|(name, _)| Some(name) == answer.event.as_ref()).map(|(_, ty)| ty)
+        }
+    }
+}

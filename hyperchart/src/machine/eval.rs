@@ -1,0 +1,218 @@
+//! Selectors and templates, evaluated at one instance.
+
+use super::Machine;
+use super::tree::{Inst, Item};
+use crate::log::{Event, Seq};
+use crate::{Str, Value};
+use hyperchart_model::chart::{ArtifactId, Binding, Const, Expr, NodeId, Ref, Source, Step, Template};
+use std::fmt::Write;
+
+/// A value that the chart asks for cannot be had.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct RenderError(pub(super) String);
+
+pub(super) type Rendered<T> = Result<T, RenderError>;
+
+/// Values by name.
+pub(super) type Bound = Vec<(Str, Value)>;
+
+/// Where an expression is read, and what is at hand there.
+pub(super) struct Scope<'a> {
+    pub machine: &'a Machine,
+    pub at: Inst,
+    pub event: Option<&'a Event>,
+    pub error: Option<&'a str>,
+    /// The artifact paths that have been handed out.
+    pub files: Vec<Str>,
+}
+
+impl Machine {
+    pub(super) fn scope(&self, at: Inst) -> Scope<'_> {
+        Scope { machine: self, at, event: None, error: None, files: Vec::new() }
+    }
+}
+
+/// Follows `path` into `value`.
+pub(super) fn select(value: &Value, path: &[Step], or: Option<&Const>) -> Result<Value, String> {
+    let mut value = value.clone();
+    for step in path {
+        value = match (step, &value) {
+            (Step::Inline, _) => continue,
+            (Step::Optional(key), _) => value.get(key).cloned().unwrap_or_default(),
+            (Step::Field(key), Value::Array(items)) if key == "length" => (items.len() as u64).into(),
+            (Step::Field(key), Value::Array(items)) => {
+                let index = key.parse::<usize>().ok().filter(|index| index.to_string() == *key);
+                let missing = || format!("an array of {} has no item `{key}`", items.len());
+                index.and_then(|index| items.get(index)).ok_or_else(missing)?.clone()
+            }
+            (Step::Field(key), _) => {
+                value.get(key).ok_or_else(|| format!("{} has no field `{key}`", value.kind()))?.clone()
+            }
+        };
+    }
+    Ok(match (value, or) {
+        (Value::Null, Some(fallback)) => fallback.value(),
+        (value, _) => value,
+    })
+}
+
+/// A path as `chart.json` writes it: `a.b.0`.
+pub(super) fn dotted(path: &[Step]) -> String {
+    let keys = path.iter().filter_map(|step| match step {
+        Step::Field(key) | Step::Optional(key) => Some(key.as_str()),
+        Step::Inline => None,
+    });
+    keys.collect::<Vec<_>>().join(".")
+}
+
+impl Scope<'_> {
+    pub fn bind(&mut self, bindings: &[Binding]) -> Rendered<Bound> {
+        bindings.iter().map(|binding| Ok((binding.name.clone(), self.value(&binding.value)?))).collect()
+    }
+
+    pub fn value(&mut self, expr: &Expr) -> Rendered<Value> {
+        match expr {
+            Expr::Const(literal) => Ok(literal.value()),
+            Expr::Ref(selector) => self.selected(selector),
+            Expr::Template(template) => self.text(template).map(Value::from),
+            Expr::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Expr::Object(fields) => self.bind(fields).map(Value::object),
+        }
+    }
+
+    pub fn text(&mut self, template: &Template) -> Rendered<String> {
+        let mut text = String::new();
+        let mut holes = template.refs.iter();
+        for piece in &template.strings {
+            text.push_str(piece);
+            let Some(hole) = holes.next() else { continue };
+            match self.selected(hole)? {
+                Value::String(string) if !hole.json => text.push_str(&string),
+                value @ (Value::Null | Value::Array(_) | Value::Object(_)) if !hole.json => {
+                    return Err(
+                        self.error(hole, format!("it is {}, which a template takes only as JSON", value.kind()))
+                    );
+                }
+                value => write!(text, "{value}").map_err(|error| self.error(hole, error.to_string()))?,
+            }
+        }
+        Ok(text)
+    }
+
+    pub fn selected(&mut self, selector: &Ref) -> Rendered<Value> {
+        let value =
+            self.source(&selector.source).and_then(|whole| select(&whole, &selector.path, selector.or.as_ref()));
+        value.map_err(|problem| self.error(selector, problem))
+    }
+
+    fn source(&mut self, source: &Source) -> Result<Value, String> {
+        let (machine, at) = (self.machine, self.at);
+        let had = |value: Option<Value>, problem: &str| value.ok_or_else(|| problem.to_owned());
+        match source {
+            Source::Arg(name) => {
+                let root = machine.slot(self.locate(NodeId::ROOT)?).extra();
+                had(root.and_then(|root| root.args.get(name)).cloned(), "the run has no such argument")
+            }
+            Source::Input { node, index } => had(
+                machine.slot(self.locate(*node)?).inputs.get(*index as usize).cloned(),
+                "its state has not been entered",
+            ),
+            Source::Result(node) => {
+                had(machine.slot(self.locate(*node)?).result.clone(), "that state has given no result")
+            }
+            Source::Visit(node) => Ok(u64::from(machine.slot(self.locate(*node)?).visits).into()),
+            Source::Key(map) => Ok(self.item(*map)?.key.clone().into()),
+            Source::Item(map) => Ok(self.item(*map)?.value.clone()),
+            Source::Output => had(self.event.and_then(|event| event.output.clone()), "the event has no output"),
+            Source::Event => had(self.event.map(Event::to_value), "there is no event here"),
+            Source::Error => had(self.error.map(Value::from), "there is no failure here"),
+            Source::File(artifact) => self.file(at, *artifact).map(Value::from),
+            Source::Read(_) => Err("a file's content can only be a whole `env` value, `reads` item or argument".into()),
+            Source::Files { artifact, maps } => {
+                self.gather(at, maps, 0, &mut |scope, item, _| scope.file(item, *artifact).map(Value::from))
+            }
+            Source::Results { node, maps, optional } => self.gather(at, maps, 0, &mut |_, item, since| {
+                let slot =
+                    machine.locate(item, *node).map(|inst| machine.slot(inst)).filter(|slot| slot.result_at >= since);
+                let result = slot.and_then(|slot| slot.result.clone()).or_else(|| optional.then_some(Value::Null));
+                result.ok_or_else(|| format!("`{}` finished without it", machine.path(item)))
+            }),
+            Source::Asset(name) => Ok(machine.program.asset_path(at.site, name).into()),
+            Source::ActorInput => had(machine.actor_input(at).cloned(), "there is no actor here"),
+            Source::Message(name) => had(machine.message_input(at, name).cloned(), "that message is not in hand"),
+        }
+    }
+
+    fn locate(&self, node: NodeId) -> Result<Inst, String> {
+        self.machine.locate(self.at, node).ok_or_else(out_of_sight)
+    }
+
+    fn item(&self, map: NodeId) -> Result<&Item, String> {
+        let frame = self.machine.frame_of(self.at, self.machine.program.site(self.at.site, map));
+        frame.and_then(|frame| self.machine.item(frame)).ok_or_else(out_of_sight)
+    }
+
+    /// One array for each map crossed. `since` keeps out what an earlier spawn left behind.
+    fn gather(
+        &mut self,
+        from: Inst,
+        maps: &[NodeId],
+        since: Seq,
+        each: &mut impl FnMut(&mut Self, Inst, Seq) -> Result<Value, String>,
+    ) -> Result<Value, String> {
+        let machine = self.machine;
+        let Some((&map, inner)) = maps.split_first() else { return each(self, from, since) };
+        match machine.spawn(machine.locate(from, map).ok_or_else(out_of_sight)?).filter(|spawn| spawn.at >= since) {
+            Some(spawn) => {
+                spawn.items.iter().map(|&item| self.gather(machine.body(item), inner, spawn.at, each)).collect()
+            }
+            None => Ok(Vec::new().into()),
+        }
+    }
+
+    /// An artifact's path, rendered in its producer's scope.
+    pub fn file(&mut self, reader: Inst, artifact: ArtifactId) -> Result<Str, String> {
+        let producer = self.machine.locate(reader, artifact.node).ok_or_else(out_of_sight)?;
+        let declared =
+            self.machine.node(producer).action().and_then(|action| action.artifacts().nth(artifact.index as usize));
+        let path = self.machine.scope(producer).text(&declared.ok_or_else(out_of_sight)?.path);
+        let path = Str::from(path.map_err(|error| error.0)?);
+        self.files.push(path.clone());
+        Ok(path)
+    }
+
+    /// Names the selector as an author would write it.
+    pub fn error(&self, selector: &Ref, problem: String) -> RenderError {
+        let chart = self.machine.program.chart_of(self.at.site);
+        let artifact = |id: &ArtifactId| {
+            let declared = chart[id.node].action().and_then(|action| action.artifacts().nth(id.index as usize));
+            format!("{}.{}", chart[id.node].path, declared.map_or("", |declared| &declared.name))
+        };
+        let source = match &selector.source {
+            Source::Arg(name) | Source::Message(name) => name.to_string(),
+            Source::Input { node, index } => {
+                chart[*node].inputs.get(*index as usize).map(|input| input.name.to_string()).unwrap_or_default()
+            }
+            Source::Result(node) => chart[*node].path.to_string(),
+            Source::Visit(node) => format!("visit({})", chart[*node].path),
+            Source::Key(_) => "key".into(),
+            Source::Item(_) => "item".into(),
+            Source::Output | Source::Event => "event".into(),
+            Source::Error => "error".into(),
+            Source::File(id) => format!("file({})", artifact(id)),
+            Source::Read(id) => format!("read({})", artifact(id)),
+            Source::Files { artifact: id, .. } => format!("files({})", artifact(id)),
+            Source::Results { node, .. } => format!("results({})", chart[*node].path),
+            Source::Asset(name) => format!("asset({name:?})"),
+            Source::ActorInput => "input".into(),
+        };
+        let path = dotted(&selector.path);
+        let dot = if path.is_empty() { "" } else { "." };
+        RenderError(format!("cannot use `{source}{dot}{path}`: {problem}"))
+    }
+}
+
+fn out_of_sight() -> String {
+    "it cannot be seen from here".into()
+}

@@ -1,0 +1,304 @@
+//! How each fact changes the state. Replays, resumes, views and live runs all come through here.
+
+use super::Machine;
+use super::contract::retyped_event;
+use super::eval::{RenderError, Scope};
+use super::job::{Backoff, Claim, Rejection, Session};
+use super::schedule::Due;
+use super::tree::{Activity, Inst, Pending, Phase};
+use crate::log::{ActionUid, Event, Fact, Failure, Millis, Pins, Record, StatePath, Usage, Verdict};
+use crate::{Object, Str, Value};
+use hyperchart_model::chart::{NodeKind, Reply, Type};
+use hyperchart_model::value::ValueError;
+
+/// What a record did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Folded {
+    /// It moved the run on.
+    Applied,
+    /// Nothing: its state was not active, so the chart has changed since it was written.
+    Skipped,
+}
+
+/// A record makes no sense under this chart. The machine is left as it was.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ReplayError(pub(super) String);
+
+impl From<RenderError> for ReplayError {
+    fn from(error: RenderError) -> Self {
+        Self(error.0)
+    }
+}
+
+pub(super) type Replayed<T = Folded> = Result<T, ReplayError>;
+
+pub(super) fn refuse<T>(problem: impl Into<String>) -> Replayed<T> {
+    Err(ReplayError(problem.into()))
+}
+
+pub(super) fn undecodable(what: &str, error: ValueError) -> ReplayError {
+    ReplayError(format!("{what} no longer decodes: {error}"))
+}
+
+impl Machine {
+    /// Folds in the next record of the branch's history.
+    pub fn apply(&mut self, record: &Record) -> Result<Folded, ReplayError> {
+        self.cascade.begin(record.seq);
+        let folded = self.fold(record)?;
+        self.settle();
+        self.head = Some(record.seq);
+        Ok(folded)
+    }
+
+    fn fold(&mut self, record: &Record) -> Replayed {
+        let acting = match (&record.fact, record.fact.action()) {
+            (Fact::Usage { action, usage }, _) => return Ok(self.spend(&action.state, *usage)),
+            (_, Some(action)) => self.acting(action)?,
+            (_, None) => None,
+        };
+        match (&record.fact, acting) {
+            (Fact::Args { args }, _) => self.begin(args)?,
+            (Fact::Spawned { path, instances }, _) => return self.spawned(path, instances),
+            (Fact::Failed(failure), _) => self.failed(failure),
+            (Fact::Caught(failure), _) => return self.caught(failure),
+            (Fact::RetryScheduled { failure, at, parked }, _) => return Ok(self.backed_off(failure, *at, *parked)),
+            (Fact::Reopened, _) => self.reopened(record.time),
+            (Fact::Actor(fact), _) => self.fold_actor(fact)?,
+            (Fact::SessionRef { .. } | Fact::Usage { .. }, _) => {}
+            (Fact::Validated { .. }, None) => return refuse("no claim is waiting for this verdict"),
+            (_, None) => return Ok(Folded::Skipped),
+            (Fact::Invoked { definition, .. }, Some(inst)) => self.invoked(inst, definition.as_ref(), record.time),
+            (Fact::Completed { event, artifacts, .. }, Some(inst)) => self.completed(inst, event, artifacts)?,
+            (Fact::Validated { verdict, artifacts, .. }, Some(inst)) => self.validated(inst, verdict, artifacts)?,
+            (Fact::TimerFired { .. }, Some(inst)) => self.timed_out(inst)?,
+            (Fact::Session { session, .. }, Some(inst)) => {
+                self.slot_mut(inst).extra_mut().session = Some(Session { value: session.clone(), at: record.seq });
+            }
+        }
+        Ok(Folded::Applied)
+    }
+
+    pub(super) fn active_leaf(&self, path: &StatePath) -> Option<Inst> {
+        self.named.get(path).copied().filter(|&inst| self.is_active(inst) && self.is_leaf(inst))
+    }
+
+    /// The action that a record is about, if it is active.
+    fn acting(&self, action: &ActionUid) -> Replayed<Option<Inst>> {
+        let Some(inst) = self.active_leaf(&action.state) else { return Ok(None) };
+        if let Activity::Faulted(problem) = &self.slot(inst).activity {
+            return refuse(&**problem);
+        }
+        if action.chart != self.program.chart().id {
+            return refuse(format!("it belongs to the chart `{}`, not `{}`", action.chart, self.program.chart().id));
+        }
+        match self.node(inst).action().map(|action| action.task.work.kind()) {
+            Some(kind) if kind == action.kind => Ok(Some(inst)),
+            _ => refuse(format!("the state is no longer of the kind `{}`", action.kind.name())),
+        }
+    }
+
+    fn begin(&mut self, recorded: &Object) -> Replayed<()> {
+        if self.head.is_some() {
+            return refuse("the run already has its arguments");
+        }
+        let mut args = recorded.to_vec();
+        let chart = self.program.chart();
+        for param in chart.args.iter().filter(|_| !chart.open_args) {
+            let what = format!("the argument `{}`", param.name);
+            let value = match (recorded.get(&param.name), &param.default, &param.ty) {
+                (Some(value), _, Some(ty)) => self.retyped(ty, value).map_err(|error| undecodable(&what, error))?,
+                (None, Some(default), _) => default.value(),
+                (None, None, _) => return refuse(format!("the run began without {what}; give it a default")),
+                (Some(_), _, None) => continue,
+            };
+            args.push((param.name.clone(), value));
+        }
+        *self = Self { retype: self.retype, ..Self::with_args(self.program.clone(), args.into()) };
+        Ok(())
+    }
+
+    pub(super) fn retyped(&self, ty: &Type, value: &Value) -> Result<Value, ValueError> {
+        if self.is_retyping() { self.program.conform(ty, value) } else { Ok(value.clone()) }
+    }
+
+    /// A live machine has checked its values on their way in.
+    pub(super) fn is_retyping(&self) -> bool {
+        self.retype && self.live.is_none()
+    }
+
+    fn spawned(&mut self, path: &StatePath, instances: &Object) -> Replayed {
+        let Some(map) = self.active_leaf(path) else { return Ok(Folded::Skipped) };
+        match (&self.node(map).kind, &self.slot(map).activity) {
+            (_, Activity::Faulted(problem)) => return refuse(&**problem),
+            (NodeKind::Map(_), _) => self.spawn_items(map, instances),
+            _ => return refuse("the state is no longer a map"),
+        }
+        Ok(Folded::Applied)
+    }
+
+    fn invoked(&mut self, inst: Inst, definition: Option<&Value>, time: Millis) {
+        self.definitions.record(inst.site, definition);
+        let seq = self.cascade.seq;
+        let slot = self.slot_mut(inst);
+        slot.visits = slot.visits.saturating_add(1);
+        slot.activity = Activity::Pending(Box::new(Pending {
+            invoke: seq,
+            attempt: seq,
+            started: time,
+            phase: Phase::Running,
+            rejection: None,
+            strikes: 0,
+            failures: 0,
+            backoff: None,
+            job: None,
+            wake: None,
+        }));
+        self.schedule(Due::Run(inst));
+    }
+
+    fn completed(&mut self, inst: Inst, event: &Event, artifacts: &Pins) -> Replayed<()> {
+        let Some(action) = self.node(inst).action() else { return Ok(()) };
+        let retyped = match (&action.task.reply, &event.output) {
+            _ if !self.is_retyping() => Ok(None),
+            (Reply::Output(_), None) => Err(ValueError::new("it has no output")),
+            (Reply::Output(ty), Some(output)) => {
+                self.retyped(ty, output).map(|new| Some(Event::new(event.name.clone(), Some(new))))
+            }
+            (Reply::Event(ty), _) if self.is_own_event(inst, event) => retyped_event(ty, event).map(Some),
+            _ => Ok(None),
+        };
+        let retyped = retyped.map_err(|error| undecodable("its reply", error))?;
+        let event = retyped.as_ref().unwrap_or(event);
+        if action.guard.is_none() {
+            return self.accept(inst, event, artifacts);
+        }
+        let Some(pending) = self.pending_mut(inst) else { return refuse("the action has not been invoked") };
+        pending.phase = Phase::Validating(Box::new(Claim { event: event.clone(), artifacts: artifacts.clone() }));
+        pending.backoff = None;
+        self.schedule(Due::Run(inst));
+        Ok(())
+    }
+
+    fn is_own_event(&self, inst: Inst, event: &Event) -> bool {
+        self.node(inst).on.iter().any(|own| own.event == event.name)
+    }
+
+    fn validated(&mut self, inst: Inst, verdict: &Verdict, guard_artifacts: &Pins) -> Replayed<()> {
+        let Some(claim) = self.pending(inst).and_then(Pending::claim).cloned() else {
+            return refuse("no claim is waiting for this verdict");
+        };
+        let Verdict::Rejected { reason } = verdict else {
+            return self.accept(inst, &claim.event, &[claim.artifacts, guard_artifacts.clone()].concat());
+        };
+        let restart =
+            self.node(inst).action().and_then(|action| action.guard.as_ref()).is_some_and(|guard| guard.restart);
+        let at = self.cascade.seq;
+        if let Some(pending) = self.pending_mut(inst) {
+            let count = pending.rejection.as_ref().map_or(1, |earlier| earlier.count.saturating_add(1));
+            pending.rejection = Some(Rejection { count, reason: reason.clone(), restart, at });
+            (pending.phase, pending.attempt, pending.strikes) =
+                (Phase::Rejected, at, pending.strikes.saturating_add(1));
+        }
+        self.schedule(Due::Run(inst));
+        Ok(())
+    }
+
+    fn accept(&mut self, inst: Inst, event: &Event, artifacts: &Pins) -> Replayed<()> {
+        let result = match self.node(inst).action().map(|action| &action.task.reply) {
+            // An event that only a container handles is no variant of the state's enum.
+            Some(Reply::Event(_)) => self.is_own_event(inst, event).then(|| event.to_value()),
+            _ => event.output.clone(),
+        };
+        self.route(inst, event, result)?;
+        self.pins.extend(artifacts.iter().cloned());
+        Ok(())
+    }
+
+    /// Stores the result and takes the innermost transition for `event`.
+    pub(super) fn route(&mut self, inst: Inst, event: &Event, result: Option<Value>) -> Replayed<()> {
+        let program = self.program.clone();
+        let mut handlers = program.chart_of(inst.site).handlers(program.id(inst.site));
+        let found = handlers.find(|(_, transition)| transition.event == event.name);
+        let Some((handler, transition)) = found.and_then(|(node, way)| Some((self.locate(inst, node)?, way))) else {
+            return refuse(format!("the state has no transition for `{}`", event.name));
+        };
+        let slot = self.slot(inst);
+        let earlier = (!transition.target.bindings.is_empty()).then(|| (slot.result.clone(), slot.result_at));
+        self.set_result(inst, result);
+        match (Scope { event: Some(event), ..self.scope(handler) }).bind(&transition.target.bindings) {
+            Ok(bound) => self.go(handler, &transition.target, bound),
+            Err(error) => {
+                let slot = self.slot_mut(inst);
+                (slot.result, slot.result_at) = earlier.unwrap_or_default();
+                return Err(error.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn timed_out(&mut self, inst: Inst) -> Replayed<()> {
+        let program = self.program.clone();
+        let Some(after) = program.node(inst.site).action().and_then(|action| action.after.as_ref()) else {
+            return refuse("the state no longer has a deadline");
+        };
+        self.follow(inst, &after.target);
+        Ok(())
+    }
+
+    fn failed(&mut self, failure: &Failure) {
+        self.failure.get_or_insert_with(|| failure.clone());
+        self.halt();
+    }
+
+    fn caught(&mut self, failure: &Failure) -> Replayed {
+        let Some(origin) = self.named.get(&failure.origin).copied() else { return Ok(Folded::Skipped) };
+        let is_actor = |inst| matches!(self.node(inst).kind, NodeKind::Actor(_));
+        if !self.is_active(origin) && !is_actor(origin) {
+            return Ok(Folded::Skipped);
+        }
+        let program = self.program.clone();
+        let may_catch = |inst: &Inst| !self.is_body(*inst) && self.is_active(*inst);
+        let found = self
+            .ancestry(origin)
+            .filter(may_catch)
+            .find_map(|inst| Some((inst, program.node(inst.site).catch.as_ref()?)));
+        let Some((handler, target)) = found else { return refuse("nothing catches this failure") };
+        let bound = Scope { error: Some(&failure.message()), ..self.scope(handler) }.bind(&target.bindings)?;
+        if self.ancestry(origin).take_while(|&inst| inst != handler).any(is_actor) {
+            self.abort_actors_under(handler);
+        }
+        self.go(handler, target, bound);
+        Ok(Folded::Applied)
+    }
+
+    fn backed_off(&mut self, failure: &Failure, until: Millis, parked: bool) -> Folded {
+        let at = self.cascade.seq;
+        let Some(inst) = self.active_leaf(&failure.origin) else { return Folded::Skipped };
+        let Some(pending) = self.pending_mut(inst) else { return Folded::Skipped };
+        pending.failures = pending.failures.saturating_add(u32::from(!parked));
+        pending.attempt = at;
+        let error = Str::from(failure.message());
+        pending.backoff = Some(Box::new(Backoff { failures: pending.failures, until, error, parked }));
+        self.schedule(Due::Run(inst));
+        Folded::Applied
+    }
+
+    fn reopened(&mut self, time: Millis) {
+        self.failure = None;
+        for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
+            if let Some(pending) = self.pending_mut(inst) {
+                (pending.started, pending.strikes, pending.failures, pending.backoff) = (time, 0, 0, None);
+            }
+        }
+    }
+
+    /// Money is spent whether or not the action is still wanted.
+    fn spend(&mut self, state: &StatePath, usage: Usage) -> Folded {
+        self.usage += usage;
+        if let Some(&inst) = self.named.get(state) {
+            *self.slot_mut(inst).extra_mut().usage.get_or_insert_default() += usage;
+        }
+        Folded::Applied
+    }
+}

@@ -1,0 +1,176 @@
+//! The statechart machine: facts and the time go in; facts to record and effects come out.
+//!
+//! It never reads a clock, opens a file or awaits. A host drives it like this:
+//!
+//! 1. [`Machine::new`], then [`apply`](Machine::apply) for each record of the branch's history.
+//!    That is all a reader needs.
+//! 2. [`start`](Machine::start) if there were none, or else [`resume`](Machine::resume).
+//! 3. Sync the [`Turn`]'s records, and only then carry out its effects.
+//! 4. [`report`](Machine::report) what jobs say, and [`advance`](Machine::advance) at
+//!    [`next_wake`](Machine::next_wake). Go to 3.
+//!
+//! A live machine folds each record that it writes through the same code as `apply`, so it cannot
+//! write one that a replay would refuse.
+
+mod actors;
+mod contract;
+mod definitions;
+mod eval;
+mod fold;
+mod job;
+mod moves;
+mod program;
+mod render;
+mod report;
+mod schedule;
+mod tree;
+mod verdict;
+mod view;
+
+pub use actors::ActorStatus;
+pub use contract::{ArgsError, Checked, Contract, Refusal};
+pub use eval::RenderError;
+pub use fold::{Folded, ReplayError};
+pub use job::*;
+pub use program::{Program, SchemaCompiler, Validator};
+pub use report::{Report, RetryRefused};
+pub use schedule::{Effect, Turn};
+pub use verdict::*;
+pub use view::*;
+
+use crate::log::{Failure, Millis, Pin, Seq, StatePath, Usage};
+use crate::{Object, Str, Value};
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+use tree::{Frame, Inst};
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// It reached a `final` state.
+    Complete,
+    /// It reached a `failed` state, or a failure that nothing handled.
+    Failed,
+}
+
+/// The state of one branch of one run.
+#[derive(Clone)]
+pub struct Machine {
+    program: Arc<Program>,
+    frames: Vec<Frame>,
+    /// Every instance that a record may name.
+    named: HashMap<StatePath, Inst>,
+    actors: actors::Actors,
+    pins: HashMap<Str, Pin>,
+    definitions: definitions::Definitions,
+    usage: Usage,
+    head: Option<Seq>,
+    failure: Option<Failure>,
+    /// Set once a top-level final is reached and every actor has stopped.
+    ended: Option<Outcome>,
+    output: Option<Value>,
+    retype: bool,
+    cascade: moves::Cascade,
+    /// Absent while replaying: what is due follows from the state, and is worked out on going live.
+    live: Option<schedule::Live>,
+}
+
+impl Machine {
+    /// A machine that has seen no record.
+    pub fn new(program: Arc<Program>) -> Self {
+        Self::with_args(program, Object::default())
+    }
+
+    fn with_args(program: Arc<Program>, args: Object) -> Self {
+        let mut machine = Self {
+            frames: vec![Frame::root(&program)],
+            program,
+            named: HashMap::default(),
+            actors: actors::Actors::default(),
+            pins: HashMap::default(),
+            definitions: definitions::Definitions::default(),
+            usage: Usage::default(),
+            head: None,
+            failure: None,
+            ended: None,
+            output: None,
+            retype: false,
+            cascade: moves::Cascade::default(),
+            live: None,
+        };
+        machine.slot_mut(Inst::ROOT).extra_mut().args = args;
+        machine.enter(Inst::ROOT, Vec::new());
+        machine.settle();
+        machine
+    }
+
+    /// Decodes every replayed value as its type, for a log that another revision of the chart wrote.
+    pub fn retyping(mut self) -> Self {
+        self.retype = true;
+        self
+    }
+
+    /// The chart that it runs.
+    pub fn program(&self) -> &Arc<Program> {
+        &self.program
+    }
+
+    /// The last record that it has seen.
+    pub fn head(&self) -> Option<Seq> {
+        self.head
+    }
+
+    /// The run's arguments.
+    pub fn args(&self) -> Object {
+        self.slot(Inst::ROOT).extra().map(|extra| extra.args.clone()).unwrap_or_default()
+    }
+
+    /// How the run ended, if it has.
+    pub fn outcome(&self) -> Option<Outcome> {
+        if self.failure.is_some() { Some(Outcome::Failed) } else { self.ended }
+    }
+
+    /// The failure that ended the run.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+
+    /// The value that the final state gave.
+    pub fn output(&self) -> Option<&Value> {
+        self.output.as_ref()
+    }
+
+    /// What agents have spent in this history.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The latest result of a state.
+    pub fn result(&self, state: &StatePath) -> Option<&Value> {
+        self.slot(*self.named.get(state)?).result.as_ref()
+    }
+
+    /// The content that each artifact should have, by path: accepted files and those under a guard's eye.
+    pub fn pins(&self) -> Vec<(Str, Pin)> {
+        let mut pins = self.pins.clone();
+        for (_, pending) in self.pendings() {
+            pins.extend(pending.claim().into_iter().flat_map(|claim| claim.artifacts.iter().cloned()));
+        }
+        let mut pins: Vec<_> = pins.into_iter().collect();
+        pins.sort_by(|a, b| a.0.cmp(&b.0));
+        pins
+    }
+
+    /// The states that the last record entered, in order.
+    pub fn entered(&self) -> impl Iterator<Item = StatePath> {
+        let states = self.cascade.entered.iter().filter(|&&inst| !self.is_body(inst) && !self.node(inst).id.is_empty());
+        states.map(|&inst| self.path(inst))
+    }
+
+    /// When [`advance`](Self::advance) should next be called, if no job reports first.
+    pub fn next_wake(&self) -> Option<Millis> {
+        self.live.as_ref().filter(|_| self.outcome().is_none())?.next_wake()
+    }
+}

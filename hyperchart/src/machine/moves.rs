@@ -1,0 +1,302 @@
+//! Entering, leaving and finishing states.
+//!
+//! Nothing here can refuse a record. Where a value cannot be had, the state is left faulted, and a
+//! live machine then records its failure.
+
+use super::eval::{Bound, RenderError};
+use super::schedule::Due;
+use super::tree::{Activity, FrameId, Inst, Item, Progress, Role};
+use super::{Machine, Outcome};
+use crate::log::Seq;
+use crate::{Object, Value};
+use hyperchart_model::chart::{Embedded, Final, NodeKind, Param, Target};
+
+/// A record that sets off more entries than this is in a loop that does no work.
+const MAX_ENTRIES: u32 = 1_000_000;
+
+/// What the present record has set off.
+#[derive(Clone, Default)]
+pub(super) struct Cascade {
+    pub seq: Seq,
+    pub entered: Vec<Inst>,
+    /// Containers that may just have finished.
+    pub finishing: Vec<Inst>,
+    entries: u32,
+}
+
+impl Cascade {
+    pub fn begin(&mut self, seq: Seq) {
+        (self.seq, self.entries) = (seq, 0);
+        self.entered.clear();
+    }
+}
+
+/// The state to enter next, with values for its inputs.
+type Next = Option<(Inst, Bound)>;
+
+fn value_for(param: &Param, bound: &Bound) -> Result<Value, RenderError> {
+    let given = bound.iter().find(|(name, _)| *name == param.name).map(|(_, value)| value.clone());
+    given
+        .or_else(|| Some(param.default.as_ref()?.value()))
+        .ok_or_else(|| RenderError(format!("nothing was passed for `{}`", param.name)))
+}
+
+impl Machine {
+    /// Leaves `from` for its sibling `target`.
+    pub(super) fn go(&mut self, from: Inst, target: &Target, bound: Bound) {
+        let next = self.leave(from, target);
+        self.enter(next, bound);
+    }
+
+    fn leave(&mut self, from: Inst, target: &Target) -> Inst {
+        self.exit(from);
+        from.beside(self.program.site(from.site, target.node))
+    }
+
+    /// Takes a way that no event chose, such as a container's `=> next`.
+    pub(super) fn follow(&mut self, from: Inst, target: &Target) {
+        match self.scope(from).bind(&target.bindings) {
+            Ok(bound) => self.go(from, target, bound),
+            Err(error) => self.fault(from, error),
+        }
+    }
+
+    fn fault(&mut self, inst: Inst, error: RenderError) {
+        self.exit(inst);
+        self.slot_mut(inst).activity = Activity::Faulted(error.0.into());
+        self.register(inst);
+        self.schedule(Due::Fail(inst));
+    }
+
+    pub(super) fn enter(&mut self, inst: Inst, bound: Bound) {
+        let mut next = Some((inst, bound));
+        while let Some((inst, bound)) = next {
+            next = self.enter_one(inst, bound).unwrap_or_else(|error| {
+                self.fault(inst, error);
+                None
+            });
+        }
+    }
+
+    fn enter_one(&mut self, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
+        let program = self.program.clone();
+        let node = program.node(inst.site);
+        let is_body = self.is_body(inst);
+        if !is_body {
+            if let (Some(parent), false) = (self.parent(inst), matches!(node.kind, NodeKind::Region { .. })) {
+                self.slot_mut(parent).activity = Activity::Child(inst.site);
+            }
+            self.cascade.entries += 1;
+            if self.cascade.entries > MAX_ENTRIES {
+                return Err(RenderError("it is entered again and again with no work in between".into()));
+            }
+            let inputs = node.inputs.iter().map(|input| value_for(input, &bound)).collect::<Result<_, _>>()?;
+            let slot = self.slot_mut(inst);
+            let earlier_inputs = std::mem::replace(&mut slot.inputs, inputs);
+            if let Some(limit) = node.limit.as_ref().filter(|limit| slot.entries >= limit.entries) {
+                // The way out may pass on the refused inputs, but artifact paths still need the last visit's.
+                let bound = self.scope(inst).bind(&limit.target.bindings);
+                self.slot_mut(inst).inputs = earlier_inputs;
+                return Ok(Some((inst.beside(program.site(inst.site, limit.target.node)), bound?)));
+            }
+            slot.entries = slot.entries.saturating_add(1);
+            slot.visits = slot.visits.saturating_add(u32::from(node.action().is_none()));
+        }
+        self.cascade.entered.push(inst);
+        self.slot_mut(inst).activity = Activity::Entered;
+        let child = |id| inst.beside(program.site(inst.site, id));
+        match &node.kind {
+            NodeKind::Map(_) if !is_body => self.rest(inst, Due::Spawn(inst)),
+            NodeKind::Action(_) => self.rest(inst, Due::Invoke(inst)),
+            NodeKind::Post(_) => self.rest(inst, Due::Post(inst)),
+            NodeKind::Answer(_) => self.rest(inst, Due::Answer(inst)),
+            NodeKind::Receive => self.await_message(inst)?,
+            NodeKind::Final(end) => return Ok(self.reach_final(inst, end, bound)),
+            NodeKind::Chart(embedded) => return self.enter_chart(inst, embedded),
+            NodeKind::Parallel { regions, .. } => {
+                self.open(inst);
+                self.slot_mut(inst).activity = Activity::Regions;
+                regions.iter().for_each(|&region| self.enter(child(region), bound.clone()));
+            }
+            NodeKind::Root { .. }
+            | NodeKind::Compound { .. }
+            | NodeKind::Region { .. }
+            | NodeKind::Map(_)
+            | NodeKind::Actor(_) => {
+                self.open(inst);
+                return Ok(node.initial().map(|initial| (child(initial), bound)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn rest(&mut self, leaf: Inst, due: Due) {
+        self.register(leaf);
+        self.schedule(due);
+    }
+
+    /// Starts a container's limits afresh, and has its actors created.
+    fn open(&mut self, container: Inst) {
+        self.renew_limits(container);
+        self.wake_actors_of(container);
+    }
+
+    pub(super) fn renew_limits(&mut self, container: Inst) {
+        let program = self.program.clone();
+        for &child in &program[container.site].limited_children {
+            self.slot_mut(container.beside(child)).entries = 0;
+        }
+    }
+
+    fn enter_chart(&mut self, inst: Inst, embedded: &Embedded) -> Result<Next, RenderError> {
+        let Some(root) = self.program[inst.site].inner.map(|root| inst.beside(root)) else { return Ok(None) };
+        let mut args = self.scope(inst).bind(&embedded.args)?;
+        for param in embedded.chart.args.iter().filter(|param| param.default.is_some()) {
+            args.push((param.name.clone(), value_for(param, &args)?));
+        }
+        self.register(inst);
+        self.slot_mut(root).extra_mut().args = args.into();
+        Ok(Some((root, Vec::new())))
+    }
+
+    fn reach_final(&mut self, inst: Inst, end: &Final, bound: Bound) -> Next {
+        let container = self.parent(inst)?;
+        if end.failed && container != Inst::ROOT {
+            self.rest(inst, Due::Fail(inst));
+            return None;
+        }
+        let program = self.program.clone();
+        if let NodeKind::Compound { done, .. } = &program.node(container.site).kind
+            && program[container.site].actors.is_empty()
+            && done.bindings.is_empty()
+            && self.node(inst).inputs.is_empty()
+        {
+            // The final is passed straight through, and so is what the way in bound.
+            return Some((self.leave(container, done), bound));
+        }
+        self.cascade.finishing.push(container);
+        None
+    }
+
+    /// Gives a map its items, all of which are active at once though only some may work.
+    pub(super) fn spawn_items(&mut self, map: Inst, instances: &Object) {
+        let mut spawn = std::mem::take(&mut self.slot_mut(map).extra_mut().spawn);
+        let keyed = |frame| Some((self.item(frame)?.key.clone(), frame));
+        spawn.earlier.extend(spawn.items.drain(..).filter_map(keyed));
+        let path = self.path(map);
+        for (key, value) in instances.iter() {
+            let item = Item { key: key.clone(), value: value.clone(), progress: Progress::Queued };
+            spawn.items.push(match spawn.earlier.get(key).and_then(|&frame| Some((frame, self.item_mut(frame)?))) {
+                Some((frame, earlier)) => {
+                    *earlier = item;
+                    frame
+                }
+                None => self.add_frame(map, path.item(key), Role::Item(item)),
+            });
+        }
+        (spawn.at, spawn.unfinished, spawn.running, spawn.next) = (self.cascade.seq, instances.len(), 0, 0);
+        let items = spawn.items.clone();
+        let slot = self.slot_mut(map);
+        (slot.activity, slot.extra_mut().spawn) = (Activity::Items, spawn);
+        self.cascade.finishing.push(map);
+        for item in items {
+            self.cascade.entries = 0;
+            self.enter(self.body(item), Vec::new());
+        }
+        self.admit_items(map);
+    }
+
+    pub(super) fn exit(&mut self, inst: Inst) {
+        if !self.is_leaf(inst) {
+            self.children(inst).collect::<Vec<_>>().into_iter().for_each(|child| self.exit(child));
+            self.wake_actors_of(inst);
+        }
+        self.withdraw(inst);
+        self.slot_mut(inst).activity = Activity::Inactive;
+    }
+
+    /// The final that a container rests on.
+    pub(super) fn final_of(&self, container: Inst) -> Option<(Inst, &Final)> {
+        let Activity::Child(child) = self.slot(container).activity else { return None };
+        let child = container.beside(child);
+        match (&self.node(child).kind, &self.slot(child).activity) {
+            (NodeKind::Final(end), Activity::Entered) if !end.failed || container == Inst::ROOT => Some((child, end)),
+            _ => None,
+        }
+    }
+
+    /// Whether a container has no work left but its own actors'.
+    pub(super) fn is_resting(&self, container: Inst) -> bool {
+        match self.slot(container).activity {
+            Activity::Regions => self.children(container).all(|region| self.is_finished(region)),
+            Activity::Items => self.spawn(container).is_some_and(|spawn| spawn.unfinished == 0),
+            _ => self.final_of(container).is_some(),
+        }
+    }
+
+    fn is_finished(&self, container: Inst) -> bool {
+        self.is_resting(container) && self.actors_of(container).all(|actor| self.has_stopped(actor))
+    }
+
+    /// Takes every way out that finishing has opened.
+    pub(super) fn settle(&mut self) {
+        while let Some(container) = self.cascade.finishing.pop() {
+            if self.is_finished(container) {
+                self.finish(container);
+            } else if self.is_resting(container) {
+                self.wake_actors_of(container);
+            }
+        }
+    }
+
+    fn finish(&mut self, container: Inst) {
+        let program = self.program.clone();
+        let node = program.node(container.site);
+        match &node.kind {
+            NodeKind::Root { .. } => self.finish_chart(container),
+            NodeKind::Region { .. } => self.cascade.finishing.extend(self.parent(container)),
+            NodeKind::Map(_) if self.is_body(container) => self.finish_item(container.frame),
+            _ => node.done().into_iter().for_each(|done| self.follow(container, done)),
+        }
+    }
+
+    fn finish_item(&mut self, frame: FrameId) {
+        let Some(map) = self.parent(self.body(frame)) else { return };
+        let before = self.item_mut(frame).map(|item| std::mem::replace(&mut item.progress, Progress::Finished));
+        if before == Some(Progress::Finished) {
+            return;
+        }
+        let spawn = &mut self.slot_mut(map).extra_mut().spawn;
+        spawn.unfinished -= 1;
+        spawn.running -= usize::from(before == Some(Progress::Admitted));
+        self.cascade.finishing.push(map);
+        self.admit_items(map);
+    }
+
+    fn finish_chart(&mut self, root: Inst) {
+        let Some((inst, end)) = self.final_of(root) else { return };
+        let outcome = if end.failed { Outcome::Failed } else { Outcome::Complete };
+        let output = match end.output.as_ref().map(|output| self.scope(inst).value(output)).transpose() {
+            Ok(output) => output,
+            Err(error) => return self.fault(inst, error),
+        };
+        match self.parent(root) {
+            Some(host) => {
+                self.set_result(host, output);
+                let program = self.program.clone();
+                program.node(host.site).done().into_iter().for_each(|done| self.follow(host, done));
+            }
+            None if self.actors.all_stopped() => (self.ended, self.output) = (Some(outcome), output),
+            None => {}
+        }
+    }
+
+    /// An absent result leaves the older one in place.
+    pub(super) fn set_result(&mut self, inst: Inst, result: Option<Value>) {
+        if result.is_some() {
+            let at = self.cascade.seq;
+            let slot = self.slot_mut(inst);
+            (slot.result, slot.result_at) = (result, at);
+        }
+    }
+}

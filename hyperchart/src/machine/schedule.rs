@@ -1,0 +1,353 @@
+//! What a live machine does next: the records that are due, and the jobs to start and cancel.
+
+use super::Machine;
+use super::actors::OccurrenceId;
+use super::fold::{Folded, ReplayError};
+use super::job::{Job, JobId};
+use super::tree::{Activity, Inst, Progress};
+use crate::limits::{MAX_ITEMS, check_value};
+use crate::log::{ActionUid, Fact, Failure, Millis, Record, Seq};
+use crate::{Object, Str, Value};
+use hyperchart_model::chart::NodeKind;
+use std::collections::{BTreeSet, VecDeque};
+
+/// A turn ends after this many records, so that a chart that never waits can still be stopped.
+const RECORDS_PER_TURN: usize = 16_384;
+
+/// The time going in, and the records and effects coming out.
+#[derive(Default)]
+pub struct Turn {
+    /// The present time.
+    pub now: Millis,
+    /// The number of the next record. All branches of a run draw on one count.
+    pub next_seq: Seq,
+    /// To be synced before any effect is carried out.
+    pub records: Vec<Record>,
+    /// In order.
+    pub effects: Vec<Effect>,
+}
+
+/// Something for the host to do.
+#[allow(clippy::large_enum_variant, reason = "nearly every effect is a start")]
+pub enum Effect {
+    /// Run this, if [`Machine::is_wanted`] still says so, and report.
+    Start(Job),
+    /// End this job and everything that it started.
+    Cancel(JobId),
+}
+
+/// Something that may need a record or a job. Each is looked at again when its turn comes.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Due {
+    Fail(Inst),
+    Spawn(Inst),
+    Create(Inst),
+    Post(Inst),
+    Accept(OccurrenceId),
+    Invoke(Inst),
+    Answer(Inst),
+    Resolve(Inst),
+    Close(OccurrenceId),
+    Run(Inst),
+}
+
+impl Due {
+    /// The order within a round, and the instance that must be admitted first.
+    fn rank(self) -> (u8, Option<Inst>) {
+        match self {
+            Self::Fail(inst) => (0, Some(inst)),
+            Self::Spawn(inst) => (1, Some(inst)),
+            Self::Create(inst) => (2, Some(inst)),
+            Self::Post(inst) => (3, Some(inst)),
+            Self::Accept(_) => (4, None),
+            Self::Invoke(inst) => (5, Some(inst)),
+            Self::Answer(inst) => (6, Some(inst)),
+            Self::Resolve(inst) => (7, Some(inst)),
+            Self::Close(_) => (8, None),
+            Self::Run(inst) => (9, Some(inst)),
+        }
+    }
+}
+
+/// Everything that is due at one moment is a round. What a round makes due waits for the next.
+#[derive(Clone, Default)]
+pub(super) struct Live {
+    round: VecDeque<Due>,
+    next_round: Vec<Due>,
+    timers: BTreeSet<(Millis, Inst)>,
+    cancelled: Vec<JobId>,
+    jobs_started: u64,
+}
+
+impl Live {
+    pub fn next_wake(&self) -> Option<Millis> {
+        if self.round.is_empty() && self.next_round.is_empty() {
+            self.timers.first().map(|timer| timer.0)
+        } else {
+            Some(0)
+        }
+    }
+
+    fn pop(&mut self) -> Option<Due> {
+        if self.round.is_empty() {
+            self.next_round.sort_by_key(|due| due.rank().0);
+            self.round.extend(self.next_round.drain(..));
+        }
+        self.round.pop_front()
+    }
+}
+
+impl Machine {
+    /// Begins a run with arguments from [`Program::prepare_args`](super::Program::prepare_args).
+    pub fn start(&mut self, args: Object, turn: &mut Turn) -> Result<(), ReplayError> {
+        self.write(Fact::Args { args }, turn)?;
+        self.resume(turn);
+        Ok(())
+    }
+
+    /// Goes live after a replay. Pending actions start again, with no new `invoke`.
+    pub fn resume(&mut self, turn: &mut Turn) {
+        self.halt();
+        self.live.get_or_insert_default();
+        // An item with an action under way has its slot, whatever its place in the queue.
+        for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
+            for container in self.ancestry(inst).filter(|&inst| self.is_body(inst)).collect::<Vec<_>>() {
+                self.admit(container);
+            }
+        }
+        self.schedule_under(Inst::ROOT);
+        self.schedule_actors();
+        self.advance(turn);
+    }
+
+    /// Fires the timers that `turn.now` has reached, and writes all that is due.
+    pub fn advance(&mut self, turn: &mut Turn) {
+        let Some(live) = &mut self.live else { return };
+        while let Some(&(_, inst)) = live.timers.first().filter(|timer| timer.0 <= turn.now) {
+            live.timers.pop_first();
+            live.next_round.push(Due::Run(inst));
+        }
+        while turn.records.len() < RECORDS_PER_TURN && self.outcome().is_none() {
+            let Some(due) = self.live.as_mut().and_then(Live::pop) else { break };
+            self.serve(due, turn);
+        }
+    }
+
+    /// Whether a job's report would still count. One turn can start a job and cancel it.
+    pub fn is_wanted(&self, job: JobId) -> bool {
+        self.pending(job.inst).is_some_and(|pending| pending.job == Some(job.serial))
+    }
+
+    pub(super) fn schedule(&mut self, due: Due) {
+        let item = due.rank().1.and_then(|inst| self.item(inst.frame));
+        // A queued item is looked over when it is admitted.
+        if item.is_none_or(|item| item.progress != Progress::Queued)
+            && let Some(live) = &mut self.live
+        {
+            live.next_round.push(due);
+        }
+    }
+
+    pub(super) fn schedule_under(&mut self, inst: Inst) {
+        let due = match (&self.slot(inst).activity, &self.node(inst).kind) {
+            (Activity::Pending(_), _) => Due::Run(inst),
+            (Activity::Calling(_), _) => Due::Resolve(inst),
+            (Activity::Faulted(_), _) | (Activity::Entered, NodeKind::Final(_)) => Due::Fail(inst),
+            (Activity::Entered, NodeKind::Map(_)) => Due::Spawn(inst),
+            (Activity::Entered, NodeKind::Action(_)) => Due::Invoke(inst),
+            (Activity::Entered, NodeKind::Post(_)) => Due::Post(inst),
+            (Activity::Entered, NodeKind::Answer(_)) => Due::Answer(inst),
+            (activity, _) => {
+                let is_map = matches!(activity, Activity::Items);
+                self.wake_actors_of(inst);
+                let admitted =
+                    |child: &Inst| self.item(child.frame).is_some_and(|item| item.progress == Progress::Admitted);
+                for child in self.children(inst).filter(|child| !is_map || admitted(child)).collect::<Vec<_>>() {
+                    self.schedule_under(child);
+                }
+                return self.admit_items(inst);
+            }
+        };
+        self.schedule(due);
+    }
+
+    /// Gives a map's free slots to its queued items, in order.
+    pub(super) fn admit_items(&mut self, map: Inst) {
+        let (NodeKind::Map(settings), Activity::Items, Some(_)) =
+            (&self.node(map).kind, &self.slot(map).activity, &self.live)
+        else {
+            return;
+        };
+        let slots = settings.concurrency.map_or(usize::MAX, |limit| limit as usize);
+        loop {
+            let spawn = &mut self.slot_mut(map).extra_mut().spawn;
+            let Some(&item) = spawn.items.get(spawn.next).filter(|_| spawn.running < slots) else { return };
+            spawn.next += 1;
+            if self.admit(self.body(item)) {
+                self.schedule_under(self.body(item));
+            }
+        }
+    }
+
+    /// Says whether `body` was a queued item.
+    fn admit(&mut self, body: Inst) -> bool {
+        let map = self.parent(body).filter(|_| self.is_active(body));
+        let (Some(map), Some(item)) = (map, self.item_mut(body.frame).filter(|item| item.progress == Progress::Queued))
+        else {
+            return false;
+        };
+        item.progress = Progress::Admitted;
+        self.slot_mut(map).extra_mut().spawn.running += 1;
+        true
+    }
+
+    fn serve(&mut self, due: Due, turn: &mut Turn) {
+        let entered = |inst| matches!(self.slot(inst).activity, Activity::Entered);
+        let (origin, served) = match due {
+            Due::Spawn(inst) | Due::Post(inst) | Due::Invoke(inst) | Due::Answer(inst) if !entered(inst) => return,
+            Due::Fail(inst) => (inst, self.fault_of(inst).map_or(Ok(()), |problem| Err(ReplayError(problem)))),
+            Due::Spawn(map) => (map, self.write_spawn(map, turn)),
+            Due::Create(actor) => (actor, self.write_creation(actor, turn)),
+            Due::Post(sender) => (sender, self.write_post(sender, turn)),
+            Due::Invoke(inst) => (inst, self.write_invoke(inst, turn)),
+            Due::Answer(inst) => (inst, self.write_answer(inst, turn)),
+            Due::Resolve(caller) => (caller, self.write_resolution(caller, turn)),
+            Due::Run(inst) => (inst, self.run(inst, turn)),
+            Due::Accept(occurrence) => return self.write_acceptances(occurrence, turn),
+            Due::Close(occurrence) => (self.actors[occurrence].actor, self.write_closing(occurrence, turn)),
+        };
+        if let Err(error) = served {
+            self.fail(origin, error.0.into(), turn);
+        }
+    }
+
+    fn fault_of(&self, inst: Inst) -> Option<String> {
+        match &self.slot(inst).activity {
+            Activity::Faulted(problem) => Some(problem.to_string()),
+            Activity::Entered if self.is_failed_final(inst) && self.parent(inst) != Some(Inst::ROOT) => {
+                let notice = self.notice_of(inst).and_then(|notice| notice.text);
+                Some(notice.unwrap_or_else(|| format!("reached the failed state `{}`", self.path(inst))))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_failed_final(&self, inst: Inst) -> bool {
+        matches!(&self.node(inst).kind, NodeKind::Final(end) if end.failed)
+    }
+
+    /// Folds a new record in, and hands it to the host only if that worked.
+    pub(super) fn write(&mut self, fact: Fact, turn: &mut Turn) -> Result<(), ReplayError> {
+        let record = Record { seq: turn.next_seq, parent: self.head, time: turn.now, fact };
+        if self.apply(&record)? == Folded::Skipped {
+            self.head = record.parent;
+            return Err(ReplayError("the state is not active".into()));
+        }
+        turn.next_seq += 1;
+        turn.records.push(record);
+        if let Some(live) = self.live.as_mut().filter(|live| !live.cancelled.is_empty()) {
+            turn.effects.extend(live.cancelled.drain(..).map(Effect::Cancel));
+        }
+        Ok(())
+    }
+
+    /// Records a failure: as caught if a `catch` takes it, or else as the end of the run.
+    pub(super) fn fail(&mut self, origin: Inst, error: Value, turn: &mut Turn) {
+        self.register(origin);
+        let error =
+            check_value(&error).map_or_else(|why| format!("an error cannot be recorded: {why}").into(), |()| error);
+        let failure = Failure { origin: self.path(origin), error };
+        if self.write(Fact::Caught(failure.clone()), turn).is_err() {
+            self.write(Fact::Failed(failure), turn).expect("any state can fail");
+        }
+    }
+
+    fn write_spawn(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
+        let NodeKind::Map(map) = &self.node(inst).kind else { return Ok(()) };
+        let mut scope = self.scope(inst);
+        let over = scope.selected(&map.over)?;
+        let unfit = |problem: String| scope.error(&map.over, problem);
+        let count = over.as_array().map(<[_]>::len).or_else(|| Some(over.as_object()?.len()));
+        match count.ok_or_else(|| unfit(format!("a map needs an array or an object, not {}", over.kind())))? {
+            count if count > MAX_ITEMS => {
+                Err(unfit(format!("it has {count} items, and a map takes at most {MAX_ITEMS}")))?
+            }
+            _ => check_value(&over).map_err(|error| unfit(error.to_string()))?,
+        }
+        let indexed = |items: &[Value]| {
+            items.iter().enumerate().map(|(at, item)| (Str::from(at.to_string()), item.clone())).collect()
+        };
+        let instances = over.as_object().cloned().or_else(|| over.as_array().map(indexed)).unwrap_or_default();
+        self.write(Fact::Spawned { path: self.path(inst), instances }, turn)
+    }
+
+    fn write_invoke(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
+        let definition = self.unrecorded_definition(inst.site);
+        self.write(Fact::Invoked { action: self.action_uid(inst), definition }, turn)
+    }
+
+    pub(super) fn action_uid(&self, inst: Inst) -> ActionUid {
+        let action = self.node(inst).action().expect("only action states have jobs");
+        ActionUid { chart: self.program.chart().id.clone(), state: self.path(inst), kind: action.task.work.kind() }
+    }
+
+    /// Does whatever a pending action needs now: to fail, to time out, to wait or to start.
+    fn run(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
+        let (Some(pending), Some(action), Some(live)) = (self.pending(inst), self.node(inst).action(), &self.live)
+        else {
+            return Ok(());
+        };
+        if action.guard.as_ref().and_then(|guard| guard.retries).is_some_and(|retries| pending.strikes > retries) {
+            let reason = pending.rejection.as_ref().and_then(|rejection| rejection.reason.as_deref());
+            return Err(ReplayError(reason.unwrap_or("the guard rejected every attempt").into()));
+        }
+        let deadline = self.deadline(inst);
+        if deadline.is_some_and(|deadline| deadline <= turn.now) {
+            return self.write(Fact::TimerFired { action: self.action_uid(inst) }, turn);
+        }
+        let backoff = pending.backoff.as_ref().map(|backoff| backoff.until).filter(|&until| until > turn.now);
+        if backoff.is_none() && pending.job.is_none() {
+            let id = JobId { serial: live.jobs_started, inst };
+            turn.effects.push(Effect::Start(self.render(id, pending, pending.claim().is_some())?));
+            self.live.iter_mut().for_each(|live| live.jobs_started += 1);
+            self.pending_mut(inst).into_iter().for_each(|pending| pending.job = Some(id.serial));
+        }
+        self.set_wake(inst, deadline.into_iter().chain(backoff).min());
+        Ok(())
+    }
+
+    pub(super) fn deadline(&self, inst: Inst) -> Option<Millis> {
+        Some(self.pending(inst)?.started.saturating_add(self.node(inst).action()?.after.as_ref()?.delay_ms))
+    }
+
+    fn set_wake(&mut self, inst: Inst, wake: Option<Millis>) {
+        let earlier = self.pending_mut(inst).and_then(|pending| std::mem::replace(&mut pending.wake, wake));
+        let Some(live) = &mut self.live else { return };
+        if let Some(earlier) = earlier {
+            live.timers.remove(&(earlier, inst));
+        }
+        live.timers.extend(wake.map(|wake| (wake, inst)));
+    }
+
+    /// Cancels an action's job and its timer.
+    pub(super) fn withdraw(&mut self, inst: Inst) {
+        let Some(pending) = self.pending_mut(inst) else { return };
+        let (job, has_timer) = (pending.job.take(), pending.wake.is_some());
+        if let (Some(serial), Some(live)) = (job, &mut self.live) {
+            live.cancelled.push(JobId { serial, inst });
+        }
+        if has_timer {
+            self.set_wake(inst, None);
+        }
+    }
+
+    /// Cancels every job, and forgets what was due.
+    pub(super) fn halt(&mut self) {
+        let Some(live) = &mut self.live else { return };
+        live.round.clear();
+        live.next_round.clear();
+        for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
+            self.withdraw(inst);
+        }
+    }
+}

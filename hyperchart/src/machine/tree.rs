@@ -1,0 +1,330 @@
+//! Instances of states, and how to get from one to another.
+//!
+//! A frame is the chart itself, a map's item or an actor's worker. It has a slot for each node
+//! directly in it, and its first slot, the body, stands for the frame as a container. Frames are
+//! never dropped, because results and visit counts outlive the states that made them.
+
+use super::Machine;
+use super::actors::{Call, Placement, WorkerId};
+use super::job::{Backoff, Claim, Rejection, Session};
+use super::program::{Program, Site};
+use crate::log::{Millis, Seq, StatePath, Usage};
+use crate::{Object, Str, Value};
+use foldhash::HashMap;
+use hyperchart_model::chart::{Node, NodeId, NodeKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct FrameId(u32);
+
+/// One instance of one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Inst {
+    pub frame: FrameId,
+    pub site: Site,
+}
+
+impl Inst {
+    pub const ROOT: Self = Self { frame: FrameId(0), site: Site::ROOT };
+
+    /// The instance of `site` in the same frame.
+    pub fn beside(self, site: Site) -> Self {
+        Self { site, ..self }
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Frame {
+    /// The root, map or actor that this is an instance of.
+    pub owner: Site,
+    pub parent: FrameId,
+    pub path: StatePath,
+    pub role: Role,
+    slots: Box<[Slot]>,
+}
+
+#[derive(Clone)]
+pub(super) enum Role {
+    Root,
+    Item(Item),
+    Worker(WorkerId),
+}
+
+#[derive(Clone)]
+pub(super) struct Item {
+    pub key: Str,
+    pub value: Value,
+    pub progress: Progress,
+}
+
+/// Whether an item may work. Only a live machine tells the first two apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    Queued,
+    Admitted,
+    Finished,
+}
+
+impl Frame {
+    pub fn root(program: &Program) -> Self {
+        Self::new(program, Inst::ROOT, StatePath::default(), Role::Root)
+    }
+
+    pub fn new(program: &Program, owner: Inst, path: StatePath, role: Role) -> Self {
+        let slots = vec![Slot::default(); program[owner.site].frame_size].into();
+        Self { owner: owner.site, parent: owner.frame, path, role, slots }
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Slot {
+    pub activity: Activity,
+    pub result: Option<Value>,
+    /// The record that gave the result, to tell it from one of an earlier spawn.
+    pub result_at: Seq,
+    pub visits: u32,
+    /// Entries that count against the node's `limit`.
+    pub entries: u32,
+    pub inputs: Box<[Value]>,
+    /// Set once the instance is in [`Machine::named`].
+    path: Option<StatePath>,
+    extra: Option<Box<Extra>>,
+}
+
+/// What few slots need.
+#[derive(Clone, Default)]
+pub(super) struct Extra {
+    /// A chart's arguments, on its root.
+    pub args: Object,
+    pub spawn: Spawn,
+    pub placement: Placement,
+    pub session: Option<Session>,
+    pub usage: Option<Usage>,
+    /// How often a `send` or `call` has enqueued.
+    pub posts: u32,
+}
+
+impl Slot {
+    pub fn extra(&self) -> Option<&Extra> {
+        self.extra.as_deref()
+    }
+
+    pub fn extra_mut(&mut self) -> &mut Extra {
+        self.extra.get_or_insert_default()
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Activity {
+    #[default]
+    Inactive,
+    /// A container whose one active child is this.
+    Child(Site),
+    Regions,
+    /// A map that has its items.
+    Items,
+    /// A leaf for which nothing has been recorded yet, or a final.
+    Entered,
+    Pending(Box<Pending>),
+    Calling(Box<Call>),
+    /// A state that could not be entered or left, and so must fail.
+    Faulted(Box<str>),
+}
+
+/// An action between its `invoke` and its end.
+#[derive(Clone)]
+pub(super) struct Pending {
+    pub invoke: Seq,
+    /// The record that asked for the present attempt.
+    pub attempt: Seq,
+    /// Where the deadline counts from.
+    pub started: Millis,
+    pub phase: Phase,
+    /// The last rejection in this visit.
+    pub rejection: Option<Rejection>,
+    /// Rejections that count against the guard's `retries`.
+    pub strikes: u32,
+    /// Failures that count against `retry`.
+    pub failures: u32,
+    pub backoff: Option<Box<Backoff>>,
+    /// Live only: the job that is out.
+    pub job: Option<u64>,
+    /// Live only: its entry among the timers.
+    pub wake: Option<Millis>,
+}
+
+#[derive(Clone)]
+pub(super) enum Phase {
+    Running,
+    Validating(Box<Claim>),
+    Rejected,
+}
+
+impl Pending {
+    pub fn claim(&self) -> Option<&Claim> {
+        if let Phase::Validating(claim) = &self.phase { Some(claim) } else { None }
+    }
+}
+
+/// A map's latest items.
+#[derive(Clone, Default)]
+pub(super) struct Spawn {
+    pub at: Seq,
+    pub items: Vec<FrameId>,
+    /// Items of earlier spawns. A key that comes again gets its frame back.
+    pub earlier: HashMap<Str, FrameId>,
+    pub unfinished: usize,
+    /// Live only: admitted and unfinished items, and where to look for the next.
+    pub running: usize,
+    pub next: usize,
+}
+
+impl Machine {
+    pub(super) fn frame(&self, frame: FrameId) -> &Frame {
+        &self.frames[frame.0 as usize]
+    }
+
+    pub(super) fn add_frame(&mut self, owner: Inst, path: StatePath, role: Role) -> FrameId {
+        self.frames.push(Frame::new(&self.program, owner, path, role));
+        FrameId(self.frames.len() as u32 - 1)
+    }
+
+    pub(super) fn item(&self, frame: FrameId) -> Option<&Item> {
+        if let Role::Item(item) = &self.frame(frame).role { Some(item) } else { None }
+    }
+
+    pub(super) fn item_mut(&mut self, frame: FrameId) -> Option<&mut Item> {
+        if let Role::Item(item) = &mut self.frames[frame.0 as usize].role { Some(item) } else { None }
+    }
+
+    pub(super) fn body(&self, frame: FrameId) -> Inst {
+        Inst { frame, site: self.frame(frame).owner }
+    }
+
+    pub(super) fn is_body(&self, inst: Inst) -> bool {
+        self.frame(inst.frame).owner == inst.site
+    }
+
+    fn slot_index(&self, inst: Inst) -> usize {
+        if self.is_body(inst) { 0 } else { self.program[inst.site].slot }
+    }
+
+    pub(super) fn slot(&self, inst: Inst) -> &Slot {
+        &self.frame(inst.frame).slots[self.slot_index(inst)]
+    }
+
+    pub(super) fn slot_mut(&mut self, inst: Inst) -> &mut Slot {
+        let index = self.slot_index(inst);
+        &mut self.frames[inst.frame.0 as usize].slots[index]
+    }
+
+    /// Every instance that a record may name, with its path and slot, in a stable order.
+    pub(super) fn named_slots(&self) -> impl Iterator<Item = (&StatePath, &Slot)> {
+        self.frames.iter().flat_map(|frame| &frame.slots).filter_map(|slot| Some((slot.path.as_ref()?, slot)))
+    }
+
+    pub(super) fn node(&self, inst: Inst) -> &Node {
+        self.program.node(inst.site)
+    }
+
+    pub(super) fn is_active(&self, inst: Inst) -> bool {
+        !matches!(self.slot(inst).activity, Activity::Inactive)
+    }
+
+    pub(super) fn pending(&self, inst: Inst) -> Option<&Pending> {
+        if let Activity::Pending(pending) = &self.slot(inst).activity { Some(pending) } else { None }
+    }
+
+    pub(super) fn pending_mut(&mut self, inst: Inst) -> Option<&mut Pending> {
+        if let Activity::Pending(pending) = &mut self.slot_mut(inst).activity { Some(pending) } else { None }
+    }
+
+    /// A map's latest spawn.
+    pub(super) fn spawn(&self, map: Inst) -> Option<&Spawn> {
+        self.slot(map).extra().map(|extra| &extra.spawn)
+    }
+
+    /// The container. That of a body is its map or actor, in the frame outside.
+    pub(super) fn parent(&self, inst: Inst) -> Option<Inst> {
+        if inst == Inst::ROOT {
+            None
+        } else if self.is_body(inst) {
+            Some(Inst { frame: self.frame(inst.frame).parent, site: inst.site })
+        } else {
+            self.program[inst.site].parent.map(|parent| inst.beside(parent))
+        }
+    }
+
+    pub(super) fn ancestry(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+        std::iter::successors(Some(inst), |&inst| self.parent(inst))
+    }
+
+    /// The nearest frame around `reader` that is an instance of `owner`.
+    pub(super) fn frame_of(&self, reader: Inst, owner: Site) -> Option<FrameId> {
+        let mut frames =
+            std::iter::successors(Some(reader.frame), |&frame| (frame.0 != 0).then(|| self.frame(frame).parent));
+        frames.find(|&frame| self.frame(frame).owner == owner)
+    }
+
+    /// The instance of `site` that `reader` means, if it can see one.
+    pub(super) fn locate_site(&self, reader: Inst, site: Site) -> Option<Inst> {
+        self.frame_of(reader, self.program[site].scope).map(|frame| Inst { frame, site })
+    }
+
+    /// The same for a node of the reader's own chart.
+    pub(super) fn locate(&self, reader: Inst, node: NodeId) -> Option<Inst> {
+        self.locate_site(reader, self.program.site(reader.site, node))
+    }
+
+    pub(super) fn path(&self, inst: Inst) -> StatePath {
+        let frame = self.frame(inst.frame);
+        match &self.slot(inst).path {
+            Some(path) => path.clone(),
+            None if self.is_body(inst) => frame.path.clone(),
+            None => frame.path.child(&self.program[inst.site].local_path),
+        }
+    }
+
+    /// Lets records name this instance.
+    pub(super) fn register(&mut self, inst: Inst) {
+        if self.slot(inst).path.is_none() {
+            let path = self.path(inst);
+            self.slot_mut(inst).path = Some(path.clone());
+            self.named.insert(path, inst);
+        }
+    }
+
+    /// The active children of a container; for a map, the bodies of its items.
+    pub(super) fn children(&self, inst: Inst) -> impl Iterator<Item = Inst> {
+        let (mut only, mut regions, mut items) = (None, &[][..], &[][..]);
+        match (&self.slot(inst).activity, &self.node(inst).kind) {
+            (Activity::Child(child), _) => only = Some(inst.beside(*child)),
+            (Activity::Regions, NodeKind::Parallel { regions: all, .. }) => regions = all,
+            (Activity::Items, _) => items = self.spawn(inst).map_or(items, |spawn| &spawn.items),
+            _ => {}
+        }
+        let regions = regions.iter().map(move |&region| inst.beside(self.program.site(inst.site, region)));
+        only.into_iter().chain(regions).chain(items.iter().map(|&item| self.body(item)))
+    }
+
+    /// Visits `inst` and every active instance under it, parents first. Actors are not under anything.
+    pub(super) fn walk(&self, inst: Inst, visit: &mut impl FnMut(Inst)) {
+        visit(inst);
+        self.children(inst).for_each(|child| self.walk(child, visit));
+    }
+
+    /// Visits every active instance, those of actors last.
+    pub(super) fn walk_all(&self, visit: &mut impl FnMut(Inst)) {
+        self.walk(Inst::ROOT, visit);
+        self.actors.workers().for_each(|worker| self.walk(self.body(worker), visit));
+    }
+
+    pub(super) fn is_leaf(&self, inst: Inst) -> bool {
+        !matches!(self.slot(inst).activity, Activity::Child(_) | Activity::Regions | Activity::Items)
+    }
+
+    pub(super) fn pendings(&self) -> Vec<(Inst, &Pending)> {
+        let mut pendings = Vec::new();
+        self.walk_all(&mut |inst| pendings.extend(self.pending(inst).map(|pending| (inst, pending))));
+        pendings
+    }
+}
