@@ -32,13 +32,41 @@ pub(crate) fn spawn(socket: UnixStream) -> io::Result<Child> {
     std::hint::black_box(&BEFORE_MAIN);
     // This link works even after the program has been rebuilt or deleted.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    Command::new(program)
+    let mut command = Command::new(program);
+    #[cfg(target_os = "linux")]
+    command.envs(shared_library()?.map(|library| ("LD_PRELOAD", library)));
+    command
         .arg0(&*NAME.to_string_lossy())
         .env(MARKER, limits::original_open_files().to_string())
         .stdin(OwnedFd::from(socket))
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
+}
+
+/// The shared library that holds this code, if the program itself does not. The keeper must load it to be one.
+#[cfg(target_os = "linux")]
+fn shared_library() -> io::Result<Option<std::path::PathBuf>> {
+    use std::os::unix::ffi::OsStrExt;
+    let object_at = |address: usize| {
+        let mut about = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` does not read the address, and fills in `about` whenever it succeeds.
+        unsafe { (libc::dladdr(address as _, about.as_mut_ptr()) != 0).then(|| about.assume_init()) }
+    };
+    // SAFETY: `getauxval` has no preconditions.
+    let program = object_at(unsafe { libc::getauxval(libc::AT_PHDR) } as usize);
+    let ours = match object_at(BEFORE_MAIN as usize).zip(program) {
+        Some((ours, program)) if ours.dli_fbase != program.dli_fbase => ours,
+        _ => return Ok(None),
+    };
+    // SAFETY: the name is a C string that lasts for as long as this code is loaded.
+    let name = unsafe { std::ffi::CStr::from_ptr(ours.dli_fname) };
+    let library = std::fs::canonicalize(std::ffi::OsStr::from_bytes(name.to_bytes()))?;
+    // The loader would skip such a path, and the program's own `main` would run again.
+    if library.to_string_lossy().contains([' ', ':']) {
+        return Err(io::Error::other(format!("move {} to a path with no space or colon", library.display())));
+    }
+    Ok(Some(library))
 }
 
 extern "C" fn before_main() {

@@ -23,7 +23,7 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
     let report = |report: Report| (&runner).write_all(&report.encode());
     report(Report::Ready)?;
-    while let Ok((launch, Descriptors { lease, stdout, stderr, stdin })) = wire::receive(&runner) {
+    while let Ok((launch, Descriptors { lease, readers, stdout, stderr, stdin })) = wire::receive(&runner) {
         let outcome = match start(launch, stdin, stdout, stderr) {
             Err(error) => Report::Refused(error.raw_os_error().unwrap_or(libc::EINVAL)),
             Ok(main) => {
@@ -34,7 +34,7 @@ pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
                 action.end()
             }
         };
-        drop(lease);
+        drop((lease, readers));
         report(outcome)?;
         if let Report::Abandoned(_) = outcome {
             break;

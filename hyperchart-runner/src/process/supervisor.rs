@@ -8,7 +8,7 @@ use crate::platform::limits;
 use hyperchart::model::Cancellation;
 use std::fs::{File, TryLockError};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -34,7 +34,7 @@ static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
     Semaphore::new(by_files.min(by_processes).clamp(1, MOST_AT_ONCE) as usize)
 });
 
-/// An action holds twice its usual descriptors while it starts, so only a few start at once.
+/// An action holds more descriptors than usual while it starts, so only a few start at once.
 static STARTING: Semaphore = Semaphore::const_new(8);
 
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
@@ -113,6 +113,8 @@ impl Supervisor {
     }
 
     /// Starts `command` with a pipe for each of stdin, stdout and stderr.
+    ///
+    /// Keep reading both outputs: the program waits when either pipe is full.
     pub async fn spawn(&self, command: Command) -> Result<Child, ProcessError> {
         self.start(command, true, &Cancellation::default()).await
     }
@@ -181,7 +183,11 @@ fn connect(lease: OwnedFd, with_stdin: bool) -> io::Result<(Pipes, Descriptors)>
         Ok((pipe::Receiver::from_owned_fd(ours.into())?, OwnedFd::from(theirs)))
     };
     let ((our_stdout, stdout), (our_stderr, stderr)) = (output()?, output()?);
+    let readers = [our_stdout.as_fd().try_clone_to_owned()?, our_stderr.as_fd().try_clone_to_owned()?];
     let (stdin, our_stdin) = with_stdin.then(io::pipe).transpose()?.unzip();
     let our_stdin = our_stdin.map(|ours| pipe::Sender::from_owned_fd(ours.into())).transpose()?;
-    Ok(((our_stdin, our_stdout, our_stderr), Descriptors { lease, stdout, stderr, stdin: stdin.map(OwnedFd::from) }))
+    Ok((
+        (our_stdin, our_stdout, our_stderr),
+        Descriptors { lease, readers, stdout, stderr, stdin: stdin.map(OwnedFd::from) },
+    ))
 }

@@ -45,17 +45,20 @@ impl Launch {
 pub(super) struct Descriptors {
     /// A shared lock, which the keeper holds until the action's last process is gone.
     pub lease: OwnedFd,
+    /// The reading ends of both outputs, held just as long. Without them, a script that printed while
+    /// cleaning up after the runner's death would die of SIGPIPE.
+    pub readers: [OwnedFd; 2],
     pub stdout: OwnedFd,
     pub stderr: OwnedFd,
     pub stdin: Option<OwnedFd>,
 }
 
-const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(6));
 
 /// Announces a launch of `length` bytes. An idle keeper's socket is empty, so this never has to wait.
 pub(super) fn send_header(socket: BorrowedFd, length: usize, sent: Descriptors) -> io::Result<()> {
-    let fds: Vec<_> =
-        [&sent.lease, &sent.stdout, &sent.stderr].into_iter().chain(&sent.stdin).map(AsFd::as_fd).collect();
+    let always = [&sent.lease, &sent.readers[0], &sent.readers[1], &sent.stdout, &sent.stderr];
+    let fds: Vec<_> = always.into_iter().chain(&sent.stdin).map(AsFd::as_fd).collect();
     let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     attached.push(SendAncillaryMessage::ScmRights(&fds));
@@ -77,7 +80,13 @@ pub(super) fn receive(mut socket: &UnixStream) -> io::Result<(Launch, Descriptor
     };
     let mut fds = fds.filter(|fd| rustix::io::fcntl_setfd(fd, rustix::io::FdFlags::CLOEXEC).is_ok());
     let mut next = || fds.next().ok_or(io::ErrorKind::InvalidData);
-    let descriptors = Descriptors { lease: next()?, stdout: next()?, stderr: next()?, stdin: next().ok() };
+    let descriptors = Descriptors {
+        lease: next()?,
+        readers: [next()?, next()?],
+        stdout: next()?,
+        stderr: next()?,
+        stdin: next().ok(),
+    };
     let mut body = vec![0; usize::from_ne_bytes(header)];
     socket.read_exact(&mut body)?;
     Ok((Launch::decode(&body).ok_or(io::ErrorKind::InvalidData)?, descriptors))

@@ -9,6 +9,7 @@ mod pins;
 
 pub use file::FileStore;
 pub use memory::{DiskFault, MemoryStore};
+pub(crate) use pins::Pinning;
 
 use hyperchart::log::Pin;
 use std::io::{self, BufRead, Read};

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use std::io::{self, Read};
 
 /// A reader that knows the pin of what it has given so far.
-pub(super) struct Pinning<R> {
+pub(crate) struct Pinning<R> {
     content: R,
     hash: Sha256,
     size: u64,

@@ -9,14 +9,13 @@ pub use assets::lay_out_assets;
 pub use error::WorkspaceError;
 pub use names::safe_dir_name;
 
-use crate::store::RunStore;
+use crate::store::{Pinning, RunStore};
 use crate::text::{self, TextError};
 use confined::Confined;
 use hyperchart::Value;
 use hyperchart::log::Pin;
-use sha2::{Digest, Sha256};
 use std::fs::{File, Permissions};
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -120,11 +119,7 @@ fn holds(file: &File, pin: &Pin) -> io::Result<bool> {
     if file.metadata()?.len() != pin.size {
         return Ok(false);
     }
-    let (mut reader, mut hash) = (BufReader::with_capacity(64 << 10, file), Sha256::new());
-    while let chunk @ [_, ..] = reader.fill_buf()? {
-        hash.update(chunk);
-        let length = chunk.len();
-        reader.consume(length);
-    }
-    Ok(names::hex(&hash.finalize()) == pin.hash)
+    let mut content = Pinning::new(file);
+    io::copy(&mut content, &mut io::sink())?;
+    Ok(content.pin() == *pin)
 }
