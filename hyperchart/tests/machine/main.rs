@@ -1,0 +1,3 @@
+//! The machine and the test kit, through their public API.
+
+mod conformance;
