@@ -17,11 +17,12 @@ use tempfile::NamedTempFile;
 const NEW_LOG: &str = ".hyperchart-new-log";
 
 /// What a run owns, besides its log and the store's own files, in a directory that the user chose.
-const OWNED: [&str; 11] = [
+const OWNED: [&str; 12] = [
     "artifact_store",
     "chart-revisions",
     "chart.json",
     "meta.json",
+    "processes.lock",
     "runner.config.json",
     "runner.stderr.log",
     "runner.stdout.log",
@@ -50,6 +51,8 @@ impl FileRun {
         self.require_vacant()?;
         let lock = Lock::take(&self.dir)?.ok_or_else(|| self.exists())?;
         self.require_vacant()?;
+        // What an interrupted creation or deletion left must not become part of this run.
+        self.remove_owned()?;
 
         // Everything is written before anything is synced, so that the file system commits it together.
         let write = |name, bytes| {
@@ -87,6 +90,10 @@ impl FileRun {
             Some(name) if !holds(NEW_LOG) => Err(StoreError::Occupied(self.dir.join(name))),
             _ => Ok(()),
         }
+    }
+
+    fn remove_owned(&self) -> Stored<()> {
+        OWNED.into_iter().try_for_each(|name| disk::remove(&self.dir.join(name)))
     }
 
     fn take_lock(&self) -> Stored<Lock> {
@@ -233,14 +240,17 @@ impl RunStore for FileRun {
         if is_entry && !is_linked {
             return disk::remove(&self.dir);
         }
+        self.remove_owned()?;
         let drafts = disk::entries(&self.dir)?;
         let drafts = drafts.iter().map(String::as_str).filter(|name| name.starts_with(PRIVATE) && *name != LOCK);
-        OWNED.into_iter().chain(drafts).chain([LOCK]).try_for_each(|name| disk::remove(&self.dir.join(name)))?;
+        drafts.chain([LOCK]).try_for_each(|name| disk::remove(&self.dir.join(name)))?;
         if is_linked {
             disk::remove(&self.entry)?;
         }
-        // This fails, as it should, if anything of the user's is left.
-        _ = fs::remove_dir(&self.dir);
+        if !std::env::current_dir().is_ok_and(|here| here == self.dir) {
+            // This fails, as it should, if anything of the user's is left.
+            _ = fs::remove_dir(&self.dir);
+        }
         Ok(())
     }
 }

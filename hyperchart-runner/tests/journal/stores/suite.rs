@@ -1,0 +1,174 @@
+//! What every store must do. It uses only the store traits, so another test target can include it.
+
+use hyperchart::log::Pin;
+use hyperchart_runner::store::{Durability, RunStore, Store, StoreError};
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+/// Makes a module of tests. `$setup` gives an empty store, and whatever must live as long as it does.
+/// This file must be the module `suite` where the macro is used.
+macro_rules! store_suite {
+    ($name:ident, $setup:expr) => {
+        store_suite!($name, $setup;
+            runs_are_made_found_and_deleted
+            the_log_is_appended_to_and_truncated
+            there_is_one_writer
+            asking_about_the_lock_never_hinders_a_writer
+            of_many_creators_one_wins
+            documents_are_kept_by_name
+            names_cannot_leave_the_run
+            objects_are_kept_by_content
+        );
+    };
+    ($name:ident, $setup:expr; $($test:ident)*) => {
+        mod $name {
+            use super::*;
+            $(#[test]
+            fn $test() {
+                let (store, _kept) = $setup;
+                suite::$test(&store);
+            })*
+        }
+    };
+}
+
+fn idle_run(store: &dyn Store) -> Arc<dyn RunStore> {
+    store.create("a", &[], b"one\n").unwrap().0
+}
+
+fn log(run: &dyn RunStore, offset: u64) -> String {
+    io::read_to_string(run.read_log(offset).unwrap()).unwrap()
+}
+
+pub fn runs_are_made_found_and_deleted(store: &dyn Store) {
+    assert!(store.ids().unwrap().is_empty());
+    let (_, journal) = store.create("b", &[("meta.json", b"{}"), ("sessions/a/b", b"deep")], b"one\n").unwrap();
+    idle_run(store);
+    assert_eq!(store.ids().unwrap(), ["a", "b"]);
+    assert!(matches!(store.create("a", &[], b"other\n"), Err(StoreError::Exists(_))));
+    assert_eq!(log(&*store.open("a").unwrap(), 0), "one\n");
+
+    let run = store.open("b").unwrap();
+    assert_eq!((run.id(), run.get("sessions/a/b", 0).unwrap().unwrap()), ("b", b"deep".to_vec()));
+    assert!(run.local_dir().is_dir());
+    assert!(matches!(run.delete(), Err(StoreError::Locked(_))));
+    drop(journal);
+    run.delete().unwrap();
+    assert!(matches!(store.open("b"), Err(StoreError::NoSuchRun(_))));
+    assert!(matches!(run.lock(), Err(StoreError::NoSuchRun(_))));
+    assert!(run.put("sessions/late", b"", Durability::Cached).is_err());
+    assert_eq!(store.ids().unwrap(), ["a"]);
+}
+
+pub fn the_log_is_appended_to_and_truncated(store: &dyn Store) {
+    let (run, mut journal) = store.create("a", &[], b"one\ntor").unwrap();
+    assert_eq!([log(&*run, 0), log(&*run, 4), log(&*run, 99)], ["one\ntor", "tor", ""]);
+    journal.truncate(4).unwrap();
+    journal.append(b"two\n").unwrap();
+    drop(journal);
+    run.lock().unwrap().append(b"three\n").unwrap();
+    assert_eq!(log(&*store.open("a").unwrap(), 0), "one\ntwo\nthree\n");
+}
+
+pub fn there_is_one_writer(store: &dyn Store) {
+    let (run, first) = store.create("a", &[], b"one\n").unwrap();
+    let other = store.open("a").unwrap();
+    for handle in [&run, &other] {
+        assert!(handle.is_locked().unwrap());
+        assert!(matches!(handle.lock(), Err(StoreError::Locked(_))));
+    }
+    drop(first);
+    assert!(!other.is_locked().unwrap());
+    let _second = other.lock().unwrap();
+    assert!(matches!(run.lock(), Err(StoreError::Locked(_))));
+}
+
+pub fn asking_about_the_lock_never_hinders_a_writer(store: &dyn Store) {
+    let (run, done) = (idle_run(store), AtomicBool::new(false));
+    let refusals = thread::scope(|scope| {
+        scope.spawn(|| {
+            while !done.load(Ordering::Relaxed) {
+                run.is_locked().unwrap();
+            }
+        });
+        let refusals = (0..50).filter(|_| run.lock().is_err()).count();
+        done.store(true, Ordering::Relaxed);
+        refusals
+    });
+    assert_eq!(refusals, 0);
+}
+
+pub fn of_many_creators_one_wins(store: &dyn Store) {
+    let create = |mark: u8| store.create("a", &[("meta.json", &[mark])], &[mark, b'\n']).ok().map(|_| mark);
+    let winners: Vec<_> = thread::scope(|scope| {
+        b"wxyz"
+            .map(|mark| scope.spawn(move || create(mark)))
+            .into_iter()
+            .filter_map(|tried| tried.join().unwrap())
+            .collect()
+    });
+    let run = store.open("a").unwrap();
+    assert_eq!(run.get("meta.json", 0).unwrap().unwrap(), winners);
+    assert_eq!(log(&*run, 0).trim().as_bytes(), winners);
+}
+
+pub fn documents_are_kept_by_name(store: &dyn Store) {
+    let run = idle_run(store);
+    let text = |name, offset| run.get(name, offset).unwrap().map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(text("status.json", 0), None);
+    run.put("status.json", b"a longer one", Durability::Cached).unwrap();
+    run.put("status.json", b"new", Durability::Synced).unwrap();
+    assert!(run.put_new("sessions/b/answer", b"yes").unwrap());
+    assert!(!run.put_new("sessions/b/answer", b"no").unwrap());
+    run.append("sessions/b-2", b"ab").unwrap();
+    run.append("sessions/b-2", b"cd").unwrap();
+    let found =
+        [text("status.json", 0), text("sessions/b/answer", 0), text("sessions/b-2", 1), text("sessions/b-2", 9)];
+    assert_eq!(found.map(Option::unwrap), ["new", "yes", "bcd", ""]);
+    assert_eq!(text("sessions", 0), None);
+
+    assert_eq!(run.list("").unwrap(), ["sessions", "status.json"]);
+    assert_eq!(run.list("sessions").unwrap(), ["b", "b-2"]);
+    run.remove("sessions/b").unwrap();
+    run.remove("sessions/b").unwrap();
+    assert_eq!(run.list("sessions").unwrap(), ["b-2"]);
+    assert!(run.list("sessions/b").unwrap().is_empty());
+}
+
+pub fn names_cannot_leave_the_run(store: &dyn Store) {
+    let run = idle_run(store);
+    for name in ["..", "../b", "/b", "a/../../b", "a//b", ".", "a\0", "log.jsonl", ".hyperchart-lock"] {
+        let pin = Pin { hash: name.into(), size: 0 };
+        let outcomes = [
+            run.get(name, 0).map(drop),
+            run.put(name, b"", Durability::Cached),
+            run.put_new(name, b"").map(drop),
+            run.append(name, b""),
+            run.remove(name),
+            run.list(name).map(drop),
+            run.get_object(&pin).map(drop),
+        ];
+        assert!(outcomes.iter().all(|outcome| matches!(outcome, Err(StoreError::BadName(_)))), "{name}: {outcomes:?}");
+    }
+    for id in ["", "..", "../b", "a/../a"] {
+        assert!(matches!(store.create(id, &[], b""), Err(StoreError::BadName(_))));
+        assert!(matches!(store.open(id), Err(StoreError::NoSuchRun(_))));
+    }
+}
+
+pub fn objects_are_kept_by_content(store: &dyn Store) {
+    let run = idle_run(store);
+    let read = |pin: &Pin| io::read_to_string(run.get_object(pin).unwrap());
+    let pin = run.put_object(&mut &b"abc"[..]).unwrap();
+    assert_eq!(pin, Pin { hash: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad".into(), size: 3 });
+    assert_eq!(run.put_object(&mut &b"abc"[..]).unwrap(), pin);
+    assert_eq!(read(&pin).unwrap(), "abc");
+    assert!([2, 4].into_iter().all(|size| read(&Pin { size, ..pin.clone() }).is_err()));
+    assert!(matches!(run.get_object(&Pin { hash: "0".repeat(64).into(), size: 3 }), Err(StoreError::NoSuchObject(_))));
+    for size in [0, 300_000] {
+        let pin = run.put_object(&mut io::repeat(b'x').take(size)).unwrap();
+        assert_eq!(read(&pin).unwrap().len() as u64, size);
+    }
+}
