@@ -5,8 +5,10 @@ use hyperchart::log::{Fact, MAIN};
 use hyperchart_runner::history::{HistoryError, Log, Writer};
 use hyperchart_runner::store::{Durability, FileStore, RunStore, Store, StoreError};
 use std::fs::{self, Permissions};
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -144,6 +146,25 @@ fn a_changed_object_is_noticed_and_healed_by_pinning_it_again() {
     assert!(io::read_to_string(run.get_object(&pin).unwrap()).is_err());
     run.put_object(&mut &b"abc"[..]).unwrap();
     assert_eq!(io::read_to_string(run.get_object(&pin).unwrap()).unwrap(), "abc");
+}
+
+#[test]
+#[expect(unsafe_code)]
+fn a_child_between_fork_and_exec_does_not_keep_the_lock() {
+    let (store, ..) = &setup();
+    let (run, journal) = store.create(ID, &[], b"").unwrap();
+    let (mut ours, mut theirs) = UnixStream::pair().unwrap();
+    let mut command = Command::new("true");
+    // SAFETY: the closure only calls `write` and `read`, which are safe after a fork.
+    unsafe { command.pre_exec(move || theirs.write_all(b".").and_then(|()| theirs.read_exact(&mut [0]))) };
+    let child = std::thread::spawn(move || command.status());
+    ours.read_exact(&mut [0]).unwrap();
+
+    drop(journal);
+    let relocked = run.lock().map(drop);
+    ours.write_all(b".").unwrap();
+    assert!(child.join().unwrap().unwrap().success());
+    relocked.unwrap();
 }
 
 const CHILD_STORE: &str = "JOURNAL_TEST_STORE";

@@ -10,6 +10,7 @@ use hyperchart_model::chart::ActionKind;
 use hyperchart_model::value::ValueError;
 use serde::de::{DeserializeOwned, DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use std::borrow::Cow;
 use std::fmt;
 
 /// Decodes one line, which has no space around it.
@@ -116,6 +117,10 @@ enum Key {
     Other(Str),
 }
 
+/// Text that is only compared, and so is not copied.
+#[derive(Default, Deserialize)]
+struct Word<'a>(#[serde(borrow)] Cow<'a, str>);
+
 /// Reads a record onto the end of its batch.
 struct NextRecord<'a>(&'a mut Records);
 
@@ -135,8 +140,8 @@ impl<'de> Visitor<'de> for NextRecord<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<(), A::Error> {
-        let (mut name, mut kind, mut fields) = (None::<Str>, Str::default(), Fields::default());
-        let (mut seq, mut parent, mut branch, mut time) = (None, None, None::<Str>, None);
+        let (mut name, mut kind, mut fields) = (None::<Word>, Word::default(), Fields::default());
+        let (mut seq, mut parent, mut branch, mut time) = (None, None, None::<Word>, None);
         while let Some(key) = source.next_key()? {
             match key {
                 Key::Type => name = Some(source.next_value()?),
@@ -151,17 +156,17 @@ impl<'de> Visitor<'de> for NextRecord<'_> {
             }
         }
         let missing = A::Error::missing_field;
-        let branch = branch.ok_or_else(|| missing("branchId"))?;
+        let Word(branch) = branch.ok_or_else(|| missing("branchId"))?;
         if self.0.list.is_empty() {
-            self.0.branch = branch;
-        } else if self.0.branch != branch {
+            self.0.branch = Str::new(&branch);
+        } else if self.0.branch != *branch {
             return Err(Error::custom(MIXED_BRANCHES));
         }
         self.0.list.push(Record {
             seq: seq.ok_or_else(|| missing("seqId"))?,
             parent: parent.ok_or_else(|| missing("parentId"))?,
             time: time.ok_or_else(|| missing("timestamp"))?,
-            fact: fields.fact(&name.ok_or_else(|| missing("type"))?, &kind).map_err(Error::custom)?,
+            fact: fields.fact(&name.ok_or_else(|| missing("type"))?.0, &kind.0).map_err(Error::custom)?,
         });
         Ok(())
     }
@@ -170,10 +175,11 @@ impl<'de> Visitor<'de> for NextRecord<'_> {
 impl<'de> Deserialize<'de> for ActionUid {
     fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         #[derive(Deserialize)]
-        struct Uid {
+        struct Uid<'a> {
             chart: Str,
             state: StatePath,
-            action: Str,
+            #[serde(borrow)]
+            action: Cow<'a, str>,
         }
         let Uid { chart, state, action } = Uid::deserialize(source)?;
         let unknown = || Error::custom(format_args!("unknown kind of action {action:?}"));
