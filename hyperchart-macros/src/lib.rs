@@ -1,1 +1,50 @@
 //! The `chart!`, `#[data]` and `#[events]` macros. Use them through the `hyperchart` crate.
+//!
+//! `chart!` works in four stages. [`syntax`] parses. [`lower`] resolves names into the model's
+//! tables, and notes beside them what only rustc can work out. [`graph`] runs the model's checks.
+//! [`emit`] prints the tables. Each stage adds its errors to one report and carries on.
+
+mod data;
+mod emit;
+mod graph;
+mod lower;
+mod report;
+mod syntax;
+
+use proc_macro::TokenStream;
+use report::Report;
+
+/// Defines charts and actors.
+#[proc_macro]
+pub fn chart(input: TokenStream) -> TokenStream {
+    let mut report = Report::default();
+    let items = expand(input.into(), &mut report);
+    report.before(items).into()
+}
+
+/// Makes a struct or an enum a value that a chart can carry.
+#[proc_macro_attribute]
+pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
+    data::expand(options.into(), item.into(), data::data).into()
+}
+
+/// Makes each variant of an enum an event.
+#[proc_macro_attribute]
+pub fn events(options: TokenStream, item: TokenStream) -> TokenStream {
+    data::expand(options.into(), item.into(), data::events).into()
+}
+
+fn expand(input: proc_macro2::TokenStream, report: &mut Report) -> proc_macro2::TokenStream {
+    let file = syntax::parse(input, report);
+    let compile = |chart| {
+        // Half a chart would only give errors that follow from the syntax error.
+        let lowered = file.is_whole(chart).then(|| lower::lower(&file, chart, report));
+        if let Some(lowered) = &lowered {
+            graph::check(chart, lowered, report);
+        }
+        emit::chart(chart, lowered.as_ref(), report)
+    };
+    let items = file.charts.iter().map(compile).collect();
+    lower::check_placed(&file, report);
+    items
+}

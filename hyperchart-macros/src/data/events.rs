@@ -1,0 +1,73 @@
+//! `#[events]`: an enum that travels as `{"type": …, "output": …}`.
+
+use super::shape::{Wire, wires};
+use super::{data, mentions, read};
+use crate::report::{At, Report};
+use crate::syntax::word;
+use proc_macro2::TokenStream;
+use quote::quote;
+use serde_derive_internals::ast::{Data, Style, Variant};
+use std::collections::HashSet;
+use syn::{DeriveInput, parse_quote};
+
+/// The enum with its derives, and its table of variants.
+pub fn events(mut item: DeriveInput, report: &mut Report) -> TokenStream {
+    let syn::Data::Enum(variants) = &mut item.data else {
+        report.error(&item.ident, "`#[events]` goes on an enum; for a struct, use `#[hyperchart::data]`");
+        return data(item, report);
+    };
+    for variant in variants.variants.iter_mut().filter(|variant| matches!(variant.fields, syn::Fields::Unit)) {
+        if !mentions(&variant.attrs, "serde", &["with", "deserialize_with"]) {
+            variant.attrs.push(parse_quote!(#[serde(deserialize_with = "::hyperchart::__private::no_output")]));
+        }
+    }
+    if mentions(&item.attrs, "serde", &["tag", "content", "untagged", "into", "from", "try_from"]) {
+        report.error(&item.ident, "events always travel as `{type, output}`; remove the serde option that changes it");
+    } else {
+        item.attrs.push(parse_quote!(#[serde(tag = "type", content = "output")]));
+    }
+    if !mentions(&item.attrs, "serde", &["rename_all"]) {
+        item.attrs.push(parse_quote!(#[serde(rename_all = "SCREAMING_SNAKE_CASE")]));
+    }
+
+    let mut taken = HashSet::new();
+    let table: Vec<_> = match read(&item).map(|container| container.data) {
+        Some(Data::Enum(variants)) => variants.iter().map(|variant| describe(variant, &mut taken, report)).collect(),
+        _ => Vec::new(),
+    };
+    let (ident, (declared, passed, bounds)) = (&item.ident, item.generics.split_for_impl());
+    let implementation = quote! {
+        const _: () = {
+            use ::hyperchart::__private as __p;
+
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            impl #declared __p::Events for #ident #passed #bounds {
+                const VARIANTS: &'static [__p::Variant] = &[#(#table),*];
+            }
+        };
+    };
+    [data(item, report), implementation].into_iter().collect()
+}
+
+fn describe(variant: &Variant, taken: &mut HashSet<String>, report: &mut Report) -> TokenStream {
+    let (ident, attrs) = (&variant.ident, &variant.attrs);
+    let (name, event) = (word(ident), attrs.name().serialize_name().to_string());
+    if matches!(variant.style, Style::Tuple) {
+        let message = format!("an event holds one value or named fields; write `{name} {{ first: …, second: … }}`");
+        report.error(At::of(&variant.original.fields), message);
+    }
+    if event == "FAILED" {
+        let fix = "rename the variant, or give it `#[serde(rename = \"…\")]`";
+        report.error(ident, format!("`{name}` would be the event `FAILED`, which is reserved for failures; {fix}"));
+    } else if attrs.untagged() || event != attrs.name().deserialize_name().to_string() {
+        report.error(ident, format!("`{name}` must be read and written under one event name; remove its serde option"));
+    } else if !taken.insert(event.clone()) {
+        report.error(ident, format!("an earlier variant is already the event `{event}`; rename one"));
+    }
+    let fields = wires(variant.style, &variant.fields).into_iter().map(|(name, wire)| {
+        let wire = if attrs.serialize_with().is_some() { Wire::Hidden("with") } else { wire };
+        quote!((#name, #wire))
+    });
+    quote!(__p::Variant { name: #name, event: #event, fields: &[#(#fields),*] })
+}

@@ -1,0 +1,197 @@
+//! What may stand between the braces of each kind of thing.
+
+use super::{Body, Parser, is_braces, name, skip, word};
+use crate::report::{nearest, one_of};
+use hyperchart_model::chart::ActionKind;
+use proc_macro2::{Ident, TokenTree};
+use syn::parse::ParseStream;
+use syn::{Attribute, Result, Token};
+
+/// Whose braces these are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    Chart,
+    Actor,
+    Compound,
+    Parallel,
+    Map,
+    Action(ActionKind),
+    Guard(ActionKind),
+    Final,
+    Embedded,
+    Post,
+}
+
+const CHART_STATES: &[&str] =
+    &["agent", "script", "user", "fn", "compound", "parallel", "map", "final", "failed", "chart", "send", "call", "let"];
+const ACTOR_STATES: &[&str] = &["message", "receive", "agent", "script", "user", "fn", "send", "call", "reply"];
+const ANY_ACTION: &[&str] = &["on", "match", "artifact", "validate", "after", "retry", "catch", "limit"];
+
+impl Owner {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Chart => "a chart",
+            Self::Actor => "an actor",
+            Self::Compound => "a compound",
+            Self::Parallel => "a parallel",
+            Self::Map => "a map",
+            Self::Action(ActionKind::Agent) => "an `agent` state",
+            Self::Action(ActionKind::Script) => "a `script` state",
+            Self::Action(ActionKind::User) => "a `user` state",
+            Self::Action(ActionKind::Function) => "a `fn` state",
+            Self::Guard(_) => "a guard",
+            Self::Final => "a final state",
+            Self::Embedded => "a chart used as a state",
+            Self::Post => "a `send` or a `call`",
+        }
+    }
+
+    /// The words that start a state or a declaration here.
+    fn states(self) -> &'static [&'static str] {
+        match self {
+            Self::Chart | Self::Compound | Self::Parallel | Self::Map => CHART_STATES,
+            Self::Actor => ACTOR_STATES,
+            _ => &[],
+        }
+    }
+
+    fn entries(self) -> Vec<&'static str> {
+        let own: &[&str] = match self {
+            Self::Chart => &["id"],
+            Self::Actor => &[],
+            Self::Compound | Self::Parallel => &["on", "catch", "limit"],
+            Self::Map => &["concurrency", "reenter", "on", "catch", "limit"],
+            Self::Action(ActionKind::Agent) => &["task", "profile", "model", "thinking", "tools", "reads", "reenter"],
+            Self::Action(ActionKind::Script) => &["run", "env", "stdin"],
+            Self::Action(ActionKind::User) => &["prompt"],
+            Self::Action(ActionKind::Function) => &["run"],
+            Self::Guard(ActionKind::Script) => &["run", "env", "artifact", "retries", "on_reject"],
+            Self::Guard(_) => &["run", "artifact", "retries", "on_reject"],
+            Self::Final => &["notify", "files"],
+            Self::Embedded | Self::Post => &["catch", "limit"],
+        };
+        [own, if matches!(self, Self::Action(_)) { ANY_ACTION } else { &[] }].concat()
+    }
+
+    /// The entry that it cannot do without, and an example of its value.
+    fn required(self) -> Option<(&'static str, &'static str)> {
+        let (Self::Action(kind) | Self::Guard(kind)) = self else { return None };
+        Some(match kind {
+            ActionKind::Agent => ("task", "\"…\""),
+            ActionKind::Script => ("run", "[\"program\", …]"),
+            ActionKind::User => ("prompt", "\"…\""),
+            ActionKind::Function => ("run", "function(…)"),
+        })
+    }
+
+    /// Why `found` cannot stand here, where it is no slip for another word.
+    fn refusal(self, found: &str) -> String {
+        match found {
+            "message" | "receive" | "reply" if self.states() == CHART_STATES => {
+                format!("`{found}` belongs in an `actor`, not in {}", self.noun())
+            }
+            "on" | "catch" if self == Self::Chart => {
+                format!("`{found}` leads to a sibling, and a chart has none; put the states in a `compound`")
+            }
+            _ => {
+                let expected = one_of(&[&self.entries(), self.states()].concat());
+                format!("{} has no `{found}`; expected {expected}", self.noun())
+            }
+        }
+    }
+}
+
+impl Parser<'_> {
+    /// `{ … }`. `subject` is where a missing entry is reported.
+    pub fn body(&mut self, input: ParseStream, owner: Owner, subject: &Ident) -> Result<Body> {
+        let content;
+        syn::braced!(content in input);
+        let (mut body, mut seen) = (Body::default(), Vec::new());
+        let mut understood = true;
+        while !content.is_empty() {
+            if self.attempt(&content, |parser, input| parser.part(input, owner, &mut body, &mut seen)).is_none() {
+                understood = false;
+                skip_part(&content, owner);
+            }
+        }
+        understood &= !seen.iter().any(String::is_empty);
+        if let Some((entry, example)) = owner.required()
+            && understood
+            && !seen.iter().any(|seen| seen == entry)
+        {
+            self.report.error(subject, format!("{} needs `{entry}: {example}`", owner.noun()));
+        }
+        Ok(body)
+    }
+
+    /// One entry or state, with its separator. `seen` gets its word, or an empty one if it was refused.
+    fn part(&mut self, input: ParseStream, owner: Owner, body: &mut Body, seen: &mut Vec<String>) -> Result<()> {
+        let doc = self.doc(&Attribute::parse_outer(input)?);
+        let keyword = name(input, if owner.states().is_empty() { "an entry" } else { "a state" })?;
+        let known = [&owner.entries(), owner.states()].concat();
+        let mut found = word(&keyword);
+        if !known.contains(&found.as_str()) {
+            let is_real = is_keyword(&found);
+            match nearest(&found, &known).filter(|_| !is_real) {
+                Some(near) => {
+                    self.report.error(&keyword, format!("{} has no `{found}`; did you mean `{near}`?", owner.noun()));
+                    found = near;
+                }
+                // A setting that is dropped leaves the graph as it is.
+                None if input.peek(Token![:]) => {
+                    self.report.error(&keyword, owner.refusal(&found));
+                    skip(input, is_separator);
+                    seen.push(String::new());
+                    return Ok(());
+                }
+                None => return Err(syn::Error::new(keyword.span(), owner.refusal(&found))),
+            }
+        }
+        if owner.states().contains(&found.as_str()) {
+            self.declaration(input, &found, doc, body)?;
+        } else {
+            if seen.contains(&found) && found != "on" && found != "artifact" {
+                self.report.error(&keyword, format!("`{found}` is here twice; remove one"));
+            }
+            self.entry(input, (&found, &keyword), owner, body)?;
+            let is_closed = found == "match" || found == "validate" || !owner.states().is_empty();
+            if !is_closed && !input.is_empty() && !input.peek(Token![,]) {
+                if !input.cursor().ident().is_some_and(|(next, _)| known.contains(&word(&next).as_str())) {
+                    return Err(input.error(format!("expected `,` after the `{found}` entry")));
+                }
+                self.report.error(input.span(), "entries are separated by commas; add `,` before this one");
+            }
+            seen.push(found);
+        }
+        if input.peek(Token![,]) || input.peek(Token![;]) {
+            input.parse::<TokenTree>()?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether `found` has a meaning somewhere in the language, and so is misplaced and not misspelt.
+fn is_keyword(found: &str) -> bool {
+    let actions = [ActionKind::Agent, ActionKind::Script, ActionKind::User].map(Owner::Action);
+    let others = [Owner::Chart, Owner::Actor, Owner::Map, Owner::Final];
+    actions.into_iter().chain(others).any(|owner| owner.entries().contains(&found) || owner.states().contains(&found))
+}
+
+fn is_separator(token: &TokenTree) -> bool {
+    matches!(token, TokenTree::Punct(punct) if matches!(punct.as_char(), ',' | ';'))
+}
+
+/// Skips a part that could not be read.
+fn skip_part(input: ParseStream, owner: Owner) {
+    if owner.states().is_empty() {
+        return skip(input, is_separator);
+    }
+    let starts_part = |input: ParseStream| {
+        let known = |next: &Ident| owner.states().contains(&word(next).as_str()) || next == "on" || next == "catch";
+        input.is_empty() || input.cursor().ident().is_some_and(|(next, _)| known(&next))
+    };
+    skip(input, |token| is_separator(token) || is_braces(token));
+    while !starts_part(input) {
+        skip(input, |_| true);
+    }
+}

@@ -1,0 +1,241 @@
+//! The entries of actions, guards and containers.
+
+use super::body::Owner;
+use super::value::{binding, selector, template, text, value};
+use super::{Artifact, Body, Match, Parser, Pattern, Target, eat, name, word};
+use super::{commas, in_braces, in_brackets, in_parentheses, optional_list};
+use crate::report::hint;
+use hyperchart_model::chart::{ActionKind, Retry};
+use proc_macro2::{Delimiter, Group, Ident};
+use syn::parse::{ParseStream, Parser as _};
+use syn::{Error, Lit, LitInt, LitStr, Result, Token};
+
+const UNITS: [(&str, f64); 5] = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("h", 3.6e6), ("d", 8.64e7)];
+const DEFAULT_BACKOFF_MS: u64 = 1000;
+
+impl Parser<'_> {
+    /// The rest of the entry `entry`, which the author wrote as `keyword`.
+    pub fn entry(
+        &mut self,
+        input: ParseStream,
+        (entry, keyword): (&str, &Ident),
+        owner: Owner,
+        body: &mut Body,
+    ) -> Result<()> {
+        match entry {
+            "on" => body.on.push((name(input, "an event, as in `on DONE => next`")?, target(input)?)),
+            "match" => body.arms = Some(arms(input, keyword)?),
+            "catch" => body.catch = Some(target(input)?),
+            "limit" => body.limit = Some((self.count(input, "a limit", 1)?, target(input)?)),
+            "after" => body.after = Some((self.duration(input, 1)?, target(input)?)),
+            "artifact" => {
+                let name = name(input, "the artifact's name, as in `artifact report = \"report.md\"`")?;
+                let ty = input.parse::<Option<Token![:]>>()?.map(|_| input.parse()).transpose()?;
+                input.parse::<Token![=]>()?;
+                body.artifacts.push(Artifact { name, ty, path: template(input)? });
+            }
+            _ => {
+                input.parse::<Token![:]>()?;
+                self.setting(input, (entry, keyword), owner, body)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The value of an entry of the form `name: value`.
+    fn setting(
+        &mut self,
+        input: ParseStream,
+        (entry, keyword): (&str, &Ident),
+        owner: Owner,
+        body: &mut Body,
+    ) -> Result<()> {
+        match entry {
+            "id" => body.id = Some(self.label(input)?),
+            "task" | "prompt" | "notify" => body.text = Some(template(input)?),
+            "profile" => body.profile = Some(self.label(input)?),
+            "model" => body.model = Some(self.label(input)?),
+            "thinking" => body.thinking = Some(self.label(input)?),
+            "tools" => body.tools = Some(in_brackets(input, |input| self.label(input))?),
+            "reads" => body.reads = in_brackets(input, text)?,
+            "files" => body.files = in_brackets(input, selector)?,
+            "stdin" => body.stdin = Some(template(input)?),
+            "env" => body.env = in_braces(input, variable)?,
+            "concurrency" => body.concurrency = Some(self.count(input, "`concurrency`", 1)?),
+            "retries" => body.retries = Some(self.count(input, "`retries`", 0)?),
+            "retry" => body.retry = Some(self.retry(input, keyword)?),
+            "on_reject" => body.restart = choice(input, &["resume", "restart"])? == "restart",
+            "reenter" if choice(input, &["resume", "restart"])? == "restart" => body.reenter = Some(None),
+            "reenter" => {
+                let message = optional_list(input, template)?.pop();
+                let missing = || Error::new(keyword.span(), "`resume` needs a message: `reenter: resume(\"…\")`");
+                body.reenter = Some(Some(message.ok_or_else(missing)?));
+            }
+            "validate" => {
+                let kind = choice(input, &["script", "fn"])?;
+                let owner = Owner::Guard(if kind == "fn" { ActionKind::Function } else { ActionKind::Script });
+                body.guard = Some(Box::new(self.body(input, owner, &kind)?));
+            }
+            _ if matches!(owner, Owner::Action(ActionKind::Function) | Owner::Guard(ActionKind::Function)) => {
+                let expected = |error: Error| Error::new(error.span(), "expected a call, as in `run: check(plan)`");
+                let path = input.parse().map_err(expected)?;
+                if !input.peek(syn::token::Paren) {
+                    return Err(Error::new_spanned(path, "call the function: add `(…)` with its arguments"));
+                }
+                body.function = Some((path, in_parentheses(input, value)?));
+            }
+            _ if !input.peek(syn::token::Bracket) => {
+                return Err(input.error("expected a program and its arguments, as in `[\"sh\", \"-c\", \"…\"]`"));
+            }
+            _ => {
+                let list = input.span();
+                body.command = in_brackets(input, value)?;
+                if body.command.is_empty() {
+                    return Err(Error::new(list, "`run` needs a program, as in `[\"make\", \"test\"]`"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn retry(&mut self, input: ParseStream, keyword: &Ident) -> Result<Retry> {
+        let (mut attempts, mut backoff_ms) = (None, DEFAULT_BACKOFF_MS);
+        let names = in_braces(input, |input| {
+            let name = choice(input, &["attempts", "backoff"])?;
+            input.parse::<Token![:]>()?;
+            if name == "attempts" {
+                attempts = Some(self.count(input, "`attempts`", 1)?);
+            } else {
+                backoff_ms = self.duration(input, 0)?;
+            }
+            Ok(name)
+        })?;
+        self.report.distinct("entry", &names);
+        let missing = || Error::new(keyword.span(), "`retry` needs `attempts`, as in `{ attempts: 4, backoff: 2s }`");
+        Ok(Retry { attempts: attempts.ok_or_else(missing)?, backoff_ms })
+    }
+
+    /// A string that is not empty.
+    fn label(&mut self, input: ParseStream) -> Result<LitStr> {
+        let label: LitStr = input.parse()?;
+        if label.value().is_empty() {
+            self.report.error(label.span(), "this may not be empty");
+            return Ok(LitStr::new("_", label.span()));
+        }
+        Ok(label)
+    }
+
+    /// A whole number of at least `least`.
+    pub fn count(&mut self, input: ParseStream, what: &str, least: u32) -> Result<u32> {
+        let rule = format!("{what} is a whole number from {least} to {}", u32::MAX);
+        let literal: LitInt = input.parse().map_err(|error| Error::new(error.span(), &rule))?;
+        let count = literal.base10_parse().ok().filter(|count| *count >= least && literal.suffix().is_empty());
+        Ok(count.unwrap_or_else(|| {
+            self.report.error(literal.span(), rule);
+            least
+        }))
+    }
+
+    /// A number with a unit, in milliseconds.
+    fn duration(&mut self, input: ParseStream, least: u64) -> Result<u64> {
+        const RULE: &str = "expected a duration in `ms`, `s`, `m`, `h` or `d`, such as `90s`";
+        // A thousand years: far inside what a timestamp can hold.
+        const LONGEST: f64 = 365_000.0 * 8.64e7;
+        let span = input.span();
+        let (amount, suffix) = match input.parse() {
+            Ok(Lit::Int(number)) => (number.base10_parse::<f64>()?, number.suffix().to_owned()),
+            Ok(Lit::Float(number)) => (number.base10_parse::<f64>()?, number.suffix().to_owned()),
+            _ => return Err(Error::new(span, RULE)),
+        };
+        match UNITS.iter().find(|(unit, _)| *unit == suffix).map(|(_, scale)| (amount * scale).round()) {
+            Some(ms) if ms > LONGEST => self.report.error(span, "a duration is at most 365000d"),
+            Some(ms) if ms >= least as f64 => return Ok(ms as u64),
+            Some(_) => self.report.error(span, format!("this must be at least {least}ms")),
+            None => self.report.error(span, RULE),
+        }
+        Ok(least)
+    }
+}
+
+/// One of a few words.
+fn choice(input: ParseStream, words: &[&str]) -> Result<Ident> {
+    let found = name(input, &crate::report::one_of(words))?;
+    if words.iter().any(|word| found == word) {
+        return Ok(found);
+    }
+    Err(Error::new(found.span(), format!("`{found}` means nothing here{}", hint(&word(&found), words))))
+}
+
+fn variable(input: ParseStream) -> Result<(LitStr, super::Text)> {
+    let name = match input.parse::<Option<LitStr>>()? {
+        Some(name) => name,
+        None => name(input, "a variable's name").map(|name| LitStr::new(&word(&name), name.span()))?,
+    };
+    input.parse::<Token![:]>()?;
+    Ok((name, text(input)?))
+}
+
+/// `=> state(inputs)`.
+pub fn target(input: ParseStream) -> Result<Target> {
+    input.parse::<Token![=>]>().map_err(|error| Error::new(error.span(), "expected `=>` and the state to go to"))?;
+    let state = name(input, "the state to go to")?;
+    if input.peek(Token![.]) {
+        let rule = "a transition leads to a sibling, so its target has no `.`";
+        return Err(input.error(format!("{rule}; go to `{state}`, which starts at its first state")));
+    }
+    Ok(Target { state, inputs: optional_list(input, binding)? })
+}
+
+/// The braces after `match`.
+pub fn arms(input: ParseStream, keyword: &Ident) -> Result<Match> {
+    if !input.peek(syn::token::Brace) {
+        return Err(input.error("expected `{`: `match` is always on the state's own reply"));
+    }
+    let arms = in_braces(input, |input| {
+        let mut patterns = vec![pattern(input)?];
+        while input.parse::<Option<Token![|]>>()?.is_some() {
+            patterns.push(pattern(input)?);
+        }
+        Ok((patterns, target(input)?))
+    })?;
+    Ok(Match { keyword: keyword.span(), arms })
+}
+
+fn pattern(input: ParseStream) -> Result<Pattern> {
+    if input.peek(Token![_]) {
+        return Err(input.error("each event needs its own transition; name the variants, as in `A | B => next`"));
+    }
+    let variant: Ident = input.parse()?;
+    if input.peek(Token![::]) {
+        return Err(Error::new(variant.span(), format!("a pattern starts at the variant; remove `{variant}::`")));
+    }
+    let fields: Option<Group> =
+        (input.peek(syn::token::Paren) || input.peek(syn::token::Brace)).then(|| input.parse()).transpose()?;
+    let mut bindings = Vec::new();
+    if let Some(fields) = &fields {
+        let named = fields.delimiter() == Delimiter::Brace;
+        let all = |input: ParseStream| commas(input, |input| pattern_field(input, named));
+        bindings.extend(all.parse2(fields.stream())?.into_iter().flatten());
+    }
+    Ok(Pattern { variant, fields, bindings })
+}
+
+/// `x`, `field: x`, `_`, `field: _` or `..`: the field and its name, if it binds one.
+fn pattern_field(input: ParseStream, named: bool) -> Result<Option<(String, Ident)>> {
+    if input.parse::<Option<Token![..]>>()?.is_some() {
+        return Ok(None);
+    }
+    let mut field = "0".to_owned();
+    if named {
+        field = word(&input.fork().parse()?);
+        if input.peek2(Token![:]) {
+            input.parse::<Ident>()?;
+            input.parse::<Token![:]>()?;
+        }
+    }
+    let bound = if eat(input, "_") { None } else { Some(name(input, "a name or `_`: a pattern only binds")?) };
+    if !input.is_empty() && !input.peek(Token![,]) {
+        return Err(input.error("patterns do not nest; bind the value, and select its fields in the target"));
+    }
+    Ok(bound.map(|name| (field, name)))
+}

@@ -1,0 +1,128 @@
+//! States, and the declarations that stand among them.
+
+use super::body::Owner;
+use super::entry::{arms, target};
+use super::value::{binding, selector, value};
+use super::{Body, Kind, Message, Parser, Placement, Post, State};
+use super::{eat, in_braces, in_parentheses, name, optional_list, returned, word};
+use hyperchart_model::chart::ActionKind;
+use proc_macro2::Ident;
+use syn::parse::ParseStream;
+use syn::token::{Brace, Bracket, Paren};
+use syn::{Error, Result, Token};
+
+impl Parser<'_> {
+    /// What follows `keyword`, which starts a state, a `let` or a `message`.
+    pub fn declaration(&mut self, input: ParseStream, keyword: &str, doc: String, body: &mut Body) -> Result<()> {
+        let name = name(input, &format!("a name after `{keyword}`"))?;
+        if !word(&name).is_ascii() {
+            self.report.error(&name, "this name goes into paths, so it takes only ASCII letters, digits and `_`");
+            self.damaged = true;
+        }
+        match keyword {
+            "let" => body.placements.push(self.placement(input, doc, name)?),
+            "message" => body.messages.push(message(input, name)?),
+            _ => body.states.push(self.state(input, keyword, doc, name)?),
+        }
+        Ok(())
+    }
+
+    fn state(&mut self, input: ParseStream, keyword: &str, doc: String, name: Ident) -> Result<State> {
+        let inputs = self.params(input, "input")?;
+        let (kind, owner) = heading(input, keyword)?;
+        let mut body = match (owner, &kind) {
+            (Some(Owner::Final | Owner::Embedded | Owner::Post), _) if !input.peek(Brace) => Body::default(),
+            (Some(owner), _) => self.body(input, owner, &name)?,
+            (None, Kind::Receive) => {
+                let on = in_braces(input, |input| Ok((super::name(input, "a message")?, target(input)?)))?;
+                Body { on, ..Body::default() }
+            }
+            (None, _) => Body::default(),
+        };
+        if matches!(kind, Kind::Post(_)) && input.peek(Token![match]) {
+            body.arms = Some(arms(input, &super::name(input, "`match`")?)?);
+        }
+        let done = input.peek(Token![=>]).then(|| target(input)).transpose()?;
+        Ok(State { doc, name, inputs, kind, body, done })
+    }
+
+    /// `= Actor(args)` or `= [Actor(args); workers]`.
+    fn placement(&mut self, input: ParseStream, doc: String, name: Ident) -> Result<Placement> {
+        input.parse::<Token![=]>()?;
+        let creation = |input: ParseStream| {
+            let actor = input.parse().map_err(|_| input.error("`let` places an actor: `let editor = Editor(path);`"))?;
+            Ok::<_, Error>((actor, optional_list(input, binding)?))
+        };
+        if !input.peek(Bracket) {
+            let (actor, args) = creation(input)?;
+            return Ok(Placement { doc, name, actor, args, pool: None });
+        }
+        let content;
+        syn::bracketed!(content in input);
+        let (actor, args) = creation(&content)?;
+        content.parse::<Token![;]>()?;
+        Ok(Placement { doc, name, actor, args, pool: Some(self.count(&content, "a pool's size", 1)?) })
+    }
+}
+
+/// What stands between a state's inputs and its braces, and whose braces those are.
+fn heading(input: ParseStream, keyword: &str) -> Result<(Kind, Option<Owner>)> {
+    let assigned = || input.parse::<Option<Token![=]>>()?.map(|_| value(input)).transpose();
+    if let Some(kind) = ActionKind::from_name(keyword) {
+        return Ok((Kind::Action { kind, reply: returned(input)? }, Some(Owner::Action(kind))));
+    }
+    Ok(match keyword {
+        "compound" => (Kind::Compound, Some(Owner::Compound)),
+        "parallel" => (Kind::Parallel, Some(Owner::Parallel)),
+        "map" => (map(input)?, Some(Owner::Map)),
+        "final" | "failed" => (Kind::Final { failed: keyword == "failed", output: assigned()? }, Some(Owner::Final)),
+        "chart" => {
+            input.parse::<Token![=]>()?;
+            (Kind::Chart { path: input.parse()?, args: optional_list(input, binding)? }, Some(Owner::Embedded))
+        }
+        "send" | "call" => (Kind::Post(post(input, keyword == "call")?), Some(Owner::Post)),
+        "receive" => (Kind::Receive, None),
+        _ => (Kind::Reply(assigned()?), None),
+    })
+}
+
+/// `for item in selector` or `for (key, item) in selector`.
+fn map(input: ParseStream) -> Result<Kind> {
+    const FORM: &str = "expected `for item in …` or `for (key, item) in …`";
+    let start = input.span();
+    if !eat(input, "for") {
+        return Err(input.error(FORM));
+    }
+    let bound = |input: ParseStream| name(input, "a name");
+    let mut names = if input.peek(Paren) { in_parentheses(input, bound)? } else { vec![bound(input)?] };
+    match (names.pop(), names.pop()) {
+        (Some(item), key) if names.is_empty() && eat(input, "in") => Ok(Kind::Map { key, item, over: selector(input)? }),
+        _ => Err(Error::new(start, FORM)),
+    }
+}
+
+/// `= actor.MESSAGE(content)`, with `..` before the content of a batch.
+fn post(input: ParseStream, call: bool) -> Result<Post> {
+    input.parse::<Token![=]>()?;
+    let actor = name(input, "an actor and a message, as in `editor.APPLY(edit)`")?;
+    input.parse::<Token![.]>()?;
+    let message = name(input, "a message")?;
+    let mut contents = optional_list(input, |input| Ok((input.parse::<Option<Token![..]>>()?, value(input)?)))?;
+    if contents.len() > 1 {
+        return Err(Error::new(contents[1].1.at.first, "a message holds one value; for a batch, write `..[a, b]`"));
+    }
+    let (spread, content) = contents.pop().unzip();
+    Ok(Post { call, actor, message, batch: spread.flatten().is_some(), content })
+}
+
+/// `(Content) -> Reply` or `(Content) -> match Replies`; both parts may be left out.
+fn message(input: ParseStream, name: Ident) -> Result<Message> {
+    let mut contents = optional_list(input, |input| input.parse::<syn::Type>())?;
+    if let Some(second) = contents.get(1) {
+        return Err(Error::new_spanned(second, "a message holds one value; put its parts in a struct"));
+    }
+    let content = contents.pop().unwrap_or_else(|| syn::parse_quote_spanned!(name.span()=> ()));
+    let has_reply = input.parse::<Option<Token![->]>>()?.is_some();
+    let named = has_reply && eat(input, "match");
+    Ok(Message { name, content, reply: has_reply.then(|| input.parse()).transpose()?, named })
+}

@@ -1,0 +1,234 @@
+//! A `chart!` as it was written, with the author's tokens kept for errors.
+
+use crate::report::At;
+use hyperchart_model::chart::{ActionKind, Retry};
+use proc_macro2::{Group, Ident, Span};
+use syn::{Attribute, Lit, LitStr, Path, Type, Visibility};
+
+/// Everything in one `chart!`.
+#[derive(Default)]
+pub struct File {
+    pub charts: Vec<Chart>,
+    pub actors: Vec<Actor>,
+    /// Whether a syntax error may have hidden an actor, or a part of one.
+    pub damaged: bool,
+}
+
+impl File {
+    /// Whether all that `chart` is made of could be read.
+    pub fn is_whole(&self, chart: &Chart) -> bool {
+        !self.damaged && !chart.damaged
+    }
+}
+
+pub struct Chart {
+    /// Doc comments and Rust's own lint levels, for the chart's type.
+    pub attrs: Vec<Attribute>,
+    pub doc: String,
+    pub allowed_lints: Vec<String>,
+    pub vis: Visibility,
+    pub name: Ident,
+    pub args: Vec<Param>,
+    pub output: Option<Type>,
+    pub body: Body,
+    /// Whether a syntax error hid a part of it.
+    pub damaged: bool,
+}
+
+pub struct Actor {
+    pub doc: String,
+    pub name: Ident,
+    pub params: Vec<Param>,
+    pub body: Body,
+}
+
+pub struct Message {
+    pub name: Ident,
+    pub content: Type,
+    pub reply: Option<Type>,
+    /// Whether the reply is an enum of events: `-> match T`.
+    pub named: bool,
+}
+
+/// An argument, an input or an actor's parameter.
+pub struct Param {
+    pub doc: String,
+    pub name: Ident,
+    pub ty: Type,
+    pub default: Option<Value>,
+}
+
+pub struct State {
+    pub doc: String,
+    pub name: Ident,
+    pub inputs: Vec<Param>,
+    pub kind: Kind,
+    pub body: Body,
+    /// The `=> target` after it.
+    pub done: Option<Target>,
+}
+
+pub enum Kind {
+    Action { kind: ActionKind, reply: Option<Type> },
+    Compound,
+    Parallel,
+    Map { key: Option<Ident>, item: Ident, over: Selector },
+    Final { failed: bool, output: Option<Value> },
+    Chart { path: Path, args: Vec<Binding> },
+    Receive,
+    Post(Post),
+    Reply(Option<Value>),
+}
+
+/// A `send` or a `call`.
+pub struct Post {
+    pub call: bool,
+    pub actor: Ident,
+    pub message: Ident,
+    pub batch: bool,
+    pub content: Option<Value>,
+}
+
+/// `let name = Actor(args);`
+pub struct Placement {
+    pub doc: String,
+    pub name: Ident,
+    pub actor: Ident,
+    pub args: Vec<Binding>,
+    pub pool: Option<u32>,
+}
+
+/// What stands between a pair of braces. The parser admits only the entries that suit its owner.
+#[derive(Default)]
+pub struct Body {
+    pub states: Vec<State>,
+    pub placements: Vec<Placement>,
+    pub messages: Vec<Message>,
+    pub id: Option<LitStr>,
+    pub on: Vec<(Ident, Target)>,
+    pub arms: Option<Match>,
+    pub catch: Option<Target>,
+    pub limit: Option<(u32, Target)>,
+    pub after: Option<(u64, Target)>,
+    pub retry: Option<Retry>,
+    pub artifacts: Vec<Artifact>,
+    pub guard: Option<Box<Body>>,
+    pub retries: Option<u32>,
+    pub restart: bool,
+    /// The `task`, `prompt` or `notify`.
+    pub text: Option<Template>,
+    pub profile: Option<LitStr>,
+    pub model: Option<LitStr>,
+    pub thinking: Option<LitStr>,
+    pub tools: Option<Vec<LitStr>>,
+    pub reads: Vec<Text>,
+    /// The message for `resume`, or none for `restart`.
+    pub reenter: Option<Option<Template>>,
+    pub command: Vec<Value>,
+    pub env: Vec<(LitStr, Text)>,
+    pub stdin: Option<Template>,
+    pub function: Option<(Path, Vec<Value>)>,
+    pub concurrency: Option<u32>,
+    pub files: Vec<Selector>,
+}
+
+pub struct Artifact {
+    pub name: Ident,
+    pub ty: Option<Type>,
+    pub path: Template,
+}
+
+pub struct Match {
+    pub keyword: Span,
+    pub arms: Vec<(Vec<Pattern>, Target)>,
+}
+
+pub struct Pattern {
+    pub variant: Ident,
+    /// What follows the variant's name, as written.
+    pub fields: Option<Group>,
+    /// Each bound field, and the name that it is bound to.
+    pub bindings: Vec<(String, Ident)>,
+}
+
+pub struct Target {
+    pub state: Ident,
+    pub inputs: Vec<Binding>,
+}
+
+/// `name: value`, or `name` for `name: name`.
+pub struct Binding {
+    pub name: Ident,
+    pub value: Value,
+}
+
+pub struct Value {
+    pub kind: ValueKind,
+    pub at: At,
+}
+
+pub enum ValueKind {
+    Literal { negative: bool, literal: Lit },
+    Option(Option<Box<Value>>),
+    List(Vec<Value>),
+    /// A unit variant or a constant, with `::` in its path.
+    Constant(Path),
+    Struct(Path, Vec<Binding>),
+    /// `Variant(value)`.
+    Holding(Path, Box<Value>),
+    Selector(Selector),
+}
+
+impl Value {
+    /// The name, if the value is nothing more.
+    pub fn name(&self) -> Option<&Ident> {
+        match &self.kind {
+            ValueKind::Selector(Selector { head: Head::Name(name), fields, or: None, .. }) if fields.is_empty() => {
+                Some(name)
+            }
+            _ => None,
+        }
+    }
+}
+
+pub struct Selector {
+    pub head: Head,
+    pub fields: Vec<Member>,
+    /// The value in `unwrap_or`.
+    pub or: Option<Box<Value>>,
+    pub at: At,
+}
+
+pub enum Head {
+    Name(Ident),
+    Visit(Vec<Member>),
+    File(Vec<Member>),
+    Read(Vec<Member>),
+    Files(Vec<Member>),
+    Results { state: Vec<Member>, optional: bool },
+    Asset(LitStr),
+}
+
+/// A name after a dot: a state, an artifact, a field, a tuple's index or [`Member::LENGTH`].
+#[derive(Clone)]
+pub struct Member {
+    pub name: String,
+    pub span: Span,
+}
+
+impl Member {
+    pub const LENGTH: &str = "len()";
+}
+
+/// A template, not yet split at its holes.
+pub struct Template {
+    pub literal: LitStr,
+    /// Whether the literal names a file that holds the text.
+    pub included: bool,
+}
+
+/// Where a string literal is a template.
+pub enum Text {
+    Template(Template),
+    Value(Value),
+}

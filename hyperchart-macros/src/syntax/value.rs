@@ -1,0 +1,183 @@
+//! Selectors, literals and the other things that give a value.
+
+use super::{Binding, Head, Member, Selector, Template, Text, Value, ValueKind};
+use super::{eat, in_braces, in_brackets, name, word};
+use crate::report::{At, hint};
+use proc_macro2::{Ident, Span};
+use syn::parse::{ParseBuffer, ParseStream};
+use syn::token::{Brace, Bracket, Paren};
+use syn::{Error, Lit, LitInt, LitStr, Path, Result, Token};
+
+const FUNCTIONS: [&str; 6] = ["visit", "file", "read", "files", "results", "asset"];
+
+/// `name: value`, or `name` alone.
+pub fn binding(input: ParseStream) -> Result<Binding> {
+    if input.peek2(Token![:]) && !input.peek2(Token![::]) {
+        let name = name(input, "a name")?;
+        input.parse::<Token![:]>()?;
+        return Ok(Binding { name, value: value(input)? });
+    }
+    let value = value(input)?;
+    match value.name() {
+        Some(name) => Ok(Binding { name: name.clone(), value }),
+        None => Err(Error::new(value.at.first, "values are passed by name; write `name: …` before this one")),
+    }
+}
+
+pub fn template(input: ParseStream) -> Result<Template> {
+    let included = eat(input, "include");
+    let expected = |error: Error| Error::new(error.span(), "expected a template: \"text with {holes}\" or `include \"file\"`");
+    Ok(Template { included, literal: input.parse().map_err(expected)? })
+}
+
+pub fn text(input: ParseStream) -> Result<Text> {
+    let is_include = input.cursor().ident().is_some_and(|(name, _)| name == "include") && input.peek2(LitStr);
+    if is_include || input.peek(LitStr) { template(input).map(Text::Template) } else { value(input).map(Text::Value) }
+}
+
+pub fn value(input: ParseStream) -> Result<Value> {
+    let start = At::from(input.span());
+    let (kind, last) = if input.peek(Token![&]) {
+        return Err(input.error("values are passed by value; remove the `&`"));
+    } else if input.peek(Token![-]) || input.peek(Lit) {
+        let negative = input.parse::<Option<Token![-]>>()?.is_some();
+        let literal: Lit = input.parse()?;
+        let last = literal.span();
+        (ValueKind::Literal { negative, literal }, last)
+    } else if input.peek(Bracket) {
+        (ValueKind::List(in_brackets(input, value)?), start.last)
+    } else if eat(input, "None") {
+        (ValueKind::Option(None), start.last)
+    } else if starts_path(input) {
+        constructed(input)?
+    } else {
+        let selector = selector(input)?;
+        let last = selector.at.last;
+        (ValueKind::Selector(selector), last)
+    };
+    if input.peek(Token![.]) || input.peek(Token![!]) {
+        return Err(input.error("a chart takes selectors and plain literals, such as \"text\" or `[]`, and no code"));
+    }
+    Ok(Value { kind, at: start.to(last) })
+}
+
+/// Whether a Rust path is next. A single capitalized name may be a selector, so it needs more after it.
+fn starts_path(input: ParseStream) -> bool {
+    let is_type = |name: &Ident| word(name).starts_with(char::is_uppercase);
+    let has_content = input.peek2(Brace) || input.peek2(Paren);
+    input.peek(Token![::])
+        || input.peek2(Token![::])
+        || has_content && input.cursor().ident().is_some_and(|(name, _)| is_type(&name))
+}
+
+fn constructed(input: ParseStream) -> Result<(ValueKind, Span)> {
+    let path: Path = input.parse()?;
+    let group = input.span();
+    if input.peek(Brace) {
+        return Ok((ValueKind::Struct(path, in_braces(input, binding)?), group));
+    }
+    if !input.peek(Paren) {
+        let last = At::of(&path).last;
+        return Ok((ValueKind::Constant(path), last));
+    }
+    let (content, _) = parentheses(input)?;
+    if content.is_empty() {
+        return Err(Error::new_spanned(path, "a chart calls no functions here; write a literal, such as \"\" or `[]`"));
+    }
+    let held = Box::new(value(&content)?);
+    content.parse::<Option<Token![,]>>()?;
+    end(&content)?;
+    Ok((if path.is_ident("Some") { ValueKind::Option(Some(held)) } else { ValueKind::Holding(path, held) }, group))
+}
+
+pub fn selector(input: ParseStream) -> Result<Selector> {
+    let first = name(input, "a selector, such as `plan.title`")?;
+    let mut at = At::from(&first);
+    let head = if input.peek(Paren) {
+        let (content, span) = parentheses(input)?;
+        at = at.to(span);
+        function(&first, &content)?
+    } else {
+        Head::Name(first)
+    };
+    let mut selector = Selector { head, fields: Vec::new(), or: None, at };
+    while input.parse::<Option<Token![.]>>()?.is_some() {
+        if selector.or.is_some() {
+            return Err(input.error("`unwrap_or` ends a selector"));
+        }
+        let member = member(input)?;
+        selector.at.last = member.span;
+        if input.peek(Paren) {
+            let (content, span) = parentheses(input)?;
+            selector.at.last = span;
+            method(&mut selector, member, &content)?;
+        } else {
+            selector.fields.push(member);
+        }
+    }
+    Ok(selector)
+}
+
+fn function(function: &Ident, content: ParseStream) -> Result<Head> {
+    let path = |example: &str| {
+        let mut path = Vec::new();
+        while !content.is_empty() {
+            if !path.is_empty() {
+                content.parse::<Token![.]>()?;
+            }
+            let name = name(content, &format!("a state, as in `{function}({example})`"))?;
+            path.push(Member { name: word(&name), span: name.span() });
+        }
+        if path.is_empty() && function != "visit" {
+            return Err(Error::new(function.span(), format!("expected a state, as in `{function}({example})`")));
+        }
+        Ok(path)
+    };
+    let head = match word(function).as_str() {
+        "visit" => Head::Visit(path("review")?),
+        "file" => Head::File(path("write.text")?),
+        "read" => Head::Read(path("scan.report")?),
+        "files" => Head::Files(path("chapters.write.text")?),
+        "results" => Head::Results { state: path("chapters.write")?, optional: false },
+        "asset" => Head::Asset(content.parse()?),
+        other => {
+            let message = format!("there is no selector `{other}(…)`{}", hint(other, &FUNCTIONS));
+            return Err(Error::new(function.span(), message));
+        }
+    };
+    end(content).map(|()| head)
+}
+
+fn method(selector: &mut Selector, method: Member, content: ParseStream) -> Result<()> {
+    match (method.name.as_str(), &mut selector.head) {
+        ("unwrap_or", _) => selector.or = Some(Box::new(value(content)?)),
+        ("len", _) => selector.fields.push(Member { name: Member::LENGTH.into(), ..method }),
+        ("ok", Head::Results { optional, .. }) if selector.fields.is_empty() => *optional = true,
+        ("ok", _) => return Err(Error::new(method.span, "`ok()` goes right after `results(…)`")),
+        ("clone" | "into" | "to_owned", _) => {
+            return Err(Error::new(method.span, format!("selectors give a copy; remove `.{}()`", method.name)));
+        }
+        (other, _) => {
+            let message = format!("a selector has no `{other}()`{}", hint(other, &["unwrap_or", "len", "ok"]));
+            return Err(Error::new(method.span, message));
+        }
+    }
+    end(content)
+}
+
+fn member(input: ParseStream) -> Result<Member> {
+    if let Some(index) = input.parse::<Option<LitInt>>()? {
+        return Ok(Member { name: index.base10_parse::<u16>()?.to_string(), span: index.span() });
+    }
+    name(input, "a field's name").map(|name| Member { name: word(&name), span: name.span() })
+}
+
+fn parentheses<'a>(input: &ParseBuffer<'a>) -> Result<(ParseBuffer<'a>, Span)> {
+    let content;
+    let span = syn::parenthesized!(content in input).span.join();
+    Ok((content, span))
+}
+
+fn end(content: ParseStream) -> Result<()> {
+    if content.is_empty() { Ok(()) } else { Err(content.error("expected `)`")) }
+}

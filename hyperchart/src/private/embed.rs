@@ -1,0 +1,39 @@
+//! Charts as states, and the defaults of a chart's arguments.
+
+use super::message::{Message, same};
+use crate::Chart;
+use serde::de::DeserializeOwned;
+
+/// What a chart must know of another to use it as a state.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a chart", label = "expected a type that `chart!` defined")]
+pub trait Embed: Chart {
+    /// Its name in Rust.
+    const NAME: &'static str;
+    /// Its arguments that have no default.
+    const REQUIRED: &'static [&'static str];
+    /// Mentions the same constant of each chart inside it, so that rustc refuses a cycle, and names this.
+    const A_CHART_MAY_NOT_CONTAIN_ITSELF: ();
+}
+
+/// The tables of `C`, given that a state passes it the arguments `given`.
+#[track_caller]
+pub const fn embed<C: Embed>(given: &[&str]) -> super::ChartRef {
+    let mut required = C::REQUIRED;
+    while let [name, rest @ ..] = required {
+        let mut at = 0;
+        while at < given.len() && !same(given[at], name) {
+            at += 1;
+        }
+        if at == given.len() {
+            Message::new(&["`", C::NAME, "` needs the argument `", name, "`; pass `", name, ": …`"]).raise();
+        }
+        required = rest;
+    }
+    super::ChartRef::Static(C::TABLES)
+}
+
+/// The default of the argument at `index`.
+pub fn default_argument<C: Chart, T: DeserializeOwned>(index: usize) -> T {
+    let default = C::TABLES.args[index].default.as_ref().expect("`chart!` asks only for defaults that exist");
+    default.value().decode().expect("`chart!` has checked the default's type")
+}

@@ -1,0 +1,67 @@
+//! The wire names of an `#[events]` enum.
+
+use super::Wire;
+use super::message::same;
+use crate::Str;
+use serde::de::{Deserialize, Deserializer, Error, IgnoredAny};
+use std::collections::BTreeMap;
+
+/// An enum whose variants are events.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an enum of events",
+    label = "`match` needs one",
+    note = "put `#[hyperchart::events]` on the enum"
+)]
+pub trait Events {
+    /// Every variant.
+    const VARIANTS: &'static [Variant];
+}
+
+/// One variant of an [`Events`] enum.
+pub struct Variant {
+    /// Its name in Rust.
+    pub name: &'static str,
+    /// Its event's name.
+    pub event: &'static str,
+    /// Where each of its fields is in the event's output.
+    pub fields: &'static [(&'static str, Wire)],
+}
+
+/// The variant called `name`, which rustc has already seen to exist.
+pub const fn variant<E: Events>(name: &str) -> &'static Variant {
+    let mut variants = E::VARIANTS;
+    while let [variant, rest @ ..] = variants {
+        if same(variant.name, name) {
+            return variant;
+        }
+        variants = rest;
+    }
+    panic!("this is not a variant of the enum")
+}
+
+impl Variant {
+    /// Its event's name, for a table.
+    pub const fn event(&self) -> Str {
+        Str::new_static(self.event)
+    }
+
+    /// Where its field `name` is.
+    pub const fn field(&self, name: &str) -> Wire {
+        let mut fields = self.fields;
+        while let [(field, wire), rest @ ..] = fields {
+            if same(field, name) {
+                return *wire;
+            }
+            fields = rest;
+        }
+        panic!("this is not a field of the variant")
+    }
+}
+
+/// Reads a unit variant's output. Agents and forms often send `null` or `{}` for nothing.
+pub fn no_output<'de, D: Deserializer<'de>>(output: D) -> Result<(), D::Error> {
+    match Option::<BTreeMap<String, IgnoredAny>>::deserialize(output) {
+        Ok(fields) if fields.as_ref().is_none_or(BTreeMap::is_empty) => Ok(()),
+        _ => Err(D::Error::custom("this event carries no output")),
+    }
+}

@@ -1,0 +1,228 @@
+//! Lets rustc check the types in a chart. None of this runs: only the signatures matter.
+
+use crate::Value;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+/// Stands for a value of type `T`, or for a place that takes one.
+pub struct Ty<T>(PhantomData<fn() -> T>);
+
+impl<T> Clone for Ty<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Ty<T> {}
+
+/// The type `T`.
+pub const fn ty<T>() -> Ty<T> {
+    Ty(PhantomData)
+}
+
+/// The type of a constant or of a struct literal.
+pub fn ty_of<T>(_: T) -> Ty<T> {
+    ty()
+}
+
+/// The arm that a pattern's binding does not come from.
+pub fn other_variant() -> ! {
+    unreachable!("type checks never run")
+}
+
+/// The type of `visit()` and `len()`, which fits any number.
+pub struct Count;
+
+/// The type of `file(…)` and `asset(…)`, which fits `String` and `PathBuf`.
+pub struct FilePath;
+
+/// The type of `files(…)`, which fits a `Vec`.
+pub struct Paths<T>(PhantomData<T>);
+
+impl<T> Ty<T> {
+    /// A value, to put where Rust's own rules then say what `T` is.
+    pub fn value(self) -> T {
+        other_variant()
+    }
+
+    /// The type of one of its fields.
+    pub const fn field<U>(self, _: fn(&T) -> &U) -> Ty<U> {
+        ty()
+    }
+
+    /// This place is given a selector.
+    pub fn takes<U: Fits<T>>(self, _: Ty<U>) {}
+
+    /// This place is given a unit variant, a constant or a struct literal.
+    pub fn takes_constant<U: ConstantFits<T>>(self, _: Ty<U>) {}
+
+    /// This place is given a string literal.
+    pub fn takes_text(self)
+    where
+        T: FromText,
+    {
+    }
+
+    /// This place is given a whole number. Rust's own lint checks its range.
+    pub fn takes_integer(self, _: T::Literal)
+    where
+        T: FromInteger,
+    {
+    }
+
+    /// This place is given a number with a fraction.
+    pub fn takes_float(self)
+    where
+        T: FromFloat,
+    {
+    }
+
+    /// This place is given `[…]`, whose items go to the place returned.
+    pub fn takes_list(self) -> Ty<T::Item>
+    where
+        T: FromList,
+    {
+        ty()
+    }
+
+    /// This place is given `None` or `Some(…)`, whose content goes to the place returned.
+    pub fn takes_option(self) -> Ty<T::Content>
+    where
+        T: FromOption,
+    {
+        ty()
+    }
+}
+
+/// The type of a map's item.
+pub const fn item<T: Collection>(_: Ty<T>) -> Ty<T::Item> {
+    ty()
+}
+
+/// The type of `len()`.
+pub const fn length<T: Collection>(_: Ty<T>) -> Ty<Count> {
+    ty()
+}
+
+/// The type of `unwrap_or(…)`.
+pub const fn unwrapped<T: Optional>(_: Ty<T>) -> Ty<T::Content> {
+    ty()
+}
+
+macro_rules! implement {
+    ($name:path: $([$($generics:tt)*] $ty:ty $({ $($body:tt)* })?),* $(,)?) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $name for $ty { $($($body)*)? }
+    )*};
+}
+
+/// A selector of this type may go where a `T` is expected.
+#[diagnostic::on_unimplemented(message = "expected `{T}`, but this is `{Self}`", label = "expected `{T}`")]
+pub trait Fits<T> {}
+
+implement!(Fits<T>: [T] T);
+implement!(Fits<String>: [] FilePath);
+implement!(Fits<PathBuf>: [] FilePath);
+implement!(Fits<Vec<T>>: [T, P: Fits<T>] Paths<P>);
+
+/// A constant of this type may go where a `T` is expected.
+#[diagnostic::on_unimplemented(message = "expected `{T}`, but this is `{Self}`", label = "expected `{T}`")]
+pub trait ConstantFits<T> {}
+
+implement!(ConstantFits<T>: [T] T);
+implement!(ConstantFits<Option<T>>: [T] T);
+implement!(ConstantFits<String>: [] &str);
+implement!(ConstantFits<serde_json::Value>: [] bool);
+
+/// A string literal may stand for this type.
+#[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is text", label = "expected `{Self}`")]
+pub trait FromText {}
+
+implement!(FromText: [] String, [] PathBuf, [] Box<str>, [] serde_json::Value, [] Value, [T: FromText] Option<T>);
+
+/// A whole number may stand for this type.
+#[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is a number", label = "expected `{Self}`")]
+pub trait FromInteger {
+    /// The type whose range the number must be in.
+    type Literal;
+}
+
+macro_rules! numbers {
+    ($($number:ty => $literal:ty),*) => {$(
+        implement!(FromInteger: [] $number { type Literal = $literal; });
+        implement!(Fits<$number>: [] Count);
+    )*};
+}
+
+numbers!(u8 => u8, u16 => u16, u32 => u32, u64 => u64, u128 => u128, usize => usize, f32 => i128, f64 => i128);
+numbers!(i8 => i8, i16 => i16, i32 => i32, i64 => i64, i128 => i128, isize => isize, serde_json::Value => i128);
+implement!(FromInteger: [T: FromInteger] Option<T> { type Literal = T::Literal; });
+
+/// A number with a fraction may stand for this type.
+#[diagnostic::on_unimplemented(
+    message = "expected `{Self}`, but this is a number with a fraction",
+    label = "expected `{Self}`"
+)]
+pub trait FromFloat {}
+
+implement!(FromFloat: [] f32, [] f64, [] serde_json::Value, [T: FromFloat] Option<T>);
+
+/// `[…]` may stand for this type.
+#[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is a list", label = "expected `{Self}`")]
+pub trait FromList {
+    /// The type of its items.
+    type Item;
+}
+
+implement!(FromList:
+    [T] Vec<T> { type Item = T; },
+    [T] VecDeque<T> { type Item = T; },
+    [T] BTreeSet<T> { type Item = T; },
+    [T, S] HashSet<T, S> { type Item = T; },
+    [T: FromList] Option<T> { type Item = T::Item; },
+    [] serde_json::Value { type Item = Self; },
+);
+
+/// `None` and `Some(…)` may stand for this type.
+#[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is an `Option`", label = "expected `{Self}`")]
+pub trait FromOption {
+    /// What `Some` holds.
+    type Content;
+}
+
+implement!(FromOption: [T] Option<T> { type Content = T; }, [] serde_json::Value { type Content = Self; });
+
+/// A type that has `unwrap_or`.
+#[diagnostic::on_unimplemented(
+    message = "`unwrap_or` needs an `Option`, but this is `{Self}`",
+    label = "this always has a value; remove `unwrap_or`"
+)]
+pub trait Optional {
+    /// What `Some` holds.
+    type Content;
+}
+
+implement!(Optional: [T] Option<T> { type Content = T; });
+
+/// A type that a map can run over.
+#[diagnostic::on_unimplemented(
+    message = "expected a `Vec` or a map with string keys, but this is `{Self}`",
+    label = "this has no items"
+)]
+pub trait Collection {
+    /// The type of its items.
+    type Item;
+}
+
+implement!(Collection:
+    [T] Vec<T> { type Item = T; },
+    [T] VecDeque<T> { type Item = T; },
+    [T] BTreeSet<T> { type Item = T; },
+    [T, S] HashSet<T, S> { type Item = T; },
+    [T, const N: usize] [T; N] { type Item = T; },
+    [T] Paths<T> { type Item = T; },
+    [K, V] BTreeMap<K, V> { type Item = V; },
+    [K, V, S] HashMap<K, V, S> { type Item = V; },
+    [] serde_json::Map<String, serde_json::Value> { type Item = serde_json::Value; },
+);
