@@ -93,7 +93,11 @@ pub fn wires(style: Style, fields: &[Field]) -> Vec<(String, Wire)> {
         let wire = match attrs.skip_serializing_if() {
             _ if shifted || attrs.skip_serializing() || attrs.skip_deserializing() => Wire::Hidden("skip"),
             _ if attrs.serialize_with().is_some() => {
-                Wire::Hidden(if mentions(&field.original.attrs, "serde", &["with"]) { "with" } else { "serialize_with" })
+                Wire::Hidden(if mentions(&field.original.attrs, "serde", &["with"]) {
+                    "with"
+                } else {
+                    "serialize_with"
+                })
             }
             _ if matches!(style, Style::Newtype) => Wire::Transparent,
             Some(_) if attrs.flatten() => Wire::Hidden("skip_serializing_if"),

@@ -22,8 +22,9 @@ pub enum Owner {
     Post,
 }
 
-const CHART_STATES: &[&str] =
-    &["agent", "script", "user", "fn", "compound", "parallel", "map", "final", "failed", "chart", "send", "call", "let"];
+const CHART_STATES: &[&str] = &[
+    "agent", "script", "user", "fn", "compound", "parallel", "map", "final", "failed", "chart", "send", "call", "let",
+];
 const ACTOR_STATES: &[&str] = &["message", "receive", "agent", "script", "user", "fn", "send", "call", "reply"];
 const ANY_ACTION: &[&str] = &["on", "match", "artifact", "validate", "after", "retry", "catch", "limit"];
 

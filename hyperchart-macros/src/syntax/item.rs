@@ -61,7 +61,8 @@ impl Parser<'_> {
             }
         }
         let (name, body) = (input.parse()?, Body::default());
-        let mut chart = Chart { attrs, doc, allowed_lints, vis, name, args: vec![], output: None, body, damaged: false };
+        let mut chart =
+            Chart { attrs, doc, allowed_lints, vis, name, args: vec![], output: None, body, damaged: false };
         let rest = self.attempt(input, |parser, input| {
             chart.args = parser.params(input, "argument")?;
             chart.output = returned(input)?;

@@ -50,7 +50,8 @@ impl Parser<'_> {
     fn placement(&mut self, input: ParseStream, doc: String, name: Ident) -> Result<Placement> {
         input.parse::<Token![=]>()?;
         let creation = |input: ParseStream| {
-            let actor = input.parse().map_err(|_| input.error("`let` places an actor: `let editor = Editor(path);`"))?;
+            let actor =
+                input.parse().map_err(|_| input.error("`let` places an actor: `let editor = Editor(path);`"))?;
             Ok::<_, Error>((actor, optional_list(input, binding)?))
         };
         if !input.peek(Bracket) {
@@ -67,7 +68,10 @@ impl Parser<'_> {
 
 /// What stands between a state's inputs and its braces, and whose braces those are.
 fn heading(input: ParseStream, keyword: &str) -> Result<(Kind, Option<Owner>)> {
-    let assigned = || input.parse::<Option<Token![=]>>()?.map(|_| value(input)).transpose();
+    let assigned = || {
+        let has_value = input.peek(Token![=]) && !input.peek(Token![=>]);
+        has_value.then(|| input.parse::<Token![=]>().and_then(|_| value(input))).transpose()
+    };
     if let Some(kind) = ActionKind::from_name(keyword) {
         return Ok((Kind::Action { kind, reply: returned(input)? }, Some(Owner::Action(kind))));
     }
@@ -96,7 +100,9 @@ fn map(input: ParseStream) -> Result<Kind> {
     let bound = |input: ParseStream| name(input, "a name");
     let mut names = if input.peek(Paren) { in_parentheses(input, bound)? } else { vec![bound(input)?] };
     match (names.pop(), names.pop()) {
-        (Some(item), key) if names.is_empty() && eat(input, "in") => Ok(Kind::Map { key, item, over: selector(input)? }),
+        (Some(item), key) if names.is_empty() && eat(input, "in") => {
+            Ok(Kind::Map { key, item, over: selector(input)? })
+        }
         _ => Err(Error::new(start, FORM)),
     }
 }

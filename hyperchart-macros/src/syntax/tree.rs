@@ -168,7 +168,10 @@ pub struct Value {
 }
 
 pub enum ValueKind {
-    Literal { negative: bool, literal: Lit },
+    Literal {
+        negative: bool,
+        literal: Lit,
+    },
     Option(Option<Box<Value>>),
     List(Vec<Value>),
     /// A unit variant or a constant, with `::` in its path.

@@ -26,7 +26,8 @@ pub fn binding(input: ParseStream) -> Result<Binding> {
 
 pub fn template(input: ParseStream) -> Result<Template> {
     let included = eat(input, "include");
-    let expected = |error: Error| Error::new(error.span(), "expected a template: \"text with {holes}\" or `include \"file\"`");
+    let expected =
+        |error: Error| Error::new(error.span(), "expected a template: \"text with {holes}\" or `include \"file\"`");
     Ok(Template { included, literal: input.parse().map_err(expected)? })
 }
 

@@ -27,6 +27,11 @@ pub fn call(
     Box::pin(async move { start(Arguments(arguments), context)?.await })
 }
 
+/// The value of the argument `cx`.
+pub fn copy(context: &Context) -> Context {
+    context.clone()
+}
+
 /// What a `fn` state's function gives when awaited.
 #[diagnostic::on_unimplemented(
     message = "this function gives `{Self}`, but the chart expects `Result<{R}, _>`",

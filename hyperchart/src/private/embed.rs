@@ -6,30 +6,44 @@ use serde::de::DeserializeOwned;
 
 /// What a chart must know of another to use it as a state.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a chart", label = "expected a type that `chart!` defined")]
-pub trait Embed: Chart {
-    /// Its name in Rust.
-    const NAME: &'static str;
-    /// Its arguments that have no default.
-    const REQUIRED: &'static [&'static str];
+pub trait Embed {
+    /// See [`Chart::Args`].
+    type Args;
+    /// See [`Chart::Output`].
+    type Output;
+    /// The chart.
+    const INNER: Inner;
     /// Mentions the same constant of each chart inside it, so that rustc refuses a cycle, and names this.
     const A_CHART_MAY_NOT_CONTAIN_ITSELF: ();
 }
 
-/// The tables of `C`, given that a state passes it the arguments `given`.
-#[track_caller]
-pub const fn embed<C: Embed>(given: &[&str]) -> super::ChartRef {
-    let mut required = C::REQUIRED;
-    while let [name, rest @ ..] = required {
-        let mut at = 0;
-        while at < given.len() && !same(given[at], name) {
-            at += 1;
+/// A chart, as the chart around it sees it.
+pub struct Inner {
+    /// Its name in Rust.
+    pub name: &'static str,
+    /// Its arguments that have no default.
+    pub required: &'static [&'static str],
+    /// Its tables.
+    pub tables: &'static super::Chart,
+}
+
+impl Inner {
+    /// Its tables, for a state that passes it the arguments `given`.
+    #[track_caller]
+    pub const fn given(&self, given: &[&str]) -> super::ChartRef {
+        let mut required = self.required;
+        while let [name, rest @ ..] = required {
+            let mut at = 0;
+            while at < given.len() && !same(given[at], name) {
+                at += 1;
+            }
+            if at == given.len() {
+                Message::new(&["`", self.name, "` needs the argument `", name, "`; pass `", name, ": …`"]).raise();
+            }
+            required = rest;
         }
-        if at == given.len() {
-            Message::new(&["`", C::NAME, "` needs the argument `", name, "`; pass `", name, ": …`"]).raise();
-        }
-        required = rest;
+        super::ChartRef::Static(self.tables)
     }
-    super::ChartRef::Static(C::TABLES)
 }
 
 /// The default of the argument at `index`.

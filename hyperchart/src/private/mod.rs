@@ -21,7 +21,7 @@ pub use typing::*;
 
 // A chart's module may give these names another meaning.
 pub use std::option::Option::{self, None, Some};
-pub use std::primitive::{str, usize};
+pub use std::primitive::{str, u8};
 pub use std::result::Result::Ok;
 pub use std::string::String;
 pub use std::vec::Vec;

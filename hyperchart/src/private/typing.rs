@@ -51,6 +51,32 @@ impl<T> Ty<T> {
         ty()
     }
 
+    /// The type of `len()`.
+    pub const fn length(self) -> Ty<Count>
+    where
+        T: Collection,
+    {
+        ty()
+    }
+
+    /// The type of `unwrap_or(…)`.
+    pub const fn unwrapped(self) -> Ty<T::Content>
+    where
+        T: Optional,
+    {
+        ty()
+    }
+
+    /// The type of one such value for each item of a map.
+    pub const fn listed(self) -> Ty<Vec<T>> {
+        ty()
+    }
+
+    /// The type of such a value that may be missing.
+    pub const fn optional(self) -> Ty<Option<T>> {
+        ty()
+    }
+
     /// This place is given a selector.
     pub fn takes<U: Fits<T>>(self, _: Ty<U>) {}
 
@@ -100,14 +126,9 @@ pub const fn item<T: Collection>(_: Ty<T>) -> Ty<T::Item> {
     ty()
 }
 
-/// The type of `len()`.
-pub const fn length<T: Collection>(_: Ty<T>) -> Ty<Count> {
-    ty()
-}
-
-/// The type of `unwrap_or(…)`.
-pub const fn unwrapped<T: Optional>(_: Ty<T>) -> Ty<T::Content> {
-    ty()
+/// The same type, in an expression that has its own span.
+pub const fn same_ty<T>(ty: Ty<T>) -> Ty<T> {
+    ty
 }
 
 macro_rules! implement {

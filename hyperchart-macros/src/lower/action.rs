@@ -1,0 +1,223 @@
+//! Action states and their guards.
+
+use super::value::Slot;
+use super::{Graph, Lowerer, Moment, Scope};
+use crate::report::At;
+use crate::syntax::{self, Body, State, Text, ValueKind, word};
+use hyperchart_model::chart::*;
+use hyperchart_model::{Str, Value};
+use proc_macro2::{Ident, Span};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Lit, LitStr};
+
+const DEFAULT_RETRIES: u32 = 3;
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn action(
+        &mut self,
+        id: NodeId,
+        state: &'a State,
+        kind: ActionKind,
+        reply: Option<&syn::Type>,
+    ) -> Action {
+        let (scope, body) = (Scope::at(id), &state.body);
+        if !self.report.distinct("artifact", Self::declared_artifacts(body).map(|artifact| &artifact.name)) {
+            self.lose(Graph::Broken);
+        }
+        let work = match kind {
+            ActionKind::Agent => Work::Agent(self.agent(scope, body)),
+            ActionKind::Script => Work::Script(self.script(scope, body)),
+            ActionKind::User => {
+                let prompt = match &body.text {
+                    Some(prompt) => self.template(scope, prompt),
+                    None => Self::plain_template("?", self.mark(&state.name)),
+                };
+                // The printer lists the state's own events, whose wire names only rustc knows.
+                Work::User(User { prompt, options: List::EMPTY })
+            }
+            ActionKind::Function => {
+                self.expect_one_exit(state);
+                Work::Function(self.function(scope, body, reply))
+            }
+        };
+        let reply = match reply.map(|reply| self.rust.stored(reply)) {
+            Some(events) if body.arms.is_some() => Reply::Event(events),
+            Some(output) => Reply::Output(output),
+            None if body.arms.is_some() => Reply::Event(Type::Schema(Value::Null)),
+            None => Reply::Any,
+        };
+        Action {
+            task: Task { work, reply, artifacts: self.artifacts(scope, body) },
+            guard: body.guard.as_ref().map(|guard| self.guard(scope, guard)),
+            after: (body.after.as_ref())
+                .map(|(delay_ms, target)| After { delay_ms: *delay_ms, target: self.target(scope, target) }),
+            retry: body.retry,
+            reenter: self.reenter(id, body),
+        }
+    }
+
+    /// An action's artifacts, then its guard's.
+    pub(super) fn declared_artifacts(body: &Body) -> impl Iterator<Item = &syntax::Artifact> {
+        body.artifacts.iter().chain(body.guard.iter().flat_map(|guard| &guard.artifacts))
+    }
+
+    fn artifacts(&mut self, scope: Scope<'a>, body: &'a Body) -> List<Artifact> {
+        let artifact = |artifact: &'a syntax::Artifact| Artifact {
+            name: word(&artifact.name).into(),
+            path: self.template(scope, &artifact.path),
+            shape: artifact.ty.as_ref().map(|ty| self.rust.stored(ty)),
+            mark: self.mark(&artifact.name),
+        };
+        body.artifacts.iter().map(artifact).collect()
+    }
+
+    pub(super) fn reenter(&mut self, id: NodeId, body: &'a Body) -> Option<Reenter> {
+        Some(match body.reenter.as_ref()? {
+            Some(message) => Reenter::Resume(self.template(Scope::at(id), message)),
+            None => Reenter::Restart,
+        })
+    }
+
+    fn guard(&mut self, scope: Scope<'a>, body: &'a Body) -> Guard {
+        let work = match body.function {
+            Some(_) => Work::Function(self.function(scope.when(Moment::Replied), body, None)),
+            None => Work::Script(self.script(scope, body)),
+        };
+        Guard {
+            task: Task { work, reply: Reply::Any, artifacts: self.artifacts(scope, body) },
+            retries: Some(body.retries.unwrap_or(DEFAULT_RETRIES)),
+            restart: body.restart,
+        }
+    }
+
+    fn agent(&mut self, scope: Scope<'a>, body: &'a Body) -> Agent {
+        let text = |literal: &LitStr| Str::from(literal.value());
+        Agent {
+            profile: body.profile.as_ref().map(text),
+            task: body.text.as_ref().map(|task| self.template(scope, task)),
+            model: body.model.as_ref().map(text),
+            thinking: body.thinking.as_ref().map(text),
+            tools: body.tools.as_ref().map(|tools| tools.iter().map(text).collect()),
+            reads: body.reads.iter().filter_map(|read| self.file_to_read(scope, read)).collect(),
+        }
+    }
+
+    fn file_to_read(&mut self, scope: Scope<'a>, read: &'a Text) -> Option<Expr> {
+        use syntax::Head::{Asset, File, Files, Read};
+        if let Text::Value(value) = read
+            && !matches!(&value.kind, ValueKind::Selector(file) if matches!(file.head, File(_) | Files(_) | Read(_) | Asset(_)))
+        {
+            let kinds = "`file(…)`, `files(…)`, `read(…)` or `asset(…)`";
+            return self
+                .refuse(value.at, format!("`reads` takes {kinds}; for a path in a value, write \"{{selector}}\""));
+        }
+        Some(self.text(scope, read))
+    }
+
+    fn script(&mut self, scope: Scope<'a>, body: &'a Body) -> Script {
+        let mut run: Vec<_> = body.command.iter().map(|word| self.word(scope, word)).collect();
+        if run.is_empty() {
+            run.push(Self::lost_value());
+        }
+        let mut env: Vec<Binding> = Vec::new();
+        for (variable, value) in &body.env {
+            let name = variable.value();
+            if env.iter().any(|earlier| earlier.name == name) {
+                self.error(variable.span(), format!("the variable `{name}` is here twice; remove one"));
+            } else {
+                env.push(Binding {
+                    name: name.into(),
+                    value: self.text(scope, value),
+                    mark: self.mark(variable.span()),
+                });
+            }
+        }
+        Script { run: run.into(), env: env.into(), stdin: body.stdin.as_ref().map(|stdin| self.template(scope, stdin)) }
+    }
+
+    /// One word of a command. A literal is always text there.
+    fn word(&mut self, scope: Scope<'a>, word: &'a syntax::Value) -> Expr {
+        match (&word.kind, self.value(scope, word, None)) {
+            (
+                ValueKind::Literal { literal: Lit::Str(_), .. } | ValueKind::Selector(_) | ValueKind::Constant(_),
+                word,
+            ) => word,
+            (ValueKind::Literal { .. }, Expr::Const(Const::Json(json))) => {
+                Expr::Const(Const::Json(json.to_text().into()))
+            }
+            _ => self.refuse(word.at, "expected a string or a selector").unwrap_or_else(Self::lost_value),
+        }
+    }
+
+    /// An `env` value or a `reads` item.
+    fn text(&mut self, scope: Scope<'a>, text: &'a Text) -> Expr {
+        match text {
+            Text::Template(template) => Expr::Template(self.template(scope, template)),
+            Text::Value(value) => match self.word(scope.reading(true), value) {
+                Expr::Const(Const::Json(Value::String(text))) => {
+                    Expr::Template(Self::plain_template(&text, self.mark(value.at)))
+                }
+                other => other,
+            },
+        }
+    }
+
+    fn expect_one_exit(&mut self, State { name, body, .. }: &State) {
+        match body.on.as_slice() {
+            _ if body.arms.is_some() => return,
+            [_] => return,
+            [] => self.error(name, "a `fn` state needs one `on DONE => …`, or a `match`"),
+            [_, (second, _), ..] => {
+                self.error(
+                    second,
+                    "a `fn` state has one `on`; to choose, return an `#[events]` enum and `match` on it",
+                );
+            }
+        }
+        self.lose(Graph::Broken);
+    }
+
+    /// The call in a state, or with [`Moment::Replied`] in its guard.
+    fn function(&mut self, scope: Scope<'a>, body: &'a Body, reply: Option<&syn::Type>) -> Function {
+        let Some((path, written)) = &body.function else {
+            return Function { name: "?".into(), args: List::EMPTY, takes_context: false, call: None };
+        };
+        let local = |name: &str, span: Span| Ident::new(name, Span::mixed_site().located_at(span));
+        let (arguments, at) = (local("arguments", Span::call_site()), At::of(path));
+        let (mut args, mut decoded, mut passed, mut checks) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let outer_checks = std::mem::take(&mut self.checks);
+        for argument in written {
+            let span = argument.at.first;
+            if argument.name().is_some_and(|name| name == "cx") {
+                let context = local("context", span);
+                passed.push(quote_spanned!(span=> __p::copy(&#context)));
+                continue;
+            }
+            // The function's signature says what type the slot has, and only then is it checked.
+            let slot = Slot::new(self, quote!(__p::ty()));
+            let (index, value, place) =
+                (args.len(), format_ident!("value{}", args.len(), span = local("_", span).span()), &slot.name);
+            decoded.append(&mut self.checks);
+            decoded.push(quote_spanned!(span=> let #value = #arguments.get(#index, #place)?;));
+            passed.push(value.into_token_stream());
+            args.push(self.value(scope.reading(true), argument, Some(&slot)));
+            checks.append(&mut self.checks);
+        }
+        self.checks = outer_checks;
+
+        let reply = reply.map_or_else(|| quote!(__p::ty::<()>()), |reply| self.rust.ty(reply, at.first));
+        let awaited = quote_spanned!(at.last=> #reply.awaits(#path(#(#passed),*)));
+        let (context, future) = (local("context", at.first), local("future", at.first));
+        let call = quote! {
+            |#arguments, #context| __p::call(#arguments, #context, |#arguments, #context| {
+                #(#decoded)*
+                let #future = #awaited;
+                let _ = || { #(#checks)* };
+                __p::Ok(#future)
+            })
+        };
+        self.rust.calls.insert((scope.node, scope.moment == Moment::Replied), call);
+        let name: String = path.to_token_stream().to_string().split_whitespace().collect();
+        Function { name: name.into(), takes_context: args.len() < written.len(), args: args.into(), call: None }
+    }
+}

@@ -1,0 +1,188 @@
+//! Resolves a chart's names into the model's tables.
+//!
+//! A mistake is reported and replaced by something harmless, so that the rest is still checked.
+
+mod action;
+mod actor;
+mod names;
+mod outline;
+mod rust;
+mod selector;
+mod state;
+mod target;
+mod template;
+mod value;
+
+pub use rust::{Rust, handle};
+
+use crate::report::{At, Report};
+use crate::syntax::{self, File, Pattern};
+use hyperchart_model::chart::{Asset, Chart, Mark, NodeId};
+use outline::Outline;
+use proc_macro2::TokenStream;
+use std::collections::HashMap;
+use std::fmt::Display;
+
+pub struct Lowered {
+    pub tables: Chart,
+    pub rust: Rust,
+    /// Where each [`Mark`] was written.
+    pub origins: Vec<Origin>,
+    pub graph: Graph,
+    /// Whether a template lost a hole to a mistake.
+    pub lost_holes: bool,
+}
+
+pub struct Origin {
+    pub at: At,
+    /// Starts each message about it. A hole has no span of its own, so it is quoted.
+    pub prefix: String,
+}
+
+/// How much of the author's graph the tables hold.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Graph {
+    Whole,
+    /// Some transitions were lost to mistakes.
+    Partial,
+    /// The tables do not hold together.
+    Broken,
+}
+
+pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered {
+    let outline = Outline::new(file, chart, report);
+    let mut lowerer = Lowerer {
+        chart,
+        outline: &outline,
+        report,
+        rust: Rust::default(),
+        origins: Vec::new(),
+        graph: outline.graph,
+        lost_holes: false,
+        assets: Vec::new(),
+        item_types: HashMap::new(),
+        checks: Vec::new(),
+        prefix: String::new(),
+    };
+    lowerer.mark(&chart.name);
+    let id = chart.body.id.as_ref().map_or_else(|| kebab_case(&syntax::word(&chart.name)), syn::LitStr::value);
+    let tables = Chart {
+        id: id.into(),
+        doc: chart.doc.as_str().into(),
+        args: lowerer.params(&chart.args),
+        open_args: false,
+        output: chart.output.as_ref().map(|output| lowerer.rust.stored(output)),
+        nodes: lowerer.nodes().into(),
+        assets: lowerer.assets.into(),
+    };
+    Lowered {
+        tables,
+        rust: lowerer.rust,
+        origins: lowerer.origins,
+        graph: lowerer.graph,
+        lost_holes: lowerer.lost_holes,
+    }
+}
+
+/// An actor's states are checked where it is placed, so one that is placed nowhere is refused.
+pub fn check_placed(file: &File, report: &mut Report) {
+    fn places(body: &syntax::Body, names: &mut Vec<String>) {
+        names.extend(body.placements.iter().map(|placement| syntax::word(&placement.actor)));
+        body.states.iter().for_each(|state| places(&state.body, names));
+    }
+    if !file.charts.iter().all(|chart| file.is_whole(chart)) {
+        return;
+    }
+    let mut placed = Vec::new();
+    file.charts.iter().for_each(|chart| places(&chart.body, &mut placed));
+    let is_defined = |name: &String| file.actors.iter().any(|actor| syntax::word(&actor.name) == *name);
+    if placed.iter().all(is_defined) {
+        for name in file.actors.iter().map(|actor| &actor.name).filter(|name| !placed.contains(&syntax::word(name))) {
+            report
+                .error(name, format!("no chart in this `chart!` places `{name}`; add `let name = {name}(…);` to one"));
+        }
+    }
+}
+
+struct Lowerer<'a> {
+    chart: &'a syntax::Chart,
+    outline: &'a Outline<'a>,
+    report: &'a mut Report,
+    rust: Rust,
+    origins: Vec<Origin>,
+    graph: Graph,
+    lost_holes: bool,
+    assets: Vec<Asset>,
+    /// The `Ty` of each map's item.
+    item_types: HashMap<NodeId, TokenStream>,
+    /// Statements that make rustc check the node in hand.
+    checks: Vec<TokenStream>,
+    /// See [`Origin::prefix`].
+    prefix: String,
+}
+
+/// Where a selector stands, which decides what its names mean.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    node: NodeId,
+    /// What has just happened there.
+    moment: Moment,
+    pattern: Option<&'a Pattern>,
+    /// Whether `read(…)` may stand here.
+    reads: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Moment {
+    /// Neither `event` nor `error` has a meaning.
+    Plain,
+    Replied,
+    Failed,
+}
+
+impl Scope<'_> {
+    fn at(node: NodeId) -> Self {
+        Self { node, moment: Moment::Plain, pattern: None, reads: false }
+    }
+
+    fn when(self, moment: Moment) -> Self {
+        Self { moment, ..self }
+    }
+
+    fn reading(self, reads: bool) -> Self {
+        Self { reads, ..self }
+    }
+}
+
+impl Lowerer<'_> {
+    fn mark(&mut self, at: impl Into<At>) -> Mark {
+        self.origins.push(Origin { at: at.into(), prefix: self.prefix.clone() });
+        Mark(self.origins.len() as u32 - 1)
+    }
+
+    fn error(&mut self, at: impl Into<At>, message: impl Display) {
+        self.report.error(at, format_args!("{}{message}", self.prefix));
+    }
+
+    /// Reports a mistake that leaves nothing to lower.
+    fn refuse<T>(&mut self, at: impl Into<At>, message: impl Display) -> Option<T> {
+        self.error(at, message);
+        None
+    }
+
+    fn lose(&mut self, graph: Graph) {
+        self.graph = self.graph.max(graph);
+    }
+}
+
+/// `ReviewPR` is `review-pr`, and `HTTPCheck` is `http-check`.
+fn kebab_case(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let starts_word = |at: usize| {
+        let ends_acronym = || letters[at - 1].is_uppercase() && letters.get(at + 1).is_some_and(|c| c.is_lowercase());
+        at > 0 && letters[at].is_uppercase() && (!letters[at - 1].is_uppercase() || ends_acronym())
+    };
+    let spaced: String =
+        (0..letters.len()).flat_map(|at| starts_word(at).then_some('_').into_iter().chain([letters[at]])).collect();
+    spaced.to_lowercase().split('_').filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+}

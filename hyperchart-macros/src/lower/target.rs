@@ -1,0 +1,178 @@
+//! Transitions, and the inputs that they pass.
+
+use super::value::Slot;
+use super::{Graph, Lowerer, Moment, Scope};
+use crate::report::{At, hint, nearest};
+use crate::syntax::{self, Kind, Match, Pattern, last_name, word};
+use hyperchart_model::chart::{Binding, List, NodeId, Target, Transition};
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn transitions(&mut self, id: NodeId) -> Vec<Transition> {
+        let (place, scope) = (&self.outline[id], Scope::at(id).when(Moment::Replied));
+        if let Some(arms) = &place.body.arms {
+            if let Some((event, _)) = place.body.on.first() {
+                self.error(event, "a state with `match` gives only its enum's events; make this one a variant");
+                self.lose(Graph::Partial);
+            }
+            return self.arms(scope, arms);
+        }
+        if !self.report.distinct("event", place.body.on.iter().map(|(event, _)| event)) {
+            self.lose(Graph::Partial);
+        }
+        let transition = |(event, target): &'a (Ident, syntax::Target)| {
+            let mut name = word(event);
+            if let (Some(Kind::Receive), Some(actor)) = (place.kind(), self.outline.actor_around(id)) {
+                name = word(&self.message(actor, event)?.name);
+            } else if name == "FAILED" {
+                self.lose(Graph::Partial);
+                return self.refuse(event, "`FAILED` is reserved; to handle a failure, write `catch => …`");
+            }
+            Some(Transition { event: name.into(), mark: self.mark(event), target: self.target(scope, target) })
+        };
+        place.body.on.iter().filter_map(transition).collect()
+    }
+
+    fn arms(&mut self, scope: Scope<'a>, arms: &'a Match) -> Vec<Transition> {
+        let patterns = || arms.arms.iter().flat_map(|(patterns, _)| patterns);
+        if !self.report.distinct("variant", patterns().map(|pattern| &pattern.variant)) || arms.arms.is_empty() {
+            self.lose(Graph::Partial);
+        }
+        let events = self.reply_type(scope.node);
+        match events {
+            Some(events) => {
+                let (ty, naming) = (self.rust.ty(events, arms.keyword), self.enum_name(events));
+                let patterns = patterns().map(|pattern| Self::pattern(events, pattern));
+                self.checks.push(quote_spanned!(arms.keyword=> { #naming match #ty.value() { #(#patterns => {})* } }));
+            }
+            None if matches!(self.outline[scope.node].kind(), Some(Kind::Action { .. })) => {
+                let name = &self.outline[scope.node].name;
+                self.error(arms.keyword, format!("`match` needs an `#[events]` enum; write `{name} -> Enum {{`"));
+            }
+            None => {}
+        }
+        let mut transitions = Vec::new();
+        for (patterns, target) in &arms.arms {
+            for pattern in patterns {
+                let mark = self.mark(&pattern.variant);
+                if let Some(events) = events {
+                    let variant = self.variant(events, &pattern.variant);
+                    self.rust.names.insert(mark, quote!(#variant.event()));
+                }
+                let target = self.target(Scope { pattern: Some(pattern), ..scope }, target);
+                transitions.push(Transition { event: word(&pattern.variant).into(), target, mark });
+            }
+        }
+        transitions
+    }
+
+    /// Gives the enum back the name that its author knows, for the patterns in rustc's messages.
+    pub(super) fn enum_name(&mut self, events: &syn::Type) -> TokenStream {
+        let span = At::of(events).last;
+        let (name, alias) = (Self::enum_ident(events, span), self.rust.alias(events, span));
+        quote!(type #name = #alias;)
+    }
+
+    pub(super) fn enum_ident(events: &syn::Type, span: proc_macro2::Span) -> Ident {
+        Ident::new(&last_name(events).map_or("Reply".into(), word), span)
+    }
+
+    /// `pattern` as Rust, for use after [`Self::enum_name`].
+    pub(super) fn pattern(events: &syn::Type, Pattern { variant, fields, .. }: &Pattern) -> TokenStream {
+        let name = Self::enum_ident(events, variant.span());
+        quote_spanned!(variant.span()=> #name::#variant #fields)
+    }
+
+    /// The `&Variant` for one variant of `events`.
+    pub(super) fn variant(&mut self, events: &syn::Type, variant: &Ident) -> TokenStream {
+        let (span, name) = (At::of(events).last, word(variant));
+        let alias = self.rust.alias(events, span);
+        quote_spanned!(span=> __p::variant::<#alias>(#name))
+    }
+
+    pub(super) fn target(&mut self, scope: Scope<'a>, target: &'a syntax::Target) -> Target {
+        let Some(node) = self.sibling(scope.node, &target.state) else {
+            return self.lost_target(scope.node, &target.state);
+        };
+        let mut inputs = Vec::new();
+        self.entered_inputs(node, &mut inputs);
+        let owner = format!("`{}` has no input", self.outline[node].name);
+        let bindings = self.arguments(scope, &target.inputs, &inputs, ("input", &owner));
+        Target { node, bindings: bindings.into(), mark: self.mark(&target.state) }
+    }
+
+    pub(super) fn lost_target(&mut self, from: NodeId, at: &Ident) -> Target {
+        self.lose(Graph::Partial);
+        Target { node: from, bindings: List::EMPTY, mark: self.mark(at) }
+    }
+
+    fn sibling(&mut self, from: NodeId, state: &Ident) -> Option<NodeId> {
+        let (outline, name) = (self.outline, word(state));
+        let container = &outline[outline[from].parent?];
+        if let Some(node) = container.child(&name) {
+            return Some(node);
+        }
+        let siblings = outline.names(&container.states);
+        let here = &outline[from].name;
+        let elsewhere = |node: &NodeId| outline[*node].name == name && outline[*node].state().is_some();
+        let Some(other) = outline.ids().find(elsewhere) else {
+            self.error(state, format!("there is no state `{name}` beside `{here}`{}", hint(&name, &siblings)));
+            self.lose(Graph::Partial);
+            return container.child(&nearest(&name, &siblings)?);
+        };
+        let fix = match outline.ancestry(other).find(|node| container.states.contains(node)) {
+            Some(holder) => format!("go to `{}`, which holds it", outline[holder].name),
+            None if container.actor().is_some() => "an actor goes only to its own states".to_owned(),
+            None => format!("leave `{}` by a `final`, or by an `on` of its own", container.name),
+        };
+        self.refuse(state, format!("a transition leads to a sibling, and `{name}` is not beside `{here}`; {fix}"))
+    }
+
+    /// The inputs of `node` and of the states that start with it.
+    fn entered_inputs(&self, node: NodeId, inputs: &mut Vec<&'a syntax::Param>) {
+        let place = &self.outline[node];
+        inputs.extend(place.inputs());
+        let started = match place.kind() {
+            Some(Kind::Compound) => 1,
+            Some(Kind::Parallel) => place.states.len(),
+            _ => 0,
+        };
+        place.states.iter().take(started).for_each(|&child| self.entered_inputs(child, inputs));
+    }
+
+    /// Values for `params`, by name. An unknown name is reported as "{owner} `name`".
+    pub(super) fn arguments(
+        &mut self,
+        scope: Scope<'a>,
+        given: &'a [syntax::Binding],
+        params: &[&'a syntax::Param],
+        (what, owner): (&str, &str),
+    ) -> Vec<Binding> {
+        self.report.distinct(what, given.iter().map(|binding| &binding.name));
+        let known: Vec<_> = params.iter().map(|param| word(&param.name)).collect();
+        let mut bindings: Vec<Binding> = Vec::new();
+        for binding in given {
+            let mut name = word(&binding.name);
+            if !known.contains(&name) {
+                self.error(&binding.name, format!("{owner} `{name}`{}", hint(&name, &known)));
+                // Stand in for whichever was meant, so that it is not reported missing too.
+                let is_open = |known: &&String| given.iter().all(|given| word(&given.name) != **known);
+                let open: Vec<_> = known.iter().filter(is_open).collect();
+                let Some(meant) = nearest(&name, &open).or_else(|| open.first().copied().cloned()) else { continue };
+                name = meant;
+                bindings.push(Binding { name: name.into(), value: Self::lost_value(), mark: self.mark(&binding.name) });
+                continue;
+            }
+            let mut lowered = None;
+            for param in params.iter().filter(|param| word(&param.name) == name) {
+                let slot = Slot::of(self, &param.ty);
+                lowered = Some(self.binding(scope, binding, Some(&slot)));
+            }
+            bindings.extend(lowered);
+        }
+        let mut seen = std::collections::HashSet::new();
+        bindings.retain(|binding| seen.insert(binding.name.clone()));
+        bindings
+    }
+}

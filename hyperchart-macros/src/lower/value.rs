@@ -1,0 +1,219 @@
+//! Literals and other values, each with a check that it fits where it goes.
+
+use super::{Lowerer, Scope};
+use crate::report::At;
+use crate::syntax::{self, ValueKind, last_name, word};
+use hyperchart_model::chart::{Binding, Const, Expr, List, NodeId, Param};
+use hyperchart_model::value::Number;
+use hyperchart_model::{Object, Value};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Lit;
+
+/// A place that takes a value: a local in the node's checks, which holds the `Ty` that it expects.
+pub(super) struct Slot {
+    pub name: Ident,
+    /// That type, where the chart spells it out.
+    ty: Option<syn::Type>,
+}
+
+impl Slot {
+    pub fn new(lowerer: &mut Lowerer, ty: TokenStream) -> Self {
+        let name = lowerer.rust.fresh("slot");
+        lowerer.checks.push(quote!(let #name = #ty;));
+        Self { name, ty: None }
+    }
+
+    pub fn of(lowerer: &mut Lowerer, ty: &syn::Type) -> Self {
+        let expected = lowerer.rust.ty(ty, Span::call_site());
+        Self { ty: Some(ty.clone()), ..Self::new(lowerer, expected) }
+    }
+
+    /// The slot for what this one's `method` says it holds.
+    fn inner(&self, lowerer: &mut Lowerer, method: &str, at: At) -> Self {
+        let (outer, method) = (&self.name, Ident::new(method, at.first));
+        Self { ty: self.ty.as_ref().and_then(first_argument), ..Self::new(lowerer, quote!(#outer.#method())) }
+    }
+}
+
+/// `T` in `Option<T>` or `Vec<T>`.
+fn first_argument(ty: &syn::Type) -> Option<syn::Type> {
+    let syn::Type::Path(ty) = ty else { return None };
+    let syn::PathArguments::AngleBracketed(arguments) = &ty.path.segments.last()?.arguments else { return None };
+    if let syn::GenericArgument::Type(inner) = arguments.args.first()? { Some(inner.clone()) } else { None }
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn params(&mut self, params: &'a [syntax::Param]) -> List<Param> {
+        let param = |param: &'a syntax::Param| Param {
+            name: word(&param.name).into(),
+            doc: param.doc.as_str().into(),
+            ty: Some(self.rust.stored(&param.ty)),
+            default: param.default.as_ref().map(|default| {
+                let slot = Slot::of(self, &param.ty);
+                self.constant(default, Some(&slot))
+            }),
+            mark: self.mark(&param.name),
+        };
+        params.iter().map(param).collect()
+    }
+
+    /// A default, or the value in `unwrap_or`.
+    pub(super) fn constant(&mut self, value: &syntax::Value, slot: Option<&Slot>) -> Const {
+        fn is_constant(value: &syntax::Value) -> bool {
+            match &value.kind {
+                ValueKind::Literal { .. } | ValueKind::Constant(_) | ValueKind::Option(None) => true,
+                ValueKind::Option(Some(held)) => is_constant(held),
+                ValueKind::List(items) => items.iter().all(is_constant),
+                ValueKind::Selector(_) => value.name().is_some_and(|name| word(name).starts_with(char::is_uppercase)),
+                ValueKind::Struct(..) | ValueKind::Holding(..) => false,
+            }
+        }
+        fn fold(expr: &Expr) -> Value {
+            match expr {
+                Expr::Array(items) => items.iter().map(fold).collect(),
+                Expr::Const(constant) => constant.value(),
+                _ => Value::Null,
+            }
+        }
+        if !is_constant(value) {
+            self.error(value.at, "expected a literal, `None`, `[]` or a unit variant");
+            return Const::Json(Value::Null);
+        }
+        Const::Json(fold(&self.value(Scope::at(NodeId::ROOT), value, slot)))
+    }
+
+    pub(super) fn binding(&mut self, scope: Scope<'a>, binding: &syntax::Binding, slot: Option<&Slot>) -> Binding {
+        let (name, mark) = (word(&binding.name).into(), self.mark(&binding.name));
+        Binding { name, value: self.value(scope, &binding.value, slot), mark }
+    }
+
+    /// Stands in for a value that has been reported.
+    pub(super) fn lost_value() -> Expr {
+        Expr::Const(Const::Json("?".into()))
+    }
+
+    pub(super) fn value(&mut self, scope: Scope<'a>, value: &syntax::Value, slot: Option<&Slot>) -> Expr {
+        let (at, inside, json) = (value.at, scope.reading(false), |json| Expr::Const(Const::Json(json)));
+        if let Some(name) = value.name().filter(|name| self.is_rust_name(scope, name)) {
+            return self.named_constant(name, slot);
+        }
+        match &value.kind {
+            ValueKind::Literal { negative, literal } => {
+                self.literal(*negative, literal, at, slot).map_or_else(Self::lost_value, json)
+            }
+            ValueKind::Option(held) => {
+                let slot = slot.map(|slot| slot.inner(self, "takes_option", at));
+                held.as_ref().map_or(json(Value::Null), |held| self.value(inside, held, slot.as_ref()))
+            }
+            ValueKind::List(items) => {
+                let is_map = |ty| last_name(ty).is_some_and(|name| word(name).ends_with("Map"));
+                if items.is_empty() && slot.and_then(|slot| slot.ty.as_ref()).is_some_and(is_map) {
+                    return json(Object::default().into());
+                }
+                let slot = slot.map(|slot| slot.inner(self, "takes_list", at));
+                Expr::Array(items.iter().map(|item| self.value(inside, item, slot.as_ref())).collect())
+            }
+            ValueKind::Constant(path) => self.rust_constant(quote!(#path), at, slot),
+            ValueKind::Struct(path, fields) => {
+                let shape = quote_spanned!(at.first=> <#path as __p::Shaped>::SHAPE);
+                let key = |name: &str, at: At| quote_spanned!(at.first=> __p::key(#shape, #name));
+                self.object(inside, (quote!(#path), at), fields, slot, key)
+            }
+            ValueKind::Holding(..) => {
+                let rule = "only a named `reply` builds a variant that holds a value; elsewhere, use a `fn` state";
+                self.refuse(at, rule).unwrap_or_else(Self::lost_value)
+            }
+            ValueKind::Selector(selector) => {
+                let Some((selected, ty)) = self.selector(scope, selector) else { return Self::lost_value() };
+                self.checks.extend(ty.map(|ty| match slot {
+                    Some(Slot { name, .. }) => quote_spanned!(at.first=> #name.takes(#ty);),
+                    None => quote!(#ty;),
+                }));
+                Expr::Ref(selected)
+            }
+        }
+    }
+
+    /// Whether `name` is a variant or a constant, and not a selector. In an actor, capitals are a message.
+    fn is_rust_name(&self, scope: Scope<'a>, name: &Ident) -> bool {
+        let text = word(name);
+        let may_be_message = self.outline.actor_around(scope.node).is_some() && !text.contains(char::is_lowercase);
+        text.starts_with(char::is_uppercase) && !may_be_message && !self.names_in_scope(scope).contains(&text)
+    }
+
+    /// `Fast` for `Mode::Fast` where a `Mode` is expected; anything else is Rust's to look up.
+    fn named_constant(&mut self, name: &Ident, slot: Option<&Slot>) -> Expr {
+        let expected = slot.and_then(|slot| slot.ty.clone()).filter(|_| word(name).contains(char::is_lowercase));
+        let path = match expected {
+            Some(ty) => {
+                let is_option = last_name(&ty).is_some_and(|name| name == "Option");
+                let alias = self.rust.alias(&first_argument(&ty).filter(|_| is_option).unwrap_or(ty), name.span());
+                quote_spanned!(name.span()=> #alias::#name)
+            }
+            None => quote!(#name),
+        };
+        self.rust_constant(path, name.into(), slot)
+    }
+
+    fn rust_constant(&mut self, path: TokenStream, at: At, slot: Option<&Slot>) -> Expr {
+        self.expect_constant(slot, at, path.clone());
+        Expr::Const(Const::Json(self.rust.constant(quote_spanned!(at.last=> __p::constant(#path)))))
+    }
+
+    /// Checks the Rust expression `code` against `slot`.
+    pub(super) fn expect_constant(&mut self, slot: Option<&Slot>, at: At, code: TokenStream) {
+        let (function, argument) = (quote_spanned!(at.first=> __p::ty_of), quote_spanned!(at.last=> (#code)));
+        self.checks.push(match slot {
+            Some(Slot { name, .. }) => quote_spanned!(at.first=> #name.takes_constant(#function #argument);),
+            None => quote!(#function #argument;),
+        });
+    }
+
+    /// A struct literal. rustc checks its fields, and `key` gives the wire name of each.
+    pub(super) fn object(
+        &mut self,
+        scope: Scope<'a>,
+        (constructor, at): (TokenStream, At),
+        fields: &[syntax::Binding],
+        slot: Option<&Slot>,
+        key: impl Fn(&str, At) -> TokenStream,
+    ) -> Expr {
+        let slots: Vec<_> = fields.iter().map(|_| Slot::new(self, quote!(__p::ty()))).collect();
+        let (names, places) = (fields.iter().map(|field| &field.name), slots.iter().map(|slot| &slot.name));
+        self.expect_constant(slot, at, quote_spanned!(at.last=> #constructor { #(#names: #places.value()),* }));
+        let field = |(field, slot): (&syntax::Binding, &Slot)| {
+            let binding = self.binding(scope, field, Some(slot));
+            self.rust.names.insert(binding.mark, key(&binding.name, At::from(&field.name)));
+            binding
+        };
+        Expr::Object(fields.iter().zip(&slots).map(field).collect())
+    }
+
+    fn literal(&mut self, negative: bool, literal: &Lit, at: At, slot: Option<&Slot>) -> Option<Value> {
+        let (sign, minus) = if negative { ("-", quote_spanned!(at.first=> -)) } else { ("", quote!()) };
+        let (json, check) = match literal {
+            Lit::Str(text) if !negative => (Some(text.value().into()), quote_spanned!(at.last=> takes_text())),
+            Lit::Char(letter) if !negative => (
+                Some(letter.value().to_string().into()),
+                quote_spanned!(at.last=> takes_constant(__p::ty_of(#literal))),
+            ),
+            Lit::Bool(flag) if !negative => {
+                (Some(flag.value.into()), quote_spanned!(at.last=> takes_constant(__p::ty_of(#literal))))
+            }
+            Lit::Int(number) if number.suffix().starts_with(['u', 'i']) || number.suffix().is_empty() => {
+                let digits = format!("{sign}{}", number.base10_digits());
+                let json = digits.parse::<u64>().map(Value::from).or_else(|_| digits.parse::<i64>().map(Value::from));
+                (json.ok(), quote_spanned!(at.last=> takes_integer(#minus #literal)))
+            }
+            Lit::Float(number) if number.suffix().starts_with('f') || number.suffix().is_empty() => {
+                let float = format!("{sign}{}", number.base10_digits()).parse().ok();
+                (float.and_then(Number::from_f64).map(Value::Number), quote_spanned!(at.last=> takes_float()))
+            }
+            _ => return self.refuse(at, "expected text, a plain number, `true` or `false`"),
+        };
+        let json = json.or_else(|| self.refuse(at, "this number does not fit in 64 bits"))?;
+        self.checks.extend(slot.map(|Slot { name, .. }| quote!(#name.#check;)));
+        Some(json)
+    }
+}
