@@ -9,6 +9,7 @@ mod expr;
 mod list;
 mod node;
 mod types;
+mod way;
 
 pub use action::*;
 pub use actor::*;
@@ -16,6 +17,7 @@ pub use expr::*;
 pub use list::List;
 pub use node::*;
 pub use types::*;
+pub use way::Way;
 
 use crate::Str;
 use std::sync::Arc;

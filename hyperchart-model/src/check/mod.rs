@@ -1,13 +1,31 @@
 //! Every check on a chart's tables.
+//!
+//! One mistake gives one diagnostic: once a mistake has bent the graph, the checks that would only
+//! find its echoes are left out.
 
+mod actors;
+mod artifacts;
 mod code;
+mod completed;
+mod digraph;
+mod flow;
+mod inputs;
+mod loops;
+mod reach;
+mod selectors;
+mod sites;
+mod states;
 mod suggest;
 
 pub use code::Code;
 pub(crate) use suggest::hint;
 pub use suggest::suggest;
 
-use crate::chart::{Chart, Mark};
+use crate::chart::{Chart, Mark, NodeId, NodeKind, Target, Way};
+use std::cell::{Cell, RefCell};
+
+/// A suggestion or an example path costs a search, so only the mistakes that will be read get one.
+const MAX_EXPLAINED: usize = 50;
 
 /// One mistake in a chart.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,11 +41,157 @@ pub struct Diagnostic {
 }
 
 /// The mistakes in `chart`, lints included. Embedded charts are not looked into.
-pub fn check(_chart: &Chart) -> Vec<Diagnostic> {
-    Vec::new()
+///
+/// A target or an addressee that is [`NodeId::ROOT`] stands for an unknown name that the caller has reported.
+pub fn check(chart: &Chart) -> Vec<Diagnostic> {
+    Checker::run(chart, false)
 }
 
 /// Like [`check`], for tables whose embedded charts are the real ones.
 pub(crate) fn check_whole(chart: &Chart) -> Vec<Diagnostic> {
-    check(chart)
+    Checker::run(chart, true)
+}
+
+struct Checker<'a> {
+    chart: &'a Chart,
+    /// Whether embedded charts may be looked into.
+    whole: bool,
+    children: Vec<Vec<NodeId>>,
+    found: RefCell<Vec<Diagnostic>>,
+    /// Whether the graph is not the one that the author meant.
+    bent: Cell<bool>,
+}
+
+impl<'a> Checker<'a> {
+    fn run(chart: &'a Chart, whole: bool) -> Vec<Diagnostic> {
+        let checker =
+            Self { chart, whole, children: chart.child_lists(), found: RefCell::default(), bent: false.into() };
+        if checker.check_size() {
+            checker.check_states();
+            checker.check_inputs();
+            let hands = checker.check_actors();
+            checker.check_rest();
+            checker.check_completed(checker.check_selectors(&hands));
+            checker.check_artifacts();
+            if !checker.bent.get() {
+                checker.check_reach();
+                checker.check_bounds();
+            }
+        }
+        checker.found.into_inner()
+    }
+
+    fn report(&self, code: Code, mark: Mark, message: impl Into<String>) {
+        self.found.borrow_mut().push(Diagnostic { code, message: message.into(), mark, also: Vec::new() });
+    }
+
+    /// Adds a place to the last diagnostic.
+    fn also(&self, mark: Mark, note: String) {
+        if let Some(last) = self.found.borrow_mut().last_mut() {
+            last.also.push((mark, note));
+        }
+    }
+
+    /// Reports a mistake in the shape of the graph.
+    fn bend(&self, code: Code, mark: Mark, message: impl Into<String>) {
+        self.bent.set(true);
+        self.report(code, mark, message);
+    }
+
+    fn explains(&self) -> bool {
+        self.found.borrow().len() < MAX_EXPLAINED
+    }
+
+    fn hint<'n>(&self, name: &str, known: impl IntoIterator<Item = &'n str>) -> String {
+        if self.explains() { hint(name, known) } else { String::new() }
+    }
+
+    /// What an author calls a node.
+    fn name(&self, node: NodeId) -> &'a str {
+        let chart = self.chart;
+        match chart[node].kind {
+            NodeKind::Root { .. } => &chart.id,
+            NodeKind::Actor(_) => &chart[node].id,
+            _ if chart.actor_around(node).is_some() => &chart[node].id,
+            _ => &chart[node].path,
+        }
+    }
+
+    /// The keyword that declares a node.
+    fn keyword(&self, node: NodeId) -> &'static str {
+        match &self.chart[node].kind {
+            NodeKind::Root { .. } | NodeKind::Chart(_) => "chart",
+            NodeKind::Compound { .. } | NodeKind::Region { .. } => "compound",
+            NodeKind::Parallel { .. } => "parallel",
+            NodeKind::Map(_) => "map",
+            NodeKind::Action(action) => action.task.work.kind().name(),
+            NodeKind::Final(end) if end.failed => "failed",
+            NodeKind::Final(_) => "final",
+            NodeKind::Actor(_) => "actor",
+            NodeKind::Receive => "receive",
+            NodeKind::Post(post) if post.call => "call",
+            NodeKind::Post(_) => "send",
+            NodeKind::Answer(_) => "reply",
+        }
+    }
+
+    /// A node as it is declared: `` `map chapters` ``.
+    fn declared(&self, node: NodeId) -> String {
+        format!("`{} {}`", self.keyword(node), self.name(node))
+    }
+
+    /// A container's children, without its actors.
+    fn states_of(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        self.children[node.index()]
+            .iter()
+            .copied()
+            .filter(|&child| !matches!(self.chart[child].kind, NodeKind::Actor(_)))
+    }
+
+    /// Whether `node` may lead to `target`: a sibling or, for a region, itself.
+    fn may_enter(&self, node: NodeId, target: NodeId) -> bool {
+        match (&self.chart[node].kind, &self.chart[target].kind) {
+            (_, NodeKind::Actor(_) | NodeKind::Root { .. }) => false,
+            (NodeKind::Region { .. }, _) => target == node,
+            _ => self.chart[node].parent == self.chart[target].parent,
+        }
+    }
+
+    /// The ways out of `node`, without those that were refused.
+    fn ways(&self, node: NodeId) -> impl Iterator<Item = (Way<'a>, &'a Target)> {
+        self.chart[node].ways().filter(move |(_, target)| self.may_enter(node, target.node))
+    }
+
+    /// The states that entering `node` enters at once. A map's items start later, with no inputs.
+    fn entered_with(&self, node: NodeId) -> &'a [NodeId] {
+        match &self.chart[node].kind {
+            NodeKind::Root { initial } | NodeKind::Compound { initial, .. } | NodeKind::Region { initial } => {
+                std::slice::from_ref(initial)
+            }
+            NodeKind::Parallel { regions, .. } => regions,
+            _ => &[],
+        }
+    }
+}
+
+/// `` `a`, `b` and `c` ``, cut short after a few.
+fn listed<'n>(names: impl IntoIterator<Item = &'n str>) -> String {
+    const SHOWN: usize = 6;
+    let mut names: Vec<_> = names.into_iter().take(SHOWN + 1).map(|name| format!("`{name}`")).collect();
+    let cut = names.len() > SHOWN;
+    match names.pop() {
+        Some(last) if !names.is_empty() => format!("{} and {}", names.join(", "), if cut { "more" } else { &last }),
+        last => last.unwrap_or_default(),
+    }
+}
+
+/// `a → (catch) → b`. Of a long route, the ends and the first steps in brackets are kept.
+fn route(steps: &[String]) -> String {
+    const SHORT: usize = 10;
+    let turns: Vec<_> = (0..steps.len()).filter(|&at| steps[at].starts_with('(')).take(3).collect();
+    let kept = |at: usize| {
+        steps.len() <= SHORT || at < 2 || at + 3 >= steps.len() || turns.iter().any(|turn| turn.abs_diff(at) <= 1)
+    };
+    let shown = (0..steps.len()).filter(|&at| kept(at) || kept(at - 1));
+    shown.map(|at| if kept(at) { &steps[at] } else { "…" }).collect::<Vec<_>>().join(" → ")
 }

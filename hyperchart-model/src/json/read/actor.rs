@@ -23,7 +23,7 @@ impl Reader<'_> {
         Actor {
             input: types::ty(at.field("input")),
             input_value: owner.content(at.field("inputValue"), Code::InvalidActorDeclaration),
-            protocol: at.table("protocol", Code::InvalidProtocol).into_iter().map(message).collect(),
+            protocol: at.table("protocol", Code::InvalidProtocol, message),
             pool,
             initial: self.initial(worker),
         }
@@ -73,9 +73,7 @@ fn message((name, at): (&Str, At)) -> Message {
             "void" => Returns::Void,
             "single" => Returns::Single(types::ty(reply.field("schema"))),
             "event" => Returns::Event(types::ty(reply.field("schema"))),
-            "named" => Returns::Named(
-                reply.table("schemas", code).into_iter().map(|(n, at)| (n.clone(), types::ty(at))).collect(),
-            ),
+            "named" => Returns::Named(reply.table("schemas", code, |(n, at)| (n.clone(), types::ty(at)))),
             _ => {
                 reply.field("kind").expected(code, r#""void", "single", "named" or "event""#);
                 Returns::Void

@@ -3,7 +3,7 @@
 //! A failed read gives a stand-in and reading goes on, so that one pass finds every mistake.
 //! Tables that hold a stand-in are thrown away.
 
-use crate::chart::Mark;
+use crate::chart::{List, Mark};
 use crate::check::{Code, hint};
 use crate::json::LoadDiagnostic;
 use crate::{Str, Value};
@@ -144,18 +144,18 @@ impl<'a> At<'a> {
         entries.iter().map(|(key, value)| (key, self.child(key.clone(), Some(value)))).collect()
     }
 
-    /// The entries of the table under `key`, if there is one. Their names may not be empty.
-    pub(super) fn table(self, key: &'static str, code: Code) -> Vec<(&'a Str, Self)> {
-        let Some(table) = self.optional(key) else { return Vec::new() };
+    /// The table under `key`, if there is one. Its names may not be empty.
+    pub(super) fn table<T>(self, key: &'static str, code: Code, read: impl Fn((&'a Str, Self)) -> T) -> List<T> {
+        let Some(table) = self.optional(key) else { return List::EMPTY };
         let entries = table.all_entries(code);
         if entries.len() > MAX_ENTRIES {
             table.fail(Code::TooLarge, format!("`{key}` has {} entries; the limit is {MAX_ENTRIES}", entries.len()));
-            return Vec::new();
+            return List::EMPTY;
         }
         for (_, entry) in entries.iter().filter(|(name, _)| name.is_empty()) {
             entry.fail(code, format!("a name in `{key}` is empty"));
         }
-        entries
+        entries.into_iter().map(read).collect()
     }
 
     pub(super) fn items(self, code: Code) -> Vec<Self> {
@@ -167,8 +167,8 @@ impl<'a> At<'a> {
     }
 
     /// The items of the array under `key`, if there is one.
-    pub(super) fn list(self, key: &'static str, code: Code) -> Vec<Self> {
-        self.optional(key).map(|list| list.items(code)).unwrap_or_default()
+    pub(super) fn list<T>(self, key: &'static str, code: Code, read: impl Fn(Self) -> T) -> List<T> {
+        self.optional(key).map_or(List::EMPTY, |list| list.items(code).into_iter().map(read).collect())
     }
 
     pub(super) fn text(self, code: Code) -> Str {

@@ -22,14 +22,14 @@ impl Reader<'_> {
 
     /// The expressions listed under `key`.
     pub(super) fn exprs(self, at: At, key: &'static str, code: Code) -> List<Expr> {
-        at.list(key, code).into_iter().map(|at| self.expr(at, code)).collect()
+        at.list(key, code, |at| self.expr(at, code))
     }
 
     /// The expressions named under `key`.
     pub(super) fn bindings(self, at: At, key: &'static str, code: Code) -> List<Binding> {
         let binding =
             |(name, at): (&Str, At)| Binding { name: name.clone(), value: self.expr(at, code), mark: at.mark };
-        at.table(key, code).into_iter().map(binding).collect()
+        at.table(key, code, binding)
     }
 
     /// What is sent to or from an actor: plain JSON with selectors in it.

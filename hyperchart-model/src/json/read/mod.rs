@@ -66,10 +66,10 @@ fn chart(at: At) -> Option<Chart> {
     }
     let id = at.field("id").name(Code::InvalidChartId);
     let doc = at.description(Code::InvalidChart);
-    let args = at.table("args", Code::InvalidChartArgs).into_iter().map(argument).collect();
+    let args = at.table("args", Code::InvalidChartArgs, argument);
     let open_args = !at.flag("closedArgs", Code::InvalidChartArgs);
     let output = at.optional("output").map(types::ty);
-    let assets = at.table("assets", Code::InvalidAsset).into_iter().map(asset).collect();
+    let assets = at.table("assets", Code::InvalidAsset, asset);
     let outline = Outline::read(at)?;
     let readers = (0..outline.slots.len() as u32).map(|n| Reader { outline: &outline, node: NodeId(n), inside: false });
     let chart = Chart { id, doc, args, open_args, output, nodes: readers.map(Reader::read_node).collect(), assets };

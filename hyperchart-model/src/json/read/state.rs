@@ -38,7 +38,7 @@ impl Reader<'_> {
             return node;
         }
         let inputs = if slot.has_inputs() { "input" } else { "params" };
-        node.inputs = at.table(inputs, Code::InvalidInput).into_iter().map(types::input).collect();
+        node.inputs = at.table(inputs, Code::InvalidInput, types::input);
         node.kind = self.kind(at);
         node.on = match at.kind() {
             "receive" => self.transitions(at, "on", Code::InvalidReceive, Code::InvalidReceive),
@@ -127,7 +127,7 @@ impl Reader<'_> {
             target: self.target(at, (entry, TRANSITION.1)),
             mark: at.mark,
         };
-        at.table(key, table).into_iter().map(transition).collect()
+        at.table(key, table, transition)
     }
 
     /// A sibling's name, or an object with that as `target`.
@@ -177,7 +177,7 @@ impl Reader<'_> {
         };
         Notify {
             text: at.optional("prompt").map(|at| reader.template(at, Code::InvalidTemplate)),
-            files: at.list("artifacts", code).into_iter().map(file).collect(),
+            files: at.list("artifacts", code, file),
             scope,
         }
     }

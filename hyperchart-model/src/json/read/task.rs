@@ -18,7 +18,7 @@ impl Reader<'_> {
             "script" => Work::Script(self.script(at, Code::InvalidScript)),
             "user" => Work::User(User {
                 prompt: self.template(at.field("prompt"), Code::InvalidUserPrompt),
-                options: texts(at.list("options", Code::InvalidUserOption), Code::InvalidUserOption),
+                options: at.list("options", Code::InvalidUserOption, |at| at.text(Code::InvalidUserOption)),
             }),
             "fn" => Work::Function(self.function(at)),
             _ => {
@@ -53,7 +53,7 @@ impl Reader<'_> {
             shape: at.optional("shape").map(types::ty),
             mark: at.mark,
         };
-        Task { work, reply, artifacts: at.table("artifacts", code).into_iter().map(artifact).collect() }
+        Task { work, reply, artifacts: at.table("artifacts", code, artifact) }
     }
 
     fn agent(self, at: At) -> Agent {
@@ -63,7 +63,7 @@ impl Reader<'_> {
             task: at.optional("task").map(|at| self.template(at, Code::InvalidTemplate)),
             model: at.optional("model").map(|at| at.name(code)),
             thinking: at.optional("thinking").map(|at| at.name(code)),
-            tools: at.optional("tools").map(|at| texts(at.items(code), code)),
+            tools: at.optional("tools").map(|at| at.items(code).into_iter().map(|at| at.text(code)).collect()),
             reads: self.exprs(at, "reads", Code::InvalidTemplate),
         }
     }
@@ -82,9 +82,10 @@ impl Reader<'_> {
             value: self.expr(at, Code::InvalidTemplate),
             mark: at.mark,
         };
+        let args = at.optional("args").map(|args| args.items(code)).unwrap_or_default();
         Script {
-            run: [command].into_iter().chain(at.list("args", code)).map(word).collect(),
-            env: at.table("env", Code::InvalidScript).into_iter().map(variable).collect(),
+            run: [command].into_iter().chain(args).map(word).collect(),
+            env: at.table("env", Code::InvalidScript, variable),
             stdin: at.optional("stdin").map(|at| self.template(at, Code::InvalidTemplate)),
         }
     }
@@ -163,10 +164,6 @@ impl Reader<'_> {
 /// A function that this program does not have.
 fn absent(name: Str) -> Work {
     Work::Function(Function { name, args: List::EMPTY, takes_context: false, call: None })
-}
-
-fn texts(items: Vec<At>, code: Code) -> List<Str> {
-    items.into_iter().map(|at| at.text(code)).collect()
 }
 
 fn retry(at: At) -> Retry {

@@ -21,7 +21,7 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn bindings(self, fields: Fields, key: &'static str, bindings: &[Binding]) -> Fields {
+    pub(super) fn bindings(self, fields: Fields, key: &'static str, bindings: &List<Binding>) -> Fields {
         fields.table(key, bindings, |binding| (binding.name.clone(), self.expr(&binding.value)))
     }
 

@@ -4,7 +4,7 @@ mod expr;
 mod state;
 mod task;
 
-use crate::chart::{Asset, Chart, Const, NodeId, NodeKind, Param, Type};
+use crate::chart::{Asset, Chart, Const, List, NodeId, NodeKind, Param, Type};
 use crate::{Str, Value};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -107,13 +107,18 @@ impl Fields {
         self.maybe("description", (!doc.is_empty()).then(|| doc.clone()))
     }
 
-    fn list<T>(self, key: &'static str, items: &[T], item: impl Fn(&T) -> Value) -> Self {
-        self.maybe(key, (!items.is_empty()).then(|| items.iter().map(item).collect::<Value>()))
+    fn list<T>(self, key: &'static str, items: &List<T>, item: impl Fn(&T) -> Value) -> Self {
+        self.maybe(key, is_written(items).then(|| items.iter().map(item).collect::<Value>()))
     }
 
-    fn table<T>(self, key: &'static str, items: &[T], entry: impl Fn(&T) -> (Str, Value)) -> Self {
-        self.maybe(key, (!items.is_empty()).then(|| Value::object(items.iter().map(entry))))
+    fn table<T>(self, key: &'static str, items: &List<T>, entry: impl Fn(&T) -> (Str, Value)) -> Self {
+        self.maybe(key, is_written(items).then(|| Value::object(items.iter().map(entry))))
     }
+}
+
+/// An empty table and none are different definitions to replay. The loader leaves the second as [`List::EMPTY`].
+fn is_written<T>(items: &List<T>) -> bool {
+    !matches!(items, List::Static([]))
 }
 
 impl From<Fields> for Value {

@@ -1,0 +1,174 @@
+//! Loops that would spin without doing any work, and loops that would run agents without end.
+
+use super::digraph::Digraph;
+use super::{Checker, Code, route};
+use crate::chart::*;
+use std::collections::HashMap;
+
+/// What each node can do without waiting for anything.
+struct Instant {
+    /// The siblings that it can go on to.
+    graph: Digraph,
+    finishes: Vec<bool>,
+    fails: Vec<bool>,
+}
+
+impl Instant {
+    fn of(chart: &Chart, whole: bool) -> Self {
+        let count = chart.nodes.len();
+        let mut it = Self { graph: Digraph::new(count), finishes: vec![false; count], fails: vec![false; count] };
+        let mut seen = vec![false; count];
+        for (id, node) in chart.nodes.iter().enumerate().rev() {
+            let inside = node.initial().map(|initial| it.graph.spread(initial.index(), &mut seen)).unwrap_or_default();
+            let ends = |failed| {
+                inside.iter().any(|&n| matches!(&chart.nodes[n].kind, NodeKind::Final(end) if end.failed == failed))
+            };
+            let escapes = |child: usize| it.fails[child] && chart.nodes[child].catch.is_none();
+            let fails_inside = ends(true) || inside.iter().any(|&child| escapes(child));
+            (it.finishes[id], it.fails[id]) = match &node.kind {
+                NodeKind::Root { .. } | NodeKind::Compound { .. } | NodeKind::Region { .. } => {
+                    (ends(false), fails_inside)
+                }
+                NodeKind::Parallel { regions, .. } => (
+                    !regions.is_empty() && regions.iter().all(|region| it.finishes[region.index()]),
+                    regions.iter().any(|region| escapes(region.index())),
+                ),
+                NodeKind::Map(_) => (true, fails_inside),
+                NodeKind::Post(post) => (!post.call, false),
+                NodeKind::Chart(inner) if whole => {
+                    let inner = Self::of(&inner.chart, whole);
+                    (inner.finishes[0], inner.fails[0])
+                }
+                _ => (false, false),
+            };
+            for (way, target) in node.ways().filter(|(_, target)| chart[target.node].parent == node.parent) {
+                if matches!(
+                    (way, it.finishes[id], it.fails[id]),
+                    (Way::Limit(_), ..) | (Way::Done, true, _) | (Way::Catch, _, true)
+                ) {
+                    it.graph.link(id, target.node.index());
+                }
+            }
+        }
+        it
+    }
+}
+
+impl Checker<'_> {
+    /// `` `a → b → a` ``.
+    pub(super) fn round(&self, cycle: &[usize]) -> String {
+        let names: Vec<_> =
+            cycle.iter().chain(cycle.first()).map(|&n| self.name(NodeId(n as u32)).to_owned()).collect();
+        format!("`{}`", route(&names))
+    }
+
+    /// The target that closes a cycle.
+    fn closing(&self, cycle: &[usize]) -> Mark {
+        let last = NodeId(cycle[cycle.len() - 1] as u32);
+        let closes = self.ways(last).find(|(_, target)| target.node.index() == cycle[0]);
+        closes.map_or(self.chart[last].mark, |(_, target)| target.mark)
+    }
+
+    pub(super) fn check_rest(&self) {
+        let chart = self.chart;
+        let mut graph = Instant::of(chart, self.whole).graph;
+        let mut handlers = HashMap::new();
+        for (_, node) in chart.iter().filter(|(_, node)| matches!(node.kind, NodeKind::Receive)) {
+            for on in &node.on {
+                let only = handlers.entry((node.parent, &on.event)).or_insert(Some(on.target.node));
+                only.take_if(|handler| *handler != on.target.node);
+            }
+        }
+        for (id, node) in chart.iter() {
+            // These record a fact on each entry, so with a limit they are ordinary bounded work.
+            if let (Some(limit), NodeKind::Map(_) | NodeKind::Post(_) | NodeKind::Chart(_)) = (&node.limit, &node.kind)
+            {
+                graph.0[id.index()] = vec![limit.target.node.index()];
+            }
+            if let NodeKind::Post(post) = &node.kind
+                && let Some(Some(handler)) = handlers.get(&(Some(post.to), &post.message))
+                && !post.call
+            {
+                graph.link(id.index(), handler.index());
+            }
+        }
+        for cycle in graph.cycles(|_| true) {
+            let route = self.round(&cycle);
+            let limit_of = |node: usize| chart.nodes[node].limit.as_ref().map(|limit| &limit.target);
+            let next = cycle.iter().cycle().skip(1);
+            if cycle.iter().zip(next).all(|(&from, &to)| limit_of(from).is_some_and(|target| target.node.index() == to))
+            {
+                let mark = limit_of(cycle[cycle.len() - 1]).map(|target| target.mark).unwrap_or_default();
+                self.bend(
+                    Code::LimitCycle,
+                    mark,
+                    format!("these limits form a cycle: {route}; lead one of them out of the loop"),
+                );
+            } else {
+                let has_map = cycle.iter().any(|&node| matches!(chart.nodes[node].kind, NodeKind::Map(_)));
+                let when = if has_map { " when a map has no items" } else { "" };
+                let message = format!(
+                    "the loop {route} would spin for ever with no work to wait for{when}; put an action in it, or lead it elsewhere"
+                );
+                self.bend(Code::OnDoneCycle, self.closing(&cycle), message);
+            }
+        }
+    }
+
+    /// A loop is always among siblings. A limit further in bounds nothing, as each round resets it.
+    pub(super) fn check_bounds(&self) {
+        let chart = self.chart;
+        let count = chart.nodes.len();
+        let mut graph = Digraph::new(count);
+        let mut seen = vec![false; count];
+        let (mut agent, mut has_user, mut asks) = (vec![None; count], vec![false; count], vec![false; count]);
+        for (at, node) in chart.nodes.iter().enumerate().rev() {
+            let id = NodeId(at as u32);
+            let kind = node.action().map(|action| action.task.work.kind());
+            let inside = || self.states_of(id).map(NodeId::index);
+            agent[at] =
+                (kind == Some(ActionKind::Agent)).then_some(id).or_else(|| inside().find_map(|child| agent[child]));
+            has_user[at] = kind == Some(ActionKind::User) || inside().any(|child| has_user[child]);
+            // Whether it cannot finish without a person.
+            asks[at] = match node.initial() {
+                Some(initial) if has_user[at] => !(graph.spread(initial.index(), &mut seen).into_iter())
+                    .any(|state| matches!(&chart.nodes[state].kind, NodeKind::Final(end) if !end.failed)),
+                _ => kind == Some(ActionKind::User) || inside().any(|region| asks[region]),
+            };
+            if !matches!(node.kind, NodeKind::Receive) {
+                let open = |way: &Way| matches!(way, Way::Limit(_)) || !asks[at];
+                graph.0[at] = self.ways(id).filter(|(way, _)| open(way)).map(|(_, to)| to.node.index()).collect();
+            }
+        }
+        for (id, node) in chart.iter() {
+            if let Some(limit) = &node.limit {
+                graph.0[id.index()] = vec![limit.target.node.index()];
+                agent[id.index()] = None;
+            }
+        }
+        for cycle in graph.cycles(|state| agent[state].is_some()) {
+            let first = NodeId(cycle[0] as u32);
+            let runs = agent[cycle[0]].unwrap_or(first);
+            let fix = match cycle
+                .iter()
+                .map(|&n| NodeId(n as u32))
+                .find(|&n| chart[n].action().is_some() && chart[n].limit.is_none())
+            {
+                Some(action) => {
+                    format!("add `limit 5 => …` to `{}`, or put a `user` state in the loop", self.name(action))
+                }
+                None => "put an action with a `limit`, or a `user` state, in the loop".into(),
+            };
+            let reset =
+                chart.ancestry(runs).take_while(|&inner| inner != first).any(|inner| chart[inner].limit.is_some());
+            let note = if reset {
+                format!(" (a `limit` inside `{}` starts afresh on each round)", self.name(first))
+            } else {
+                String::new()
+            };
+            let message =
+                format!("the loop {} can run `agent {}` without end{note}; {fix}", self.round(&cycle), self.name(runs));
+            self.report(Code::UnboundedLoop, chart[first].mark, message);
+        }
+    }
+}

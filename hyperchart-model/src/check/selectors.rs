@@ -1,0 +1,262 @@
+//! Each selector means something where it stands.
+
+use super::actors::Hands;
+use super::completed::{Need, Wants};
+use super::sites::{Moment, Site, selectors};
+use super::{Checker, Code};
+use crate::Value;
+use crate::chart::*;
+
+type Fault = (Code, String);
+
+const PASS_IT_IN: &str = "an actor sees only its own input, messages and states; pass this in one of those";
+
+impl<'a> Checker<'a> {
+    /// Gives what the sound selectors need to have happened.
+    pub(super) fn check_selectors(&self, hands: &Hands) -> Vec<Need<'a>> {
+        let mut needs = Vec::new();
+        for (site, selector) in selectors(self.chart) {
+            match self.wants(site, selector, hands) {
+                Ok(wants) => needs.extend(wants.map(|wants| Need { site, mark: selector.mark, wants })),
+                Err((code, message)) => self.report(code, selector.mark, message),
+            }
+        }
+        needs
+    }
+
+    fn wants(&self, site: Site, selector: &'a Ref, hands: &Hands) -> Result<Option<Wants<'a>>, Fault> {
+        let chart = self.chart;
+        let misplaced = |message: &str| Err((Code::MisplacedSelector, message.into()));
+        match &selector.source {
+            Source::Arg(name) => self.check_argument(site, name)?,
+            Source::Input { node, .. } => {
+                self.check_visible(site, *node, None)?;
+                if !chart.encloses(*node, site.scope) {
+                    let message = format!("this is an input of `{}`, and only that state sees it", self.name(*node));
+                    return Err((Code::UnknownInput, message));
+                }
+                return Ok((!chart.encloses(*node, site.reader)).then_some(Wants::Entered(*node)));
+            }
+            Source::Result(node) => {
+                self.check_has_result(*node)?;
+                self.check_visible(site, *node, Some(&format!("results({})", self.name(*node))))?;
+                if chart.actor_around(*node).is_some()
+                    && let Some(Action { task: Task { reply: Reply::Output(ty), .. }, .. }) = chart[*node].action()
+                {
+                    self.check_path(ty, &selector.path, Code::UnknownInputResult)?;
+                }
+                return Ok(Some(Wants::Completed(*node)));
+            }
+            Source::Visit(node) => {
+                self.check_visible(site, *node, None)?;
+                if chart[*node].action().is_none() {
+                    let message =
+                        format!("`visit` counts the starts of an action, and {} is not one", self.declared(*node));
+                    return Err((Code::InvalidVisitRef, message));
+                }
+            }
+            Source::Key(map) | Source::Item(map) => {
+                self.check_visible(site, *map, None)?;
+                if !matches!(chart[*map].kind, NodeKind::Map(_)) || !self.has_item(site, *map) {
+                    let message = format!("only the states inside {} have its key and item", self.declared(*map));
+                    return Err((Code::InvalidMapRef, message + "; after a map, read `results(…)`"));
+                }
+            }
+            Source::Output | Source::Event if !self.has_event(site) => {
+                return misplaced("there is no `event` here; it exists in an `on` transition and in a guard");
+            }
+            Source::Error if !matches!(site.moment, Moment::Leaving(Way::Catch)) => {
+                return misplaced("there is no `error` here; pass it from a `catch`: `catch => state(why: error)`");
+            }
+            Source::Output | Source::Event | Source::Error => {}
+            Source::Read(_) if !site.may_read => {
+                return misplaced(
+                    "`read(…)` must be a whole `env` value, `reads` item or `fn` argument; use `file(…)` for the path",
+                );
+            }
+            Source::File(artifact) | Source::Read(artifact) => return self.wants_file(site, *artifact),
+            Source::Files { artifact, maps } => {
+                self.check_crossing(site, artifact.node, maps, "`file(…)`")?;
+                return Ok(Some(Wants::EachItem { node: artifact.node, maps, has_ok: false, optional: false }));
+            }
+            Source::Results { node, maps, optional } => {
+                self.check_has_result(*node)?;
+                self.check_crossing(site, *node, maps, "its name")?;
+                return Ok(Some(Wants::EachItem { node: *node, maps, has_ok: true, optional: *optional }));
+            }
+            Source::Asset(name) => {
+                let known = || chart.assets.iter().map(|asset| asset.name.as_str());
+                // `chart!` reads its assets itself, and may list them only afterwards.
+                if self.whole && !known().any(|asset| asset == name) {
+                    return Err((
+                        Code::UnknownAsset,
+                        format!("the chart has no asset `{name}`{}", self.hint(name, known())),
+                    ));
+                }
+            }
+            Source::ActorInput => {
+                self.check_path(&self.own_actor(site)?.input, &selector.path, Code::InvalidActorInputRef)?
+            }
+            Source::Message(name) => self.check_in_hand(site, name, &selector.path, hands)?,
+        }
+        Ok(None)
+    }
+
+    fn check_argument(&self, site: Site, name: &str) -> Result<(), Fault> {
+        let known = || self.chart.args.iter().map(|arg| arg.name.as_str());
+        if self.chart.actor_around(site.reader).is_some() {
+            Err((Code::ActorIsolationViolation, format!("`{name}` is the chart's argument: {PASS_IT_IN}")))
+        } else if !self.chart.open_args && !known().any(|arg| arg == name) {
+            Err((Code::UnknownArgument, format!("the chart has no argument `{name}`{}", self.hint(name, known()))))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn has_event(&self, site: Site) -> bool {
+        match (site.moment, &self.chart[site.reader].kind) {
+            (Moment::Leaving(Way::On(_)), kind) => !matches!(kind, NodeKind::Receive),
+            (Moment::Leaving(Way::Done), NodeKind::Post(_) | NodeKind::Chart(_)) => {
+                self.check_has_result(site.reader).is_ok()
+            }
+            (moment, _) => matches!(moment, Moment::Guard),
+        }
+    }
+
+    /// Whether the selector is evaluated for one item of `map`.
+    fn has_item(&self, site: Site, map: NodeId) -> bool {
+        if map == site.reader {
+            return matches!(site.moment, Moment::Item | Moment::Placement(_));
+        }
+        self.chart.encloses(map, site.reader)
+    }
+
+    /// Whether the reader knows which item's or worker's `node` is meant. If not, `instead` has all of them.
+    fn check_visible(&self, site: Site, node: NodeId, instead: Option<&str>) -> Result<(), Fault> {
+        let actor_of = |node| self.chart.actor_around(node).map(|(actor, _)| actor);
+        let name = self.name(node);
+        match (actor_of(node), actor_of(site.reader)) {
+            (theirs, ours) if theirs == ours => {}
+            (Some(actor), _) => {
+                let message = format!("`{name}` is private to {}; `call` it and read the reply", self.declared(actor));
+                return Err((Code::ActorIsolationViolation, message));
+            }
+            (None, _) => {
+                return Err((Code::ActorIsolationViolation, format!("`{name}` is outside the actor: {PASS_IT_IN}")));
+            }
+        }
+        let Some(map) = self.chart.maps_around(node).find(|&map| !self.has_item(site, map)) else { return Ok(()) };
+        let message = format!("`{name}` runs once for each item of {}, and this is outside it", self.declared(map));
+        Err(match instead {
+            Some(instead) => (Code::NonDominatedRef, format!("{message}; `{instead}` has one value for each item")),
+            None => (Code::InvalidMapRef, message),
+        })
+    }
+
+    fn check_has_result(&self, node: NodeId) -> Result<(), Fault> {
+        let why = match &self.chart[node].kind {
+            NodeKind::Action(_) => return Ok(()),
+            NodeKind::Chart(inner) if !self.whole || inner.chart.output.is_some() => return Ok(()),
+            NodeKind::Chart(_) => "its chart declares no output".into(),
+            NodeKind::Post(post) if post.call => match &self.chart[post.to].kind {
+                NodeKind::Actor(to)
+                    if to.message(&post.message).is_some_and(|m| matches!(m.returns, Returns::Void)) =>
+                {
+                    format!("`{}` has no reply", post.message)
+                }
+                _ => return Ok(()),
+            },
+            NodeKind::Post(_) => "use `call` to wait for a reply".into(),
+            NodeKind::Map(_) => format!("use `results({}.state)` for a state in it", self.name(node)),
+            NodeKind::Compound { .. } | NodeKind::Region { .. } | NodeKind::Parallel { .. } => {
+                "name a state in it".into()
+            }
+            _ => "only an action, a call or a chart has one".into(),
+        };
+        Err((Code::UnknownInputResult, format!("{} has no result; {why}", self.declared(node))))
+    }
+
+    fn wants_file(&self, site: Site, artifact: ArtifactId) -> Result<Option<Wants<'a>>, Fault> {
+        let node = artifact.node;
+        let action = self.chart[node].action();
+        let Some((action, declared)) = action.and_then(|a| Some((a, a.artifacts().nth(artifact.index as usize)?)))
+        else {
+            return Err((Code::UnknownFileSource, format!("{} has no artifacts", self.declared(node))));
+        };
+        self.check_visible(site, node, Some(&format!("files({}.{})", self.name(node), declared.name)))?;
+        if node != site.reader || !matches!(site.moment, Moment::Guard | Moment::GuardArtifact) {
+            return Ok(Some(Wants::Completed(node)));
+        }
+        if artifact.index as usize >= action.task.artifacts.len() {
+            let message =
+                format!("`{}` is this guard's own artifact, so it is not there yet; write its path out", declared.name);
+            return Err((Code::UnknownArtifact, message));
+        }
+        Ok(None)
+    }
+
+    /// `maps` must be the innermost maps around `node`, and the reader must be in the rest.
+    fn check_crossing(&self, site: Site, node: NodeId, maps: &[NodeId], plain: &str) -> Result<(), Fault> {
+        let name = self.name(node);
+        let Some(&outermost) = maps.first() else {
+            return Err((Code::InvalidMapRef, format!("`{name}` is in no map, so there is one of it; use {plain}")));
+        };
+        if !self.chart.maps_around(node).take(maps.len()).eq(maps.iter().rev().copied()) {
+            return Err((Code::InvalidMapRef, format!("`maps` must list the maps around `{name}`, outermost first")));
+        }
+        if self.chart.actor_around(node).is_some() {
+            self.check_visible(site, node, None)?;
+        }
+        self.check_visible(site, outermost, None)
+    }
+
+    fn own_actor(&self, site: Site) -> Result<&'a Actor, Fault> {
+        let outside =
+            || (Code::ActorLocalRefOutsideActor, "only an actor's states can read its input or a message".into());
+        self.chart.actor_around(site.reader).map(|(_, actor)| actor).ok_or_else(outside)
+    }
+
+    fn check_in_hand(&self, site: Site, name: &str, path: &[Step], hands: &Hands) -> Result<(), Fault> {
+        let (actor, code) = (self.own_actor(site)?, Code::InvalidMessageInputRef);
+        let Some(message) = actor.message(name) else {
+            let hint = self.hint(name, actor.protocol.iter().map(|message| message.name.as_str()));
+            return Err((code, format!("the actor has no message `{name}`{hint}")));
+        };
+        let in_hand = match (&self.chart[site.reader].kind, site.moment, hands[site.reader.index()].as_slice()) {
+            (NodeKind::Receive, Moment::Leaving(Way::On(on)), _) => on.event.as_str(),
+            (NodeKind::Answer(_), Moment::Leaving(Way::Done), _) => {
+                return Err((code, format!("`{name}` is gone once it has been answered")));
+            }
+            (_, _, [only]) => only,
+            // Reached from no message or from several, which is reported at the reply.
+            _ => name,
+        };
+        if in_hand != name && actor.message(in_hand).is_some() {
+            return Err((code, format!("the message here is `{in_hand}`, not `{name}`")));
+        }
+        self.check_path(&message.input, path, code)
+    }
+
+    /// Refuses a path that no value of a loaded type can have. Rust types are left to rustc.
+    fn check_path(&self, ty: &Type, path: &[Step], code: Code) -> Result<(), Fault> {
+        let (Type::Schema(schema) | Type::Contract { schema, .. }) = ty else { return Ok(()) };
+        let mut schema = schema;
+        for step in path {
+            let Step::Field(key) = step else { break };
+            let fields = schema.get("properties").and_then(Value::as_object);
+            let sealed =
+                schema.get("additionalProperties") == Some(&false.into()) && schema.get("patternProperties").is_none();
+            let scalar =
+                matches!(schema.get("type").and_then(Value::as_str), Some("string" | "number" | "integer" | "boolean"));
+            match fields.and_then(|fields| fields.get(key)) {
+                Some(field) => schema = field,
+                None if sealed || scalar => {
+                    let known = fields.into_iter().flat_map(|fields| fields.iter().map(|(name, _)| name.as_str()));
+                    return Err((code, format!("its type has no field `{key}`{}", self.hint(key, known))));
+                }
+                None => break,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! Finds every selector, with where and when it is evaluated.
+
+use crate::chart::*;
+
+/// When a selector is evaluated, in the life of its reader.
+#[derive(Clone, Copy)]
+pub(super) enum Moment<'a> {
+    /// Once the reader has been entered.
+    Start,
+    /// For one item of the reader, which is a map.
+    Item,
+    /// When this actor, which the reader owns, is created.
+    Placement(NodeId),
+    /// When the reader has claimed a completion.
+    Guard,
+    /// Like `Guard`, but also later, when the claim is gone: the path of a guard's artifact.
+    GuardArtifact,
+    /// As the reader is left.
+    Leaving(Way<'a>),
+}
+
+/// A selector's surroundings.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    pub(super) reader: NodeId,
+    pub(super) moment: Moment<'a>,
+    /// Whose inputs it sees. This is the reader, except in a notice with a scope.
+    pub(super) scope: NodeId,
+    /// Whether it is a whole value that the runner fills in, and so may be a file's content.
+    pub(super) may_read: bool,
+}
+
+/// Every selector of the chart.
+pub(super) fn selectors(chart: &Chart) -> Vec<(Site<'_>, &Ref)> {
+    let mut found = Found(Vec::new());
+    for (id, node) in chart.iter() {
+        let site = Site { reader: id, moment: Moment::Start, scope: id, may_read: false };
+        found.node(site, node);
+        for (way, target) in node.ways() {
+            found.bindings(Site { moment: Moment::Leaving(way), ..site }, &target.bindings);
+        }
+    }
+    found.0
+}
+
+struct Found<'a>(Vec<(Site<'a>, &'a Ref)>);
+
+impl<'a> Found<'a> {
+    fn node(&mut self, site: Site<'a>, node: &'a Node) {
+        match &node.kind {
+            NodeKind::Map(map) => {
+                self.0.push((site, &map.over));
+                self.reenter(Site { moment: Moment::Item, ..site }, &map.reenter);
+            }
+            NodeKind::Action(action) => {
+                self.task(site, site, &action.task);
+                self.reenter(site, &action.reenter);
+                if let Some(guard) = &action.guard {
+                    let at = |moment| Site { moment, ..site };
+                    self.task(at(Moment::Guard), at(Moment::GuardArtifact), &guard.task);
+                }
+            }
+            NodeKind::Final(end) => {
+                self.exprs(site, &end.output);
+                if let Some(notify) = &end.notify {
+                    let site = Site { scope: notify.scope.unwrap_or(site.scope), ..site };
+                    self.templates(site, &notify.text);
+                    self.0.extend(notify.files.iter().map(|file| (site, file)));
+                }
+            }
+            NodeKind::Chart(embedded) => self.bindings(site, &embedded.args),
+            NodeKind::Actor(actor) => {
+                let owner = node.parent.unwrap_or(NodeId::ROOT);
+                let site = Site { reader: owner, scope: owner, moment: Moment::Placement(site.reader), ..site };
+                self.exprs(site, [&actor.input_value]);
+            }
+            NodeKind::Post(post) => self.exprs(site, [&post.input]),
+            NodeKind::Answer(answer) => self.exprs(site, &answer.output),
+            _ => {}
+        }
+    }
+
+    fn task(&mut self, site: Site<'a>, artifacts: Site<'a>, task: &'a Task) {
+        let whole = Site { may_read: true, ..site };
+        match &task.work {
+            Work::Agent(agent) => {
+                self.templates(site, &agent.task);
+                self.exprs(whole, &agent.reads);
+            }
+            Work::Script(script) => {
+                self.exprs(site, &script.run);
+                self.bindings(whole, &script.env);
+                self.templates(site, &script.stdin);
+            }
+            Work::User(user) => self.templates(site, [&user.prompt]),
+            Work::Function(function) => self.exprs(whole, &function.args),
+        }
+        self.templates(artifacts, task.artifacts.iter().map(|artifact| &artifact.path));
+    }
+
+    fn reenter(&mut self, site: Site<'a>, policy: &'a Option<Reenter>) {
+        if let Some(Reenter::Resume(message)) = policy {
+            self.templates(site, [message]);
+        }
+    }
+
+    fn bindings(&mut self, site: Site<'a>, bindings: &'a [Binding]) {
+        bindings.iter().for_each(|binding| self.expr(site, &binding.value));
+    }
+
+    fn exprs(&mut self, site: Site<'a>, exprs: impl IntoIterator<Item = &'a Expr>) {
+        exprs.into_iter().for_each(|expr| self.expr(site, expr));
+    }
+
+    fn expr(&mut self, site: Site<'a>, expr: &'a Expr) {
+        let part = Site { may_read: false, ..site };
+        match expr {
+            Expr::Const(_) => {}
+            Expr::Ref(selector) => self.0.push((site, selector)),
+            Expr::Template(template) => self.templates(part, [template]),
+            Expr::Array(items) => self.exprs(part, items),
+            Expr::Object(fields) => self.bindings(part, fields),
+        }
+    }
+
+    fn templates(&mut self, site: Site<'a>, templates: impl IntoIterator<Item = &'a Template>) {
+        self.0.extend(templates.into_iter().flat_map(|template| &template.refs).map(|hole| (site, hole)));
+    }
+}
