@@ -89,6 +89,24 @@ pub enum NodeKind {
 }
 
 impl Node {
+    /// The keyword that declares it.
+    pub fn keyword(&self) -> &'static str {
+        match &self.kind {
+            NodeKind::Root { .. } | NodeKind::Chart(_) => "chart",
+            NodeKind::Compound { .. } | NodeKind::Region { .. } => "compound",
+            NodeKind::Parallel { .. } => "parallel",
+            NodeKind::Map(_) => "map",
+            NodeKind::Action(action) => action.task.work.kind().name(),
+            NodeKind::Final(end) if end.failed => "failed",
+            NodeKind::Final(_) => "final",
+            NodeKind::Actor(_) => "actor",
+            NodeKind::Receive => "receive",
+            NodeKind::Post(post) if post.call => "call",
+            NodeKind::Post(_) => "send",
+            NodeKind::Answer(_) => "reply",
+        }
+    }
+
     /// The action, if this is an action state.
     pub fn action(&self) -> Option<&Action> {
         if let NodeKind::Action(action) = &self.kind { Some(action) } else { None }

@@ -18,7 +18,8 @@ impl<'a> Checker<'a> {
         let posts = || {
             chart.iter().filter_map(|(id, n)| if let NodeKind::Post(post) = &n.kind { Some((id, post)) } else { None })
         };
-        let used: HashSet<_> = posts().filter(|(_, post)| !post.to_self).map(|(_, post)| post.to).collect();
+        let from_outside = |&(id, post): &(NodeId, &Post)| !post.to_self || chart[id].parent != Some(post.to);
+        let used: HashSet<_> = posts().filter(from_outside).map(|(_, post)| post.to).collect();
         let mut calls = Digraph::new(chart.nodes.len());
         for (id, post) in posts() {
             self.check_post(id, post);

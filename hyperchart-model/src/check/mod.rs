@@ -117,27 +117,9 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The keyword that declares a node.
-    fn keyword(&self, node: NodeId) -> &'static str {
-        match &self.chart[node].kind {
-            NodeKind::Root { .. } | NodeKind::Chart(_) => "chart",
-            NodeKind::Compound { .. } | NodeKind::Region { .. } => "compound",
-            NodeKind::Parallel { .. } => "parallel",
-            NodeKind::Map(_) => "map",
-            NodeKind::Action(action) => action.task.work.kind().name(),
-            NodeKind::Final(end) if end.failed => "failed",
-            NodeKind::Final(_) => "final",
-            NodeKind::Actor(_) => "actor",
-            NodeKind::Receive => "receive",
-            NodeKind::Post(post) if post.call => "call",
-            NodeKind::Post(_) => "send",
-            NodeKind::Answer(_) => "reply",
-        }
-    }
-
     /// A node as it is declared: `` `map chapters` ``.
     fn declared(&self, node: NodeId) -> String {
-        format!("`{} {}`", self.keyword(node), self.name(node))
+        format!("`{} {}`", self.chart[node].keyword(), self.name(node))
     }
 
     /// A container's children, without its actors.

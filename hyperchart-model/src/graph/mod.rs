@@ -1,0 +1,5 @@
+//! A chart as a picture.
+
+mod mermaid;
+
+pub use mermaid::mermaid;
