@@ -7,10 +7,13 @@ use std::collections::{HashMap, HashSet};
 /// Holes in one path, counting those of the paths that it is built from.
 const MAX_HOLES: usize = 100;
 
+/// The child of a container under which a path is written, the state that writes it, and where.
+type Writer = (NodeId, NodeId, Mark);
+
 impl<'a> Checker<'a> {
     pub(super) fn check_artifacts(&self) {
         let chart = self.chart;
-        for asset in chart.assets.iter().filter(|asset| self.whole && !is_plain_path(&asset.name)) {
+        for asset in chart.assets.iter().filter(|asset| !is_plain_path(&asset.name)) {
             let message = format!("the asset `{}` needs a relative name with no `..`", asset.name);
             self.report(Code::InvalidAsset, chart[NodeId::ROOT].mark, message);
         }
@@ -92,7 +95,7 @@ impl<'a> Checker<'a> {
         let detached: HashSet<_> = chart.nodes.iter().filter_map(sent_to).collect();
         let mut paths = HashMap::new();
         // For a path and a container: the first writer under each of two children, and under a detached actor.
-        let mut writers: HashMap<(usize, NodeId), Vec<(NodeId, NodeId, Mark)>> = HashMap::new();
+        let mut writers: HashMap<_, Vec<Writer>> = HashMap::new();
         for &(node, artifact) in artifacts {
             let count = paths.len();
             let path = *paths.entry(self.spelling(node, &artifact.path)).or_insert(count);

@@ -86,8 +86,7 @@ impl<'a> Checker<'a> {
             }
             Source::Asset(name) => {
                 let known = || chart.assets.iter().map(|asset| asset.name.as_str());
-                // `chart!` reads its assets itself, and may list them only afterwards.
-                if self.whole && !known().any(|asset| asset == name) {
+                if !known().any(|asset| asset == name) {
                     return Err((
                         Code::UnknownAsset,
                         format!("the chart has no asset `{name}`{}", self.hint(name, known())),
@@ -116,9 +115,6 @@ impl<'a> Checker<'a> {
     fn has_event(&self, site: Site) -> bool {
         match (site.moment, &self.chart[site.reader].kind) {
             (Moment::Leaving(Way::On(_)), kind) => !matches!(kind, NodeKind::Receive),
-            (Moment::Leaving(Way::Done), NodeKind::Post(_) | NodeKind::Chart(_)) => {
-                self.check_has_result(site.reader).is_ok()
-            }
             (moment, _) => matches!(moment, Moment::Guard),
         }
     }
