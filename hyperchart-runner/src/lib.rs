@@ -1,8 +1,32 @@
-//! Runs charts.
+//! Runs Hyperchart charts, and works on their runs.
+//!
+//! - [`main`] gives a chart its own command line.
+//! - [`Runner`] starts and resumes charts from your own async code.
+//! - [`Run`] is one stored run: look at it, answer it, stop it, fork it or rewind it.
 
+pub mod agents;
+mod chart;
+pub mod cli;
+mod clock;
+mod engine;
+mod error;
 pub mod history;
+mod jobs;
+mod options;
 pub mod platform;
 pub mod process;
+pub mod run;
+mod runner;
+mod schema;
 pub mod store;
 pub mod text;
 pub mod workspace;
+
+pub use chart::Runnable;
+pub use cli::main;
+pub use engine::{Ending, Execution, Remote, RunEvent, Session, Stand};
+pub use error::{Error, Result};
+pub use jobs::Replies;
+pub use options::{Options, Patience};
+pub use run::Run;
+pub use runner::Runner;

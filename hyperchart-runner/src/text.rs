@@ -76,6 +76,11 @@ pub(crate) fn read_bounded(source: impl Read) -> Result<Vec<u8>, TextError> {
     if bytes.len() as u64 > SIZE_LIMIT { Err(TextError::TooLarge) } else { Ok(bytes) }
 }
 
+/// `word` as a shell would need it typed, for a command that we suggest.
+pub fn quoted(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or(Cow::Borrowed(word))
+}
+
 /// Makes text safe to print on a terminal.
 ///
 /// Removes escape sequences, control characters other than newline and tab, and the characters that

@@ -75,6 +75,11 @@ impl Workspace {
         self.place(path)?.create_parents()
     }
 
+    /// Fails if `path` leads outside the directory. The file need not exist.
+    pub fn confine(&self, path: &str) -> Result<(), WorkspaceError> {
+        self.place(path).map(drop)
+    }
+
     /// Puts pinned content back if there is no file at `path`.
     pub fn restore_if_missing(&self, path: &str, pin: &Pin) -> Result<(), WorkspaceError> {
         let place = self.place(path)?;

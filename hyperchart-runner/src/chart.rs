@@ -1,0 +1,114 @@
+//! A chart, with what a runner needs to know about where it came from.
+
+use crate::process::{ProcessError, find_program};
+use crate::{Error, Result, schema, text};
+use hyperchart::Value;
+use hyperchart::machine::Program;
+use hyperchart::model::chart::{Chart, ChartRef, Const, Expr, Node, Script, Work};
+use hyperchart::model::json::{self, LoadDiagnostic};
+use std::path::{Path, PathBuf};
+
+/// A compiled chart, or a loaded `chart.json`.
+#[derive(Clone)]
+pub struct Runnable {
+    chart: ChartRef,
+    /// The file that it was loaded from.
+    pub(crate) source: Option<PathBuf>,
+    /// The directory of its crate or its file.
+    pub(crate) dir: Option<PathBuf>,
+    warnings: Vec<LoadDiagnostic>,
+}
+
+impl Runnable {
+    /// The chart that `chart!` defined as `C`.
+    pub fn of<C: hyperchart::Chart>() -> Self {
+        Self { chart: C::TABLES.into(), source: None, dir: Some(C::CRATE_DIR.into()), warnings: Vec::new() }
+    }
+
+    /// Reads and checks a `chart.json`.
+    pub fn load(path: &Path) -> Result<Self> {
+        let what = path.display().to_string();
+        let mut loaded = Self::from_json(&text::read_json(path)?, &what)?;
+        loaded.program().check_schemas().map_err(Error::invalid(what))?;
+        loaded.source = path.canonicalize().ok();
+        loaded.dir = loaded.source.as_deref().and_then(Path::parent).map(Path::to_owned);
+        Ok(loaded)
+    }
+
+    /// Checks the content of a `chart.json`. Errors call it `what`.
+    pub fn from_json(content: &Value, what: &str) -> Result<Self> {
+        let loaded = json::load(content).map_err(|error| Error::Chart { what: what.into(), error })?;
+        Ok(Self { chart: loaded.chart.into(), source: None, dir: None, warnings: loaded.warnings })
+    }
+
+    /// The chart's tables.
+    pub fn chart(&self) -> &Chart {
+        &self.chart
+    }
+
+    /// The chart as `chart.json`.
+    pub fn describe(&self) -> Value {
+        json::describe(&self.chart)
+    }
+
+    /// The lints of a loaded chart.
+    pub fn warnings(&self) -> &[LoadDiagnostic] {
+        &self.warnings
+    }
+
+    /// Whether this program has the chart's Rust types and functions.
+    pub fn is_compiled(&self) -> bool {
+        matches!(self.chart, ChartRef::Static(_))
+    }
+
+    /// The chart, ready for a machine.
+    pub fn program(&self) -> Program {
+        Program::new(self.chart.clone()).checking_schemas(schema::compile)
+    }
+
+    /// Every task and guard, with its state, in the chart and the charts inside it.
+    pub(crate) fn each_work(&self, mut visit: impl FnMut(&Node, &Work) -> Result<()>) -> Result<()> {
+        let program = self.program();
+        for node in program.charts().flat_map(|(chart, _)| &chart.nodes) {
+            let Some(action) = node.action() else { continue };
+            visit(node, &action.task.work)?;
+            action.guard.iter().try_for_each(|guard| visit(node, &guard.task.work))?;
+        }
+        Ok(())
+    }
+
+    /// Fails if a step exists only as code that this program lacks.
+    pub(crate) fn require_code(&self) -> Result<()> {
+        self.each_work(|node, work| match work {
+            Work::Function(function) if function.call.is_none() => {
+                Err(Error::NeedsCode { state: node.path.clone(), function: function.name.clone() })
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Fails if a script's program is missing, and no earlier step is likely to make it.
+    pub fn require_programs(&self, work_dir: &Path) -> Result<()> {
+        let mut found = std::collections::HashSet::new();
+        self.each_work(|node, work| {
+            let Work::Script(script) = work else { return Ok(()) };
+            let Some(name) = literal_program(script).filter(|name| found.insert(name.to_string())) else {
+                return Ok(());
+            };
+            let error = match Path::new(name) {
+                _ if find_program(name, work_dir).is_some() => return Ok(()),
+                _ if !name.contains('/') => ProcessError::NotFound(name.into()),
+                path if path.is_absolute() && !path.starts_with(work_dir) => ProcessError::NoSuchFile(path.into()),
+                _ => return Ok(()),
+            };
+            Err(Error::MissingProgram { state: node.path.clone(), error })
+        })
+    }
+}
+
+fn literal_program(script: &Script) -> Option<&str> {
+    match script.run.first()? {
+        Expr::Const(Const::Json(name)) if script.env.iter().all(|variable| variable.name != "PATH") => name.as_str(),
+        _ => None,
+    }
+}

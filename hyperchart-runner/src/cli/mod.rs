@@ -1,0 +1,3 @@
+//! The command line.
+/// Runs a chart.
+pub fn main() {}

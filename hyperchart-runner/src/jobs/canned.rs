@@ -1,0 +1,116 @@
+//! Answers `agent` and `user` states from [`Replies`].
+//!
+//! Each state's place in its list is kept in the run, so it carries over from one start to the next.
+
+use super::replies::{Deed, Entry};
+use super::{Finish, JobContext, Replies, Tried, Trouble, blocking};
+use crate::agents::MAX_BAD_ANSWERS;
+use crate::run::Run;
+use crate::{Error, Result};
+use hyperchart::Str;
+use hyperchart::log::{Seq, StatePath};
+use hyperchart::machine::{Job, Order, Report};
+use serde::{Deserialize, Serialize};
+use sha2::Digest;
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+pub(crate) struct CannedReplies {
+    replies: Replies,
+    run: Run,
+    /// Named by the replies' content, so that another file starts from its beginning.
+    document: String,
+    places: Mutex<HashMap<StatePath, Taken>>,
+}
+
+/// A line of the document.
+#[derive(Clone, Serialize, Deserialize)]
+struct Taken {
+    state: StatePath,
+    entry: usize,
+    /// The attempt that has the entry and has not used it up. If that attempt starts again, so does the entry.
+    unspent_by: Option<(Str, Seq)>,
+}
+
+impl CannedReplies {
+    pub fn open(replies: Replies, run: &Run) -> Result<Self> {
+        let hash = sha2::Sha256::digest(replies.bytes());
+        let name: String = hash.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let document = format!("sessions/replies-taken-{name}.jsonl");
+        let lines = run.store().get(&document, 0)?.unwrap_or_default();
+        let taken = lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Taken>(line).ok());
+        let places = Mutex::new(taken.map(|taken| (taken.state.clone(), taken)).collect());
+        Ok(Self { replies, run: run.clone(), document, places })
+    }
+
+    fn note(&self, taken: Taken) -> Result<()> {
+        // The newline comes first, so that a torn line spoils no other.
+        let line = format!("\n{}", serde_json::json!(taken));
+        self.places.lock().unwrap_or_else(PoisonError::into_inner).insert(taken.state.clone(), taken);
+        Ok(self.run.store().append(&self.document, line.as_bytes())?)
+    }
+
+    fn take(&self, job: &Job, branch: &Str) -> Result<Option<(&Entry, Taken)>> {
+        let attempt = Some((branch.clone(), job.attempt));
+        let last = self.places.lock().unwrap_or_else(PoisonError::into_inner).get(&job.state).cloned();
+        let index = last.map_or(0, |last| last.entry + usize::from(last.unspent_by != attempt));
+        let Some(entry) = self.replies.entries(&job.state).get(index) else { return Ok(None) };
+        let spent = Taken { state: job.state.clone(), entry: index, unspent_by: None };
+        self.note(Taken { unspent_by: attempt.filter(|_| !matches!(entry.deed, Deed::Hang)), ..spent.clone() })?;
+        Ok(Some((entry, spent)))
+    }
+
+    pub(super) async fn perform(&self, job: &Job, context: &JobContext) -> Tried<Finish> {
+        let (is_agent, mut refusals) = (matches!(job.order, Order::Agent { .. }), Vec::new());
+        if let Order::Agent { reads, .. } = &job.order {
+            for read in reads {
+                context.fetch(read).await?;
+            }
+        }
+        while let Some((entry, spent)) = self.take(job, &context.place.branch)? {
+            let report = match act(entry, job, context).await? {
+                Ok(report) => Some(report),
+                Err(problem) if is_agent && refusals.len() + 1 >= MAX_BAD_ANSWERS => Some(Report::Failed(
+                    format!("the agent gave {MAX_BAD_ANSWERS} bad answers in a row; the last: {problem}").into(),
+                )),
+                Err(problem) => {
+                    refusals.push(problem);
+                    None
+                }
+            };
+            if let Some(report) = report {
+                context.report(report).await?;
+                self.note(spent)?;
+                return Ok(Finish::Silent);
+            }
+            self.note(spent)?;
+        }
+        match (is_agent, refusals.pop()) {
+            (false, _) => Ok(Finish::Ask(Box::new(job.clone()))),
+            (true, Some(problem)) => Err(Trouble::failed(format_args!(
+                "the last entry for `{}` in the replies was refused: {problem}",
+                job.state
+            ))),
+            (true, None) => Err(Trouble::failed(format_args!("the replies have no entry left for `{}`", job.state))),
+        }
+    }
+}
+
+async fn act(entry: &Entry, job: &Job, context: &JobContext) -> Tried<Result<Report, String>> {
+    let wait = if matches!(entry.deed, Deed::Hang) { Duration::MAX } else { Duration::from_millis(entry.delay_ms) };
+    if !wait.is_zero() && tokio::time::timeout(wait, context.cancellation.cancelled()).await.is_ok() {
+        return Err(Trouble::Cancelled);
+    }
+    if !entry.files.is_empty() {
+        let (files, workspace) = (entry.files.clone(), context.place.workspace.clone());
+        let written =
+            blocking(move || files.iter().try_for_each(|(path, text)| workspace.write(path, text.as_bytes())));
+        written.await.map_err(|error| Trouble::failed(Error::from(error)))?;
+    }
+    match &entry.deed {
+        Deed::Answer(event) => context.accept(job, event.clone()).await,
+        Deed::Fail(error) => Ok(Ok(Report::Failed(error.as_str().into()))),
+        Deed::Hang => Err(Trouble::Cancelled),
+    }
+}

@@ -1,0 +1,71 @@
+//! `fn` steps and guards.
+
+use super::{JobContext, Tried, Trouble};
+use hyperchart::log::{Event, Verdict};
+use hyperchart::machine::{Job, Order, Report};
+use hyperchart::model::chart::{FunctionFuture, Reply, Work};
+use hyperchart::{Context, Value};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::task::Poll;
+use std::time::Duration;
+
+/// How long a function that can hear its cancellation has to clean up.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
+    let task = job.contract.task();
+    let (Work::Function(function), Order::Function { args: operands }) = (&task.work, &job.order) else {
+        return Err(Trouble::failed("the state is not a function"));
+    };
+    let call =
+        function.call.ok_or_else(|| Trouble::failed(format_args!("this program does not have `{}`", function.name)))?;
+    let mut args = Vec::with_capacity(operands.len());
+    for operand in operands {
+        args.push(context.fetch(operand).await?);
+    }
+    let cx = Context::new(&context.idempotency_key(job), context.place.workspace.dir(), context.cancellation.clone());
+    let mut called = std::pin::pin!(without_panics(move || call(args, cx)));
+    let returned = tokio::select! {
+        biased;
+        returned = &mut called => returned.map_err(Trouble::failed)?,
+        () = context.cancellation.cancelled() => {
+            if function.takes_context {
+                _ = tokio::time::timeout(GRACE, called).await;
+            }
+            return Err(Trouble::Cancelled);
+        }
+    };
+    if job.claim.is_some() {
+        return Ok(Report::Judged {
+            verdict: Verdict::Accepted,
+            artifacts: context.pin(job).await?.map_err(Trouble::failed)?,
+        });
+    }
+    let event = match &task.reply {
+        Reply::Event(_) => Event::from_value(&returned),
+        Reply::Output(_) => job.contract.implicit_event().map(|name| Event::new(name, Some(returned))),
+        Reply::Any => job.contract.implicit_event().map(|name| Event::new(name, None)),
+    };
+    let event = event.ok_or_else(|| Trouble::failed("the function's reply names no event"))?;
+    context.accept(job, event).await?.map_err(Trouble::failed)
+}
+
+/// The function's value, or else its error with every cause, or its panic.
+async fn without_panics(start: impl FnOnce() -> FunctionFuture) -> Result<Value, String> {
+    let mut running: FunctionFuture = catch_unwind(AssertUnwindSafe(start)).map_err(|panic| panicked(&*panic))?;
+    std::future::poll_fn(|task| match catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(task))) {
+        Ok(polled) => polled.map_err(|error| with_causes(&*error)),
+        Err(panic) => Poll::Ready(Err(panicked(&*panic))),
+    })
+    .await
+}
+
+fn panicked(panic: &(dyn std::any::Any + Send)) -> String {
+    let message = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+    format!("the function panicked: {}", message.unwrap_or("no message"))
+}
+
+fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
+}

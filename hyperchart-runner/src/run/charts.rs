@@ -1,0 +1,81 @@
+//! A run's chart: its revisions, who can run it, and whether an edited one still fits.
+
+use super::{Run, document, names};
+use crate::store::Durability;
+use crate::{Error, Result, Runnable};
+use hyperchart::Value;
+use hyperchart::machine::{Program, Replay, ReplayVerdict};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// Who can write to a run.
+pub enum Executor {
+    /// This program, with this chart.
+    Here(Runnable),
+    /// Only the chart's own program, which is at this path.
+    Program(PathBuf),
+}
+
+impl Run {
+    /// The chart that the run last ran with.
+    pub fn chart(&self) -> Result<Runnable> {
+        self.stored_chart(names::CHART)?.ok_or_else(|| Error::NoChart(self.id().into()))
+    }
+
+    pub(crate) fn stored_chart(&self, name: &str) -> Result<Option<Runnable>> {
+        self.read::<Value>(name)?
+            .map(|json| Runnable::from_json(&json, &format!("{name} of run {}", self.id())))
+            .transpose()
+    }
+
+    /// The documents that hold the run's earlier charts, newest first.
+    pub(crate) fn revisions(&self) -> Result<Vec<String>> {
+        Ok(self.store.list(names::REVISIONS)?.iter().rev().map(|name| format!("{}/{name}", names::REVISIONS)).collect())
+    }
+
+    /// `chart`, with its assets in this run's directory.
+    pub(crate) fn program(&self, chart: &Runnable) -> Arc<Program> {
+        Arc::new(chart.program().with_asset_dir(self.dir().join("assets").to_string_lossy()))
+    }
+
+    /// Who can go on with the run.
+    pub fn executor(&self) -> Result<Executor> {
+        let meta = self.meta()?;
+        match (&self.runner.own, meta.program) {
+            (Some(own), _) => Ok(Executor::Here(own.clone())),
+            (None, _) if !meta.compiled => {
+                let mut stored = self.chart()?;
+                stored.dir = meta.chart_dir;
+                Ok(Executor::Here(stored))
+            }
+            (None, Some(program)) if program.is_file() => Ok(Executor::Program(program)),
+            (None, program) => Err(Error::NoProgram { run: self.id().into(), program }),
+        }
+    }
+
+    /// Replays a branch under `chart`, and says whether it still means the same. Changes nothing.
+    pub fn check(&self, chart: &Runnable, branch: &str) -> Result<ReplayVerdict> {
+        let (program, before) = (self.program(chart), self.program_before(chart)?);
+        let replay = self.log().fold(branch, None, || Replay::new(program.clone(), before.clone()), Replay::push)?;
+        Ok(replay.finish().1)
+    }
+
+    /// The stored chart, if `chart` differs from it.
+    pub(crate) fn program_before(&self, chart: &Runnable) -> Result<Option<Arc<Program>>> {
+        let Some(stored) = self.store.get(names::CHART, 0)? else { return Ok(None) };
+        if stored == document(&chart.describe())? {
+            return Ok(None);
+        }
+        let before = self.chart()?;
+        Ok((before.describe().to_string() != chart.describe().to_string()).then(|| self.program(&before)))
+    }
+
+    /// Makes `chart` the run's chart, keeping the one before. The caller holds the lock.
+    pub(crate) fn adopt(&self, chart: &Runnable) -> Result<()> {
+        if let Some(before) = self.store.get(names::CHART, 0)? {
+            let name = format!("{}/{:06}.json", names::REVISIONS, self.revisions()?.len() + 1);
+            self.store.put(&name, &before, Durability::Synced)?;
+        }
+        self.write(names::CHART, &chart.describe(), Durability::Synced)
+    }
+}

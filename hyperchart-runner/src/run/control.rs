@@ -1,0 +1,149 @@
+//! Starting and stopping a run's process from outside.
+
+use super::{Executor, Run, names};
+use crate::error::Error;
+use crate::platform::{host_name, spawn_detached};
+use crate::store::Durability;
+use crate::{Result, text};
+use hyperchart::log::Seq;
+use hyperchart::{Str, Value};
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+/// Actions get five seconds between SIGTERM and SIGKILL, and their runner a little more.
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
+
+/// How often another process's progress is looked at.
+pub(super) const GLANCE: Duration = Duration::from_millis(5);
+
+/// How to go on with a run in the background.
+#[derive(Clone, Debug, Default)]
+pub struct Resume {
+    /// The branches to drive; `main` if there are none.
+    pub branches: Vec<Str>,
+    /// Whether to clear their failure first.
+    pub retry: bool,
+}
+
+impl Run {
+    /// Has the runner look for answers, steering and a request to stop now.
+    pub(crate) fn ring(&self) -> Result<()> {
+        Ok(self.store.put(names::DOORBELL, b"", Durability::Cached)?)
+    }
+
+    /// Ends the run's actions and its runner, and waits for that. Says whether it was running.
+    pub fn stop(&self) -> Result<bool> {
+        let (asked, mut was_live) = (Instant::now(), false);
+        while self.store.is_locked()? {
+            was_live = true;
+            if asked.elapsed() > STOP_PATIENCE {
+                let pid = self.runner_status().filter(|status| status.host == host_name()).map(|status| status.pid);
+                return Err(Error::Unresponsive { run: self.id().into(), pid });
+            }
+            // A runner that is just starting clears the request of an earlier time.
+            if self.store.get(names::STOP, 0)?.is_none() {
+                self.store.put(names::STOP, b"", Durability::Cached)?;
+                self.ring()?;
+            }
+            self.store.wait(GLANCE);
+        }
+        Ok(was_live)
+    }
+
+    /// Removes a run that is not running. The working directory of `main` is left alone.
+    pub fn delete(self) -> Result<()> {
+        Ok(self.store.delete()?)
+    }
+
+    /// Goes on with the run in a process of its own, and returns once that has taken it.
+    pub fn resume_in_background(&self, resume: &Resume) -> Result<()> {
+        let mut args = vec![if resume.retry { "retry" } else { "resume" }.into(), "--detach".into()];
+        args.extend(resume.branches.iter().map(|branch| format!("--branch={branch}")));
+        let program = match self.executor()? {
+            Executor::Program(program) => program,
+            Executor::Here(_) => self.command_line()?.to_owned(),
+        };
+        self.delegate(&program, &args).map(drop)
+    }
+
+    fn command_line(&self) -> Result<&Path> {
+        self.runner.command_line.as_deref().ok_or_else(|| Error::NoProgram { run: self.id().into(), program: None })
+    }
+
+    /// What another process should be given as RUN.
+    pub(crate) fn address(&self) -> OsString {
+        if self.runner.files.is_some() { self.dir().into() } else { self.id().into() }
+    }
+
+    /// `program COMMAND RUN ARGS…`.
+    fn command(&self, program: &Path, args: &[String]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args.first()).arg(self.address()).args(args.iter().skip(1));
+        command
+    }
+
+    /// Has the program that holds the chart's types carry out a command, and gives its JSON answer.
+    pub(super) fn delegate(&self, program: &Path, args: &[String]) -> Result<Value> {
+        let ran = self.command(program, args).arg("--json").stdin(Stdio::null()).output();
+        let ran = ran.map_err(Error::system(format!("start {}", program.display())))?;
+        let answer = text::decode_json(&ran.stdout).unwrap_or_default();
+        if ran.status.success() {
+            return Ok(answer);
+        }
+        let said = |key| answer.get(key).and_then(Value::as_str).map(str::to_owned);
+        let crashed = || {
+            format!("{} failed ({}): {}", program.display(), ran.status, String::from_utf8_lossy(&ran.stderr).trim())
+        };
+        Err(Error::Delegated { message: said("error").unwrap_or_else(crashed), next: said("next") })
+    }
+
+    /// Starts our own command line on the run, detached. The caller has checked that it can go on.
+    pub(crate) fn launch(&self, args: &[String]) -> Result<()> {
+        let program = self.command_line()?;
+        let (stdout, stderr) = (self.dir().join(names::RUNNER_STDOUT), self.dir().join(names::RUNNER_STDERR));
+        let logged_before = stderr.metadata().map_or(0, |file| file.len() as usize);
+        let runner = spawn_detached(self.command(program, args), &stdout, &stderr);
+        let runner = runner.map_err(Error::system(format!("start {}", program.display())))?;
+        loop {
+            let ended = runner.status();
+            if self.runner_status().is_some_and(|status| status.pid == runner.pid()) {
+                return Ok(());
+            }
+            match ended {
+                // Another process came between, and drives the run instead.
+                Some(_) if self.store.is_locked()? => return Ok(()),
+                Some(status) => {
+                    let logged = std::fs::read(&stderr).unwrap_or_default();
+                    let said = String::from_utf8_lossy(logged.get(logged_before..).unwrap_or_default());
+                    return Err(Error::Delegated {
+                        message: format!("the runner did not start ({status}): {}", said.trim()),
+                        next: None,
+                    });
+                }
+                None => std::thread::sleep(GLANCE),
+            }
+        }
+    }
+
+    /// Whether `audience` has been told of the gate, or the ending, at record `seq`.
+    pub fn has_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<bool> {
+        Ok(self.store.get(&receipt(branch, seq, audience), 0)?.is_some())
+    }
+
+    /// Notes that `audience` is being told of the gate, or the ending, at record `seq`.
+    /// Of all who ask, only one gets true.
+    pub fn claim_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<bool> {
+        Ok(self.store.put_new(&receipt(branch, seq, audience), b"")?)
+    }
+
+    /// The same after the telling, and at once, so that only a crash in that instant tells twice.
+    pub(crate) fn leave_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<()> {
+        Ok(self.store.append(&receipt(branch, seq, audience), b"\n")?)
+    }
+}
+
+fn receipt(branch: &str, seq: Seq, audience: &str) -> String {
+    names::interaction(branch, seq, &format!("receipts/{}", crate::workspace::safe_dir_name(audience)))
+}

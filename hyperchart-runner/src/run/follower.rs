@@ -1,0 +1,211 @@
+//! Looking at a run, once or as it goes.
+
+use super::{Run, RunState, names};
+use crate::Result;
+use crate::history::Log;
+use hyperchart::Str;
+use hyperchart::log::{Line, Record, Seq};
+use hyperchart::machine::{Folded, Machine, Outcome, Program, View};
+use serde::Serialize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// One branch of a run, kept up to date without reading the log again.
+pub struct Follower {
+    run: Run,
+    log: Log,
+    branch: Str,
+    at: Option<Seq>,
+    /// The bytes of `chart.json` when the history was folded.
+    chart: Option<Vec<u8>>,
+    folded: Folding,
+}
+
+/// A history under one chart, as far as it fits.
+#[derive(Clone)]
+pub(crate) struct Folding {
+    pub machine: Machine,
+    /// The first record that was skipped or refused.
+    pub misfit: Option<String>,
+    is_broken: bool,
+}
+
+impl Folding {
+    pub fn new(program: &Arc<Program>) -> Self {
+        Self { machine: Machine::new(program.clone()), misfit: None, is_broken: false }
+    }
+
+    pub fn push(&mut self, record: &Record) {
+        if self.is_broken {
+            return;
+        }
+        let problem = match self.machine.apply(record) {
+            Ok(Folded::Applied) => return,
+            Ok(Folded::Skipped) => "its state was not active".into(),
+            Err(error) => {
+                self.is_broken = true;
+                error.to_string()
+            }
+        };
+        self.misfit.get_or_insert_with(|| format!("record {} does not fit the run's chart: {problem}", record.seq));
+    }
+}
+
+/// What `status --json` prints: a view, and whose it is.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The run.
+    pub run_id: String,
+    /// Its chart.
+    pub chart_id: Str,
+    /// How the branch stands now.
+    pub state: RunState,
+    /// The branch at one record.
+    #[serde(flatten)]
+    pub view: View,
+    /// Where the run's own files are.
+    pub run_dir: PathBuf,
+    /// Where the branch works.
+    pub work_dir: PathBuf,
+    /// Why its runner stopped, unless a person asked it to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    /// Set if no chart that the run has had explains the whole history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+impl Run {
+    /// Folds a branch's history, or that of record `at`.
+    pub fn follow(&self, branch: &str, at: Option<Seq>) -> Result<Follower> {
+        self.follow_under(&self.program(&self.chart()?), branch, at)
+    }
+
+    pub(super) fn follow_under(&self, program: &Arc<Program>, branch: &str, at: Option<Seq>) -> Result<Follower> {
+        let (mut log, chart) = (self.log(), self.store.get(names::CHART, 0)?);
+        let folded = self.fold_fitting(&mut log, program, branch, at)?;
+        Ok(Follower { run: self.clone(), log, branch: branch.into(), at, chart, folded })
+    }
+
+    /// History that was left behind before an edit may fit only an earlier chart.
+    pub(crate) fn fold_fitting(
+        &self,
+        log: &mut Log,
+        current: &Arc<Program>,
+        branch: &str,
+        at: Option<Seq>,
+    ) -> Result<Folding> {
+        let mut fold = |program: &Arc<Program>| log.fold(branch, at, || Folding::new(program), Folding::push);
+        let latest = fold(current)?;
+        for revision in if latest.misfit.is_some() { self.revisions()? } else { Vec::new() } {
+            let Some(earlier) = self.stored_chart(&revision)? else { continue };
+            let folded = fold(&self.program(&earlier))?;
+            if folded.misfit.is_none() {
+                return Ok(folded);
+            }
+        }
+        Ok(latest)
+    }
+
+    /// How a branch stands, or stood at record `at`.
+    pub fn status(&self, branch: &str, at: Option<Seq>) -> Result<Status> {
+        let was_live = self.store.is_locked()?;
+        let mut follower = self.follow(branch, at)?;
+        if was_live {
+            follower.refresh(|_, _| {})?;
+        }
+        follower.status()
+    }
+
+    /// How a branch with this outcome stands. A run is live only while its lock is held.
+    pub(super) fn state(&self, branch: &str, outcome: Option<Outcome>) -> Result<RunState> {
+        Ok(match outcome {
+            Some(Outcome::Complete) => RunState::Complete,
+            Some(Outcome::Failed) => RunState::Failed,
+            None if !self.store.is_locked()? => RunState::Stopped,
+            None => match self.runner_status().filter(|status| status.state.is_live()) {
+                Some(status) if status.branch_ids.iter().any(|live| live == branch) => status.state,
+                Some(_) => RunState::Stopped,
+                None => RunState::Starting,
+            },
+        })
+    }
+
+    pub(crate) fn status_of(&self, branch: &str, machine: &Machine, work_dir: PathBuf) -> Result<Status> {
+        let state = self.state(branch, machine.outcome())?;
+        Ok(Status {
+            run_id: self.id().into(),
+            chart_id: machine.program().chart().id.clone(),
+            state,
+            view: machine.view(branch),
+            run_dir: self.dir().into(),
+            work_dir,
+            stop_reason: self.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped),
+            warning: None,
+        })
+    }
+}
+
+impl Follower {
+    /// The run.
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// The branch.
+    pub fn branch(&self) -> &Str {
+        &self.branch
+    }
+
+    /// The log, as far as it has been read.
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// The branch's state.
+    pub fn machine(&self) -> &Machine {
+        &self.folded.machine
+    }
+
+    /// How the branch stands.
+    pub fn state(&self) -> Result<RunState> {
+        self.run.state(&self.branch, self.machine().outcome())
+    }
+
+    /// The whole view.
+    pub fn status(&self) -> Result<Status> {
+        let work_dir = self.run.work_dir(self.log.index().branch(&self.branch)?)?;
+        Ok(Status {
+            warning: self.folded.misfit.clone(),
+            ..self.run.status_of(&self.branch, self.machine(), work_dir)?
+        })
+    }
+
+    /// Reads what is new, showing each of the branch's records with the state after it.
+    ///
+    /// Returns true if the branch was rewound or the chart edited. The history has then been folded
+    /// afresh, and what was shown before may no longer hold.
+    pub fn refresh(&mut self, mut on_record: impl FnMut(&Machine, &Record)) -> Result<bool> {
+        let (mut grew, mut moved) = (false, false);
+        self.log.refresh(|line| match line {
+            _ if *line.branch() != self.branch || self.at.is_some() || moved => {}
+            Line::Branch { .. } => moved = true,
+            Line::Batch { records, .. } => {
+                grew = true;
+                for record in records {
+                    self.folded.push(record);
+                    on_record(&self.folded.machine, record);
+                }
+            }
+        })?;
+        let chart = if grew || moved { self.run.store.get(names::CHART, 0)? } else { return Ok(false) };
+        if !moved && chart == self.chart {
+            return Ok(false);
+        }
+        self.folded =
+            self.run.fold_fitting(&mut self.log, &self.run.program(&self.run.chart()?), &self.branch, None)?;
+        self.chart = chart;
+        Ok(true)
+    }
+}

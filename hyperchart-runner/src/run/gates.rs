@@ -1,0 +1,180 @@
+//! Questions for a person, and the way of an answer to the log.
+//!
+//! An answer is left in `resolution.json`. Whoever holds the run's lock checks it, and either
+//! journals it or moves it to `refusal.json` with the reason.
+
+use super::{Follower, Run, names};
+use crate::Result;
+use crate::jobs::pin_artifacts;
+use crate::store::Durability;
+use crate::workspace::Workspace;
+use hyperchart::log::{Event, Pins, Seq, StatePath, present};
+use hyperchart::machine::{Checked, Job, Order};
+use hyperchart::model::chart::Work;
+use hyperchart::{Str, Value};
+use serde::{Deserialize, Serialize};
+
+const REQUEST: &str = "request.json";
+pub(super) const RESOLUTION: &str = "resolution.json";
+pub(super) const REFUSAL: &str = "refusal.json";
+
+/// A question that waits for a person. This is also its `request.json`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gate {
+    /// The run.
+    pub run_id: String,
+    /// The branch.
+    pub branch_id: Str,
+    /// The gate's number.
+    pub seq_id: Seq,
+    /// The state that asks.
+    pub state: StatePath,
+    /// The question.
+    pub prompt: String,
+    /// The answers that it takes, the suggested ones first.
+    pub choices: Vec<Choice>,
+    /// Files that are pinned with the answer, for the person to edit first.
+    pub artifacts: Vec<Str>,
+    /// Why a guard turned the last answer down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Str>,
+}
+
+/// One way to answer a gate.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    /// The event.
+    pub event: Str,
+    /// The JSON Schema of the output that must go with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Value>,
+}
+
+/// Why an answer was not taken.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum GateError {
+    /// Nothing waits for a person.
+    #[error("run {0} is not waiting for an answer")]
+    NoneOpen(String),
+    /// The number is not a gate's, or that gate closed unanswered.
+    #[error("gate {gate} is not open; {}", if open.is_empty() { "none is".into() } else { format!("the open ones are {}", listed(open)) })]
+    NotOpen {
+        /// The number that was given.
+        gate: Seq,
+        /// The gates that are.
+        open: Vec<Gate>,
+    },
+    /// The answer could be meant for more than one.
+    #[error("several gates are open, so choose one: {}", listed(.0))]
+    Several(Vec<Gate>),
+    /// The gate has another answer.
+    #[error("gate {gate} has already been answered with {}; to change that, rewind the run", event.to_value())]
+    AlreadyAnswered {
+        /// The gate.
+        gate: Seq,
+        /// Its answer.
+        event: Event,
+    },
+    /// The answer does not fit, and the gate stays open.
+    #[error("the answer was not taken: {0}")]
+    Refused(String),
+    /// The time for an answer ran out while the run was stopped.
+    #[error("the deadline of gate {0} has passed; resume the run to go on without an answer")]
+    Expired(Seq),
+    /// The run's runner is driving other branches.
+    #[error("the branch `{0}` is not among those being run; stop the run, then answer")]
+    NotDriven(Str),
+}
+
+fn listed(gates: &[Gate]) -> String {
+    const MOST: usize = 10;
+    let one = |gate: &Gate| {
+        format!("--gate {}{} (`{}`)", gate.seq_id, crate::error::branch_flag(&gate.branch_id), gate.state)
+    };
+    let more = (gates.len() > MOST).then(|| format!("and {} more", gates.len() - MOST));
+    gates.iter().take(MOST).map(one).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Resolution {
+    pub event: Str,
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Refusal {
+    pub reason: String,
+}
+
+impl Gate {
+    pub(crate) fn new(run: &Run, branch: &Str, job: &Job) -> Self {
+        let suggested = if let Work::User(user) = &job.contract.task().work { &user.options[..] } else { &[] };
+        let mut events = job.contract.events();
+        events.sort_by_key(|event| suggested.iter().position(|option| option == event).unwrap_or(usize::MAX));
+        Self {
+            run_id: run.id().into(),
+            branch_id: branch.clone(),
+            seq_id: job.attempt,
+            state: job.state.clone(),
+            prompt: if let Order::User { prompt } = &job.order { prompt.clone() } else { String::new() },
+            choices: events
+                .into_iter()
+                .map(|event| Choice { schema: job.contract.output_schema(&event), event })
+                .collect(),
+            artifacts: job.artifacts.clone(),
+            rejection: job
+                .rejection
+                .as_ref()
+                .map(|last| last.reason.clone().unwrap_or("the guard gave no reason".into())),
+        }
+    }
+
+    pub(super) fn file(&self, name: &str) -> String {
+        names::interaction(&self.branch_id, self.seq_id, name)
+    }
+}
+
+impl Follower {
+    /// The branch's open gates, oldest first.
+    pub fn gates(&self) -> Vec<Gate> {
+        self.machine().gates().iter().map(|job| Gate::new(self.run(), self.branch(), job)).collect()
+    }
+}
+
+impl Run {
+    pub(crate) fn post(&self, gate: &Gate) -> Result<()> {
+        self.write(&gate.file(REQUEST), gate, Durability::Cached)
+    }
+
+    /// The answer that has been left for a gate, if it fits. The caller holds the lock, and journals it.
+    pub(crate) fn take_answer(
+        &self,
+        branch: &str,
+        job: &Job,
+        workspace: &Workspace,
+    ) -> Result<Option<(Checked, Pins)>> {
+        let name = names::interaction(branch, job.attempt, RESOLUTION);
+        let Some(bytes) = self.store.get(&name, 0)?.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
+        let checked =
+            self.parse::<Resolution>(RESOLUTION, &bytes).map_err(|error| error.to_string()).and_then(|given| {
+                job.contract.check(Event::new(given.event, given.output)).map_err(|refusal| refusal.to_string())
+            });
+        let reason = match checked {
+            Ok(event) => match pin_artifacts(job, workspace)? {
+                Ok(pins) => return Ok(Some((event, pins))),
+                Err(reason) => reason,
+            },
+            Err(reason) => reason,
+        };
+        self.write(&names::interaction(branch, job.attempt, REFUSAL), &Refusal { reason }, Durability::Cached)?;
+        self.store.remove(&name)?;
+        Ok(None)
+    }
+
+    /// Drops an answer that the run must not take again.
+    pub(crate) fn forget_answer(&self, branch: &str, gate: Seq) -> Result<()> {
+        Ok(self.store.remove(&names::interaction(branch, gate, RESOLUTION))?)
+    }
+}

@@ -1,0 +1,244 @@
+//! Answering a gate from outside the run's runner.
+
+use super::control::GLANCE;
+use super::gates::{REFUSAL, RESOLUTION, Refusal, Resolution};
+use super::{Executor, Follower, Gate, GateError, Resume, Run, document, names};
+use crate::store::StoreError;
+use crate::{Error, Options, Result, Session, clock};
+use hyperchart::log::{Event, Fact, MAIN, Seq, StatePath};
+use hyperchart::model::chart::ActionKind;
+use hyperchart::{Str, Value};
+use serde::{Deserialize, Serialize};
+use std::time::{Duration, Instant};
+
+/// A live runner takes an answer within moments, unless it is frozen.
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(30);
+
+/// A person's answer.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    /// The event, with its output.
+    pub event: Event,
+    /// The gate's number; needed if several are open.
+    pub gate: Option<Seq>,
+    /// The gate's branch; needed if several have a gate of that number.
+    pub branch: Option<Str>,
+    /// Whether to resume a stopped run in the background.
+    pub resume: bool,
+}
+
+impl Answer {
+    /// An answer to the only open gate, which resumes a stopped run.
+    pub fn new(event: impl Into<Str>, output: Option<Value>) -> Self {
+        Self { event: Event::new(event, output), gate: None, branch: None, resume: true }
+    }
+
+    /// The same answer, to `gate`.
+    pub fn to(self, gate: &Gate) -> Self {
+        Self { gate: Some(gate.seq_id), branch: Some(gate.branch_id.clone()), ..self }
+    }
+}
+
+/// What became of an answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Answered {
+    /// The run.
+    pub run_id: String,
+    /// The gate's branch.
+    pub branch_id: Str,
+    /// The gate's number.
+    pub gate: Seq,
+    /// The state that asked.
+    pub state: StatePath,
+    /// Whether the gate already had this answer, so that nothing changed.
+    pub repeated: bool,
+    /// Whether the log holds it. If not, it is kept for the run's own program to take on its next start.
+    pub recorded: bool,
+    /// Whether a runner is going on with the run.
+    pub running: bool,
+}
+
+impl Run {
+    /// Answers a gate of a live or a stopped run, and returns once the log holds the answer.
+    pub fn respond(&self, answer: &Answer) -> Result<Answered> {
+        let (mut followers, mut open) = (Vec::new(), Vec::new());
+        for branch in self.branches_to_ask(answer)? {
+            let follower = self.follow(&branch, None)?;
+            open.extend(follower.gates());
+            followers.push(follower);
+        }
+        let mut meant: Vec<_> =
+            open.iter().filter(|gate| answer.gate.is_none_or(|seq| seq == gate.seq_id)).cloned().collect();
+        // A fork that was never run holds a copy of its source's gate.
+        let driven = self.runner_status().map(|status| status.driven_branch_ids).unwrap_or_default();
+        if meant.iter().any(|gate| driven.contains(&gate.branch_id)) {
+            let copies =
+                |gate: &Gate| open.iter().any(|other| other.seq_id == gate.seq_id && driven.contains(&other.branch_id));
+            meant.retain(|gate| driven.contains(&gate.branch_id) || !copies(gate));
+        }
+        match <[Gate; 1]>::try_from(meant) {
+            Ok([gate]) => {
+                followers.retain(|follower| *follower.branch() == gate.branch_id);
+                self.deliver(answer, &gate, followers.remove(0))
+            }
+            Err(meant) if meant.is_empty() => self.repeat(answer, &followers, open),
+            Err(several) => Err(GateError::Several(several).into()),
+        }
+    }
+
+    fn branches_to_ask(&self, answer: &Answer) -> Result<Vec<Str>> {
+        if let Some(branch) = &answer.branch {
+            return Ok(vec![branch.clone()]);
+        }
+        let mut log = self.log();
+        log.refresh(|_| {})?;
+        Ok(log.index().branches().iter().map(|branch| branch.name.clone()).collect())
+    }
+
+    fn deliver(&self, answer: &Answer, gate: &Gate, mut follower: Follower) -> Result<Answered> {
+        if let Some(job) = follower.machine().job_of(&gate.state) {
+            job.contract.check(answer.event.clone()).map_err(|refusal| GateError::Refused(refusal.to_string()))?;
+        }
+        let given = Resolution { event: answer.event.name.clone(), output: answer.event.output.clone() };
+        if !self.store.put_new(&gate.file(RESOLUTION), &document(&given)?)?
+            && let Some(first) = self.read::<Resolution>(&gate.file(RESOLUTION))?.filter(|first| *first != given)
+        {
+            return Err(
+                GateError::AlreadyAnswered { gate: gate.seq_id, event: Event::new(first.event, first.output) }.into()
+            );
+        }
+        self.ring()?;
+        let awaited = self.await_delivery(gate, &mut follower);
+        if matches!(&awaited, Err(error) if !matches!(error, Error::Gate(GateError::Refused(_)))) {
+            self.forget_answer(&gate.branch_id, gate.seq_id)?;
+        }
+        let recorded = awaited?;
+        let has_ended = follower.machine().outcome().is_some();
+        if recorded && answer.resume && !has_ended && !self.store.is_locked()? {
+            match self.resume_in_background(&Resume { branches: vec![gate.branch_id.clone()], retry: false }) {
+                // An embedding program resumes its own runs, and so does a runner that came between.
+                Err(Error::NoProgram { .. }) => {}
+                Err(_) if self.store.is_locked()? => {}
+                resumed => resumed?,
+            }
+        }
+        self.answered(&gate.branch_id, gate.seq_id, gate.state.clone(), false, recorded)
+    }
+
+    /// Waits for a live runner to journal the answer, or has it journalled. False if nobody here can.
+    fn await_delivery(&self, gate: &Gate, follower: &mut Follower) -> Result<bool> {
+        let (left, mut taken) = (Instant::now(), false);
+        loop {
+            let is_waiting = self.store.get(&gate.file(RESOLUTION), 0)?.is_some();
+            follower.refresh(|_, record| {
+                taken |= matches!(&record.fact, Fact::Completed { action, .. } if action.state == gate.state);
+            })?;
+            let is_open = follower.machine().gates().iter().any(|open| open.attempt == gate.seq_id);
+            match (taken, is_open, is_waiting) {
+                (true, ..) => return Ok(true),
+                (_, false, _) => return Err(GateError::NotOpen { gate: gate.seq_id, open: follower.gates() }.into()),
+                (_, _, false) => {
+                    let refusal = self.read::<Refusal>(&gate.file(REFUSAL))?;
+                    return Err(GateError::Refused(
+                        refusal.map_or("it was withdrawn".into(), |refusal| refusal.reason),
+                    )
+                    .into());
+                }
+                _ => {}
+            }
+            if self.store.is_locked()? {
+                if left.elapsed() > DELIVERY_PATIENCE {
+                    return Ok(false);
+                }
+                if follower.state()? == super::RunState::Stopped
+                    && self.store.is_locked()?
+                    && left.elapsed() > DELIVERY_PATIENCE / 10
+                {
+                    return Err(GateError::NotDriven(gate.branch_id.clone()).into());
+                }
+                self.store.wait(GLANCE);
+                continue;
+            }
+            let pending =
+                follower.machine().pending_views(usize::MAX).into_iter().find(|pending| pending.state == gate.state);
+            if pending.and_then(|pending| pending.deadline).is_some_and(|deadline| deadline <= clock::now()) {
+                return Err(GateError::Expired(gate.seq_id).into());
+            }
+            match self.record_answers(&gate.branch_id) {
+                Err(Error::NoProgram { .. }) => return Ok(false),
+                Err(_) if self.store.is_locked()? => {}
+                Err(Error::Store(StoreError::Locked(_))) => {}
+                recorded => recorded?,
+            }
+        }
+    }
+
+    /// Journals the answers that wait on a stopped run, and starts nothing.
+    fn record_answers(&self, branch: &Str) -> Result<()> {
+        match self.executor()? {
+            Executor::Here(chart) => {
+                Session::record_answers(self, &chart, Options { branches: vec![branch.clone()], ..Options::default() })
+            }
+            Executor::Program(program) => self
+                .delegate(&program, &["resume".into(), "--answers-only".into(), format!("--branch={branch}")])
+                .map(drop),
+        }
+    }
+
+    /// An answer for a gate that is not open changes nothing, and is refused unless the gate has that very answer.
+    fn repeat(&self, answer: &Answer, followers: &[Follower], open: Vec<Gate>) -> Result<Answered> {
+        let mut past = Vec::new();
+        for follower in followers {
+            let answers = self.log().fold(follower.branch(), None, PastAnswers::default, PastAnswers::push)?;
+            past.extend(answers.given.into_iter().map(|given| (follower.branch(), given)));
+        }
+        let meant = past.into_iter().filter(|(_, given)| answer.gate.is_none_or(|gate| gate == given.gate));
+        let Some((branch, given)) = meant.max_by_key(|(branch, given)| (given.at, *branch == MAIN)) else {
+            return Err(answer
+                .gate
+                .map_or(GateError::NoneOpen(self.id().into()), |gate| GateError::NotOpen { gate, open })
+                .into());
+        };
+        // The log holds the answer as its type wrote it, which may not be as it was typed.
+        let typed = self.read::<Resolution>(&names::interaction(branch, given.gate, RESOLUTION))?;
+        if given.event != answer.event
+            && typed.is_none_or(|typed| Event::new(typed.event, typed.output) != answer.event)
+        {
+            return Err(GateError::AlreadyAnswered { gate: given.gate, event: given.event }.into());
+        }
+        self.answered(branch, given.gate, given.state, true, true)
+    }
+
+    fn answered(&self, branch: &Str, gate: Seq, state: StatePath, repeated: bool, recorded: bool) -> Result<Answered> {
+        let running = self.store.is_locked()?;
+        Ok(Answered { run_id: self.id().into(), branch_id: branch.clone(), gate, state, repeated, recorded, running })
+    }
+}
+
+/// The answers in a history, each with the number of its gate.
+#[derive(Default)]
+struct PastAnswers {
+    asked: std::collections::HashMap<StatePath, Seq>,
+    given: Vec<PastAnswer>,
+}
+
+struct PastAnswer {
+    gate: Seq,
+    at: Seq,
+    state: StatePath,
+    event: Event,
+}
+
+impl PastAnswers {
+    fn push(&mut self, record: &hyperchart::log::Record) {
+        let Some(action) = record.fact.action().filter(|action| action.kind == ActionKind::User) else { return };
+        let state = action.state.clone();
+        match (&record.fact, self.asked.get(&state)) {
+            (Fact::Completed { event, .. }, Some(&gate)) => {
+                self.given.push(PastAnswer { gate, at: record.seq, state, event: event.clone() })
+            }
+            _ => _ = self.asked.insert(state, record.seq),
+        }
+    }
+}

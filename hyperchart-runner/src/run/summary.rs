@@ -1,0 +1,113 @@
+//! A line's worth about each run.
+
+use super::{Run, RunState, names};
+use crate::{Error, Result};
+use hyperchart::Str;
+use hyperchart::log::{MAIN, Millis, Seq, StatePath};
+use hyperchart::machine::Program;
+use serde::Serialize;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// How a run stands, in brief.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    /// The run.
+    pub run_id: String,
+    /// Its chart.
+    pub chart_id: Option<Str>,
+    /// How the branch stands.
+    pub state: RunState,
+    /// The branch that was driven last.
+    pub branch: Str,
+    /// The branch's last record.
+    pub at: Seq,
+    /// The numbers of the gates that wait for a person.
+    pub gates: Vec<Seq>,
+    /// Where it failed, or else the first active state.
+    pub place: Option<StatePath>,
+    /// The failure or the damage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What agents have spent, in dollars.
+    pub cost_usd: f64,
+    /// When it began.
+    pub started_at: Millis,
+    /// When the branch last moved.
+    pub updated_at: Millis,
+    /// Where its own files are.
+    pub run_dir: PathBuf,
+    /// Where `main` works.
+    pub work_dir: Option<PathBuf>,
+    /// Who is told of its gates and its end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+}
+
+/// Most runs share a few charts, so each is loaded once.
+type Programs = HashMap<Vec<u8>, Arc<Program>>;
+
+impl Summary {
+    /// Reads each run's whole log, on every core.
+    pub fn of_all(runs: &[Run]) -> Vec<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let of_some = |runs: &[Run]| {
+            let mut programs = Programs::new();
+            runs.iter().map(|run| Self::of(run, &mut programs)).collect::<Vec<_>>()
+        };
+        std::thread::scope(|scope| {
+            let shares: Vec<_> =
+                runs.chunks(runs.len() / cores + 1).map(|runs| scope.spawn(move || of_some(runs))).collect();
+            shares
+                .into_iter()
+                .flat_map(|share| share.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        })
+    }
+
+    fn of(run: &Run, programs: &mut Programs) -> Self {
+        let branch =
+            run.runner_status().and_then(|status| status.branch_ids.into_iter().chain(status.driven_branch_ids).next());
+        let branch = branch.unwrap_or(MAIN.into());
+        let mut summary = Self { run_id: run.id().into(), run_dir: run.dir().into(), branch, ..Self::default() };
+        if let Err(damage) = summary.fill(run, programs) {
+            (summary.state, summary.error) = (RunState::Damaged, Some(damage.to_string()));
+        }
+        summary
+    }
+
+    fn fill(&mut self, run: &Run, programs: &mut Programs) -> Result<()> {
+        let meta = run.meta()?;
+        (self.chart_id, self.work_dir, self.owner) = (meta.chart_id, meta.work_dir, meta.owner);
+        (self.started_at, self.updated_at) = (meta.started.unwrap_or(0), meta.started.unwrap_or(0));
+        let chart = run.store.get(names::CHART, 0)?.ok_or_else(|| Error::NoChart(run.id().into()))?;
+        let program = match programs.get(&chart) {
+            Some(known) => known,
+            None => programs.entry(chart).or_insert(Arc::new(run.chart()?.program())),
+        };
+        let mut log = run.log();
+        let machine = run.fold_fitting(&mut log, program, &self.branch, None)?.machine;
+        self.chart_id = Some(program.chart().id.clone());
+        self.state = run.state(&self.branch, machine.outcome())?;
+        self.at = machine.head().unwrap_or(0);
+        let gates = machine.gates();
+        self.gates = gates.iter().map(|gate| gate.attempt).collect();
+        let failure = machine.failure();
+        self.place = failure.map(|failure| &failure.origin).or(gates.first().map(|gate| &gate.state)).cloned();
+        self.place = self.place.take().or_else(|| machine.active().into_iter().next());
+        self.error = failure.map(|failure| failure.message());
+        self.cost_usd = machine.usage().cost_usd;
+        (self.started_at, self.updated_at) =
+            (log.index().branch(MAIN)?.created, log.index().branch(&self.branch)?.updated);
+        Ok(())
+    }
+}
+
+impl Run {
+    /// How the run stands, in brief.
+    pub fn summary(&self) -> Summary {
+        Summary::of(self, &mut Programs::new())
+    }
+}

@@ -1,0 +1,142 @@
+//! The way in: a place where runs are kept, and the operations that make and find them.
+
+use crate::run::{Run, Summary};
+use crate::store::{FileStore, Store, StoreError};
+use crate::{Error, Execution, Options, Result, Runnable, Session};
+use hyperchart::{Chart, Value};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Starts, resumes and finds runs. Clones share one store.
+///
+/// The `async` methods are for embedding a chart. All others block.
+#[derive(Clone)]
+pub struct Runner {
+    pub(crate) store: Arc<dyn Store>,
+    /// The same store, if it is a directory. Only then can a run live at a path of its own.
+    pub(crate) files: Option<FileStore>,
+    /// The chart that this program was built with.
+    pub(crate) own: Option<Runnable>,
+    /// A program that takes our commands, to run things in the background with.
+    pub(crate) command_line: Option<PathBuf>,
+}
+
+impl Runner {
+    /// Keeps runs in `$HYPERCHART_HOME/runs`, or else in the platform's directory for state.
+    pub fn new() -> Result<Self> {
+        Ok(Self::in_dir(FileStore::default_dir()?))
+    }
+
+    /// Keeps runs in `runs_dir`.
+    pub fn in_dir(runs_dir: impl Into<PathBuf>) -> Self {
+        let files = FileStore::new(runs_dir);
+        Self { files: Some(files.clone()), ..Self::with_store(Arc::new(files)) }
+    }
+
+    /// Keeps runs in `store`.
+    pub fn with_store(store: Arc<dyn Store>) -> Self {
+        Self { store, files: None, own: None, command_line: None }
+    }
+
+    /// Lets [`Run::respond`] and [`Run::rewind`] use the types of `chart` on its runs, and limits
+    /// [`list`](Self::list) and `last` to them.
+    pub fn for_chart(mut self, chart: Runnable) -> Self {
+        self.own = Some(chart);
+        self
+    }
+
+    /// Names the program that resumes runs in the background: `hyperchart`, or one that calls [`main`](crate::main).
+    pub fn with_command_line(mut self, program: impl Into<PathBuf>) -> Self {
+        self.command_line = Some(program.into());
+        self
+    }
+
+    /// Starts a run of `C` in the current directory.
+    pub async fn start<C: Chart>(&self, args: C::Args) -> Result<Execution<C::Output>> {
+        self.start_with::<C>(args, Options::default()).await
+    }
+
+    /// Starts a run of `C`.
+    pub async fn start_with<C: Chart>(&self, args: C::Args, options: Options) -> Result<Execution<C::Output>> {
+        let args =
+            Value::encode(&args).map_err(Error::invalid("an argument"))?.as_object().cloned().unwrap_or_default();
+        self.drive::<C>(move |runner, chart| Session::create(runner, chart, &args, options)).await
+    }
+
+    /// Goes on with a run of `C`, named as for [`find`](Self::find).
+    pub async fn resume<C: Chart>(&self, run: &str) -> Result<Execution<C::Output>> {
+        self.resume_with::<C>(run, Options::default()).await
+    }
+
+    /// Goes on with a run of `C`.
+    pub async fn resume_with<C: Chart>(&self, run: &str, options: Options) -> Result<Execution<C::Output>> {
+        let run = run.to_owned();
+        self.drive::<C>(move |runner, chart| Session::open(&runner.find(&run)?, chart, options)).await
+    }
+
+    /// Reopens a failed run of `C`, and runs what failed or was cancelled.
+    pub async fn retry<C: Chart>(&self, run: &str, options: Options) -> Result<Execution<C::Output>> {
+        let run = run.to_owned();
+        self.drive::<C>(move |runner, chart| Session::open(&runner.find(&run)?, chart, options)?.retry()).await
+    }
+
+    async fn drive<C: Chart>(
+        &self,
+        open: impl FnOnce(&Self, &Runnable) -> Result<Session> + Send + 'static,
+    ) -> Result<Execution<C::Output>> {
+        let chart = Runnable::of::<C>();
+        let runner = self.clone().for_chart(chart.clone());
+        let session = crate::jobs::blocking(move || open(&runner, &chart)).await?;
+        Ok(session.drive(&tokio::runtime::Handle::current())?.typed())
+    }
+
+    /// The run that `name` means: its directory, its id, the start of its id, or `last`.
+    pub fn find(&self, name: &str) -> Result<Run> {
+        if name == "last" {
+            return self.runs_newest_first()?.next().ok_or(Error::NoRuns);
+        }
+        let by_dir = || self.files.as_ref().map(|files| files.open_at(Path::new(name)));
+        let exact = match self.store.open(name) {
+            Err(missing @ (StoreError::NoSuchRun(_) | StoreError::BadName(_))) => by_dir().unwrap_or(Err(missing)),
+            found => found,
+        };
+        let store = match exact {
+            Err(StoreError::NoSuchRun(_) | StoreError::BadName(_)) => {
+                match &self
+                    .store
+                    .ids()?
+                    .into_iter()
+                    .filter(|id| !name.is_empty() && id.starts_with(name))
+                    .collect::<Vec<_>>()[..]
+                {
+                    [] => return Err(StoreError::NoSuchRun(name.into()).into()),
+                    [id] => self.store.open(id)?,
+                    several => return Err(Error::AmbiguousRun { prefix: name.into(), count: several.len() }),
+                }
+            }
+            found => found?,
+        };
+        Ok(Run::new(self.clone(), store))
+    }
+
+    /// Every run, newest first, without reading any log.
+    pub fn runs_newest_first(&self) -> Result<impl Iterator<Item = Run> + use<'_>> {
+        let runs = self
+            .store
+            .ids()?
+            .into_iter()
+            .rev()
+            .filter_map(|id| Some(Run::new(self.clone(), self.store.open(&id).ok()?)));
+        let is_foreign = |run: &Run| {
+            self.own
+                .as_ref()
+                .is_some_and(|own| run.meta().is_ok_and(|meta| meta.chart_id.is_some_and(|id| id != own.chart().id)))
+        };
+        Ok(runs.filter(move |run| !is_foreign(run)))
+    }
+
+    /// How every run stands, newest first. One that cannot be read is listed as damaged.
+    pub fn list(&self) -> Result<Vec<Summary>> {
+        Ok(Summary::of_all(&self.runs_newest_first()?.collect::<Vec<_>>()))
+    }
+}
