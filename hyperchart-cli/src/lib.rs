@@ -1,1 +1,5 @@
 //! The `hyperchart` command, as a library.
+
+mod commands;
+
+pub use commands::main;

@@ -1,3 +1,5 @@
 //! The `hyperchart` binary.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hyperchart_cli::main()
+}

@@ -11,12 +11,12 @@ pub(crate) fn now() -> Millis {
 }
 
 /// A time as `2027-01-31T09:30:00Z`.
-pub(crate) fn timestamp(time: Millis) -> String {
+pub fn timestamp(time: Millis) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(time.min(END_OF_CALENDAR))).to_string()
 }
 
 /// A length of time in its two largest units, as `3h 20m`.
-pub(crate) fn span(millis: Millis) -> String {
+pub fn span(millis: Millis) -> String {
     let rounded = if millis < 1000 { millis } else { millis / 1000 * 1000 };
     let whole = humantime::format_duration(Duration::from_millis(rounded)).to_string();
     whole.split(' ').take(2).collect::<Vec<_>>().join(" ")

@@ -23,7 +23,7 @@ pub mod text;
 pub mod workspace;
 
 pub use chart::Runnable;
-pub use cli::main;
+pub use cli::{main, main_with};
 pub use engine::{Ending, Execution, Remote, RunEvent, Session, Stand};
 pub use error::{Error, Result};
 pub use jobs::Replies;

@@ -1,3 +1,60 @@
-//! The command line.
-/// Runs a chart.
-pub fn main() {}
+//! The commands that a chart's own program and `hyperchart` share.
+
+mod arguments;
+mod commands;
+mod form;
+mod front;
+mod handover;
+mod inspect;
+mod operate;
+mod progress;
+mod start;
+mod watch;
+pub mod words;
+
+pub use commands::{ChartArgument, Command, Global, NamedChart};
+pub use front::{Front, Source, parse};
+
+use crate::{Options, Runnable};
+use clap::{CommandFactory, Parser};
+use commands::OwnChart;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+#[derive(Parser)]
+#[command(after_help = "With no command, it runs the chart.")]
+struct OwnProgram {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command<OwnChart>,
+}
+
+/// Gives the chart `C` a command line. With no command, it runs.
+pub fn main<C: hyperchart::Chart>() -> ExitCode {
+    main_with::<C>(Options::default())
+}
+
+/// Like [`main`], with `defaults` for whatever the command line leaves out.
+pub fn main_with<C: hyperchart::Chart>(defaults: Options) -> ExitCode {
+    own_main(Runnable::of::<C>(), defaults)
+}
+
+fn own_main(chart: Runnable, defaults: Options) -> ExitCode {
+    let mut args: Vec<OsString> = std::env::args_os().collect();
+    let first_word = handover::positions(&args).first().map(|&at| &args[at]);
+    let asks_for_help = args.iter().any(|arg| arg == "--help" || arg == "-h");
+    let is_command = |word: &OsString| word == "help" || OwnProgram::command().find_subcommand(word).is_some();
+    // A word without `=` is left for the parser, which can suggest the command that was meant.
+    if first_word.map_or(!asks_for_help, |word| !is_command(word) && word.to_string_lossy().contains('=')) {
+        args.insert(args.len().min(1), "run".into());
+    }
+    let explained =
+        |command: clap::Command| if asks_for_help { arguments::with_help(command, chart.chart()) } else { command };
+    let OwnProgram { global, command } = match parse(&args, explained) {
+        Ok(parsed) => parsed,
+        Err(exit) => return exit,
+    };
+    Front::new(global, args, Some(chart), defaults)
+        .finish(|front| front.execute(command, &|path| Source::at(path.as_ref())))
+}

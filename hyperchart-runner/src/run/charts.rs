@@ -35,7 +35,7 @@ impl Run {
 
     /// `chart`, with its assets in this run's directory.
     pub(crate) fn program(&self, chart: &Runnable) -> Arc<Program> {
-        Arc::new(chart.program().with_asset_dir(self.dir().join("assets").to_string_lossy()))
+        Arc::new(chart.program().with_asset_dir(self.dir().join("artifact_store/assets").to_string_lossy()))
     }
 
     /// Who can go on with the run.

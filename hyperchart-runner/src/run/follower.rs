@@ -79,12 +79,8 @@ pub struct Status {
 impl Run {
     /// Folds a branch's history, or that of record `at`.
     pub fn follow(&self, branch: &str, at: Option<Seq>) -> Result<Follower> {
-        self.follow_under(&self.program(&self.chart()?), branch, at)
-    }
-
-    pub(super) fn follow_under(&self, program: &Arc<Program>, branch: &str, at: Option<Seq>) -> Result<Follower> {
         let (mut log, chart) = (self.log(), self.store.get(names::CHART, 0)?);
-        let folded = self.fold_fitting(&mut log, program, branch, at)?;
+        let folded = self.fold_fitting(&mut log, &self.program(&self.chart()?), branch, at)?;
         Ok(Follower { run: self.clone(), log, branch: branch.into(), at, chart, folded })
     }
 
@@ -110,12 +106,7 @@ impl Run {
 
     /// How a branch stands, or stood at record `at`.
     pub fn status(&self, branch: &str, at: Option<Seq>) -> Result<Status> {
-        let was_live = self.store.is_locked()?;
-        let mut follower = self.follow(branch, at)?;
-        if was_live {
-            follower.refresh(|_, _| {})?;
-        }
-        follower.status()
+        self.follow(branch, at)?.status()
     }
 
     /// How a branch with this outcome stands. A run is live only while its lock is held.
@@ -174,7 +165,11 @@ impl Follower {
     }
 
     /// The whole view.
-    pub fn status(&self) -> Result<Status> {
+    pub fn status(&mut self) -> Result<Status> {
+        // A runner that has just let go may have finished the run since the last reading.
+        if self.state()? == RunState::Stopped {
+            self.refresh(|_, _| {})?;
+        }
         let work_dir = self.run.work_dir(self.log.index().branch(&self.branch)?)?;
         Ok(Status {
             warning: self.folded.misfit.clone(),

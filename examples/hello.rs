@@ -1,0 +1,21 @@
+//! The smallest chart: one script, and the file that it must leave.
+//!
+//! `cargo run --example hello`
+
+use hyperchart::chart;
+
+chart! {
+    /// Writes a greeting to hello.txt.
+    chart Hello {
+        script write {
+            run: ["sh", "-c", "echo 'Hello from Hyperchart' > hello.txt"],
+            artifact greeting = "hello.txt",
+            on WRITTEN => done,
+        }
+        final done;
+    }
+}
+
+fn main() -> std::process::ExitCode {
+    hyperchart_runner::main::<Hello>()
+}

@@ -1,0 +1,59 @@
+//! The commands of `hyperchart`: those that a chart's own program has, and the rest.
+
+use clap::{CommandFactory, Parser, Subcommand};
+use hyperchart::Value;
+use hyperchart_runner::cli::{self, Front, Global, NamedChart, Source};
+use hyperchart_runner::{Options, Result};
+use std::process::ExitCode;
+
+/// Runs, inspects and steers long agent workflows.
+#[derive(Parser)]
+#[command(name = "hyperchart", version)]
+struct Hyperchart {
+    #[command(flatten)]
+    global: Global,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
+enum Command {
+    #[command(flatten)]
+    Shared(cli::Command<NamedChart>),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs `hyperchart` on this process's arguments.
+pub fn main() -> ExitCode {
+    let args: Vec<_> = std::env::args_os().collect();
+    let front = |global| Front::new(global, args.clone(), None, Options::default());
+    let helper = front(Global::default());
+    if let Some(helped) = helper.chart_help(Hyperchart::command(), &find_chart) {
+        return helper.finish(|_| helped.map(|()| ExitCode::SUCCESS));
+    }
+    match cli::parse(&args, |grammar| grammar) {
+        Ok(Hyperchart { global, command }) => front(global).finish(|front| execute(front, command)),
+        Err(exit) => exit,
+    }
+}
+
+fn find_chart(name: &str) -> Result<Source> {
+    Source::at(name.as_ref())
+}
+
+fn execute(front: &Front, command: Command) -> Result<ExitCode> {
+    match command {
+        Command::Shared(command) => return front.execute(command, &find_chart),
+        Command::Completions { shell } => completions(front, shell)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn completions(front: &Front, shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Hyperchart::command(), "hyperchart", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    front.answer(&Value::object([("script", Value::from(&*script))]), || script.to_string())
+}

@@ -1,0 +1,77 @@
+//! A chart's arguments, as they are typed and as `--help` lists them.
+
+use super::words::{is_text, type_name};
+use crate::{Error, Result, text};
+use hyperchart::model::chart::{Chart, Const, Param};
+use hyperchart::model::value::ValueError;
+use hyperchart::{Object, Str, Value};
+use std::path::Path;
+
+/// The arguments in `file`, overridden by each `name=value`.
+pub(super) fn gather(chart: &Chart, file: Option<&Path>, values: &[String]) -> Result<Object> {
+    let mut args = match file {
+        Some(file) => {
+            let not_an_object = ValueError::new(r#"it must be an object such as {"name": "value"}"#);
+            text::read_json(file)?
+                .as_object()
+                .ok_or(not_an_object)
+                .map_err(Error::invalid(file.display().to_string()))?
+                .to_vec()
+        }
+        None => Vec::new(),
+    };
+    let from_file = args.len();
+    for pair in values {
+        let refuse =
+            |what: &str, problem: String| Error::invalid(format!("the argument `{what}`"))(ValueError::new(problem));
+        let (name, typed) = pair.split_once('=').ok_or_else(|| refuse(pair, "write it as NAME=VALUE".into()))?;
+        if args[from_file..].iter().any(|(earlier, _)| earlier == name) {
+            return Err(refuse(name, "it is given twice".into()));
+        }
+        let value =
+            read(chart.args.iter().find(|param| param.name == name), typed).map_err(|problem| refuse(name, problem))?;
+        args.push((Str::from(name), value));
+    }
+    Ok(args.into())
+}
+
+fn read(param: Option<&Param>, typed: &str) -> Result<Value, String> {
+    let has_text_default =
+        param.and_then(|param| param.default.as_ref()).is_some_and(|default| default.value().as_str().is_some());
+    match param.and_then(|param| param.ty.as_ref()).map(|ty| ty.schema()) {
+        Some(schema) if is_text(&schema) => Ok(typed.into()),
+        Some(schema) => {
+            typed.parse().map_err(|error| format!("expected {}, written as JSON: {error}", type_name(&schema)))
+        }
+        None if has_text_default => Ok(typed.into()),
+        // With no type to go by, only what reads back unchanged is a number: `1.10` stays text.
+        None => Ok(typed
+            .parse()
+            .ok()
+            .filter(|value: &Value| value.as_number().is_none() || value.to_string() == typed)
+            .unwrap_or(typed.into())),
+    }
+}
+
+/// Adds the chart's description and arguments to the help of `grammar` and of its `run` command.
+pub(super) fn with_help(grammar: clap::Command, chart: &Chart) -> clap::Command {
+    let usage = |param: &Param| {
+        format!("{}=<{}>", param.name, param.ty.as_ref().map_or("value".into(), |ty| type_name(&ty.schema())))
+    };
+    let width = chart.args.iter().map(|param| usage(param).len()).max().unwrap_or(0);
+    let mut listing =
+        String::from(if chart.args.is_empty() { "The chart takes no arguments." } else { "The chart's arguments:" });
+    for param in &chart.args {
+        let default = param.default.as_ref().map(Const::value).map(|value| format!(" [default: {value}]"));
+        let note =
+            format!("{}{}", param.doc.split_whitespace().collect::<Vec<_>>().join(" "), default.unwrap_or_default());
+        listing += format!("\n  {:width$}  {}", usage(param), note.trim()).trim_end();
+    }
+    let about = text::printable(if chart.doc.is_empty() { &chart.id } else { &chart.doc }).into_owned();
+    let listing = text::printable(&listing).into_owned();
+    let general = grammar.get_after_help().map(|help| format!("{help}\n\n")).unwrap_or_default();
+    grammar
+        .about(about.clone())
+        .after_help(general + &listing)
+        .mut_subcommand("run", |run| run.about(about).after_help(listing))
+}

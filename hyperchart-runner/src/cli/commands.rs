@@ -1,0 +1,255 @@
+//! What can be typed.
+
+use clap::{ArgGroup, Args, Subcommand};
+use hyperchart::Str;
+use hyperchart::log::{MAIN, Seq};
+use std::path::PathBuf;
+
+/// The options that go with every command.
+#[derive(Args, Clone, Default)]
+pub struct Global {
+    /// Print one JSON value on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+/// How a command line names a chart.
+pub trait ChartArgument: Args {
+    /// The name; absent in a chart's own program.
+    fn name(&self) -> Option<&str>;
+}
+
+/// A chart's own program names none.
+#[derive(Args)]
+pub(super) struct OwnChart {}
+
+impl ChartArgument for OwnChart {
+    fn name(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// The CHART of `hyperchart`'s commands.
+#[derive(Args)]
+pub struct NamedChart {
+    /// A chart's name in the project, a chart program, or a chart.json
+    #[arg(value_name = "CHART")]
+    chart: String,
+}
+
+impl ChartArgument for NamedChart {
+    fn name(&self) -> Option<&str> {
+        Some(&self.chart)
+    }
+}
+
+/// A command on a chart or a run.
+#[derive(Subcommand)]
+pub enum Command<C: ChartArgument> {
+    /// Start a run
+    Run(RunArgs<C>),
+    /// Go on with a stopped run
+    Resume(ResumeArgs),
+    /// Reopen a failed run, and run only what failed or was cancelled
+    Retry(ResumeArgs),
+    /// Show where a run stands
+    Status(StatusArgs),
+    /// Answer a question that a run is asking
+    Respond(RespondArgs),
+    /// End a run's actions; it can be resumed
+    Stop(RunArg),
+    /// Show a run's facts
+    Log(LogArgs),
+    /// List the runs, newest first
+    List,
+    /// Remove a run that is not running
+    Delete(RunArg),
+    /// Make a new branch from a record; it starts nothing
+    Fork(ForkArgs),
+    /// List a run's branches
+    Branches(RunArg),
+    /// Take a branch back to an earlier point; no record is removed
+    Rewind(RewindArgs),
+    /// Print the chart as chart.json
+    Describe(C),
+    /// Print the chart as a Mermaid diagram
+    Graph(C),
+    /// Check the chart, and whether a run could go on with it
+    Check(CheckArgs<C>),
+}
+
+#[derive(Args)]
+pub struct RunArg {
+    /// A run's directory, its id, the start of its id, or `last`
+    #[arg(value_name = "RUN")]
+    pub name: String,
+}
+
+#[derive(Args)]
+pub struct BranchArg {
+    /// The branch
+    #[arg(long = "branch", id = "branch", value_name = "B", default_value = MAIN)]
+    pub name: String,
+}
+
+#[derive(Args)]
+pub struct RunArgs<C: ChartArgument> {
+    #[command(flatten)]
+    pub chart: C,
+    /// The chart's arguments: text as it is, anything else as JSON
+    #[arg(value_name = "NAME=VALUE")]
+    pub values: Vec<String>,
+    /// Take arguments from a file that holds a JSON object
+    #[arg(long, value_name = "FILE")]
+    pub args: Option<PathBuf>,
+    /// Keep the run's own files here
+    #[arg(long, value_name = "DIR")]
+    pub run_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub driving: Driving,
+}
+
+#[derive(Args)]
+pub struct Driving {
+    /// Work here; a new run works in the current directory by default
+    #[arg(long, value_name = "DIR")]
+    pub work_dir: Option<PathBuf>,
+    /// Answer agent and user states from a file, for a dry run
+    #[arg(long, value_name = "FILE")]
+    pub replies: Option<PathBuf>,
+    /// The coding agent; by default, the one that is installed
+    #[arg(long, value_name = "claude|pi")]
+    pub agent: Option<String>,
+    /// The model, for states and definitions that name none
+    #[arg(long, value_name = "M")]
+    pub model: Option<String>,
+    /// Stop, resumably, once agents have spent this many dollars
+    #[arg(long, value_name = "N", value_parser = dollars)]
+    pub budget_usd: Option<f64>,
+    /// Run in the background
+    #[arg(long)]
+    pub detach: bool,
+    /// Exit with status 3 when only a person's answer is left to wait for
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|amount: &f64| amount.is_finite() && *amount > 0.0)
+        .ok_or("expected an amount above 0, such as 2.50")
+}
+
+#[derive(Args)]
+pub struct ResumeArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The branch to drive; repeat it to drive several [default: main]
+    #[arg(long = "branch", value_name = "B")]
+    pub branches: Vec<Str>,
+    /// Go on with this edited chart
+    #[arg(long, value_name = "CHART")]
+    pub chart: Option<String>,
+    #[command(flatten)]
+    pub driving: Driving,
+    /// Nobody reads this process's output.
+    #[arg(long, hide = true)]
+    pub background: bool,
+    /// Journal the answers that wait, and start nothing.
+    #[arg(long, hide = true)]
+    pub answers_only: bool,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    #[command(flatten)]
+    pub branch: BranchArg,
+    /// Show the run as it stood at this record
+    #[arg(long, value_name = "SEQ")]
+    pub at: Option<Seq>,
+}
+
+#[derive(Args)]
+pub struct RespondArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The answer
+    pub event: Str,
+    /// The gate's number; needed if several are open
+    #[arg(long, value_name = "SEQ")]
+    pub gate: Option<Seq>,
+    /// The gate's branch; needed if several share the gate
+    #[arg(long, value_name = "B")]
+    pub branch: Option<Str>,
+    /// What goes with the answer
+    #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+    pub output: Option<String>,
+    /// Leave a stopped run stopped
+    #[arg(long)]
+    pub no_resume: bool,
+}
+
+#[derive(Args)]
+pub struct LogArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// Keep printing for as long as the run is running
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+#[derive(Args)]
+pub struct ForkArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The new branch's name
+    #[arg(id = "new", value_name = "NAME")]
+    pub name: Str,
+    /// The last record that it shares with its source
+    #[arg(long, value_name = "SEQ")]
+    pub at: Seq,
+    /// Where it works; by default, a directory in the run
+    #[arg(long, value_name = "DIR")]
+    pub work_dir: Option<PathBuf>,
+    /// Why, for the record
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("target").required(true))]
+pub struct RewindArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// Go back to before the first record of this state
+    #[arg(long, value_name = "PATH", group = "target")]
+    pub state: Option<String>,
+    /// Go back to before this record
+    #[arg(long, value_name = "SEQ", group = "target")]
+    pub at: Option<Seq>,
+    /// Go back only as far as an edited chart needs
+    #[arg(long, group = "target")]
+    pub compatible: bool,
+    /// Keep the record itself
+    #[arg(long, conflicts_with = "compatible")]
+    pub after: bool,
+    /// The edited chart, for --compatible
+    #[arg(long, value_name = "CHART", conflicts_with_all = ["state", "at"])]
+    pub chart: Option<String>,
+    #[command(flatten)]
+    pub branch: BranchArg,
+}
+
+#[derive(Args)]
+pub struct CheckArgs<C: ChartArgument> {
+    #[command(flatten)]
+    pub chart: C,
+    /// Replay this run under the chart
+    #[arg(long, value_name = "RUN")]
+    pub against: Option<String>,
+    #[command(flatten)]
+    pub branch: BranchArg,
+}

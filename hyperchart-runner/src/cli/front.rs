@@ -1,0 +1,182 @@
+//! What every command has at hand, and how it prints and exits.
+
+use super::commands::{ChartArgument, Command, Global};
+use crate::text::{printable, quoted};
+use crate::{Error, Options, Result, Run, Runnable, Runner};
+use hyperchart::Value;
+use serde::Serialize;
+use std::cell::RefCell;
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// The exit status of a command that was refused.
+pub(super) const REFUSED: u8 = 2;
+
+/// What CHART turned out to be.
+pub enum Source {
+    /// A chart that this program has.
+    Chart(Runnable),
+    /// A chart's own program.
+    Program(PathBuf),
+}
+
+impl Source {
+    /// The file at `path`, which is a program if it can be executed and is not named `*.json`.
+    pub fn at(path: &Path) -> Result<Self> {
+        let absolute = std::path::absolute(path).map_err(Error::system("find the current directory"))?;
+        let is_json = path.extension().is_some_and(|extension| extension == "json");
+        match crate::process::find_program(&absolute.to_string_lossy(), Path::new("/")).filter(|_| !is_json) {
+            Some(program) => Ok(Self::Program(program)),
+            None => Runnable::load(path).map(Self::Chart),
+        }
+    }
+}
+
+/// Finds the chart that a command line names.
+pub(super) type Charts<'a> = &'a dyn Fn(&str) -> Result<Source>;
+
+/// One invocation of a command line.
+pub struct Front {
+    pub(super) global: Global,
+    pub(super) args: Vec<OsString>,
+    pub(super) own: Option<Runnable>,
+    pub(super) defaults: Options,
+    /// The run that the command is about, so that advice can name it in a way that finds it.
+    found: RefCell<Option<Run>>,
+}
+
+/// Parses a command line, or else prints why not and gives the exit status.
+pub fn parse<P: clap::Parser>(
+    args: &[OsString],
+    adjust: impl FnOnce(clap::Command) -> clap::Command,
+) -> Result<P, ExitCode> {
+    let matches = adjust(P::command()).try_get_matches_from(args);
+    matches.and_then(|matches| P::from_arg_matches(&matches)).map_err(|error| {
+        _ = error.print();
+        if error.use_stderr() && args.iter().any(|arg| arg == "--json") {
+            _ = write_out(&format!("{}\n", Value::object([("error", error.to_string().into())])));
+        }
+        ExitCode::from(if error.use_stderr() { REFUSED } else { 0 })
+    })
+}
+
+pub(super) fn write_out(text: &str) -> Result<()> {
+    let mut out = std::io::stdout().lock();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).map_err(Error::system("write to stdout"))
+}
+
+/// Progress and notices are not worth failing a run for.
+pub(super) fn tell(text: &str) {
+    _ = std::io::stderr().write_all(printable(&format!("{text}\n")).as_bytes());
+}
+
+impl Front {
+    /// `own` is the chart that this program was built with, if any.
+    pub fn new(global: Global, args: Vec<OsString>, own: Option<Runnable>, defaults: Options) -> Self {
+        Self { global, args, own, defaults, found: RefCell::default() }
+    }
+
+    /// Whether `--json` was given.
+    pub fn wants_json(&self) -> bool {
+        self.global.json
+    }
+
+    /// The runs that this command line works on.
+    pub fn runner(&self) -> Result<Runner> {
+        let program = std::env::current_exe().map_err(Error::system("find this program"))?;
+        let runner = Runner::new()?.with_command_line(program);
+        Ok(self.own.iter().cloned().fold(runner, Runner::for_chart))
+    }
+
+    /// The run that RUN means.
+    pub fn find(&self, name: &str) -> Result<Run> {
+        self.runner()?.find(name).inspect(|run| self.is_about(run))
+    }
+
+    pub(super) fn is_about(&self, run: &Run) {
+        self.found.replace(Some(run.clone()));
+    }
+
+    /// Carries out one of the shared commands.
+    pub fn execute<C: ChartArgument>(
+        &self,
+        command: Command<C>,
+        charts: &dyn Fn(&str) -> Result<Source>,
+    ) -> Result<ExitCode> {
+        let done = match command {
+            Command::Run(args) => return self.run(self.chart(args.chart.name(), charts)?, args),
+            Command::Resume(args) => return self.resume(args, false, charts),
+            Command::Retry(args) => return self.resume(args, true, charts),
+            Command::Check(args) => {
+                return self.check(&self.chart(args.chart.name(), charts)?, args.against.as_deref(), &args.branch.name);
+            }
+            Command::Describe(chart) => self.describe(&self.chart(chart.name(), charts)?),
+            Command::Graph(chart) => self.graph(&self.chart(chart.name(), charts)?),
+            Command::Status(args) => self.status(&args),
+            Command::Log(args) => self.log(&args),
+            Command::List => self.list(),
+            Command::Branches(run) => self.branches(&self.find(&run.name)?),
+            Command::Respond(args) => self.respond(args),
+            Command::Stop(run) => self.stop(&self.find(&run.name)?),
+            Command::Delete(run) => self.delete(self.find(&run.name)?),
+            Command::Fork(args) => self.fork(args),
+            Command::Rewind(args) => self.rewind(args, charts),
+        };
+        done.map(|()| ExitCode::SUCCESS)
+    }
+
+    /// Prints a command's answer: `json` under `--json`, and else what `text` gives.
+    pub fn answer(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        if !self.global.json {
+            return write_out(&printable(&format!("{}\n", text().trim_end())));
+        }
+        let mut line = Vec::new();
+        hyperchart::model::value::write_json(&mut line, json)
+            .map_err(|error| Error::system("write JSON")(error.into()))?;
+        line.push(b'\n');
+        write_out(&String::from_utf8_lossy(&line))
+    }
+
+    /// `rest` as a whole command that can be pasted.
+    pub fn suggest(&self, rest: &str) -> String {
+        let program = self.args.first().map_or("hyperchart".into(), |name| name.to_string_lossy());
+        let unlisted =
+            |run: &&Run| !run.runner().store.open(run.id()).is_ok_and(|listed| listed.local_dir() == run.dir());
+        match (self.found.borrow().as_ref().filter(unlisted), rest.split_once(' ')) {
+            (Some(run), Some((command, more))) if more.starts_with(run.id()) => {
+                format!(
+                    "{} {command} {}{}",
+                    quoted(&program),
+                    quoted(&run.dir().to_string_lossy()),
+                    &more[run.id().len()..]
+                )
+            }
+            _ => format!("{} {rest}", quoted(&program)),
+        }
+    }
+
+    /// Does the work, and turns an error into a message and an exit status.
+    pub fn finish(&self, work: impl FnOnce(&Self) -> Result<ExitCode>) -> ExitCode {
+        work(self).unwrap_or_else(|error| match error {
+            Error::System { source, .. } if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+            error => {
+                self.complain(&error, error.next_command());
+                REFUSED.into()
+            }
+        })
+    }
+
+    pub(super) fn complain(&self, error: &Error, next: Option<String>) {
+        tell(&format!("error: {error}"));
+        next.iter().for_each(|next| tell(&format!("  try: {}", self.suggest(next))));
+        if self.global.json {
+            let fields = [("error", Some(error.to_string())), ("next", next)];
+            _ = self.answer(
+                &Value::object(fields.into_iter().filter_map(|(key, text)| Some((key, text?.into())))),
+                String::new,
+            );
+        }
+    }
+}

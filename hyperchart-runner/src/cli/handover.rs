@@ -1,0 +1,82 @@
+//! Only a compiled chart's own program has its types, so `hyperchart` becomes that program.
+
+use super::commands::{Command, Global, NamedChart};
+use super::front::{Charts, Front, Source};
+use crate::run::Executor;
+use crate::{Error, Result, Run, Runnable};
+use clap::{Args, Subcommand};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+
+/// Where the words are that are neither options nor their values: the command, then CHART or RUN.
+pub(super) fn positions(args: &[OsString]) -> Vec<usize> {
+    if args.len() < 2 {
+        return Vec::new();
+    }
+    let grammar = Command::<NamedChart>::augment_subcommands(Global::augment_args(clap::Command::new("")));
+    let options = || grammar.get_subcommands().chain([&grammar]).flat_map(clap::Command::get_arguments);
+    let takes_value = |arg: &OsString| {
+        let name = arg.to_str().and_then(|arg| arg.strip_prefix("--"));
+        name.is_some() && options().any(|option| option.get_long() == name && option.get_action().takes_values())
+    };
+    (1..args.len())
+        .filter(|&at| !args[at].as_encoded_bytes().starts_with(b"-") && !takes_value(&args[at - 1]))
+        .collect()
+}
+
+impl Front {
+    /// The chart that CHART means. If that is a program, this does not return.
+    pub(super) fn chart(&self, name: Option<&str>, charts: Charts<'_>) -> Result<Runnable> {
+        match self.own.clone().map_or_else(|| charts(name.unwrap_or_default()), |own| Ok(Source::Chart(own)))? {
+            Source::Chart(chart) => Ok(chart),
+            Source::Program(program) => Err(self.hand_over(&program, None)),
+        }
+    }
+
+    /// The chart to go on with `run`: `edited`, or else the run's own. If that is a program, this does not return.
+    pub(super) fn chart_for(&self, run: &Run, edited: Option<&str>, charts: Charts<'_>) -> Result<Runnable> {
+        let source = match edited {
+            Some(name) => charts(name)?,
+            None => match run.executor()? {
+                Executor::Here(chart) => Source::Chart(chart),
+                Executor::Program(program) => Source::Program(program),
+            },
+        };
+        match source {
+            Source::Chart(chart) => Ok(chart),
+            Source::Program(program) => Err(self.hand_over(&program, Some(run))),
+        }
+    }
+
+    /// Becomes `program`, with the same command less its CHART. Returns only if that fails.
+    pub fn hand_over(&self, program: &Path, run: Option<&Run>) -> Error {
+        let mut args = self.args.clone();
+        match (positions(&args).get(1), run) {
+            // `last` and a prefix could mean another run there.
+            (Some(&at), Some(run)) => args[at] = run.address(),
+            (Some(&at), None) => _ = args.remove(at),
+            (None, _) => {}
+        }
+        if let Some(at) = args.iter().position(|arg| arg == "--chart") {
+            args.drain(at..args.len().min(at + 2));
+        }
+        args.retain(|arg| !arg.as_encoded_bytes().starts_with(b"--chart="));
+        let mut command = std::process::Command::new(program);
+        args.first().into_iter().for_each(|name| _ = command.arg0(name));
+        Error::system(format!("start {}", program.display()))(command.args(args.iter().skip(1)).exec())
+    }
+
+    /// For `run CHART --help`, which lists the chart's arguments: prints that help, or gives `None` if
+    /// the command line asks for something else.
+    pub fn chart_help(&self, grammar: clap::Command, charts: &dyn Fn(&str) -> Result<Source>) -> Option<Result<()>> {
+        let words: Vec<_> = positions(&self.args).into_iter().filter_map(|at| self.args[at].to_str()).collect();
+        let (["run", name, ..], true) = (&words[..], self.args.iter().any(|arg| arg == "--help" || arg == "-h")) else {
+            return None;
+        };
+        Some(self.chart(Some(name), charts).map(|chart| {
+            let help = super::arguments::with_help(grammar, chart.chart()).try_get_matches_from(&self.args);
+            help.err().into_iter().for_each(|help| _ = help.print());
+        }))
+    }
+}

@@ -1,0 +1,95 @@
+//! The commands that change a run without driving it: `respond`, `stop`, `delete`, `fork` and `rewind`.
+
+use super::commands::{ForkArgs, RespondArgs, RewindArgs};
+use super::front::{Charts, Front};
+use crate::error::branch_flag;
+use crate::run::{Answer, Fork, Moved, RewindTo};
+use crate::{Error, Result, Run};
+use hyperchart::Value;
+use hyperchart::model::value::ValueError;
+
+impl Front {
+    pub(super) fn respond(&self, args: RespondArgs) -> Result<()> {
+        let run = self.find(&args.run.name)?;
+        let not_json = |error| {
+            ValueError::new(format_args!(r#"it must be JSON, so text needs its quotes, as in '"text"': {error}"#))
+        };
+        let output =
+            args.output.map(|json| json.parse().map_err(not_json)).transpose().map_err(Error::invalid("--output"))?;
+        let answer =
+            Answer { gate: args.gate, branch: args.branch, resume: !args.no_resume, ..Answer::new(args.event, output) };
+        let answered = run.respond(&answer)?;
+        self.answer(&answered, || {
+            let what = match (answered.repeated, answered.recorded) {
+                (true, _) => "already has that answer",
+                (_, true) => "is answered",
+                (_, false) => "takes the answer when the run's own program next goes on with it",
+            };
+            let next = if args.no_resume && !answered.running { "resume" } else { "status" };
+            let next = self.suggest(&format!("{next} {}{}", run.id(), branch_flag(&answered.branch_id)));
+            format!("`{}` (gate {}) {what}\n  next: {next}", answered.state, answered.gate)
+        })
+    }
+
+    pub(super) fn stop(&self, run: &Run) -> Result<()> {
+        let was_running = run.stop()?;
+        self.answer(&Value::object([("runId", run.id().into()), ("wasRunning", was_running.into())]), || {
+            match was_running {
+                true => format!("stopped run {}\n  next: {}", run.id(), self.suggest(&format!("resume {}", run.id()))),
+                false => format!("run {} is not running", run.id()),
+            }
+        })
+    }
+
+    pub(super) fn delete(&self, run: Run) -> Result<()> {
+        let id = run.id().to_owned();
+        run.delete()?;
+        self.answer(&Value::object([("runId", id.as_str().into()), ("deleted", true.into())]), || {
+            format!("deleted run {id}")
+        })
+    }
+
+    pub(super) fn fork(&self, args: ForkArgs) -> Result<()> {
+        let run = self.find(&args.run.name)?;
+        let moved = run.fork(&Fork {
+            name: args.name,
+            at: args.at,
+            work_dir: args.work_dir,
+            source: None,
+            reason: args.reason,
+        })?;
+        self.answer(&moved, || {
+            self.moved(&run, &moved, format!("made the branch `{}` at record {}", moved.branch_id, args.at))
+        })
+    }
+
+    pub(super) fn rewind(&self, args: RewindArgs, charts: Charts<'_>) -> Result<()> {
+        let run = self.find(&args.run.name)?;
+        let to = match (args.state, args.at) {
+            (Some(path), _) => RewindTo::State { path, after: args.after },
+            (_, Some(seq)) => RewindTo::Record { seq, after: args.after },
+            _ => {
+                RewindTo::Compatible(args.chart.map(|edited| self.chart_for(&run, Some(&edited), charts)).transpose()?)
+            }
+        };
+        let moved = run.rewind(&args.branch.name, to)?;
+        self.answer(&moved, || {
+            let head = moved.head_seq_id.map_or("the start".into(), |head| format!("record {head}"));
+            let undo = moved
+                .previous_head_seq_id
+                .map(|head| format!("rewind {} --at {head} --after{}", run.id(), branch_flag(&moved.branch_id)));
+            let undo = undo.map(|undo| format!("\n  undo:  {}", self.suggest(&undo))).unwrap_or_default();
+            self.moved(&run, &moved, format!("rewound `{}` to {head}{undo}", moved.branch_id))
+        })
+    }
+
+    fn moved(&self, run: &Run, moved: &Moved, headline: String) -> String {
+        let saved = moved.displaced.iter().map(|file| {
+            let (folder, name) = file.saved.hash.split_at(2);
+            let copy = run.dir().join("artifact_store/objects").join(folder).join(name);
+            format!("\n  put back {}; what was there is saved as {}", file.path.display(), copy.display())
+        });
+        let next = self.suggest(&format!("resume {}{}", run.id(), branch_flag(&moved.branch_id)));
+        format!("{headline}{}\n  files: {}\n  next:  {next}", saved.collect::<String>(), moved.work_dir.display())
+    }
+}

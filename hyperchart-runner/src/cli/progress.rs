@@ -1,0 +1,165 @@
+//! Progress on stderr: plain lines in a pipe, and a live display on a terminal.
+
+use super::front::tell;
+use super::words::{account, shortened, span, spending, tally};
+use crate::run::Gate;
+use crate::text::printable;
+use crate::{RunEvent, clock};
+use hyperchart::Str;
+use hyperchart::log::{Fact, MAIN, Seq, StatePath, Usage, Verdict};
+use hyperchart::machine::{Machine, MapView, PendingView, PhaseView};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+/// The most maps, and the most actions, that the display lists.
+const ROWS: usize = 8;
+
+const ROW_CHARS: usize = 110;
+
+/// The display takes no more than this share of the engine's time.
+const ENGINE_SHARE: u32 = 10;
+
+/// What the display needs to know of one branch.
+pub(super) struct Glimpse {
+    branch: Str,
+    maps: Vec<MapView>,
+    pending: Vec<PendingView>,
+    gates: HashSet<Seq>,
+    usage: Usage,
+    cost: Duration,
+}
+
+impl Glimpse {
+    pub fn of(branch: &Str, machine: &Machine) -> Self {
+        let began = Instant::now();
+        let (mut maps, pending) = (machine.maps(), machine.pending_views(ROWS + 1));
+        maps.truncate(ROWS);
+        let gates = machine.gates().iter().map(|gate| gate.attempt).collect();
+        Self { branch: branch.clone(), maps, pending, gates, usage: machine.usage(), cost: began.elapsed() }
+    }
+
+    pub fn has(&self, gate: &Gate) -> bool {
+        self.branch == gate.branch_id && self.gates.contains(&gate.seq_id)
+    }
+}
+
+pub(super) struct Progress {
+    is_live: bool,
+    /// The display, while it is on the screen.
+    bar: Option<ProgressBar>,
+    /// Lines that stay, and have not been printed.
+    lines: Vec<String>,
+    activity: HashMap<(Str, StatePath), String>,
+    next_glimpse: Instant,
+}
+
+fn on_branch(branch: &str, line: String) -> String {
+    if branch == MAIN { line } else { format!("[{branch}] {line}") }
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        let is_live = !indicatif::ProgressDrawTarget::stderr().is_hidden();
+        Self { is_live, bar: None, lines: Vec::new(), activity: HashMap::new(), next_glimpse: Instant::now() }
+    }
+
+    pub fn say(&mut self, line: String) {
+        self.lines.push(line);
+    }
+
+    pub fn note(&mut self, event: RunEvent) {
+        match event {
+            RunEvent::Activity { branch, state, text } if self.is_live => {
+                _ = self.activity.insert((branch, state), text)
+            }
+            RunEvent::Fact { branch, record } => {
+                if let Fact::Invoked { action, .. } | Fact::Completed { action, .. } = &record.fact
+                    && !self.activity.is_empty()
+                {
+                    self.activity.remove(&(branch.clone(), action.state.clone()));
+                }
+                if self.is_worth_a_line(&record.fact) {
+                    self.lines.push(on_branch(&branch, account(&record.fact)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The display already shows what has started, and counts a map's items.
+    fn is_worth_a_line(&self, fact: &Fact) -> bool {
+        match fact {
+            Fact::Args { .. } | Fact::Session { .. } | Fact::Usage { .. } | Fact::Failed(_) => false,
+            Fact::Invoked { .. } | Fact::Actor(_) => !self.is_live,
+            Fact::Completed { action, .. } | Fact::Validated { action, verdict: Verdict::Accepted, .. } => {
+                !self.is_live || !action.state.as_str().contains(['#', '@'])
+            }
+            _ => true,
+        }
+    }
+
+    pub fn wants_glimpse(&self) -> bool {
+        self.is_live && Instant::now() >= self.next_glimpse
+    }
+
+    pub fn flush(&mut self) {
+        if !self.lines.is_empty() {
+            let text = std::mem::take(&mut self.lines).join("\n");
+            self.bar.as_ref().map_or_else(|| tell(&text), |bar| bar.suspend(|| tell(&text)));
+        }
+    }
+
+    /// Takes the display off the screen, until it is drawn again.
+    pub fn clear(&mut self) {
+        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+        self.flush();
+    }
+
+    pub fn draw(&mut self, glimpses: &[Glimpse]) {
+        self.flush();
+        if !self.is_live {
+            return;
+        }
+        self.next_glimpse =
+            Instant::now() + glimpses.iter().map(|glimpse| glimpse.cost).sum::<Duration>() * ENGINE_SHARE;
+        let rows: Vec<_> = glimpses
+            .iter()
+            .flat_map(|glimpse| self.rows(glimpse))
+            .map(|row| shortened(&printable(&row), ROW_CHARS))
+            .collect();
+        let style = || {
+            ProgressStyle::with_template("{spinner:.cyan} {msg}").unwrap_or_else(|_| ProgressStyle::default_spinner())
+        };
+        let bar = self.bar.get_or_insert_with(|| ProgressBar::new_spinner().with_style(style()));
+        bar.set_message(rows.join("\n  "));
+        bar.tick();
+    }
+
+    fn rows(&self, glimpse: &Glimpse) -> Vec<String> {
+        let mut rows: Vec<_> = glimpse.maps.iter().map(|map| format!("{}: {}", map.state, tally(map))).collect();
+        for pending in glimpse.pending.iter().take(ROWS) {
+            let activity = self.activity.get(&(glimpse.branch.clone(), pending.state.clone()));
+            rows.push(format!("{}{}", doing(pending), activity.map(|text| format!(": {text}")).unwrap_or_default()));
+        }
+        rows.extend((glimpse.pending.len() > ROWS).then(|| "and more".into()));
+        rows.extend((glimpse.usage != Usage::default()).then(|| format!("spent: {}", spending(&glimpse.usage))));
+        rows.into_iter().map(|row| on_branch(&glimpse.branch, row)).collect()
+    }
+}
+
+/// A pending action in a line: `write (agent, 3m 20s)`.
+pub(super) fn doing(pending: &PendingView) -> String {
+    let now = clock::now();
+    let phase = match (&pending.retry, pending.phase) {
+        (Some(retry), _) if retry.until > now => {
+            format!(", waiting until {} after: {}", clock::timestamp(retry.until), shortened(&retry.error, ROW_CHARS))
+        }
+        (Some(retry), _) if retry.failures > 0 => format!(", attempt {}", retry.failures + 1),
+        (_, PhaseView::Validating) => ", with its guard".into(),
+        (_, PhaseView::Rejected) => ", after a rejection".into(),
+        (_, PhaseView::Running) => String::new(),
+    };
+    let age = now.saturating_sub(pending.started_at) / 1000 * 1000;
+    format!("{} ({}, {}{phase})", pending.state, pending.kind.name(), span(age))
+}

@@ -1,0 +1,184 @@
+//! `run`, `resume` and `retry`.
+
+use super::arguments;
+use super::commands::{ChartArgument, Driving, ResumeArgs, RunArgs};
+use super::front::{Charts, Front, tell};
+use super::watch::watch;
+use super::words::{span, spending};
+use crate::error::branch_flag;
+use crate::run::{Gate, Status};
+use crate::{Ending, Error, Options, Patience, Replies, Result, Run, Runnable, Session, Stand, clock};
+use hyperchart::Value;
+use hyperchart::log::MAIN;
+use serde::Serialize;
+use std::process::ExitCode;
+
+const FAILED: u8 = 1;
+const WAITING: u8 = 3;
+pub(super) const STOPPED: u8 = 130;
+
+/// Who a final notice on a command's stderr counts as delivered to.
+const AUDIENCE: &str = "terminal";
+
+/// The first branch's view, and every branch's if there are several.
+#[derive(Serialize)]
+struct Views<'a> {
+    #[serde(flatten)]
+    first: Option<&'a Status>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    branches: &'a [Status],
+}
+
+impl Front {
+    pub(super) fn run<C: ChartArgument>(&self, chart: Runnable, args: RunArgs<C>) -> Result<ExitCode> {
+        let values = arguments::gather(chart.chart(), args.args.as_deref(), &args.values)?;
+        let mut options = self.options(&args.driving)?;
+        options.run_dir = args.run_dir.or(options.run_dir);
+        self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, MAIN, false)
+    }
+
+    pub(super) fn resume(&self, args: ResumeArgs, retry: bool, charts: Charts<'_>) -> Result<ExitCode> {
+        let run = self.find(&args.run.name)?;
+        let chart = self.chart_for(&run, args.chart.as_deref(), charts)?;
+        let first = args.branches.first().cloned().unwrap_or(MAIN.into());
+        let options = Options { branches: args.branches, ..self.options(&args.driving)? };
+        if args.answers_only {
+            Session::record_answers(&run, &chart, options)?;
+            return self.answer(&Value::object([("runId", run.id().into())]), String::new).map(|()| ExitCode::SUCCESS);
+        }
+        let session = Session::open(&run, &chart, options)?;
+        self.drive(if retry { session.retry()? } else { session }, &args.driving, &first, args.background)
+    }
+
+    fn options(&self, driving: &Driving) -> Result<Options> {
+        let mut options = self.defaults.clone();
+        options.work_dir = driving.work_dir.clone().or(options.work_dir);
+        options.replies = driving.replies.as_deref().map(Replies::load).transpose()?.or(options.replies);
+        options.agent.client = driving.agent.clone().or(options.agent.client);
+        options.agent.model = driving.model.clone().or(options.agent.model);
+        options.agent.budget_usd = driving.budget_usd.or(options.agent.budget_usd);
+        options.patience = if driving.no_wait { Patience::LeaveAtGates } else { options.patience };
+        Ok(options)
+    }
+
+    fn drive(&self, session: Session, driving: &Driving, branch: &str, in_background: bool) -> Result<ExitCode> {
+        let (run, began) = (session.run().clone(), clock::now());
+        self.is_about(&run);
+        session.notices().iter().for_each(|notice| tell(&format!("note: {notice}")));
+        if driving.detach {
+            session.detach()?;
+            tell(&format!(
+                "running in the background\n  next: {}",
+                self.suggest(&format!("status {}{}", run.id(), branch_flag(branch)))
+            ));
+            return self.answer(&run.status(branch, None)?, || run.id().into()).map(|()| ExitCode::SUCCESS);
+        }
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(Error::system("start tokio"))?;
+        let endings = runtime.block_on(watch(self, session, !driving.no_wait));
+        // A function that blocks cannot be cancelled, and must not keep the program alive.
+        runtime.shutdown_background();
+        let endings = match endings? {
+            Ok(endings) => endings,
+            Err(error) => {
+                self.complain(&error, Some(format!("resume {}{}", run.id(), branch_flag(branch))));
+                return Ok(FAILED.into());
+            }
+        };
+        for ending in &endings {
+            self.conclude(&run, ending, clock::now().saturating_sub(began), in_background)?;
+        }
+        // The exit status is the run's, whether or not anyone still reads.
+        _ = self.print_result(&run, &endings);
+        let any = |wanted: fn(&Stand) -> bool| endings.iter().any(|ending| wanted(&ending.stand));
+        let status = [
+            (FAILED, any(|stand| *stand == Stand::Failed)),
+            (STOPPED, any(|stand| matches!(stand, Stand::Stopped(_)))),
+        ];
+        let status =
+            status.into_iter().chain([(WAITING, any(|stand| *stand == Stand::Waiting))]).find(|(_, applies)| *applies);
+        // Freeing a wide run takes time that nobody should wait for.
+        std::mem::forget(endings);
+        Ok(status.map_or(0, |(status, _)| status).into())
+    }
+
+    fn print_result(&self, run: &Run, endings: &[Ending]) -> Result<()> {
+        if !self.wants_json() {
+            let mut outputs = endings.iter().filter_map(|ending| ending.machine.output());
+            return outputs.try_for_each(|output| {
+                self.answer(output, || output.as_str().map_or_else(|| format!("{output:#}"), str::to_owned))
+            });
+        }
+        let views = endings.iter().map(|ending| ending.status(run)).collect::<Result<Vec<_>>>()?;
+        self.answer(&Views { first: views.first(), branches: if views.len() > 1 { &views } else { &[] } }, String::new)
+    }
+
+    /// Says what happened, where the files are, and what to do next.
+    fn conclude(&self, run: &Run, ending: &Ending, took: u64, in_background: bool) -> Result<()> {
+        let (machine, id, flag) = (&ending.machine, run.id(), branch_flag(&ending.branch));
+        let subject = format!(
+            "{}{}",
+            machine.program().chart().id,
+            if flag.is_empty() { String::new() } else { format!(" ({})", ending.branch) }
+        );
+        let (headline, next) = match (&ending.stand, machine.failure()) {
+            (Stand::Complete, _) => (format!("completed in {}", span(took)), format!("log {id}")),
+            (Stand::Failed, Some(failure)) => (
+                format!("failed at `{}`: {}", failure.origin, failure.message()),
+                self.after_failure(id, &flag, machine),
+            ),
+            (Stand::Failed, None) => {
+                let end = machine.active().pop().unwrap_or_default();
+                (format!("failed: it reached `{end}`"), self.after_failure(id, &flag, machine))
+            }
+            (Stand::Waiting, _) => ("is waiting for an answer".into(), format!("respond {id} EVENT{flag}")),
+            (Stand::Stopped(Some(reason)), _) => (format!("was stopped: {reason}"), format!("resume {id}{flag}")),
+            (Stand::Stopped(None), _) => ("was stopped".into(), format!("resume {id}{flag}")),
+        };
+        if let (Some(notice), Some(head)) = (machine.notice(), machine.head())
+            && !run.has_receipt(&ending.branch, head, AUDIENCE)?
+        {
+            let files = notice.artifacts.iter().map(|path| format!("  {}", ending.work_dir.join(path).display()));
+            tell(&notice.text.into_iter().chain(files).collect::<Vec<_>>().join("\n"));
+            if !in_background {
+                // Telling twice is better than failing a run that is over.
+                _ = run.leave_receipt(&ending.branch, head, AUDIENCE);
+            }
+        }
+        let usage = machine.usage();
+        let spent =
+            (usage != Default::default()).then(|| format!("\n  spent: {}", spending(&usage))).unwrap_or_default();
+        let (work, own) = (ending.work_dir.display(), run.dir().display());
+        tell(&format!(
+            "{subject} {headline}{spent}\n  files: {work}\n  run:   {own}\n  next:  {}",
+            self.suggest(&next)
+        ));
+        Ok(())
+    }
+
+    pub(super) fn after_failure(&self, id: &str, flag: &str, machine: &hyperchart::machine::Machine) -> String {
+        if machine.can_retry().is_ok() {
+            format!("retry {id}{flag}")
+        } else {
+            format!("rewind {id} --state STATE{flag}")
+        }
+    }
+
+    /// A question, with the command for each answer.
+    pub(super) fn posed(&self, gate: &Gate) -> String {
+        let mut lines = vec![format!("{} asks (gate {}): {}", gate.state, gate.seq_id, gate.prompt.trim_end())];
+        lines.extend(gate.rejection.iter().map(|reason| format!("  the last answer was rejected: {reason}")));
+        lines.extend(gate.artifacts.iter().map(|path| format!("  your edits to {path} are kept with the answer")));
+        for choice in &gate.choices {
+            let output = choice
+                .schema
+                .as_ref()
+                .map(|schema| format!(" --output {}", crate::text::quoted(&super::words::sketch(schema))));
+            let (event, flag) = (crate::text::quoted(&choice.event), branch_flag(&gate.branch_id));
+            let command =
+                format!("respond {} {event} --gate {}{flag}{}", gate.run_id, gate.seq_id, output.unwrap_or_default());
+            lines.push(format!("  {}", self.suggest(&command)));
+        }
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,112 @@
+//! Stays with a run in the foreground: shows its progress, asks its questions and hears Ctrl-C.
+
+use super::form::{self, Keyboard};
+use super::front::{Front, tell};
+use super::progress::{Glimpse, Progress};
+use super::start::STOPPED;
+use crate::run::Gate;
+use crate::{Ending, Error, Result, RunEvent, Session};
+use std::collections::VecDeque;
+use std::io::IsTerminal;
+use std::pin::Pin;
+use std::time::{Duration, Instant};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Events are taken in batches, so that the engine never has to wake this thread.
+const FRAME: Duration = Duration::from_millis(50);
+
+/// Actions get five seconds to end. After this long, what is left is a function that blocks.
+const STOP_PATIENCE: Duration = Duration::from_secs(8);
+
+/// A question that is on the screen.
+struct Asking {
+    gate: Gate,
+    form: Pin<Box<dyn Future<Output = bool>>>,
+}
+
+/// The outer error means that the run never got going; the inner, that it broke off.
+pub(super) async fn watch(front: &Front, session: Session, may_ask: bool) -> Result<Result<Vec<Ending>>> {
+    let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    // Under `nohup` there is no terminal to hang up.
+    let mut hangup = std::io::stderr().is_terminal().then(|| listen(SignalKind::hangup())).transpose()?;
+    let mut keyboard =
+        (may_ask && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(Keyboard::default);
+    tell(&format!("run {}", session.run().id()));
+    let mut execution = session.drive(&tokio::runtime::Handle::current())?;
+    let (remote, mut progress) = ((*execution).clone(), Progress::new());
+    let (mut unasked, mut asking, mut stopping) = (VecDeque::<Gate>::new(), None::<Asking>, None::<Instant>);
+    loop {
+        let (mut endings, mut is_signalled) = (None, false);
+        tokio::select! {
+            ended = execution.endings_within(FRAME) => endings = ended,
+            _ = interrupt.recv() => is_signalled = true,
+            _ = terminate.recv() => is_signalled = true,
+            Some(_) = async { hangup.as_mut()?.recv().await } => is_signalled = true,
+            Some(was_answered) = async { Some(asking.as_mut()?.form.as_mut().await) } => {
+                let left = asking.take().filter(|_| !was_answered).map(|left| left.gate);
+                if left.is_some() {
+                    // The terminal's input has ended, so this and every later question is left to `respond`.
+                    keyboard = None;
+                    left.into_iter().chain(unasked.drain(..)).for_each(|gate| progress.say(front.posed(&gate)));
+                }
+            }
+        }
+        if is_signalled && stopping.is_some() || stopping.is_some_and(|since| since.elapsed() > STOP_PATIENCE) {
+            // Every fact is synced, and the keepers end whatever is left.
+            progress.clear();
+            tell(&format!(
+                "stopped without waiting\n  next: {}",
+                front.suggest(&format!("resume {}", remote.run().id()))
+            ));
+            std::process::exit(STOPPED.into());
+        }
+        if is_signalled {
+            remote.stop();
+            stopping = Some(Instant::now());
+        }
+        while let Some(event) = execution.try_event() {
+            match event {
+                RunEvent::Gate(gate) if keyboard.is_some() => unasked.push_back(*gate),
+                RunEvent::Gate(gate) => progress.say(front.posed(&gate)),
+                RunEvent::Stopping => _ = stopping.get_or_insert_with(Instant::now),
+                other => progress.note(other),
+            }
+        }
+        if endings.is_some() || stopping.is_some() {
+            unasked.clear();
+            if asking.take().is_some() && keyboard.as_ref().is_some_and(Keyboard::is_waiting) {
+                tell("");
+            }
+        }
+        if let Some(endings) = endings {
+            progress.clear();
+            return Ok(endings);
+        }
+        let wants_glimpse = progress.wants_glimpse() || asking.is_some() || !unasked.is_empty();
+        let looked =
+            if wants_glimpse { tokio::time::timeout(FRAME * 10, remote.inspect(Glimpse::of)).await.ok() } else { None };
+        let Some(Ok(glimpses)) = looked else {
+            if asking.is_none() {
+                progress.flush();
+            }
+            continue;
+        };
+        let is_open = |gate: &Gate| glimpses.iter().any(|glimpse| glimpse.has(gate));
+        if let Some(closed) = asking.take_if(|asking| !is_open(&asking.gate))
+            && keyboard.as_ref().is_some_and(Keyboard::is_waiting)
+        {
+            tell(&format!("\n{} no longer needs an answer", closed.gate.state));
+        }
+        unasked.retain(is_open);
+        if let (None, Some(keyboard)) = (&asking, &keyboard)
+            && let Some(gate) = unasked.pop_front()
+        {
+            progress.clear();
+            asking = Some(Asking { form: Box::pin(form::ask(gate.clone(), remote.clone(), keyboard.clone())), gate });
+        }
+        if asking.is_none() {
+            progress.draw(&glimpses);
+        }
+    }
+}

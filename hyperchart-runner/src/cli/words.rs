@@ -1,0 +1,146 @@
+//! Facts, types and amounts in plain words, for every client that shows them.
+
+use hyperchart::Value;
+use hyperchart::log::{ActorFact, Fact, Usage, Verdict};
+use hyperchart::machine::MapView;
+
+pub use crate::clock::{span, timestamp};
+
+/// The longest quotation in a one-line account, in characters.
+const QUOTE_CHARS: usize = 160;
+
+/// `text` on one line, cut to at most `most` characters.
+pub fn shortened(text: &str, most: usize) -> String {
+    let mut chars = text.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c });
+    let mut short: String = chars.by_ref().take(most).collect();
+    if chars.next().is_some() {
+        short.pop();
+        short.push('…');
+    }
+    short
+}
+
+/// `3 items`, or `1 item`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// What a fact says, in a line that starts with its state.
+pub fn account(fact: &Fact) -> String {
+    let quote = |text: &str| shortened(text, QUOTE_CHARS);
+    let said = match fact {
+        Fact::Args { .. } => return "run started".into(),
+        Fact::Reopened => return "run reopened for a retry".into(),
+        Fact::SessionRef { .. } => return "transcript noted".into(),
+        Fact::Spawned { instances, .. } => count(instances.len(), "item"),
+        Fact::Invoked { action, .. } => format!("{} started", action.kind.name()),
+        Fact::Completed { event, artifacts, .. } if artifacts.is_empty() => event.name.to_string(),
+        Fact::Completed { event, artifacts, .. } => {
+            format!(
+                "{} ({})",
+                event.name,
+                quote(&artifacts.iter().map(|(path, _)| path.as_str()).collect::<Vec<_>>().join(", "))
+            )
+        }
+        Fact::Validated { verdict: Verdict::Accepted, .. } => "guard accepted".into(),
+        Fact::Validated { verdict: Verdict::Rejected { reason }, .. } => {
+            format!("guard rejected: {}", quote(reason.as_deref().unwrap_or("no reason")))
+        }
+        Fact::TimerFired { .. } => "deadline passed".into(),
+        Fact::Failed(failure) => format!("failed: {}", quote(&failure.message())),
+        Fact::Caught(failure) => format!("failed, and was caught: {}", quote(&failure.message())),
+        Fact::RetryScheduled { failure, at, parked } => {
+            let what = if *parked { "waiting until" } else { "failed; trying again at" };
+            format!("{what} {}: {}", timestamp(*at), quote(&failure.message()))
+        }
+        Fact::Session { .. } => "conversation opened".into(),
+        Fact::Usage { usage, .. } => spending(usage),
+        Fact::Actor(fact) => match &**fact {
+            ActorFact::Created { .. } => "created".into(),
+            ActorFact::Enqueued { occurrence, source, messages, .. } => {
+                format!("sent {} to {occurrence} ({})", source.event, count(messages.len(), "message"))
+            }
+            ActorFact::Accepted { handling, .. } => format!("took {}", handling.message_id),
+            ActorFact::Replied { handling, .. } => format!("replied to {}", handling.message_id),
+            ActorFact::Settled { handling } => format!("settled {}", handling.message_id),
+            ActorFact::CallResolved { event, .. } => format!("got {}", event.as_deref().unwrap_or("its reply")),
+            ActorFact::BatchResolved { .. } => "got its replies".into(),
+            ActorFact::Closing { .. } => "closing".into(),
+            ActorFact::Stopped { .. } => "stopped".into(),
+        },
+    };
+    format!("{}: {said}", fact.state().map_or("", |state| state.as_str()))
+}
+
+/// `$0.42, 1200 tokens in, 300 out`.
+pub fn spending(usage: &Usage) -> String {
+    let unpriced =
+        (usage.unpriced_calls > 0).then(|| format!(" and {}", count(usage.unpriced_calls as usize, "unpriced call")));
+    let input = usage.input_tokens.saturating_add(usage.cache_tokens);
+    format!("${:.4}{}, {input} tokens in, {} out", usage.cost_usd, unpriced.unwrap_or_default(), usage.output_tokens)
+}
+
+/// `3/10 done, 4 running, 3 waiting`.
+pub fn tally(map: &MapView) -> String {
+    let rest = [(map.running, "running"), (map.waiting, "waiting"), (map.failed, "failed")];
+    let rest: String =
+        rest.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();
+    format!("{}/{} done{rest}", map.done, map.done + map.running + map.waiting + map.failed)
+}
+
+/// The schemas that a value may fit, with unions taken apart and `null` left out.
+fn alternatives(schema: &Value) -> Vec<&Value> {
+    match schema.get("oneOf").or(schema.get("anyOf")).and_then(Value::as_array) {
+        Some(union) => union.iter().flat_map(alternatives).collect(),
+        None if schema.get("type").and_then(Value::as_str) == Some("null") => Vec::new(),
+        None => vec![schema],
+    }
+}
+
+/// The JSON types of a schema, `null` aside.
+pub(super) fn kinds(schema: &Value) -> Vec<&str> {
+    let declared = alternatives(schema).into_iter().flat_map(|one| match one.get("type") {
+        Some(Value::Array(several)) => several.iter().filter_map(Value::as_str).collect(),
+        only => vec![only.and_then(Value::as_str).unwrap_or("any")],
+    });
+    let mut kinds: Vec<_> = declared.filter(|kind| *kind != "null").collect();
+    kinds.dedup();
+    kinds
+}
+
+/// Whether values of a schema are typed as they are, and not as JSON.
+pub fn is_text(schema: &Value) -> bool {
+    kinds(schema) == ["string"]
+}
+
+/// A schema in a word or two: `text`, `integer`, `plain|formal`.
+pub fn type_name(schema: &Value) -> String {
+    let words = |one: &Value| {
+        let listed =
+            one.get("enum").and_then(Value::as_array).or_else(|| one.get("const").map(std::slice::from_ref))?;
+        Some(listed.iter().filter(|word| **word != Value::Null).map(Value::to_text).collect::<Vec<_>>().join("|"))
+    };
+    match (alternatives(schema).into_iter().map(words).collect::<Option<Vec<_>>>(), &kinds(schema)[..]) {
+        (Some(words), _) if !words.is_empty() => words.join("|"),
+        (_, ["string"]) => "text".into(),
+        (_, ["boolean"]) => "true|false".into(),
+        (_, ["array"]) => "JSON array".into(),
+        (_, ["object"]) => "JSON object".into(),
+        (_, [number @ ("integer" | "number")]) => (*number).into(),
+        _ => "JSON".into(),
+    }
+}
+
+/// A placeholder in the shape of a schema, such as `{"notes":"<text>"}`.
+pub fn sketch(schema: &Value) -> String {
+    match (schema.get("properties").and_then(Value::as_object), schema.get("items")) {
+        (Some(fields), _) => {
+            let fields: Vec<_> =
+                fields.iter().map(|(name, field)| format!("{}:{}", Value::from(name.clone()), sketch(field))).collect();
+            format!("{{{}}}", fields.join(","))
+        }
+        (_, Some(item)) => format!("[{}]", sketch(item)),
+        _ if is_text(schema) => format!("\"<{}>\"", type_name(schema)),
+        _ => format!("<{}>", type_name(schema)),
+    }
+}
