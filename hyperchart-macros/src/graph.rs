@@ -5,8 +5,19 @@ use crate::report::Report;
 use crate::syntax;
 use hyperchart_model::check::{self, Code};
 
-/// Rules that a lost transition cannot make a chart break.
-const SURE_WITH_PARTIAL_GRAPH: [Code; 3] = [Code::NonDominatedRef, Code::ArtifactOutsideWorkDir, Code::MissingFinal];
+/// Besides the lints, the rules that a chart may seem to break because a transition was lost.
+const UPSET_BY_LOST_TRANSITIONS: [Code; 10] = [
+    Code::MissingInput,
+    Code::OnDoneCycle,
+    Code::LimitCycle,
+    Code::InvalidFunction,
+    Code::InvalidReceive,
+    Code::MissingReply,
+    Code::UnreachableReply,
+    Code::ReplyTargetNotReceive,
+    Code::InvalidMessageInputRef,
+    Code::UnusedActor,
+];
 
 pub fn check(chart: &syntax::Chart, lowered: &Lowered, report: &mut Report) {
     if lowered.graph == Graph::Broken {
@@ -14,8 +25,8 @@ pub fn check(chart: &syntax::Chart, lowered: &Lowered, report: &mut Report) {
     }
     for diagnostic in check::check(&lowered.tables) {
         let (code, origin) = (diagnostic.code, &lowered.origins[diagnostic.mark.0 as usize]);
-        let may_be_false = lowered.graph == Graph::Partial && !SURE_WITH_PARTIAL_GRAPH.contains(&code)
-            || lowered.lost_holes && code == Code::SharedArtifact;
+        let may_be_false = lowered.graph == Graph::Partial && (code.is_lint() || UPSET_BY_LOST_TRANSITIONS.contains(&code))
+            || lowered.lost_selectors && matches!(code, Code::SharedArtifact | Code::MisplacedSelector);
         if may_be_false || chart.allowed_lints.iter().any(|allowed| allowed == code.name()) {
             continue;
         }

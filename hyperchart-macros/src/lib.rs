@@ -10,6 +10,8 @@ mod graph;
 mod lower;
 mod report;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 use proc_macro::TokenStream;
 use report::Report;

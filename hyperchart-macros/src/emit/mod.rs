@@ -16,6 +16,14 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> T
     let (args, name_text) = (format_ident!("{}Args", name, span = name.span()), word(name));
     let args_struct = args::definition(chart, &args, report);
     let output = chart.output.as_ref().map_or(quote!(()), |output| quote!(#output));
+    let gives = chart.output.is_some().then(|| {
+        quote! {
+            #[diagnostic::do_not_recommend]
+            impl __p::Gives for #name {
+                type Output = #output;
+            }
+        }
+    });
     let required = chart.args.iter().filter(|arg| arg.default.is_none()).map(|arg| word(&arg.name));
     let tables = lowered.map_or_else(tables::empty, tables::items);
     let embedded = lowered.iter().flat_map(|lowered| &lowered.rust.embedded);
@@ -45,10 +53,11 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> T
             #[diagnostic::do_not_recommend]
             impl __p::Embed for #name {
                 type Args = #args;
-                type Output = #output;
                 const INNER: __p::Inner = __p::Inner { name: #name_text, required: &[#(#required),*], tables: &__TABLES };
                 const A_CHART_MAY_NOT_CONTAIN_ITSELF: () = { #(#embedded::A_CHART_MAY_NOT_CONTAIN_ITSELF;)* };
             }
+
+            #gives
 
             const _: () = <#name as __p::Embed>::A_CHART_MAY_NOT_CONTAIN_ITSELF;
         };

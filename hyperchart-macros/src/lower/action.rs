@@ -35,10 +35,7 @@ impl<'a> Lowerer<'a> {
                 // The printer lists the state's own events, whose wire names only rustc knows.
                 Work::User(User { prompt, options: List::EMPTY })
             }
-            ActionKind::Function => {
-                self.expect_one_exit(state);
-                Work::Function(self.function(scope, body, reply))
-            }
+            ActionKind::Function => Work::Function(self.function(scope, body, reply)),
         };
         let reply = match reply.map(|reply| self.rust.stored(reply)) {
             Some(events) if body.arms.is_some() => Reply::Event(events),
@@ -160,21 +157,6 @@ impl<'a> Lowerer<'a> {
                 other => other,
             },
         }
-    }
-
-    fn expect_one_exit(&mut self, State { name, body, .. }: &State) {
-        match body.on.as_slice() {
-            _ if body.arms.is_some() => return,
-            [_] => return,
-            [] => self.error(name, "a `fn` state needs one `on DONE => …`, or a `match`"),
-            [_, (second, _), ..] => {
-                self.error(
-                    second,
-                    "a `fn` state has one `on`; to choose, return an `#[events]` enum and `match` on it",
-                );
-            }
-        }
-        self.lose(Graph::Broken);
     }
 
     /// The call in a state, or with [`Moment::Replied`] in its guard.

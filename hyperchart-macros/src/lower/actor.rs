@@ -131,36 +131,8 @@ impl<'a> Lowerer<'a> {
             input,
             batch: post.batch,
             call: post.call,
-            done: message.and_then(|message| self.post_done(id, state, post, message)),
+            done: state.done.is_some().then(|| self.done(id, state)),
         }
-    }
-
-    /// Where a post leads, unless it routes on named replies. `match` and `=>` must suit the message.
-    fn post_done(
-        &mut self,
-        id: NodeId,
-        state: &'a State,
-        post: &syntax::Post,
-        message: &syntax::Message,
-    ) -> Option<Target> {
-        let name = &message.name;
-        let (at, mistake) = match &state.body.arms {
-            _ if post.call && post.batch && (message.named || message.reply.is_none()) => {
-                (post.message.span(), format!("a batch `call` needs a message with one reply: `{name}(…) -> Reply`"))
-            }
-            Some(arms) if !post.call => (arms.keyword, "a `send` gets no reply; use `call`, or `=> next`".to_owned()),
-            Some(arms) if !message.named => (arms.keyword, format!("`{name}` has no named replies; write `=> next`")),
-            None if post.call && message.named => {
-                (post.message.span(), format!("`{name}` has named replies; follow the call with `match {{ … }}`"))
-            }
-            Some(_) => {
-                self.no_done(state, "the `match` says where this call leads; remove the `=>`");
-                return None;
-            }
-            None => return Some(self.done(id, state)),
-        };
-        self.lose(Graph::Broken);
-        self.refuse(at, mistake)
     }
 
     /// Gives each `reply` the message that reaches it, and then its value.

@@ -29,8 +29,8 @@ pub struct Lowered {
     /// Where each [`Mark`] was written.
     pub origins: Vec<Origin>,
     pub graph: Graph,
-    /// Whether a template lost a hole to a mistake.
-    pub lost_holes: bool,
+    /// Whether a hole, or what a map runs over, was lost to a mistake.
+    pub lost_selectors: bool,
 }
 
 pub struct Origin {
@@ -58,7 +58,7 @@ pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered
         rust: Rust::default(),
         origins: Vec::new(),
         graph: outline.graph,
-        lost_holes: false,
+        lost_selectors: false,
         assets: Vec::new(),
         item_types: HashMap::new(),
         checks: Vec::new(),
@@ -80,7 +80,7 @@ pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered
         rust: lowerer.rust,
         origins: lowerer.origins,
         graph: lowerer.graph,
-        lost_holes: lowerer.lost_holes,
+        lost_selectors: lowerer.lost_selectors,
     }
 }
 
@@ -111,7 +111,7 @@ struct Lowerer<'a> {
     rust: Rust,
     origins: Vec<Origin>,
     graph: Graph,
-    lost_holes: bool,
+    lost_selectors: bool,
     assets: Vec<Asset>,
     /// The `Ty` of each map's item.
     item_types: HashMap<NodeId, TokenStream>,

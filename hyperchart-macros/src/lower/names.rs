@@ -1,7 +1,6 @@
 //! What the first name of a selector means.
 
 use super::outline::Item;
-use super::rust::Rust;
 use super::selector::Found;
 use super::{Lowerer, Moment, Scope};
 use crate::report::{hint, nearest};
@@ -207,7 +206,7 @@ impl<'a> Lowerer<'a> {
             }
             (_, Some(reply)) => return Some(self.rust.ty(reply, span)),
             (Kind::Chart { path, .. }, _) => {
-                let chart = Rust::embed(path);
+                let chart = quote_spanned!(span=> <#path as __p::Gives>);
                 return Some(quote_spanned!(span=> __p::ty::<#chart::Output>()));
             }
             // A `match` with no enum is reported there.

@@ -2,9 +2,9 @@
 
 use super::names::dotted;
 use super::value::Slot;
-use super::{Graph, Lowerer, Scope};
+use super::{Lowerer, Scope};
 use crate::report::{At, hint, one_of};
-use crate::syntax::{Head, Kind, Member, Selector, word};
+use crate::syntax::{Head, Member, Selector, word};
 use hyperchart_model::chart::{ArtifactId, List, NodeId, Ref, Source, Step};
 use proc_macro2::{Ident, Literal, Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
@@ -89,7 +89,7 @@ impl<'a> Lowerer<'a> {
 
     /// Stands in for a selector that has been reported, where the tables need one.
     pub(super) fn lost_selector(&mut self, at: At) -> Ref {
-        self.lose(Graph::Partial);
+        self.lost_selectors = true;
         Ref { source: Source::Error, path: List::EMPTY, or: None, json: false, implicit: false, mark: self.mark(at) }
     }
 
@@ -105,10 +105,6 @@ impl<'a> Lowerer<'a> {
             Head::Name(name) => self.named(scope, name, fields),
             Head::Visit(path) => {
                 let node = if path.is_empty() { scope.node } else { self.whole_state(scope, path)? };
-                if !matches!(self.outline[node].kind(), Some(Kind::Action { .. })) {
-                    let rule = "`visit` counts an `agent`, `script`, `user` or `fn` state";
-                    return self.refuse(at, format!("{rule}, which `{}` is not", self.outline[node].name));
-                }
                 Some(Found { implicit: path.is_empty(), ..typed(Source::Visit(node), quote!(__p::Count)) })
             }
             Head::Asset(name) => Some(typed(Source::Asset(self.asset(name)?), quote!(__p::FilePath))),

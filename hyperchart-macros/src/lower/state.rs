@@ -143,22 +143,12 @@ impl<'a> Lowerer<'a> {
     }
 
     fn final_state(&mut self, id: NodeId, state: &'a State, failed: bool, output: Option<&'a syntax::Value>) -> Final {
-        let (scope, body, name) = (Scope::at(id), &state.body, &state.name);
-        let ends_chart = !failed && self.outline[id].parent == Some(NodeId::ROOT);
-        let output = match (output, self.chart.output.as_ref().filter(|_| ends_chart)) {
-            (Some(value), Some(ty)) => {
-                let slot = Slot::of(self, ty);
-                Some(self.value(scope, value, Some(&slot)))
-            }
-            (Some(value), None) if ends_chart => self
-                .refuse(value.at, format!("`{}` declares no output; add `-> Type` before its `{{`", self.chart.name)),
-            (Some(value), None) => self.refuse(value.at, "only a top-level `final` gives a value"),
-            (None, Some(_)) => {
-                self.error(name, format!("the chart has an output, so give it here: `final {name} = …;`"));
-                Some(Self::lost_value())
-            }
-            (None, None) => None,
-        };
+        let (scope, body) = (Scope::at(id), &state.body);
+        let declared = self.chart.output.as_ref().filter(|_| !failed && self.outline[id].parent == Some(NodeId::ROOT));
+        let output = output.map(|value| {
+            let slot = declared.map(|ty| Slot::of(self, ty));
+            self.value(scope, value, slot.as_ref())
+        });
         let notify = (body.text.is_some() || !body.files.is_empty()).then(|| Notify {
             text: body.text.as_ref().map(|text| self.template(scope, text)),
             files: body.files.iter().filter_map(|file| self.notice_file(scope, file)).collect(),

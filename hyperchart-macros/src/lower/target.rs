@@ -25,9 +25,6 @@ impl<'a> Lowerer<'a> {
             let mut name = word(event);
             if let (Some(Kind::Receive), Some(actor)) = (place.kind(), self.outline.actor_around(id)) {
                 name = word(&self.message(actor, event)?.name);
-            } else if name == "FAILED" {
-                self.lose(Graph::Partial);
-                return self.refuse(event, "`FAILED` is reserved; to handle a failure, write `catch => …`");
             }
             Some(Transition { event: name.into(), mark: self.mark(event), target: self.target(scope, target) })
         };

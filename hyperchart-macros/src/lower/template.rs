@@ -50,7 +50,7 @@ impl<'a> Lowerer<'a> {
                 }
                 None => {
                     current.push('_');
-                    self.lost_holes = true;
+                    self.lost_selectors = true;
                 }
             }
         }

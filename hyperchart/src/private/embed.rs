@@ -9,12 +9,21 @@ use serde::de::DeserializeOwned;
 pub trait Embed {
     /// See [`Chart::Args`].
     type Args;
-    /// See [`Chart::Output`].
-    type Output;
     /// The chart.
     const INNER: Inner;
     /// Mentions the same constant of each chart inside it, so that rustc refuses a cycle, and names this.
     const A_CHART_MAY_NOT_CONTAIN_ITSELF: ();
+}
+
+/// A chart that declares an output.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` declares no output, so this state has no result",
+    label = "a later state reads its result",
+    note = "add `-> Type` to `{Self}`, and give each of its `final` states a value"
+)]
+pub trait Gives {
+    /// See [`Chart::Output`].
+    type Output;
 }
 
 /// A chart, as the chart around it sees it.
