@@ -25,7 +25,8 @@ pub fn check(chart: &syntax::Chart, lowered: &Lowered, report: &mut Report) {
     }
     for diagnostic in check::check(&lowered.tables) {
         let (code, origin) = (diagnostic.code, &lowered.origins[diagnostic.mark.0 as usize]);
-        let may_be_false = lowered.graph == Graph::Partial && (code.is_lint() || UPSET_BY_LOST_TRANSITIONS.contains(&code))
+        let may_be_false = lowered.graph == Graph::Partial
+            && (code.is_lint() || UPSET_BY_LOST_TRANSITIONS.contains(&code))
             || lowered.lost_selectors && matches!(code, Code::SharedArtifact | Code::MisplacedSelector);
         if may_be_false || chart.allowed_lints.iter().any(|allowed| allowed == code.name()) {
             continue;

@@ -8,6 +8,7 @@ mod data;
 mod emit;
 mod graph;
 mod lower;
+mod relations;
 mod report;
 mod syntax;
 #[cfg(test)]
@@ -37,7 +38,8 @@ pub fn events(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn expand(input: proc_macro2::TokenStream, report: &mut Report) -> proc_macro2::TokenStream {
-    let file = syntax::parse(input, report);
+    let mut file = syntax::parse(input, report);
+    relations::refuse_cycles(&mut file, report);
     let compile = |chart| {
         // Half a chart would only give errors that follow from the syntax error.
         let lowered = file.is_whole(chart).then(|| lower::lower(&file, chart, report));
@@ -47,6 +49,6 @@ fn expand(input: proc_macro2::TokenStream, report: &mut Report) -> proc_macro2::
         emit::chart(chart, lowered.as_ref(), report)
     };
     let items = file.charts.iter().map(compile).collect();
-    lower::check_placed(&file, report);
+    relations::refuse_unplaced_actors(&file, report);
     items
 }

@@ -19,6 +19,12 @@ impl At {
         Self { first, last: spans.last().unwrap_or(first) }
     }
 
+    /// A call of `hyperchart::__private`'s `function` that rustc's errors will show here.
+    pub fn call(self, function: &str, arguments: TokenStream) -> TokenStream {
+        let (module, function) = (quote_spanned!(self.first=> __p::), Ident::new(function, self.last));
+        quote_spanned!(self.last=> #module #function(#arguments))
+    }
+
     pub fn to(self, last: Span) -> Self {
         Self { last, ..self }
     }
@@ -68,7 +74,12 @@ impl Report {
 
     /// The errors, then `items`.
     pub fn before(self, items: TokenStream) -> TokenStream {
-        self.errors.iter().map(syn::Error::to_compile_error).chain([items]).collect()
+        if self.errors.is_empty() {
+            return items;
+        }
+        // rustc keeps quiet about unknown names in a module where a macro failed, so the errors get their own.
+        let errors = self.errors.iter().map(syn::Error::to_compile_error);
+        quote!(const _: () = { mod errors { #(#errors)* } }; #items)
     }
 }
 

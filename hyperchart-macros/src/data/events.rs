@@ -69,5 +69,10 @@ fn describe(variant: &Variant, taken: &mut HashSet<String>, report: &mut Report)
         let wire = if attrs.serialize_with().is_some() { Wire::Hidden("with") } else { wire };
         quote!((#name, #wire))
     });
-    quote!(__p::Variant { name: #name, event: #event, fields: &[#(#fields),*] })
+    let pattern = match variant.style {
+        Style::Unit => name.clone(),
+        Style::Struct => format!("{name} {{ .. }}"),
+        Style::Newtype | Style::Tuple => format!("{name}(_)"),
+    };
+    quote!(__p::Variant { name: #name, pattern: #pattern, event: #event, fields: &[#(#fields),*] })
 }

@@ -26,7 +26,6 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> T
     });
     let required = chart.args.iter().filter(|arg| arg.default.is_none()).map(|arg| word(&arg.name));
     let tables = lowered.map_or_else(tables::empty, tables::items);
-    let embedded = lowered.iter().flat_map(|lowered| &lowered.rust.embedded);
     quote! {
         #(#attrs)*
         #[allow(dead_code, missing_docs, unreachable_pub)]
@@ -54,12 +53,9 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> T
             impl __p::Embed for #name {
                 type Args = #args;
                 const INNER: __p::Inner = __p::Inner { name: #name_text, required: &[#(#required),*], tables: &__TABLES };
-                const A_CHART_MAY_NOT_CONTAIN_ITSELF: () = { #(#embedded::A_CHART_MAY_NOT_CONTAIN_ITSELF;)* };
             }
 
             #gives
-
-            const _: () = <#name as __p::Embed>::A_CHART_MAY_NOT_CONTAIN_ITSELF;
         };
     }
 }

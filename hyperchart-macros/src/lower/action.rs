@@ -161,7 +161,7 @@ impl<'a> Lowerer<'a> {
 
     /// The call in a state, or with [`Moment::Replied`] in its guard.
     fn function(&mut self, scope: Scope<'a>, body: &'a Body, reply: Option<&syn::Type>) -> Function {
-        let Some((path, written)) = &body.function else {
+        let Some((path, parentheses, written)) = &body.function else {
             return Function { name: "?".into(), args: List::EMPTY, takes_context: false, call: None };
         };
         let local = |name: &str, span: Span| Ident::new(name, Span::mixed_site().located_at(span));
@@ -188,7 +188,8 @@ impl<'a> Lowerer<'a> {
         self.checks = outer_checks;
 
         let reply = reply.map_or_else(|| quote!(__p::ty::<()>()), |reply| self.rust.ty(reply, at.first));
-        let awaited = quote_spanned!(at.last=> #reply.awaits(#path(#(#passed),*)));
+        let called = quote_spanned!(*parentheses=> #path(#(#passed),*));
+        let awaited = quote_spanned!(at.last=> #reply.awaits(#called));
         let (context, future) = (local("context", at.first), local("future", at.first));
         let call = quote! {
             |#arguments, #context| __p::call(#arguments, #context, |#arguments, #context| {

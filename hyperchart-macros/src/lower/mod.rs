@@ -84,26 +84,6 @@ pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered
     }
 }
 
-/// An actor's states are checked where it is placed, so one that is placed nowhere is refused.
-pub fn check_placed(file: &File, report: &mut Report) {
-    fn places(body: &syntax::Body, names: &mut Vec<String>) {
-        names.extend(body.placements.iter().map(|placement| syntax::word(&placement.actor)));
-        body.states.iter().for_each(|state| places(&state.body, names));
-    }
-    if !file.charts.iter().all(|chart| file.is_whole(chart)) {
-        return;
-    }
-    let mut placed = Vec::new();
-    file.charts.iter().for_each(|chart| places(&chart.body, &mut placed));
-    let is_defined = |name: &String| file.actors.iter().any(|actor| syntax::word(&actor.name) == *name);
-    if placed.iter().all(is_defined) {
-        for name in file.actors.iter().map(|actor| &actor.name).filter(|name| !placed.contains(&syntax::word(name))) {
-            report
-                .error(name, format!("no chart in this `chart!` places `{name}`; add `let name = {name}(…);` to one"));
-        }
-    }
-}
-
 struct Lowerer<'a> {
     chart: &'a syntax::Chart,
     outline: &'a Outline<'a>,

@@ -25,8 +25,6 @@ pub struct Rust {
     pub calls: HashMap<(NodeId, bool), TokenStream>,
     /// By a node: the `ChartRef` that it embeds.
     pub charts: HashMap<NodeId, TokenStream>,
-    /// The types of those charts.
-    pub embedded: Vec<TokenStream>,
     /// By a node: the statements that make rustc check it.
     pub checks: HashMap<NodeId, Vec<TokenStream>>,
     /// The handle of each distinct type, by its text.

@@ -29,27 +29,28 @@ impl Found {
     fn field_type(&self) -> Option<TokenStream> {
         Some(self.fields.iter().fold(self.ty.clone()?, |ty, Member { name, span }| {
             if name == Member::LENGTH {
-                return quote_spanned!(*span=> #ty.length());
+                return At::of(&ty).to(*span).call("length", ty);
             }
             let field = field_token(name, *span);
             quote_spanned!(*span=> #ty.field(|value| &value.#field))
         }))
     }
 
-    /// The `&Shape` of the head.
-    pub fn shape(&self, span: Span) -> Option<TokenStream> {
-        self.ty.as_ref().map(|ty| quote_spanned!(span=> __p::shape(#ty)))
-    }
-
-    /// The array of its steps, and their number. Errors start with `prefix`.
-    pub fn steps(&self, at: At, prefix: &str) -> Option<(TokenStream, usize)> {
-        let count = self.fields.len() + usize::from(self.first.is_some());
+    /// A `Route` to its last field, unless it has no steps.
+    pub fn route(&self, at: At) -> Option<TokenStream> {
         let first = self.first.as_ref().map_or(quote!(__p::None), |(name, wire)| quote!(__p::Some((#name, #wire))));
-        let shape = if self.fields.is_empty() { quote!(__p::Shape::OPAQUE) } else { self.shape(at.first)? };
+        let shape = match self.fields.is_empty() {
+            true => self.first.as_ref().map(|_| quote!(__p::Shape::OPAQUE))?,
+            false => shape(self.ty.clone()?),
+        };
         let names = self.fields.iter().map(|field| &field.name);
-        let function = quote_spanned!(at.first=> __p::path::<#count>);
-        Some((quote_spanned!(at.last=> #function(#first, #shape, &[#(#names),*], #prefix)), count))
+        Some(at.call("route", quote!(#first, #shape, &[#(#names),*])))
     }
+}
+
+/// The `&Shape` for a `Ty`.
+pub(super) fn shape(ty: TokenStream) -> TokenStream {
+    At::of(&ty).call("shape", ty)
 }
 
 fn field_token(name: &str, span: Span) -> TokenTree {
@@ -67,8 +68,9 @@ impl<'a> Lowerer<'a> {
     pub(super) fn selector(&mut self, scope: Scope<'a>, selector: &Selector) -> Option<(Ref, Option<TokenStream>)> {
         let found = self.head(scope, selector)?;
         let (selected, ty) = self.reference(&found, selector);
-        if let Some((steps, 1..)) = found.steps(selector.at, "") {
-            self.rust.paths.insert(selected.mark, steps);
+        if let Some(route) = found.route(selector.at) {
+            let (checked, count) = (selector.at.call("expect_route", quote!(#route, "")), selected.path.len());
+            self.rust.paths.insert(selected.mark, quote!(#checked.steps::<#count>()));
         }
         Some((selected, ty))
     }
@@ -77,7 +79,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn reference(&mut self, found: &Found, selector: &Selector) -> (Ref, Option<TokenStream>) {
         let mut ty = found.field_type();
         let or = selector.or.as_ref().map(|or| {
-            ty = ty.take().map(|ty| quote_spanned!(selector.at.last=> #ty.unwrapped()));
+            ty = ty.take().map(|ty| selector.at.call("unwrapped", ty));
             let slot = ty.clone().map(|ty| Slot::new(self, ty));
             self.constant(or, slot.as_ref())
         });

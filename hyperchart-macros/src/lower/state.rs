@@ -127,7 +127,7 @@ impl<'a> Lowerer<'a> {
     fn map(&mut self, id: NodeId, state: &'a State, over: &'a syntax::Selector) -> Map {
         let collection = self.selector(Scope::at(id), over).map(|(collection, ty)| {
             if let Some(ty) = ty {
-                let item = quote_spanned!(over.at.first=> __p::item(#ty));
+                let item = over.at.call("item", ty);
                 self.checks.push(quote!(#item;));
                 self.item_types.insert(id, item);
             }
@@ -171,7 +171,6 @@ impl<'a> Lowerer<'a> {
         let given = args.iter().map(|arg| word(&arg.name));
         let span = At::of(path).last;
         self.rust.charts.insert(id, quote_spanned!(span=> #chart::INNER.given(&[#(#given),*])));
-        self.rust.embedded.push(chart.clone());
         let args = args.iter().map(|arg| {
             let name = &arg.name;
             let field = quote_spanned!(name.span()=> __p::ty::<#chart::Args>().field(|args| &args.#name));

@@ -40,8 +40,13 @@ impl<'a> Lowerer<'a> {
         match events {
             Some(events) => {
                 let (ty, naming) = (self.rust.ty(events, arms.keyword), self.enum_name(events));
-                let patterns = patterns().map(|pattern| Self::pattern(events, pattern));
-                self.checks.push(quote_spanned!(arms.keyword=> { #naming match #ty.value() { #(#patterns => {})* } }));
+                let (rust, names) =
+                    (patterns().map(|p| Self::pattern(events, p)), patterns().map(|p| word(&p.variant)));
+                self.checks.push(quote!({ #naming match #ty.value() { #(#rust => {})* _ => {} } }));
+                // rustc's own error for a missing arm would suggest Rust syntax.
+                let variants = self.variants(events);
+                let complete = At::from(arms.keyword).call("expect_all", quote!(#variants, &[#(#names),*]));
+                self.rust.items.push(quote!(const _: () = #complete;));
             }
             None if matches!(self.outline[scope.node].kind(), Some(Kind::Action { .. })) => {
                 let name = &self.outline[scope.node].name;
@@ -83,9 +88,14 @@ impl<'a> Lowerer<'a> {
 
     /// The `&Variant` for one variant of `events`.
     pub(super) fn variant(&mut self, events: &syn::Type, variant: &Ident) -> TokenStream {
-        let (span, name) = (At::of(events).last, word(variant));
+        let (variants, name) = (self.variants(events), word(variant));
+        quote!(__p::variant(#variants, #name))
+    }
+
+    fn variants(&mut self, events: &syn::Type) -> TokenStream {
+        let span = At::of(events).last;
         let alias = self.rust.alias(events, span);
-        quote_spanned!(span=> __p::variant::<#alias>(#name))
+        quote_spanned!(span=> <#alias as __p::Events>::VARIANTS)
     }
 
     pub(super) fn target(&mut self, scope: Scope<'a>, target: &'a syntax::Target) -> Target {

@@ -1,13 +1,12 @@
 //! Templates, and the files that a chart takes from its crate.
 
-use super::selector::Found;
+use super::selector::shape;
 use super::{Lowerer, Scope};
 use crate::syntax::template::{Piece, dedent, split};
 use crate::syntax::{self, Selector};
 use hyperchart_model::Str;
 use hyperchart_model::chart::{Asset, List, Mark, Ref, Template};
-use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::quote;
 use std::path::{Component, Path, PathBuf};
 use syn::LitStr;
 
@@ -58,25 +57,27 @@ impl<'a> Lowerer<'a> {
         Template { strings: strings.into(), refs: refs.into(), mark }
     }
 
-    /// Each hole gets a static of its own, since rustc reports one failure in each.
     fn hole(&mut self, scope: Scope<'a>, selector: &Selector, json: bool, source: &str) -> Option<Ref> {
         let found = self.head(scope, selector)?;
         let outer_checks = std::mem::take(&mut self.checks);
         let (hole, ty) = self.reference(&found, selector);
         let checks = std::mem::replace(&mut self.checks, outer_checks);
-        let (span, prefix) = (selector.at.first, &self.prefix);
-        let text_check = match ty.filter(|_| selector.or.is_some()) {
+        let (at, prefix, route) = (selector.at, &self.prefix, found.route(selector.at));
+        let route_check = route.as_ref().map(|route| at.call("expect_route", quote!(#route, #prefix)));
+        let last = match &route {
             _ if json => None,
-            Some(ty) => expect_text(&Found::new(found.source.clone(), Some(ty), &[]), span, prefix, source),
-            None => expect_text(&found, span, prefix, source),
+            Some(route) if selector.or.is_none() && !found.fields.is_empty() => Some(quote!(#route.end())),
+            _ => ty.map(shape),
         };
-        let (steps, count) = found.steps(selector.at, prefix)?;
-        if count > 0 || text_check.is_some() || !checks.is_empty() {
-            let name = self.rust.fresh("HOLE");
+        let text_check = last.map(|last| at.call("expect_text", quote!(#last, #prefix, #source)));
+        let asserted: Vec<_> = route_check.into_iter().chain(text_check).collect();
+        if !asserted.is_empty() || !checks.is_empty() {
+            // A constant for each hole, since rustc reports one failure in each.
             let checks = (!checks.is_empty()).then(|| quote!(let _ = || { #(#checks)* };));
-            self.rust.items.push(quote!(static #name: [__p::Step; #count] = { #checks #text_check #steps };));
-            self.rust.paths.insert(hole.mark, quote!(#name));
+            self.rust.items.push(quote!(const _: () = { #checks #(#asserted;)* };));
         }
+        let count = hole.path.len();
+        self.rust.paths.extend(route.map(|route| (hole.mark, quote!(#route.steps::<#count>()))));
         Some(Ref { json, ..hole })
     }
 
@@ -113,9 +114,4 @@ impl<'a> Lowerer<'a> {
         let failure = |error| format!("cannot read `{written}`: {error}; the path starts where Cargo.toml is");
         std::fs::read(root.join(&written)).map_err(|error| self.error(name.span(), failure(error))).ok()
     }
-}
-
-fn expect_text(found: &Found, span: Span, prefix: &str, source: &str) -> Option<TokenStream> {
-    let (shape, names) = (found.shape(span)?, found.fields.iter().map(|field| &field.name));
-    Some(quote_spanned!(span=> __p::expect_text(#shape, &[#(#names),*], #prefix, #source);))
 }

@@ -7,7 +7,7 @@ use hyperchart_model::chart::{Binding, Const, Expr, List, NodeId, Param};
 use hyperchart_model::value::Number;
 use hyperchart_model::{Object, Value};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Lit;
 
 /// A place that takes a value: a local in the node's checks, which holds the `Ty` that it expects.
@@ -29,10 +29,15 @@ impl Slot {
         Self { ty: Some(ty.clone()), ..Self::new(lowerer, expected) }
     }
 
-    /// The slot for what this one's `method` says it holds.
-    fn inner(&self, lowerer: &mut Lowerer, method: &str, at: At) -> Self {
-        let (outer, method) = (&self.name, Ident::new(method, at.first));
-        Self { ty: self.ty.as_ref().and_then(first_argument), ..Self::new(lowerer, quote!(#outer.#method())) }
+    /// A call of `function` with this slot and perhaps a `value`, which errors will show at `at`.
+    fn check(&self, function: &str, at: At, value: Option<TokenStream>) -> TokenStream {
+        let (slot, value) = (at.call("same_ty", self.name.to_token_stream()), value.iter());
+        at.call(function, quote!(#slot #(, #value)*))
+    }
+
+    /// The slot for what `function` says that this one holds.
+    fn inner(&self, lowerer: &mut Lowerer, function: &str, at: At) -> Self {
+        Self { ty: self.ty.as_ref().and_then(first_argument), ..Self::new(lowerer, self.check(function, at, None)) }
     }
 }
 
@@ -126,10 +131,9 @@ impl<'a> Lowerer<'a> {
             }
             ValueKind::Selector(selector) => {
                 let Some((selected, ty)) = self.selector(scope, selector) else { return Self::lost_value() };
-                self.checks.extend(ty.map(|ty| match slot {
-                    Some(Slot { name, .. }) => quote_spanned!(at.first=> #name.takes(#ty);),
-                    None => quote!(#ty;),
-                }));
+                if let Some(ty) = ty {
+                    self.expect(slot, "takes", at, Some(ty));
+                }
                 Expr::Ref(selected)
             }
         }
@@ -163,11 +167,16 @@ impl<'a> Lowerer<'a> {
 
     /// Checks the Rust expression `code` against `slot`.
     pub(super) fn expect_constant(&mut self, slot: Option<&Slot>, at: At, code: TokenStream) {
-        let (function, argument) = (quote_spanned!(at.first=> __p::ty_of), quote_spanned!(at.last=> (#code)));
-        self.checks.push(match slot {
-            Some(Slot { name, .. }) => quote_spanned!(at.first=> #name.takes_constant(#function #argument);),
-            None => quote!(#function #argument;),
-        });
+        self.expect(slot, "takes_constant", at, Some(code));
+    }
+
+    /// With no slot, rustc still looks at `value` for mistakes of its own.
+    fn expect(&mut self, slot: Option<&Slot>, function: &str, at: At, value: Option<TokenStream>) {
+        let check = match slot {
+            Some(slot) => Some(slot.check(function, at, value)),
+            None => value,
+        };
+        self.checks.extend(check.map(|check| quote!(let _ = #check;)));
     }
 
     /// A struct literal. rustc checks its fields, and `key` gives the wire name of each.
@@ -192,28 +201,25 @@ impl<'a> Lowerer<'a> {
 
     fn literal(&mut self, negative: bool, literal: &Lit, at: At, slot: Option<&Slot>) -> Option<Value> {
         let (sign, minus) = if negative { ("-", quote_spanned!(at.first=> -)) } else { ("", quote!()) };
-        let (json, check) = match literal {
-            Lit::Str(text) if !negative => (Some(text.value().into()), quote_spanned!(at.last=> takes_text())),
-            Lit::Char(letter) if !negative => (
-                Some(letter.value().to_string().into()),
-                quote_spanned!(at.last=> takes_constant(__p::ty_of(#literal))),
-            ),
-            Lit::Bool(flag) if !negative => {
-                (Some(flag.value.into()), quote_spanned!(at.last=> takes_constant(__p::ty_of(#literal))))
+        let (json, function, value) = match literal {
+            Lit::Str(text) if !negative => (Some(text.value().into()), "takes_text", None),
+            Lit::Char(letter) if !negative => {
+                (Some(letter.value().to_string().into()), "takes_constant", Some(quote!(#letter)))
             }
+            Lit::Bool(flag) if !negative => (Some(flag.value.into()), "takes_constant", Some(quote!(#flag))),
             Lit::Int(number) if number.suffix().starts_with(['u', 'i']) || number.suffix().is_empty() => {
                 let digits = format!("{sign}{}", number.base10_digits());
                 let json = digits.parse::<u64>().map(Value::from).or_else(|_| digits.parse::<i64>().map(Value::from));
-                (json.ok(), quote_spanned!(at.last=> takes_integer(#minus #literal)))
+                (json.ok(), "takes_integer", slot.map(|_| quote!(#minus #number)))
             }
             Lit::Float(number) if number.suffix().starts_with('f') || number.suffix().is_empty() => {
                 let float = format!("{sign}{}", number.base10_digits()).parse().ok();
-                (float.and_then(Number::from_f64).map(Value::Number), quote_spanned!(at.last=> takes_float()))
+                (float.and_then(Number::from_f64).map(Value::Number), "takes_float", None)
             }
             _ => return self.refuse(at, "expected text, a plain number, `true` or `false`"),
         };
         let json = json.or_else(|| self.refuse(at, "this number does not fit in 64 bits"))?;
-        self.checks.extend(slot.map(|Slot { name, .. }| quote!(#name.#check;)));
+        self.expect(slot, function, at, value);
         Some(json)
     }
 }

@@ -82,7 +82,7 @@ impl Parser<'_> {
                 if !input.peek(syn::token::Paren) {
                     return Err(Error::new_spanned(path, "call the function: add `(…)` with its arguments"));
                 }
-                body.function = Some((path, in_parentheses(input, value)?));
+                body.function = Some((path, input.span(), in_parentheses(input, value)?));
             }
             _ if !input.peek(syn::token::Bracket) => {
                 return Err(input.error("expected a program and its arguments, as in `[\"sh\", \"-c\", \"…\"]`"));

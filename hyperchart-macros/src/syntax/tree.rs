@@ -31,7 +31,7 @@ pub struct Chart {
     pub args: Vec<Param>,
     pub output: Option<Type>,
     pub body: Body,
-    /// Whether a syntax error hid a part of it.
+    /// Whether a mistake, such as a syntax error, leaves too little of it to check.
     pub damaged: bool,
 }
 
@@ -127,7 +127,8 @@ pub struct Body {
     pub command: Vec<Value>,
     pub env: Vec<(LitStr, Text)>,
     pub stdin: Option<Template>,
-    pub function: Option<(Path, Vec<Value>)>,
+    /// The function, the span of its parentheses, and its arguments.
+    pub function: Option<(Path, Span, Vec<Value>)>,
     pub concurrency: Option<u32>,
     pub files: Vec<Selector>,
 }

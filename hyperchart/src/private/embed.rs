@@ -1,6 +1,6 @@
 //! Charts as states, and the defaults of a chart's arguments.
 
-use super::message::{Message, same};
+use super::message::{Message, contains};
 use crate::Chart;
 use serde::de::DeserializeOwned;
 
@@ -11,8 +11,6 @@ pub trait Embed {
     type Args;
     /// The chart.
     const INNER: Inner;
-    /// Mentions the same constant of each chart inside it, so that rustc refuses a cycle, and names this.
-    const A_CHART_MAY_NOT_CONTAIN_ITSELF: ();
 }
 
 /// A chart that declares an output.
@@ -42,14 +40,14 @@ impl Inner {
     pub const fn given(&self, given: &[&str]) -> super::ChartRef {
         let mut required = self.required;
         while let [name, rest @ ..] = required {
-            let mut at = 0;
-            while at < given.len() && !same(given[at], name) {
-                at += 1;
-            }
-            if at == given.len() {
+            if !contains(given, name) {
                 Message::new(&["`", self.name, "` needs the argument `", name, "`; pass `", name, ": …`"]).raise();
             }
             required = rest;
+        }
+        // Reading the nodes makes rustc evaluate them first, which it cannot if they contain this state.
+        if let super::List::Static([root, ..]) = &self.tables.nodes {
+            assert!(root.parent.is_none());
         }
         super::ChartRef::Static(self.tables)
     }

@@ -1,7 +1,7 @@
 //! The wire names of an `#[events]` enum.
 
 use super::Wire;
-use super::message::same;
+use super::message::{Message, contains, same};
 use crate::Str;
 use serde::de::{Deserialize, Deserializer, Error, IgnoredAny};
 use std::collections::BTreeMap;
@@ -21,6 +21,8 @@ pub trait Events {
 pub struct Variant {
     /// Its name in Rust.
     pub name: &'static str,
+    /// A pattern that matches it.
+    pub pattern: &'static str,
     /// Its event's name.
     pub event: &'static str,
     /// Where each of its fields is in the event's output.
@@ -28,15 +30,41 @@ pub struct Variant {
 }
 
 /// The variant called `name`, which rustc has already seen to exist.
-pub const fn variant<E: Events>(name: &str) -> &'static Variant {
-    let mut variants = E::VARIANTS;
+pub const fn variant(variants: &'static [Variant], name: &str) -> &'static Variant {
+    find(variants, name).expect("this is not a variant of the enum")
+}
+
+const fn find(mut variants: &'static [Variant], name: &str) -> Option<&'static Variant> {
     while let [variant, rest @ ..] = variants {
         if same(variant.name, name) {
-            return variant;
+            return Some(variant);
         }
         variants = rest;
     }
-    panic!("this is not a variant of the enum")
+    None
+}
+
+/// Refuses a `match` whose `arms` miss a variant. A misspelt arm is left to rustc.
+#[track_caller]
+pub const fn expect_all(mut variants: &'static [Variant], arms: &[&str]) {
+    let mut unchecked = arms;
+    while let [arm, rest @ ..] = unchecked {
+        if find(variants, arm).is_none() {
+            return;
+        }
+        unchecked = rest;
+    }
+    let (mut message, mut is_missing) = (Message::new(&["this `match` misses a variant; add "]), false);
+    while let [variant, rest @ ..] = variants {
+        if !contains(arms, variant.name) {
+            message = message.and(&[if is_missing { " and `" } else { "`" }, variant.pattern, " => …`"]);
+            is_missing = true;
+        }
+        variants = rest;
+    }
+    if is_missing {
+        message.raise();
+    }
 }
 
 impl Variant {

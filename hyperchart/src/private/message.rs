@@ -4,6 +4,7 @@ const CAPACITY: usize = 2048;
 const LONGEST_NAME: usize = 64;
 
 /// The text of an error. A `const fn` has no `format!`.
+#[derive(Clone, Copy)]
 pub(super) struct Message {
     bytes: [u8; CAPACITY],
     len: usize,
@@ -34,6 +35,16 @@ impl Message {
             Err(_) => unreachable!(),
         }
     }
+}
+
+pub(super) const fn contains(mut names: &[&str], name: &str) -> bool {
+    while let [first, rest @ ..] = names {
+        if same(first, name) {
+            return true;
+        }
+        names = rest;
+    }
+    false
 }
 
 pub(super) const fn same(left: &str, right: &str) -> bool {

@@ -1,11 +1,8 @@
 //! How Rust fields look as JSON, so that selectors can follow serde's attributes.
-//!
-//! A template's holes are checked here too, and not by rustc: its errors could not quote the hole.
 
-use super::message::{Message, distance, same};
+use super::message::same;
 use super::{Count, FilePath, Paths, Ty};
-use crate::model::chart::Step;
-use crate::{Str, Value};
+use crate::Value;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -66,32 +63,15 @@ impl Shape {
         Self { name, text, fields: &[] }
     }
 
-    #[track_caller]
-    const fn field(&self, name: &str, place: &str) -> &Field {
-        let mut nearest = (name.len() / 3 + 2, None);
-        let mut at = 0;
-        while at < self.fields.len() {
-            if same(self.fields[at].name, name) {
-                return &self.fields[at];
+    pub(super) const fn field(&self, name: &str) -> Option<&'static Field> {
+        let mut fields = self.fields;
+        while let [field, rest @ ..] = fields {
+            if same(field.name, name) {
+                return Some(field);
             }
-            at += 1;
+            fields = rest;
         }
-        while at > 0 {
-            at -= 1;
-            let edits = distance(name, self.fields[at].name);
-            if edits < nearest.0 {
-                nearest = (edits, Some(self.fields[at].name));
-            }
-        }
-        let mut message = Message::new(&[place, "there is no field `", name, "` in ", self.name]);
-        if let Some(near) = nearest.1 {
-            message.and(&["; did you mean `", near, "`?"]).raise();
-        }
-        while at < self.fields.len() {
-            message = message.and(&[if at == 0 { "; it has `" } else { ", `" }, self.fields[at].name, "`"]);
-            at += 1;
-        }
-        message.raise()
+        None
     }
 }
 
@@ -114,90 +94,6 @@ impl<T: ?Sized> Opaque for Probe<T> {}
 /// The shape of a selector's source.
 pub const fn shape<T: Shaped>(_: Ty<T>) -> &'static Shape {
     T::SHAPE
-}
-
-/// The steps to the fields `names` of `shape`, after those to a pattern's binding if there is one.
-/// An error starts with `place`.
-#[track_caller]
-pub const fn path<const N: usize>(
-    binding: Option<(&str, Wire)>,
-    mut shape: &Shape,
-    mut names: &[&str],
-    place: &str,
-) -> [Step; N] {
-    let mut steps = [const { Step::Inline }; N];
-    let mut flattened = None;
-    let mut at = 0;
-    while at < N {
-        let (name, wire) = match (binding, names) {
-            (Some(binding), _) if at == 0 => binding,
-            (_, [name, rest @ ..]) => {
-                let field = shape.field(name, place);
-                (shape, names) = (field.shape, rest);
-                (*name, field.wire)
-            }
-            (_, []) => break,
-        };
-        let step = match wire {
-            Wire::Key(key) => Step::Field(Str::new_static(key)),
-            Wire::Optional(key) => Step::Optional(Str::new_static(key)),
-            Wire::Transparent | Wire::Flattened => Step::Inline,
-            Wire::Sometimes(_) => {
-                let why = "`: `skip_serializing_if` may leave it out of the JSON; remove that, or make it an `Option`";
-                Message::new(&[place, "cannot select `", name, why]).raise()
-            }
-            Wire::Hidden(attribute) => {
-                let why = ")]` hides or reshapes it in the JSON; pass the value that holds it whole";
-                Message::new(&[place, "cannot select `", name, "`: `#[serde(", attribute, why]).raise()
-            }
-        };
-        match wire {
-            Wire::Flattened => flattened = Some(name),
-            Wire::Transparent => {}
-            _ => flattened = None,
-        }
-        std::mem::forget(std::mem::replace(&mut steps[at], step));
-        at += 1;
-    }
-    if let Some(name) = flattened {
-        let why = "` whole: `#[serde(flatten)]` mixes its keys with others; select one of its fields";
-        Message::new(&[place, "cannot select `", name, why]).raise();
-    }
-    steps
-}
-
-/// Refuses a hole whose value, the fields `names` of `shape`, has no plain text form.
-#[track_caller]
-pub const fn expect_text(mut shape: &Shape, mut names: &[&str], place: &str, hole: &str) {
-    while let [name, rest @ ..] = names {
-        (shape, names) = (shape.field(name, place).shape, rest);
-    }
-    if !shape.text {
-        let rule = ", but a hole takes text, a number, a bool or a unit-only enum; write `{";
-        let message = Message::new(&[place, "this is ", shape.name, rule, hole, ":json}`"]);
-        if same(shape.name, <Option<()>>::SHAPE.name) {
-            message.and(&[" or `{", hole, ".unwrap_or(…)}`"]).raise();
-        }
-        message.raise();
-    }
-}
-
-/// The key for the field `name` in a struct literal.
-#[track_caller]
-pub const fn key(shape: &Shape, name: &str) -> Str {
-    literal_key(name, shape.field(name, "").wire)
-}
-
-/// The key for a field of a literal, which must have one to itself.
-#[track_caller]
-pub const fn literal_key(name: &str, wire: Wire) -> Str {
-    match wire {
-        Wire::Key(key) | Wire::Optional(key) | Wire::Sometimes(key) => Str::new_static(key),
-        Wire::Transparent | Wire::Flattened | Wire::Hidden(_) => {
-            let why = "` in a chart: its serde attributes change how it is written; build the value in a `fn` state";
-            Message::new(&["cannot set `", name, why]).raise()
-        }
-    }
 }
 
 macro_rules! shaped {

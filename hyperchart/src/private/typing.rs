@@ -21,11 +21,6 @@ pub const fn ty<T>() -> Ty<T> {
     Ty(PhantomData)
 }
 
-/// The type of a constant or of a struct literal.
-pub fn ty_of<T>(_: T) -> Ty<T> {
-    ty()
-}
-
 /// The arm that a pattern's binding does not come from.
 pub fn other_variant() -> ! {
     unreachable!("type checks never run")
@@ -51,22 +46,6 @@ impl<T> Ty<T> {
         ty()
     }
 
-    /// The type of `len()`.
-    pub const fn length(self) -> Ty<Count>
-    where
-        T: Collection,
-    {
-        ty()
-    }
-
-    /// The type of `unwrap_or(…)`.
-    pub const fn unwrapped(self) -> Ty<T::Content>
-    where
-        T: Optional,
-    {
-        ty()
-    }
-
     /// The type of one such value for each item of a map.
     pub const fn listed(self) -> Ty<Vec<T>> {
         ty()
@@ -76,53 +55,47 @@ impl<T> Ty<T> {
     pub const fn optional(self) -> Ty<Option<T>> {
         ty()
     }
+}
 
-    /// This place is given a selector.
-    pub fn takes<U: Fits<T>>(self, _: Ty<U>) {}
+// These are functions, because rustc words a method's unmet bound in its own way.
 
-    /// This place is given a unit variant, a constant or a struct literal.
-    pub fn takes_constant<U: ConstantFits<T>>(self, _: Ty<U>) {}
+/// A place of type `T` is given a selector.
+pub fn takes<T, U: Fits<T>>(_: Ty<T>, _: Ty<U>) {}
 
-    /// This place is given a string literal.
-    pub fn takes_text(self)
-    where
-        T: FromText,
-    {
-    }
+/// A place is given a unit variant, a constant or a struct literal.
+pub fn takes_constant<T, U: ConstantFits<T>>(_: Ty<T>, _: U) {}
 
-    /// This place is given a whole number. Rust's own lint checks its range.
-    pub fn takes_integer(self, _: T::Literal)
-    where
-        T: FromInteger,
-    {
-    }
+/// A place is given a string literal.
+pub fn takes_text<T: FromText>(_: Ty<T>) {}
 
-    /// This place is given a number with a fraction.
-    pub fn takes_float(self)
-    where
-        T: FromFloat,
-    {
-    }
+/// A place is given a whole number. Rust's own lint checks its range.
+pub fn takes_integer<T: FromInteger<Literal>, Literal>(_: Ty<T>, _: Literal) {}
 
-    /// This place is given `[…]`, whose items go to the place returned.
-    pub fn takes_list(self) -> Ty<T::Item>
-    where
-        T: FromList,
-    {
-        ty()
-    }
+/// A place is given a number with a fraction.
+pub fn takes_float<T: FromFloat>(_: Ty<T>) {}
 
-    /// This place is given `None` or `Some(…)`, whose content goes to the place returned.
-    pub fn takes_option(self) -> Ty<T::Content>
-    where
-        T: FromOption,
-    {
-        ty()
-    }
+/// A place is given `[…]`, whose items go to the place returned.
+pub fn takes_list<T: FromList<Item>, Item>(_: Ty<T>) -> Ty<Item> {
+    ty()
+}
+
+/// A place is given `None` or `Some(…)`, whose content goes to the place returned.
+pub fn takes_option<T: FromOption<Content>, Content>(_: Ty<T>) -> Ty<Content> {
+    ty()
 }
 
 /// The type of a map's item.
-pub const fn item<T: Collection>(_: Ty<T>) -> Ty<T::Item> {
+pub const fn item<T: Collection<Item>, Item>(_: Ty<T>) -> Ty<Item> {
+    ty()
+}
+
+/// The type of `len()`.
+pub const fn length<T: Collection<Item>, Item>(_: Ty<T>) -> Ty<Count> {
+    ty()
+}
+
+/// The type of `unwrap_or(…)`.
+pub const fn unwrapped<T: Optional<Content>, Content>(_: Ty<T>) -> Ty<Content> {
     ty()
 }
 
@@ -132,9 +105,9 @@ pub const fn same_ty<T>(ty: Ty<T>) -> Ty<T> {
 }
 
 macro_rules! implement {
-    ($name:path: $([$($generics:tt)*] $ty:ty $({ $($body:tt)* })?),* $(,)?) => {$(
+    ($name:path: $([$($generics:tt)*] $ty:ty),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl<$($generics)*> $name for $ty { $($($body)*)? }
+        impl<$($generics)*> $name for $ty {}
     )*};
 }
 
@@ -164,21 +137,18 @@ implement!(FromText: [] String, [] PathBuf, [] Box<str>, [] serde_json::Value, [
 
 /// A whole number may stand for this type.
 #[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is a number", label = "expected `{Self}`")]
-pub trait FromInteger {
-    /// The type whose range the number must be in.
-    type Literal;
-}
+pub trait FromInteger<Range> {}
 
 macro_rules! numbers {
-    ($($number:ty => $literal:ty),*) => {$(
-        implement!(FromInteger: [] $number { type Literal = $literal; });
+    ($($number:ty => $range:ty),*) => {$(
+        implement!(FromInteger<$range>: [] $number);
         implement!(Fits<$number>: [] Count);
     )*};
 }
 
 numbers!(u8 => u8, u16 => u16, u32 => u32, u64 => u64, u128 => u128, usize => usize, f32 => i128, f64 => i128);
 numbers!(i8 => i8, i16 => i16, i32 => i32, i64 => i64, i128 => i128, isize => isize, serde_json::Value => i128);
-implement!(FromInteger: [T: FromInteger] Option<T> { type Literal = T::Literal; });
+implement!(FromInteger<Range>: [Range, T: FromInteger<Range>] Option<T>);
 
 /// A number with a fraction may stand for this type.
 #[diagnostic::on_unimplemented(
@@ -191,59 +161,34 @@ implement!(FromFloat: [] f32, [] f64, [] serde_json::Value, [T: FromFloat] Optio
 
 /// `[…]` may stand for this type.
 #[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is a list", label = "expected `{Self}`")]
-pub trait FromList {
-    /// The type of its items.
-    type Item;
-}
+pub trait FromList<Item> {}
 
-implement!(FromList:
-    [T] Vec<T> { type Item = T; },
-    [T] VecDeque<T> { type Item = T; },
-    [T] BTreeSet<T> { type Item = T; },
-    [T, S] HashSet<T, S> { type Item = T; },
-    [T: FromList] Option<T> { type Item = T::Item; },
-    [] serde_json::Value { type Item = Self; },
-);
+implement!(FromList<T>: [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [T, L: FromList<T>] Option<L>);
+implement!(FromList<serde_json::Value>: [] serde_json::Value);
 
 /// `None` and `Some(…)` may stand for this type.
 #[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is an `Option`", label = "expected `{Self}`")]
-pub trait FromOption {
-    /// What `Some` holds.
-    type Content;
-}
+pub trait FromOption<Content> {}
 
-implement!(FromOption: [T] Option<T> { type Content = T; }, [] serde_json::Value { type Content = Self; });
+implement!(FromOption<T>: [T] Option<T>);
+implement!(FromOption<serde_json::Value>: [] serde_json::Value);
 
 /// A type that has `unwrap_or`.
 #[diagnostic::on_unimplemented(
     message = "`unwrap_or` needs an `Option`, but this is `{Self}`",
     label = "this always has a value; remove `unwrap_or`"
 )]
-pub trait Optional {
-    /// What `Some` holds.
-    type Content;
-}
+pub trait Optional<Content> {}
 
-implement!(Optional: [T] Option<T> { type Content = T; });
+implement!(Optional<T>: [T] Option<T>);
 
 /// A type that a map can run over.
 #[diagnostic::on_unimplemented(
     message = "expected a `Vec` or a map with string keys, but this is `{Self}`",
     label = "this has no items"
 )]
-pub trait Collection {
-    /// The type of its items.
-    type Item;
-}
+pub trait Collection<Item> {}
 
-implement!(Collection:
-    [T] Vec<T> { type Item = T; },
-    [T] VecDeque<T> { type Item = T; },
-    [T] BTreeSet<T> { type Item = T; },
-    [T, S] HashSet<T, S> { type Item = T; },
-    [T, const N: usize] [T; N] { type Item = T; },
-    [T] Paths<T> { type Item = T; },
-    [K, V] BTreeMap<K, V> { type Item = V; },
-    [K, V, S] HashMap<K, V, S> { type Item = V; },
-    [] serde_json::Map<String, serde_json::Value> { type Item = serde_json::Value; },
-);
+implement!(Collection<T>: [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [T] Paths<T>);
+implement!(Collection<T>: [T, const N: usize] [T; N], [K, T] BTreeMap<K, T>, [K, T, S] HashMap<K, T, S>);
+implement!(Collection<serde_json::Value>: [] serde_json::Map<String, serde_json::Value>);
