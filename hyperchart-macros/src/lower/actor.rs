@@ -124,6 +124,12 @@ impl<'a> Lowerer<'a> {
             }
             (None, _) => Expr::Const(Const::Json(Value::Null)),
         };
+        let needs_match = post.call && !post.batch && message.is_some_and(|message| message.named);
+        if needs_match && state.body.arms.is_none() {
+            let name = &post.message;
+            self.error(name, format!("`{name}` has named replies; follow the call with `match {{ Reply => …, … }}`"));
+            self.lose(Graph::Broken);
+        }
         Post {
             to: to.unwrap_or(id),
             to_self: post.actor == "self",
@@ -131,7 +137,7 @@ impl<'a> Lowerer<'a> {
             input,
             batch: post.batch,
             call: post.call,
-            done: state.done.is_some().then(|| self.done(id, state)),
+            done: (state.done.is_some() || state.body.arms.is_none() && !needs_match).then(|| self.done(id, state)),
         }
     }
 

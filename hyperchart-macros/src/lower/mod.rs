@@ -156,7 +156,7 @@ impl Lowerer<'_> {
 }
 
 /// `ReviewPR` is `review-pr`, and `HTTPCheck` is `http-check`.
-fn kebab_case(name: &str) -> String {
+pub fn kebab_case(name: &str) -> String {
     let letters: Vec<char> = name.chars().collect();
     let starts_word = |at: usize| {
         let ends_acronym = || letters[at - 1].is_uppercase() && letters.get(at + 1).is_some_and(|c| c.is_lowercase());

@@ -189,7 +189,7 @@ impl<'a> Lowerer<'a> {
             Kind::Post(post) if post.call => {
                 let actor = self.outline[self.recipient(node, &post.actor)?].actor()?;
                 let message = Self::message_called(actor, &word(&post.message))?;
-                message.reply.as_ref().filter(|_| message.named == self.outline[node].body.arms.is_some())
+                message.reply.as_ref().filter(|_| message.named || self.outline[node].body.arms.is_none())
             }
             _ => None,
         }

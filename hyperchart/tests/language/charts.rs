@@ -127,7 +127,8 @@ mod steps {
     }
 
     pub async fn route(sizes: Vec<Option<u32>>, paths: Vec<Vec<String>>, mode: Mode) -> Result<Route, String> {
-        Ok(if mode == Mode::Fast && sizes.is_empty() { Route::Stop } else { Route::Repeat(paths.concat()) })
+        let to_do = Chapter { working_title: format!("{mode:?} {}", paths.concat().concat()) };
+        Ok(if sizes.is_empty() { Route::Stop } else { Route::NeedsWork { to_do, effort: 1 } })
     }
 
     pub async fn has_names(scan: Scan, least: u8) -> Result<(), &'static str> {
@@ -330,5 +331,41 @@ chart! {
         chart judged = Judged(numbers: []) => done;
         final done = all.total;
         failed gave_up;
+    }
+}
+
+const ROUNDS: u32 = 2;
+
+chart! {
+    actor Clerk(desk: Chapter, label: Option<String> = None) {
+        message FILE(Line) -> Chapter;
+
+        receive idle { FILE => check(text: FILE.text) }
+        fn check(text: String) { run: steps::nothing(), catch => filed, on DONE => show }
+        user show { prompt: "{desk.working_title} {label.unwrap_or(\"\")} {visit(check)}", on OK => filed }
+        reply filed = Chapter { working_title: FILE.text } => idle;
+    }
+
+    pub chart Rare(chapter: Chapter, pairs: Vec<(String, u8)>, rounds: u32 = ROUNDS) {
+        compound outer(note: Option<String> = Some("first")) {
+            let clerk = Clerk(desk: chapter);
+            limit 3 => done,
+
+            call file(text: String = "a") = clerk.FILE(Line { text }) { catch => lost } => each(title: event.working_title);
+            map each(title: String) for pair in pairs {
+                reenter: resume("Again, {title}."),
+                agent say { task: "{pair.0} {pair.1} {note:json}", artifact text = "{pair.0}.md", limit 2 => said, on SAID => said }
+                final said;
+                catch => lost
+            } => ask
+            user ask { prompt: "{file.working_title}", after 2d => lost, on OK => ok }
+            final ok;
+            failed lost;
+            catch => outer(note: None)
+        } => inner(count: pairs.len())
+
+        chart inner(count: u32) = Judged(numbers: [count, rounds]) { limit 1 => done } => show(verdicts: event);
+        script show(verdicts: Vec<Verdict>) { run: ["show", verdicts], env: { "MY-MODE": Mode::Fast }, on DONE => done }
+        final done;
     }
 }

@@ -2,3 +2,11 @@
 #![deny(warnings)]
 
 mod charts;
+mod data;
+mod round_trip;
+mod running;
+mod surroundings;
+
+fn json(text: &str) -> hyperchart::Value {
+    text.parse().expect("the test's JSON is valid")
+}

@@ -1,0 +1,120 @@
+//! Compiled charts on the real machine: each selector gives the value that its Rust spelling promises.
+
+use crate::charts::{Book, BookArgs, Edits, EditsArgs, Everything, EverythingArgs, Judged, JudgedArgs};
+use crate::json;
+use hyperchart::log::{Event, Verdict};
+use hyperchart::machine::{Effect, Job, Machine, Operand, Order, Outcome, Program, Report, Turn};
+use hyperchart::model::Cancellation;
+use hyperchart::model::chart::{Function, Work};
+use hyperchart::{Chart, Context, Value};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+/// Runs `C` to its end, and gives the machine and a line for each job. A `fn` is really called,
+/// a script guard accepts, and anything else gets the next of `replies`.
+fn run<C: Chart>(args: &C::Args, replies: &[&str]) -> (Machine, Vec<String>) {
+    let mut machine = Machine::new(Arc::new(Program::new(C::TABLES).with_asset_dir("assets")));
+    let (mut turn, mut jobs, mut lines, mut replies) = (Turn::default(), VecDeque::new(), Vec::new(), replies.iter());
+    machine.start(Value::encode(args).unwrap().as_object().unwrap().clone(), &mut turn).unwrap();
+    loop {
+        machine.advance(&mut turn);
+        jobs.extend(
+            turn.effects.drain(..).filter_map(|effect| if let Effect::Start(job) = effect { Some(job) } else { None }),
+        );
+        let Some(job) = jobs.pop_front() else { break };
+        lines.push(format!("{}: {}", job.state, describe(&job.order)));
+        let returned = match &job.contract.task().work {
+            Work::Function(function) => Some(call(function, &job)),
+            _ => None,
+        };
+        let report = if job.claim.is_some() {
+            Report::Judged { verdict: Verdict::Accepted, artifacts: Default::default() }
+        } else {
+            let event = match (returned, job.contract.implicit_event()) {
+                (Some(output), Some(name)) => Event { name, output: Some(output) },
+                (Some(event), None) => event.decode().unwrap(),
+                (None, _) => {
+                    json(replies.next().unwrap_or_else(|| panic!("no reply left: {lines:#?}"))).decode().unwrap()
+                }
+            };
+            Report::Completed { event: job.contract.check(event).unwrap(), artifacts: Default::default() }
+        };
+        machine.report(job.id, report, &mut turn);
+    }
+    assert_eq!(machine.outcome(), Some(Outcome::Complete), "{:?} after {lines:#?}", machine.failure());
+    (machine, lines)
+}
+
+fn value(operand: &Operand) -> Value {
+    match operand {
+        Operand::Value(value) => value.clone(),
+        Operand::Read(read) => read.select(&json(r#"{"total":7}"#)).unwrap(),
+    }
+}
+
+fn describe(order: &Order) -> String {
+    let values = |operands: &[Operand]| operands.iter().map(value).collect::<Value>();
+    match order {
+        Order::Agent { task, reads, .. } => format!("{:?} {}", task.as_deref().unwrap_or_default(), values(reads)),
+        Order::Script { run, env, stdin } => {
+            let env = Value::object(env.iter().map(|(name, operand)| (name.clone(), value(operand))));
+            format!("{run:?} {env} {:?}", stdin.as_deref().unwrap_or_default())
+        }
+        Order::User { prompt } => prompt.clone(),
+        Order::Function { args } => values(args).to_string(),
+    }
+}
+
+fn call(function: &Function, job: &Job) -> Value {
+    let Order::Function { args } = &job.order else { unreachable!() };
+    let context = Context::new("key", std::path::Path::new("."), Cancellation::default());
+    let mut future = function.call.unwrap()(args.iter().map(value).collect(), context);
+    match future.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(outcome) => outcome.unwrap(),
+        Poll::Pending => unreachable!("these functions wait for nothing"),
+    }
+}
+
+#[test]
+fn a_pattern_binding_reaches_the_next_prompt() {
+    let replies = [
+        r#"{"type":"PLANNED","output":{"title":"T","chapters":[{"workingTitle":"Nests"}]}}"#,
+        r#"{"type":"WRITTEN"}"#,
+        r#"{"type":"REVISE","output":{"notes":"Shorter."}}"#,
+        r#"{"type":"PLANNED","output":{"title":"T","chapters":[]}}"#,
+        r#"{"type":"APPROVE"}"#,
+    ];
+    let (_, lines) = run::<Book>(&BookArgs::new("owls".into()), &replies);
+    insta::assert_snapshot!(lines.join("\n"), @"");
+}
+
+#[test]
+fn selectors_follow_serde() {
+    let replies = [
+        r#"{"type":"SCANNED","output":{"names":["a"],"sizes":{"p":2},"by":"me","id":"i","score":5,"type":"careful"}}"#,
+        r#"{"type":"PASSED","output":{"total":3}}"#,
+        r#"{"type":"DONE"}"#,
+        r#"{"type":"DONE","output":4}"#,
+        r#"{"type":"YES"}"#,
+    ];
+    let (machine, lines) = run::<Everything>(&EverythingArgs::new("owls".into()), &replies);
+    assert_eq!(machine.output(), Some(&json(r#"{"total":3}"#)));
+    insta::assert_snapshot!(lines.join("\n"), @"");
+}
+
+#[test]
+fn messages_and_replies_are_typed_values() {
+    let replies = [
+        r#"{"type":"DONE","output":{"title":"T","queries":[{"pattern":"a"},{"pattern":"b"}],"edit":{"patch":"p"}}}"#,
+        r#"{"type":"DONE","output":"A"}"#,
+        r#"{"type":"DONE","output":"B"}"#,
+        r#"{"type":"APPLIED","output":{"lines":1}}"#,
+    ];
+    let (_, lines) = run::<Edits>(&EditsArgs::new("f.rs".into()), &replies);
+    insta::assert_snapshot!(lines.join("\n"), @"");
+
+    let [yes, hmm] = [r#"{"type":"YES"}"#, r#"{"type":"HMM"}"#];
+    let (machine, _) = run::<Judged>(&JudgedArgs::new(vec![5]), &[yes, yes, hmm, hmm]);
+    assert_eq!(machine.output(), Some(&json(r#"[{"type":"REVISE","output":{"notes":"no"}}]"#)));
+}
