@@ -37,6 +37,20 @@ pub fn events(options: TokenStream, item: TokenStream) -> TokenStream {
     data::expand(options.into(), item.into(), data::events).into()
 }
 
+/// Records where serde puts each field. `#[data]` adds it.
+#[doc(hidden)]
+#[proc_macro_derive(Shaped)]
+pub fn shaped(item: TokenStream) -> TokenStream {
+    data::derive(item.into(), data::shape).into()
+}
+
+/// Records each variant's event. `#[events]` adds it.
+#[doc(hidden)]
+#[proc_macro_derive(Events)]
+pub fn variants(item: TokenStream) -> TokenStream {
+    data::derive(item.into(), data::variants).into()
+}
+
 fn expand(input: proc_macro2::TokenStream, report: &mut Report) -> proc_macro2::TokenStream {
     let mut file = syntax::parse(input, report);
     relations::refuse_cycles(&mut file, report);

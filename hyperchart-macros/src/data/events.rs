@@ -1,16 +1,16 @@
 //! `#[events]`: an enum that travels as `{"type": …, "output": …}`.
 
 use super::shape::{Wire, wires};
-use super::{data, mentions, read};
+use super::{data, mentions};
 use crate::report::{At, Report};
 use crate::syntax::word;
 use proc_macro2::TokenStream;
 use quote::quote;
-use serde_derive_internals::ast::{Data, Style, Variant};
+use serde_derive_internals::ast::{Container, Data, Style, Variant};
 use std::collections::HashSet;
 use syn::{DeriveInput, parse_quote};
 
-/// The enum with its derives, and its table of variants.
+/// The enum with its derives.
 pub fn events(mut item: DeriveInput, report: &mut Report) -> TokenStream {
     let syn::Data::Enum(variants) = &mut item.data else {
         report.error(&item.ident, "`#[events]` goes on an enum; for a struct, use `#[hyperchart::data]`");
@@ -29,25 +29,23 @@ pub fn events(mut item: DeriveInput, report: &mut Report) -> TokenStream {
     if !mentions(&item.attrs, "serde", &["rename_all"]) {
         item.attrs.push(parse_quote!(#[serde(rename_all = "SCREAMING_SNAKE_CASE")]));
     }
+    item.attrs.push(parse_quote!(#[derive(::hyperchart::__private::Events)]));
+    data(item, report)
+}
 
+/// The enum's `Events` impl.
+pub fn variants(container: &Container, report: &mut Report) -> TokenStream {
+    let variants = if let Data::Enum(variants) = &container.data { variants.as_slice() } else { &[] };
     let mut taken = HashSet::new();
-    let table: Vec<_> = match read(&item).map(|container| container.data) {
-        Some(Data::Enum(variants)) => variants.iter().map(|variant| describe(variant, &mut taken, report)).collect(),
-        _ => Vec::new(),
-    };
-    let (ident, (declared, passed, bounds)) = (&item.ident, item.generics.split_for_impl());
-    let implementation = quote! {
-        const _: () = {
-            use ::hyperchart::__private as __p;
-
-            #[automatically_derived]
-            #[diagnostic::do_not_recommend]
-            impl #declared __p::Events for #ident #passed #bounds {
-                const VARIANTS: &'static [__p::Variant] = &[#(#table),*];
-            }
-        };
-    };
-    [data(item, report), implementation].into_iter().collect()
+    let table = variants.iter().map(|variant| describe(variant, &mut taken, report));
+    let (ident, (declared, passed, bounds)) = (&container.ident, container.generics.split_for_impl());
+    quote! {
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        impl #declared __p::Events for #ident #passed #bounds {
+            const VARIANTS: &'static [__p::Variant] = &[#(#table),*];
+        }
+    }
 }
 
 fn describe(variant: &Variant, taken: &mut HashSet<String>, report: &mut Report) -> TokenStream {

@@ -3,7 +3,8 @@
 mod events;
 mod shape;
 
-pub use events::events;
+pub use events::{events, variants};
+pub use shape::shape;
 
 use crate::report::{At, Report};
 use proc_macro2::{Span, TokenStream};
@@ -33,21 +34,34 @@ pub fn expand(
     report.before(items)
 }
 
-/// The item with its derives, and its shape.
+/// The item with its derives.
 pub fn data(mut item: DeriveInput, _: &mut Report) -> TokenStream {
     let original = item.clone();
-    let shape = read(&original).map(|container| {
+    if let Some(container) = read(&original) {
         guide_schema(&mut item, &container);
-        shape::implement(&container)
-    });
+    }
     let derives = derives(&item.attrs);
     quote! {
-        #[derive(#(#derives),*)]
+        #[derive(#(#derives,)* ::hyperchart::__private::Shaped)]
         #[serde(crate = "::hyperchart::serde")]
         #[schemars(crate = "::hyperchart::schemars")]
         #item
-        #shape
     }
+}
+
+/// Runs one of the two derives. The tables are derived because a derive, like serde's own, sees the
+/// item after `#[cfg]` and `#[cfg_attr]` have been applied.
+pub fn derive(item: TokenStream, table: fn(&Container, &mut Report) -> TokenStream) -> TokenStream {
+    let mut report = Report::default();
+    let item = syn::parse2(item).ok();
+    let implementation = item.as_ref().and_then(read).map(|container| table(&container, &mut report));
+    report.before(quote! {
+        #[allow(unused_imports, clippy::all)]
+        const _: () = {
+            use ::hyperchart::__private::{self as __p, Opaque as _};
+            #implementation
+        };
+    })
 }
 
 /// The item as serde sees it. If serde cannot make sense of it, its own derive says why.
@@ -84,7 +98,8 @@ fn guide_schema(item: &mut DeriveInput, container: &Container) {
         }
         _ => return,
     };
-    for (place, (field, read)) in written.into_iter().zip(read).flat_map(|(a, b)| a.iter_mut().zip(b)).enumerate() {
+    let fields = written.into_iter().zip(read).flat_map(|(own, read)| own.iter_mut().zip(places(read).zip(read)));
+    for (field, (place, read)) in fields {
         let has_codec = read.attrs.serialize_with().is_some() && read.attrs.deserialize_with().is_some();
         if has_codec && !mentions(&field.attrs, "schemars", &["with", "schema_with"]) {
             field.attrs.push(parse_quote!(#[schemars(with = "::hyperchart::serde_json::Value")]));
@@ -93,6 +108,13 @@ fn guide_schema(item: &mut DeriveInput, container: &Container) {
             field.attrs.push(parse_quote!(#[schemars(extend("x-hyperchart-place" = #place))]));
         }
     }
+}
+
+/// Numbers the fields. Those around a flattened one leave room for its fields' own numbers.
+fn places(fields: &[Field]) -> impl Iterator<Item = usize> {
+    const ROOM: usize = 1000;
+    let flattened = fields.iter().position(|field| field.attrs.flatten());
+    (0..fields.len()).map(move |index| index + flattened.map_or(ROOM, |at| if index < at { 0 } else { 2 * ROOM }))
 }
 
 /// Whether some `#[attribute(…)]` holds one of `options`.

@@ -1,6 +1,7 @@
 //! Records where serde puts each field.
 
 use super::mentions;
+use crate::report::Report;
 use crate::syntax::{last_name, word};
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -9,7 +10,7 @@ use serde_derive_internals::attr::TagType;
 use syn::{Member, parse_quote};
 
 /// The type's `Shaped` impl.
-pub fn implement(container: &Container) -> TokenStream {
+pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
     let probe = |ty: &syn::Type| quote!(__p::Probe::<#ty>::SHAPE);
     let (text, fields) = match &container.data {
         Data::Struct(style, fields) => {
@@ -48,15 +49,11 @@ pub fn implement(container: &Container) -> TokenStream {
     let (declared, passed, bounds) = generics.split_for_impl();
     let (ident, name) = (&container.ident, format!("`{}`", container.ident));
     quote! {
-        const _: () = {
-            use ::hyperchart::__private::{self as __p, Opaque as _};
-
-            #[automatically_derived]
-            #[diagnostic::do_not_recommend]
-            impl #declared __p::Shaped for #ident #passed #bounds {
-                const SHAPE: &'static __p::Shape = &__p::Shape { name: #name, text: #text, fields: &[#(#fields),*] };
-            }
-        };
+        #[automatically_derived]
+        #[diagnostic::do_not_recommend]
+        impl #declared __p::Shaped for #ident #passed #bounds {
+            const SHAPE: &'static __p::Shape = &__p::Shape { name: #name, text: #text, fields: &[#(#fields),*] };
+        }
     }
 }
 

@@ -15,6 +15,7 @@ pub use crate::{Str, Value};
 pub use call::*;
 pub use embed::*;
 pub use events::*;
+pub use hyperchart_macros::{Events, Shaped};
 pub use route::*;
 pub use schema::*;
 pub use shape::*;

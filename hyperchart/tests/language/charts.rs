@@ -83,8 +83,10 @@ pub struct Score {
 
 #[hyperchart::data]
 pub struct Meta {
-    #[serde(rename = "by")]
+    #[cfg_attr(test, serde(rename = "by"))]
     pub author: String,
+    #[cfg(not(test))]
+    pub absent: NoSuchType,
 }
 
 #[hyperchart::data]

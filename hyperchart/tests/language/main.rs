@@ -5,7 +5,7 @@ mod charts;
 mod data;
 mod round_trip;
 mod running;
-mod surroundings;
+pub mod surroundings;
 
 fn json(text: &str) -> hyperchart::Value {
     text.parse().expect("the test's JSON is valid")

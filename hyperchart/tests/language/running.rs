@@ -86,7 +86,14 @@ fn a_pattern_binding_reaches_the_next_prompt() {
         r#"{"type":"APPROVE"}"#,
     ];
     let (_, lines) = run::<Book>(&BookArgs::new("owls".into()), &replies);
-    insta::assert_snapshot!(lines.join("\n"), @"");
+    insta::assert_snapshot!(lines.join("\n"), @r#"
+    plan: "Plan a plain book on owls. " []
+    chapters#0.write: "Write Nests." []
+    chapters#0.write: ["vale", "out/0.md"] {} ""
+    review: Publish the book on owls?
+    plan: "Plan a plain book on owls. Shorter." []
+    review: Publish the book on owls?
+    "#);
 }
 
 #[test]
@@ -100,7 +107,18 @@ fn selectors_follow_serde() {
     ];
     let (machine, lines) = run::<Everything>(&EverythingArgs::new("owls".into()), &replies);
     assert_eq!(machine.output(), Some(&json(r#"{"total":3}"#)));
-    insta::assert_snapshot!(lines.join("\n"), @"");
+    insta::assert_snapshot!(lines.join("\n"), @r#"
+    scan: "Plan owls.\nUse {braces}.\n" ["docs/owls.md","assets/0/tests/language/files/check.sh"]
+    scan: [{"names":["a"],"sizes":{"p":2},"by":"me","id":"i","score":5,"type":"careful","parent":null},1]
+    build.test: ["sh", "-c", "echo {not a hole}", "me", "[\"a\"]", "3"] {"NAME":"me","TOTAL":7,"ALL":{"names":["a"],"sizes":{"p":2},"by":"me","id":"i","score":5,"type":"careful","parent":null},"LEVEL":"2"} "i 5 5 careful none\n  [\"a\"] 1 fast false\n"
+    build.test: ["assets/0/tests/language/files/check.sh"] {"REPORT":"scan.json"} ""
+    checks.sums.sum: [{"total":7},1,"scan.json"]
+    checks.rest.idle: []
+    redo#0.pages#p.draw: ["draw", "a", "2"] {} ""
+    redo#0.measure: ["wc", "[\"0/p.png\"]"] {} ""
+    route: [[4],[["0/p.png"]],"fast"]
+    ask: Fast 0/p.png {"type":"NEEDS_WORK","output":{"toDo":{"workingTitle":"Fast 0/p.png"},"effort":1}} 7 1 key scan.json
+    "#);
 }
 
 #[test]
@@ -112,7 +130,12 @@ fn messages_and_replies_are_typed_values() {
         r#"{"type":"APPLIED","output":{"lines":1}}"#,
     ];
     let (_, lines) = run::<Edits>(&EditsArgs::new("f.rs".into()), &replies);
-    insta::assert_snapshot!(lines.join("\n"), @"");
+    insta::assert_snapshot!(lines.join("\n"), @r#"
+    prepare: ["sh", "prepare.sh"] {} ""
+    @pool.$worker-0.look: ["sh", "look.sh", "a"] {} ""
+    @pool.$worker-1.look: ["sh", "look.sh", "b"] {} ""
+    @editor.apply: "Apply p to f.rs" []
+    "#);
 
     let [yes, hmm] = [r#"{"type":"YES"}"#, r#"{"type":"HMM"}"#];
     let (machine, _) = run::<Judged>(&JudgedArgs::new(vec![5]), &[yes, yes, hmm, hmm]);

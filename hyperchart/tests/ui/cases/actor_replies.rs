@@ -11,12 +11,26 @@ hyperchart::chart! {
         reply shared => idle;
         reply silent => idle;
         reply loud = 1 => idle;
-        reply spare => idle;
     }
 
     chart Replies() {
         let worker = Worker();
         send tell = worker.LEFT() => done;
+        final done;
+    }
+}
+
+hyperchart::chart! {
+    actor Spare() {
+        message PING;
+        receive idle { PING => pong }
+        reply pong => idle;
+        reply spare => idle;
+    }
+
+    chart Unreached() {
+        let worker = Spare();
+        send tell = worker.PING() => done;
         final done;
     }
 }

@@ -5,9 +5,6 @@ struct NotAnEnum;
 enum Outcome {
     Failed,
     Pair(u32, u32),
-    Passed,
-    #[serde(rename = "PASSED")]
-    AlsoPassed,
 }
 
 #[hyperchart::data(rename_all = "camelCase")]

@@ -5,7 +5,7 @@ hyperchart::chart! {
             final edited;
         } => report
         script report {
-            run: ["report", name, edits.edit, edit, file(edits.edit.diff), results(edits.edit), results(report)],
+            run: ["report", name, edits.edit, edit, file(edits.edit.diff), results(edits.edit)],
             on DONE => done,
         }
         final done;
