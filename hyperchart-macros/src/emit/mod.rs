@@ -24,6 +24,7 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> T
             }
         }
     });
+    let arg_names = chart.args.iter().map(|arg| word(&arg.name));
     let required = chart.args.iter().filter(|arg| arg.default.is_none()).map(|arg| word(&arg.name));
     let tables = lowered.map_or_else(tables::empty, tables::items);
     quote! {
@@ -52,7 +53,12 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> T
             #[diagnostic::do_not_recommend]
             impl __p::Embed for #name {
                 type Args = #args;
-                const INNER: __p::Inner = __p::Inner { name: #name_text, required: &[#(#required),*], tables: &__TABLES };
+                const INNER: __p::Inner = __p::Inner {
+                    name: #name_text,
+                    args: &[#(#arg_names),*],
+                    required: &[#(#required),*],
+                    tables: &__TABLES,
+                };
             }
 
             #gives

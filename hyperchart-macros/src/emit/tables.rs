@@ -6,31 +6,25 @@
 use crate::lower::{Lowered, Rust, handle};
 use hyperchart_model::chart::*;
 use hyperchart_model::{Str, Value};
-use proc_macro2::{Literal, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use proc_macro2::{Literal, TokenStream};
+use quote::{format_ident, quote};
 
 /// The items that end in `static __TABLES`.
-pub fn items(Lowered { tables, rust, origins, .. }: &Lowered) -> TokenStream {
+pub fn items(Lowered { tables, rust, .. }: &Lowered) -> TokenStream {
     let printer = |node| Printer { rust, tables, node };
     // One constant for each node keeps rustc's work linear, and each node's errors apart.
-    let (mut names, mut nodes) = (Vec::new(), Vec::new());
-    for (id, node) in tables.iter() {
-        // If charts contain each other, rustc's error quotes this name and points at this span.
-        let (name, span) = match node.kind {
-            NodeKind::Chart(_) => ("A_CHART_MAY_NOT_CONTAIN_ITSELF_", origins[node.mark.0 as usize].at.first),
-            _ => ("__NODE", Span::call_site()),
-        };
+    let names: Vec<_> = tables.iter().map(|(id, _)| format_ident!("__NODE{}", id.0)).collect();
+    let nodes = tables.iter().map(|(id, node)| {
         let checks = rust.checks.get(&id).filter(|checks| !checks.is_empty());
         let checks = checks.map(|checks| quote!(let _ = || { #(#checks)* };));
-        let (name, node) = (format_ident!("{name}{}", id.0), node.print(&printer(id)));
-        nodes.push(quote_spanned!(span=> const #name: __p::Node = { #checks #node };));
-        names.push(name);
-    }
+        let node = node.print(&printer(id));
+        quote!({ #checks #node })
+    });
     let (items, count) = (&rust.items, names.len());
     let chart = chart(tables, &printer(NodeId::ROOT));
     quote! {
         #(#items)*
-        #(#nodes)*
+        #(const #names: __p::Node = #nodes;)*
         static __NODES: [__p::Node; #count] = [#(#names),*];
         static __TABLES: __p::Chart = #chart;
     }

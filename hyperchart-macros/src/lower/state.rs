@@ -8,7 +8,7 @@ use crate::report::At;
 use crate::syntax::{self, Kind, State, word};
 use hyperchart_model::chart::*;
 use proc_macro2::Ident;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 
 impl<'a> Lowerer<'a> {
     pub(super) fn nodes(&mut self) -> Vec<Node> {
@@ -170,7 +170,13 @@ impl<'a> Lowerer<'a> {
         self.report.distinct("argument", args.iter().map(|arg| &arg.name));
         let given = args.iter().map(|arg| word(&arg.name));
         let span = At::of(path).last;
-        self.rust.charts.insert(id, quote_spanned!(span=> #chart::INNER.given(&[#(#given),*])));
+        // If charts contain each other, rustc's error quotes this name.
+        let tables = format_ident!("A_CHART_MAY_NOT_CONTAIN_ITSELF_{}", id.0, span = span);
+        self.rust.items.push(quote_spanned! {span=>
+            const _: () = #chart::INNER.expect_given(&[#(#given),*]);
+            const #tables: __p::ChartRef = #chart::INNER.tables();
+        });
+        self.rust.charts.insert(id, quote!(#tables));
         let args = args.iter().map(|arg| {
             let name = &arg.name;
             let field = quote_spanned!(name.span()=> __p::ty::<#chart::Args>().field(|args| &args.#name));

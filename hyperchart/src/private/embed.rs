@@ -1,6 +1,6 @@
 //! Charts as states, and the defaults of a chart's arguments.
 
-use super::message::{Message, contains};
+use super::message::{Message, first_absent};
 use crate::Chart;
 use serde::de::DeserializeOwned;
 
@@ -28,6 +28,8 @@ pub trait Gives {
 pub struct Inner {
     /// Its name in Rust.
     pub name: &'static str,
+    /// Its arguments.
+    pub args: &'static [&'static str],
     /// Its arguments that have no default.
     pub required: &'static [&'static str],
     /// Its tables.
@@ -35,16 +37,18 @@ pub struct Inner {
 }
 
 impl Inner {
-    /// Its tables, for a state that passes it the arguments `given`.
+    /// Refuses a state that leaves out a required argument. A misspelt one is left to rustc.
     #[track_caller]
-    pub const fn given(&self, given: &[&str]) -> super::ChartRef {
-        let mut required = self.required;
-        while let [name, rest @ ..] = required {
-            if !contains(given, name) {
-                Message::new(&["`", self.name, "` needs the argument `", name, "`; pass `", name, ": …`"]).raise();
-            }
-            required = rest;
+    pub const fn expect_given(&self, given: &[&str]) {
+        if first_absent(given, self.args).is_none()
+            && let Some(name) = first_absent(self.required, given)
+        {
+            Message::new(&["`", self.name, "` needs the argument `", name, "`; pass `", name, ": …`"]).raise();
         }
+    }
+
+    /// Its tables.
+    pub const fn tables(&self) -> super::ChartRef {
         // Reading the nodes makes rustc evaluate them first, which it cannot if they contain this state.
         if let super::List::Static([root, ..]) = &self.tables.nodes {
             assert!(root.parent.is_none());

@@ -47,6 +47,17 @@ pub(super) const fn contains(mut names: &[&str], name: &str) -> bool {
     false
 }
 
+/// The first of `names` that is not in `among`.
+pub(super) const fn first_absent<'a>(mut names: &[&'a str], among: &[&str]) -> Option<&'a str> {
+    while let [name, rest @ ..] = names {
+        if !contains(among, name) {
+            return Some(name);
+        }
+        names = rest;
+    }
+    None
+}
+
 pub(super) const fn same(left: &str, right: &str) -> bool {
     let (mut left, mut right) = (left.as_bytes(), right.as_bytes());
     while let ([a, left_rest @ ..], [b, right_rest @ ..]) = (left, right) {
