@@ -1,6 +1,6 @@
 //! Why an operation was refused or could not finish.
 
-use crate::agents::AgentError;
+use crate::agents::{AgentError, SteerError};
 use crate::history::HistoryError;
 use crate::process::ProcessError;
 use crate::run::{GateError, RewindError};
@@ -40,6 +40,9 @@ pub enum Error {
     /// An agent cannot be set up.
     #[error(transparent)]
     Agent(#[from] AgentError),
+    /// A message reached no agent.
+    #[error(transparent)]
+    Steer(#[from] SteerError),
     /// An answer was not taken.
     #[error(transparent)]
     Gate(#[from] GateError),

@@ -1,5 +1,11 @@
 //! Runs `agent` states on coding agents.
 
+mod sessions;
+
+pub use sessions::{
+    Entry, EntryKind, MAX_STEER_BYTES, Progress, SessionProgress, SessionStatus, SteerError, ToolUse, Transcript,
+};
+
 use crate::Runnable;
 use crate::engine::Shared;
 use crate::jobs::{JobContext, Tried, Trouble};
