@@ -28,7 +28,7 @@ pub fn chart(input: TokenStream) -> TokenStream {
 /// Makes a struct or an enum a value that a chart can carry.
 #[proc_macro_attribute]
 pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
-    data::expand(options.into(), item.into(), data::data).into()
+    data::expand(options.into(), item.into(), |item, _| data::data(item)).into()
 }
 
 /// Makes each variant of an enum an event.
@@ -60,7 +60,7 @@ fn expand(input: proc_macro2::TokenStream, report: &mut Report) -> proc_macro2::
         if let Some(lowered) = &lowered {
             graph::check(chart, lowered, report);
         }
-        emit::chart(chart, lowered.as_ref(), report)
+        emit::chart(chart, lowered.as_ref())
     };
     let items = file.charts.iter().map(compile).collect();
     relations::refuse_unplaced_actors(&file, report);

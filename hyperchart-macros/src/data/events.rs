@@ -14,7 +14,7 @@ use syn::{DeriveInput, parse_quote};
 pub fn events(mut item: DeriveInput, report: &mut Report) -> TokenStream {
     let syn::Data::Enum(variants) = &mut item.data else {
         report.error(&item.ident, "`#[events]` goes on an enum; for a struct, use `#[hyperchart::data]`");
-        return data(item, report);
+        return data(item);
     };
     for variant in variants.variants.iter_mut().filter(|variant| matches!(variant.fields, syn::Fields::Unit)) {
         if !mentions(&variant.attrs, "serde", &["with", "deserialize_with"]) {
@@ -30,7 +30,7 @@ pub fn events(mut item: DeriveInput, report: &mut Report) -> TokenStream {
         item.attrs.push(parse_quote!(#[serde(rename_all = "SCREAMING_SNAKE_CASE")]));
     }
     item.attrs.push(parse_quote!(#[derive(::hyperchart::__private::Events)]));
-    data(item, report)
+    data(item)
 }
 
 /// The enum's `Events` impl.

@@ -35,7 +35,7 @@ pub fn expand(
 }
 
 /// The item with its derives.
-pub fn data(mut item: DeriveInput, _: &mut Report) -> TokenStream {
+pub fn data(mut item: DeriveInput) -> TokenStream {
     let original = item.clone();
     if let Some(container) = read(&original) {
         guide_schema(&mut item, &container);

@@ -1,11 +1,10 @@
 //! The struct of a chart's arguments.
 
-use crate::report::Report;
 use crate::syntax::{Chart, Param};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-pub fn definition(Chart { vis, name: chart, args, .. }: &Chart, name: &Ident, report: &mut Report) -> TokenStream {
+pub fn definition(Chart { vis, name: chart, args, .. }: &Chart, name: &Ident) -> TokenStream {
     let (mut fields, mut required, mut values, mut defaults) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (index, Param { doc, name: arg, ty, default }) in args.iter().enumerate() {
         let doc = (!doc.is_empty()).then(|| quote!(#[doc = #doc]));
@@ -32,7 +31,7 @@ pub fn definition(Chart { vis, name: chart, args, .. }: &Chart, name: &Ident, re
         #[serde(deny_unknown_fields)]
         #vis struct #name { #(#fields),* }
     };
-    let item = crate::data::data(item, report);
+    let item = crate::data::data(item);
     let default = required
         .is_empty()
         .then(|| quote!(impl ::core::default::Default for #name { fn default() -> Self { Self::new() } }));

@@ -4,17 +4,16 @@ mod args;
 mod tables;
 
 use crate::lower::Lowered;
-use crate::report::Report;
 use crate::syntax::{Chart, word};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 /// The chart's type, its `Args` and its tables. With nothing lowered the tables are empty, so that
 /// a syntax error does not set off an error at each use of the type.
-pub fn chart(chart: &Chart, lowered: Option<&Lowered>, report: &mut Report) -> TokenStream {
+pub fn chart(chart: &Chart, lowered: Option<&Lowered>) -> TokenStream {
     let Chart { attrs, vis, name, .. } = chart;
     let (args, name_text) = (format_ident!("{}Args", name, span = name.span()), word(name));
-    let args_struct = args::definition(chart, &args, report);
+    let args_struct = args::definition(chart, &args);
     let output = chart.output.as_ref().map_or(quote!(()), |output| quote!(#output));
     let gives = chart.output.is_some().then(|| {
         quote! {

@@ -7,7 +7,7 @@ use crate::syntax::{self, Body, State, Text, ValueKind, word};
 use hyperchart_model::chart::*;
 use hyperchart_model::{Str, Value};
 use proc_macro2::{Ident, Span};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Lit, LitStr};
 
 const DEFAULT_RETRIES: u32 = 3;
@@ -177,19 +177,20 @@ impl<'a> Lowerer<'a> {
             }
             // The function's signature says what type the slot has, and only then is it checked.
             let slot = Slot::new(self, quote!(__p::ty()));
-            let (index, value, place) =
-                (args.len(), format_ident!("value{}", args.len(), span = local("_", span).span()), &slot.name);
+            let (index, value) = (args.len(), local(&format!("value{}", args.len()), span));
+            let place = slot.shown_at(argument.at);
+            let decoding = argument.at.call("argument", quote!(#arguments, #index, #place));
             decoded.append(&mut self.checks);
-            decoded.push(quote_spanned!(span=> let #value = #arguments.get(#index, #place)?;));
+            decoded.push(quote!(let #value = #decoding?;));
             passed.push(value.into_token_stream());
             args.push(self.value(scope.reading(true), argument, Some(&slot)));
             checks.append(&mut self.checks);
         }
         self.checks = outer_checks;
 
-        let reply = reply.map_or_else(|| quote!(__p::ty::<()>()), |reply| self.rust.ty(reply, at.first));
+        let reply = reply.map_or_else(|| quote!(()), ToTokens::to_token_stream);
         let called = quote_spanned!(*parentheses=> #path(#(#passed),*));
-        let awaited = quote_spanned!(at.last=> #reply.awaits(#called));
+        let awaited = at.to(*parentheses).call("awaits", quote!(<#reply as __p::Data>::encode, #called));
         let (context, future) = (local("context", at.first), local("future", at.first));
         let call = quote! {
             |#arguments, #context| __p::call(#arguments, #context, |#arguments, #context| {

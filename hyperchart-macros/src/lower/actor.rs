@@ -41,7 +41,7 @@ impl<'a> Lowerer<'a> {
         if !self.outline.ids().take(id.index()).any(is_same) {
             let fields =
                 actor.params.iter().map(|syntax::Param { doc, name, ty, .. }| quote!(#[doc = #doc] #name: #ty));
-            self.rust.items.push(crate::data::data(syn::parse_quote!(struct #name { #(#fields),* }), self.report));
+            self.rust.items.push(crate::data::data(syn::parse_quote!(struct #name { #(#fields),* })));
         }
         self.rust.stored(&syn::parse_quote!(#name))
     }

@@ -3,7 +3,7 @@
 use super::outline::Item;
 use super::selector::Found;
 use super::{Lowerer, Moment, Scope};
-use crate::report::{hint, nearest};
+use crate::report::{At, hint, nearest};
 use crate::syntax::{Kind, Member, Param, word};
 use hyperchart_model::chart::{NodeId, Source};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -90,7 +90,9 @@ impl<'a> Lowerer<'a> {
             Meaning::Bound(field, bound) => return self.bound(scope, (field, bound), span, fields),
             Meaning::Error => (Source::Error, text()),
             Meaning::Key(map) => (Source::Key(map), text()),
-            Meaning::Item(map) => (Source::Item(map), self.item_types.get(&map).map(|item| shown_at(span, item))),
+            Meaning::Item(map) => {
+                (Source::Item(map), self.item_types.get(&map).map(|item| At::from(span).call("same_ty", item.clone())))
+            }
             Meaning::Input(node, index, input) => (Source::Input { node, index }, declared(&input.ty)),
             Meaning::Message(content) => (Source::Message(name.into()), declared(content)),
             Meaning::Arg(arg) => (Source::Arg(name.into()), declared(&arg.ty)),
@@ -265,11 +267,6 @@ impl<'a> Lowerer<'a> {
             }
         })
     }
-}
-
-/// `ty`, as an expression that errors will show at `span`.
-fn shown_at(span: Span, ty: &TokenStream) -> TokenStream {
-    quote_spanned!(span=> __p::same_ty(#ty))
 }
 
 pub(super) fn dotted(path: &[Member]) -> String {

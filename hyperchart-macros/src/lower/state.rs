@@ -173,8 +173,8 @@ impl<'a> Lowerer<'a> {
         // If charts contain each other, rustc's error quotes this name.
         let tables = format_ident!("A_CHART_MAY_NOT_CONTAIN_ITSELF_{}", id.0, span = span);
         self.rust.items.push(quote_spanned! {span=>
-            const _: () = #chart::INNER.expect_given(&[#(#given),*]);
             const #tables: __p::ChartRef = #chart::INNER.tables();
+            const _: () = #chart::INNER.expect_given(&[#(#given),*]);
         });
         self.rust.charts.insert(id, quote!(#tables));
         let args = args.iter().map(|arg| {

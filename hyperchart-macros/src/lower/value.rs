@@ -29,9 +29,14 @@ impl Slot {
         Self { ty: Some(ty.clone()), ..Self::new(lowerer, expected) }
     }
 
+    /// The slot, as an expression that errors will show at `at`.
+    pub fn shown_at(&self, at: At) -> TokenStream {
+        at.call("same_ty", self.name.to_token_stream())
+    }
+
     /// A call of `function` with this slot and perhaps a `value`, which errors will show at `at`.
     fn check(&self, function: &str, at: At, value: Option<TokenStream>) -> TokenStream {
-        let (slot, value) = (at.call("same_ty", self.name.to_token_stream()), value.iter());
+        let (slot, value) = (self.shown_at(at), value.iter());
         at.call(function, quote!(#slot #(, #value)*))
     }
 

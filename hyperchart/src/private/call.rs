@@ -4,27 +4,39 @@ use super::Ty;
 use crate::model::chart::FunctionFuture;
 use crate::model::value::ValueError;
 use crate::{Context, Value};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// A call's arguments, still as JSON.
-pub struct Arguments(Vec<Value>);
+/// A type that a function may take from a chart.
+#[diagnostic::on_unimplemented(
+    message = "a chart cannot pass `{Self}` to a function",
+    label = "the function takes `{Self}` here",
+    note = "take arguments by value, as `String` or `Vec<T>`, and put `#[hyperchart::data]` on your own types"
+)]
+pub trait Argument: Sized {
+    /// Reads one from JSON.
+    fn decode(value: &Value) -> Result<Self, ValueError>;
+}
 
-impl Arguments {
-    /// Decodes the argument at `index`.
-    pub fn get<T: DeserializeOwned>(&self, index: usize, _: Ty<T>) -> Result<T, ValueError> {
-        let decoded = self.0.get(index).ok_or_else(|| ValueError::new("it is missing")).and_then(Value::decode);
-        decoded.map_err(|error| ValueError::new(format_args!("argument {}: {error}", index + 1)))
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned> Argument for T {
+    fn decode(value: &Value) -> Result<Self, ValueError> {
+        value.decode()
     }
+}
+
+/// Decodes the argument at `index`.
+pub fn argument<T: Argument>(arguments: &[Value], index: usize, _: Ty<T>) -> Result<T, ValueError> {
+    let decoded = arguments.get(index).ok_or_else(|| ValueError::new("it is missing")).and_then(T::decode);
+    decoded.map_err(|error| ValueError::new(format_args!("argument {}: {error}", index + 1)))
 }
 
 /// Runs `start` when first polled, so that all of the author's code runs inside the future.
 pub fn call(
     arguments: Vec<Value>,
     context: Context,
-    start: fn(Arguments, Context) -> Result<FunctionFuture, ValueError>,
+    start: fn(&[Value], Context) -> Result<FunctionFuture, ValueError>,
 ) -> FunctionFuture {
-    Box::pin(async move { start(Arguments(arguments), context)?.await })
+    Box::pin(async move { start(&arguments, context)?.await })
 }
 
 /// The value of the argument `cx`.
@@ -54,12 +66,10 @@ impl<R, E> Outcome<R> for Result<R, E> {
     }
 }
 
-impl<R: Serialize> Ty<R> {
-    /// Awaits a function's reply and encodes it.
-    pub fn awaits<F>(self, future: F) -> FunctionFuture
-    where
-        F: Future<Output: Outcome<R, Error: Into<Box<dyn std::error::Error + Send + Sync>>>> + Send + 'static,
-    {
-        Box::pin(async move { Ok(Value::encode(&future.await.into_result().map_err(Into::into)?)?) })
-    }
+/// Awaits a function's reply and encodes it.
+pub fn awaits<R: 'static, F>(encode: fn(&R) -> Result<Value, ValueError>, future: F) -> FunctionFuture
+where
+    F: Future<Output: Outcome<R, Error: Into<Box<dyn std::error::Error + Send + Sync>>>> + Send + 'static,
+{
+    Box::pin(async move { Ok(encode(&future.await.into_result().map_err(Into::into)?)?) })
 }

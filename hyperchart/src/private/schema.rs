@@ -20,11 +20,18 @@ const PLACE: &str = "x-hyperchart-place";
 pub trait Data {
     /// The type, for a chart's tables.
     const TYPE: Type;
+
+    /// A value's JSON.
+    fn encode(&self) -> Result<Value, ValueError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned + JsonSchema> Data for T {
     const TYPE: Type = Type::Rust { schema: schema::<T>, normalize: normalize::<T> };
+
+    fn encode(&self) -> Result<Value, ValueError> {
+        Value::encode(self)
+    }
 }
 
 fn normalize<T: Serialize + DeserializeOwned>(value: &Value) -> Result<Value, ValueError> {
