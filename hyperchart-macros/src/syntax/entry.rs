@@ -13,15 +13,12 @@ use syn::{Error, Lit, LitInt, LitStr, Result, Token};
 const UNITS: [(&str, f64); 5] = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("h", 3.6e6), ("d", 8.64e7)];
 const DEFAULT_BACKOFF_MS: u64 = 1000;
 
+/// Which entry it is, and the word that the author wrote for it.
+type Entry<'a> = (&'a str, &'a Ident);
+
 impl Parser<'_> {
-    /// The rest of the entry `entry`, which the author wrote as `keyword`.
-    pub fn entry(
-        &mut self,
-        input: ParseStream,
-        (entry, keyword): (&str, &Ident),
-        owner: Owner,
-        body: &mut Body,
-    ) -> Result<()> {
+    /// What follows an entry's first word.
+    pub fn entry(&mut self, input: ParseStream, (entry, keyword): Entry, owner: Owner, body: &mut Body) -> Result<()> {
         match entry {
             "on" => body.on.push((name(input, "an event, as in `on DONE => next`")?, target(input)?)),
             "match" => body.arms = Some(arms(input, keyword)?),
@@ -43,13 +40,7 @@ impl Parser<'_> {
     }
 
     /// The value of an entry of the form `name: value`.
-    fn setting(
-        &mut self,
-        input: ParseStream,
-        (entry, keyword): (&str, &Ident),
-        owner: Owner,
-        body: &mut Body,
-    ) -> Result<()> {
+    fn setting(&mut self, input: ParseStream, (entry, keyword): Entry, owner: Owner, body: &mut Body) -> Result<()> {
         match entry {
             "id" => body.id = Some(self.label(input)?),
             "task" | "prompt" | "notify" => body.text = Some(template(input)?),
