@@ -1,5 +1,6 @@
 //! The commands of `hyperchart`: those that a chart's own program has, and the rest.
 
+use crate::project;
 use clap::{CommandFactory, Parser, Subcommand};
 use hyperchart::Value;
 use hyperchart_runner::cli::{self, Front, Global, NamedChart, Source};
@@ -28,7 +29,10 @@ enum Command {
 /// Runs `hyperchart` on this process's arguments.
 pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    let front = |global| Front::new(global, args.clone(), None, Options::default());
+    let front = |global| {
+        Front::new(global, args.clone(), None, Options::default())
+            .adjusting_runner(|runner| runner.with_rebuilder(project::rebuilder(project::on_stderr)))
+    };
     let helper = front(Global::default());
     if let Some(helped) = helper.chart_help(Hyperchart::command(), &find_chart) {
         return helper.finish(|_| helped.map(|()| ExitCode::SUCCESS));
@@ -40,7 +44,7 @@ pub fn main() -> ExitCode {
 }
 
 fn find_chart(name: &str) -> Result<Source> {
-    Source::at(name.as_ref())
+    project::find_chart(name, "".as_ref(), &project::on_stderr)
 }
 
 fn execute(front: &Front, command: Command) -> Result<ExitCode> {

@@ -1,5 +1,6 @@
 //! The `hyperchart` command, as a library.
 
 mod commands;
+pub mod project;
 
 pub use commands::main;

@@ -124,6 +124,9 @@ pub enum Error {
         /// Where the program was.
         program: Option<PathBuf>,
     },
+    /// A chart could not be found by its name, or could not be built.
+    #[error(transparent)]
+    Project(Box<dyn std::error::Error + Send + Sync>),
     /// The chart was edited so that the log means something else.
     #[error("the chart has changed so that run {run} cannot go on: {conflict}")]
     Incompatible {

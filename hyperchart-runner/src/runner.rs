@@ -1,6 +1,6 @@
 //! The way in: a place where runs are kept, and the operations that make and find them.
 
-use crate::run::{Run, Summary};
+use crate::run::{Executor, Meta, Rebuilder, Run, Summary};
 use crate::store::{FileStore, Store, StoreError};
 use crate::{Error, Execution, Options, Result, Runnable, Session};
 use hyperchart::{Chart, Value};
@@ -19,6 +19,7 @@ pub struct Runner {
     pub(crate) own: Option<Runnable>,
     /// A program that takes our commands, to run things in the background with.
     pub(crate) command_line: Option<PathBuf>,
+    pub(crate) rebuilder: Option<Rebuilder>,
 }
 
 impl Runner {
@@ -35,7 +36,7 @@ impl Runner {
 
     /// Keeps runs in `store`.
     pub fn with_store(store: Arc<dyn Store>) -> Self {
-        Self { store, files: None, own: None, command_line: None }
+        Self { store, files: None, own: None, command_line: None, rebuilder: None }
     }
 
     /// Lets [`Run::respond`] and [`Run::rewind`] use the types of `chart` on its runs, and limits
@@ -48,6 +49,16 @@ impl Runner {
     /// Names the program that resumes runs in the background: `hyperchart`, or one that calls [`main`](crate::main).
     pub fn with_command_line(mut self, program: impl Into<PathBuf>) -> Self {
         self.command_line = Some(program.into());
+        self
+    }
+
+    /// Has `rebuilder` asked for a run's chart whenever a stopped run is to go on, so that it can build
+    /// the chart afresh. Where it gives `None`, the chart or the program that the run recorded is used.
+    pub fn with_rebuilder(
+        mut self,
+        rebuilder: impl Fn(&Meta) -> Result<Option<Executor>> + Send + Sync + 'static,
+    ) -> Self {
+        self.rebuilder = Some(Arc::new(rebuilder));
         self
     }
 

@@ -45,6 +45,9 @@ pub struct Front {
     pub(super) defaults: Options,
     /// The run that the command is about, so that advice can name it in a way that finds it.
     found: RefCell<Option<Run>>,
+    adjust_runner: fn(Runner) -> Runner,
+    /// Asked for at once: after a rebuild, the system no longer gives the path that this program has.
+    program: Option<PathBuf>,
 }
 
 /// Parses a command line, or else prints why not and gives the exit status.
@@ -75,7 +78,13 @@ pub(super) fn tell(text: &str) {
 impl Front {
     /// `own` is the chart that this program was built with, if any.
     pub fn new(global: Global, args: Vec<OsString>, own: Option<Runnable>, defaults: Options) -> Self {
-        Self { global, args, own, defaults, found: RefCell::default() }
+        let program = std::env::current_exe().ok();
+        Self { global, args, own, defaults, found: RefCell::default(), adjust_runner: |runner| runner, program }
+    }
+
+    /// Passes every [`runner`](Self::runner) through `adjust`.
+    pub fn adjusting_runner(self, adjust: fn(Runner) -> Runner) -> Self {
+        Self { adjust_runner: adjust, ..self }
     }
 
     /// Whether `--json` was given.
@@ -85,8 +94,7 @@ impl Front {
 
     /// The runs that this command line works on.
     pub fn runner(&self) -> Result<Runner> {
-        let program = std::env::current_exe().map_err(Error::system("find this program"))?;
-        let runner = Runner::new()?.with_command_line(program);
+        let runner = self.program.iter().fold((self.adjust_runner)(Runner::new()?), Runner::with_command_line);
         Ok(self.own.iter().cloned().fold(runner, Runner::for_chart))
     }
 

@@ -1,6 +1,6 @@
 //! A run's chart: its revisions, who can run it, and whether an edited one still fits.
 
-use super::{Run, document, names};
+use super::{Meta, Run, document, names};
 use crate::store::Durability;
 use crate::{Error, Result, Runnable};
 use hyperchart::Value;
@@ -15,6 +15,9 @@ pub enum Executor {
     /// Only the chart's own program, which is at this path.
     Program(PathBuf),
 }
+
+/// See [`Runner::with_rebuilder`](crate::Runner::with_rebuilder).
+pub(crate) type Rebuilder = Arc<dyn Fn(&Meta) -> Result<Option<Executor>> + Send + Sync>;
 
 impl Run {
     /// The chart that the run last ran with.
@@ -41,6 +44,11 @@ impl Run {
     /// Who can go on with the run.
     pub fn executor(&self) -> Result<Executor> {
         let meta = self.meta()?;
+        if let (None, Some(rebuild)) = (&self.runner.own, &self.runner.rebuilder)
+            && let Some(current) = rebuild(&meta)?
+        {
+            return Ok(current);
+        }
         match (&self.runner.own, meta.program) {
             (Some(own), _) => Ok(Executor::Here(own.clone())),
             (None, _) if !meta.compiled => {

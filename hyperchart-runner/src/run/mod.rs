@@ -21,6 +21,7 @@ pub use respond::{Answer, Answered};
 pub use summary::Summary;
 
 pub(crate) use branches::made_dir;
+pub(crate) use charts::Rebuilder;
 pub(crate) use documents::{Config, document, names};
 pub(crate) use follower::Folding;
 

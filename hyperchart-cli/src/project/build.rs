@@ -1,0 +1,95 @@
+//! Brings a chart's program up to date.
+
+use super::stamp::{self, Stamp};
+use super::{KnownChart, Progress, ProjectError, cargo};
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+/// Where a package's programs are run from. Cargo's own copies may be in a directory that other
+/// projects share, where a chart of the same name would replace them.
+const PROGRAMS: &str = "target/charts";
+
+/// The program of `chart`, built first if anything that it is made from has changed.
+pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>) -> Result<PathBuf, ProjectError> {
+    let program = package.join(PROGRAMS).join(&chart.name);
+    let stamp_path = program.with_added_extension("stamp");
+    let stamp = Stamp::read(&stamp_path, package);
+    // Once it has the feature it keeps it, so that using both kinds of store does not rebuild each time.
+    let had_postgres = stamp.as_ref().is_some_and(|stamp| stamp.postgres);
+    let postgres = had_postgres || uses_store_url();
+    if postgres == had_postgres && stamp.as_ref().is_some_and(Stamp::is_current) {
+        return Ok(program);
+    }
+    let refused = |report| ProjectError::Build { name: chart.name.clone(), path: chart.path.clone(), report };
+    let (started, layout) = (Instant::now(), cargo::layout(package)?.map_err(refused)?);
+    let is_first = !layout.target_directory.join(OWNER).exists();
+    progress(&format!(
+        "building {}{}",
+        chart.name,
+        if is_first { "; the first build takes a minute or more" } else { "" }
+    ));
+    let _claim = claim(package, &layout, progress)?;
+
+    stamp.iter().for_each(Stamp::touch_backdated_sources);
+    let (began, mut args) = (SystemTime::now(), vec!["--bin", &chart.name]);
+    args.extend(postgres.then_some("--features=hyperchart-runner/postgres"));
+    let built = cargo::build(package, &args, progress)?.map_err(refused)?;
+    place(&built.executable, &program).map_err(ProjectError::file("write", &program))?;
+
+    let sources = stamp::sources_of(&built.executable).filter(|_| !built.has_build_script);
+    let mut others = built.manifests;
+    others.extend(["build.rs", "rust-toolchain.toml"].map(|name| package.join(name)));
+    others.extend(package.ancestors().map(|dir| dir.join(".cargo/config.toml")));
+    others.extend([layout.workspace_root.join("Cargo.lock"), program.clone()]);
+    Stamp::new(package, postgres, began, sources, others).write(&stamp_path);
+    progress(&format!("built {} in {:.1}s", chart.name, started.elapsed().as_secs_f64()));
+    Ok(program)
+}
+
+/// Whether this command keeps its runs in a database.
+fn uses_store_url() -> bool {
+    std::env::var_os("HYPERCHART_STORE").is_some_and(|url| !url.is_empty())
+        || std::env::args_os().any(|arg| arg == "--store" || arg.as_encoded_bytes().starts_with(b"--store="))
+}
+
+/// The file in Cargo's target directory that names the package last built there.
+const OWNER: &str = "hyperchart-package";
+
+/// Takes the target directory for `package`, for as long as the file is open.
+///
+/// Cargo cannot tell apart two packages of one name that share a directory, nor a package from its
+/// copy, and would call the other's program fresh. So that is removed first; dependencies stay.
+fn claim(package: &Path, layout: &cargo::Layout, progress: Progress<'_>) -> Result<File, ProjectError> {
+    let (path, ours) = (layout.target_directory.join(OWNER), package.as_os_str().as_encoded_bytes());
+    let mut owner = Vec::new();
+    let mut open = || {
+        fs::create_dir_all(&layout.target_directory)?;
+        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
+        if file.try_lock().is_err() {
+            progress("  waiting for another build");
+            file.lock()?;
+        }
+        file.read_to_end(&mut owner).map(|_| file)
+    };
+    let mut file = open().map_err(ProjectError::file("lock", &path))?;
+    if owner != ours {
+        let members = layout.workspace_default_members.iter().flat_map(|id| ["--package", id]);
+        // What keeps Cargo from cleaning keeps it from building, and is reported then.
+        if owner.is_empty() || cargo::ask(package, &["clean"].into_iter().chain(members).collect::<Vec<_>>())?.is_ok() {
+            let written = file.set_len(0).and_then(|()| file.rewind()).and_then(|()| file.write_all(ours));
+            written.map_err(ProjectError::file("write", &path))?;
+        }
+    }
+    Ok(file)
+}
+
+/// Replaces `program` in one step, so that a run which is using it or starting it is not disturbed.
+fn place(executable: &Path, program: &Path) -> std::io::Result<()> {
+    let staged = program.with_added_extension("new");
+    program.parent().map_or(Ok(()), fs::create_dir_all)?;
+    _ = fs::remove_file(&staged);
+    fs::hard_link(executable, &staged).or_else(|_| fs::copy(executable, &staged).map(drop))?;
+    fs::rename(&staged, program)
+}

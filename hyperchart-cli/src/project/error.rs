@@ -1,0 +1,70 @@
+//! Why a chart could not be found, built or made.
+
+use super::KnownChart;
+use hyperchart::model::check::suggest;
+use std::path::{Path, PathBuf};
+
+/// How many names an error lists.
+const LISTED: usize = 30;
+
+/// Why a chart could not be found, built or made.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProjectError {
+    /// No chart or file has the name.
+    #[error("there is no chart or file named `{name}`; {advice}")]
+    Unknown {
+        /// The name.
+        name: String,
+        /// The names that there are, or how to make one.
+        advice: String,
+    },
+    /// Cargo refused.
+    #[error("cannot build the chart `{name}` ({}):\n\n{report}", path.display())]
+    Build {
+        /// The chart.
+        name: String,
+        /// Its source file.
+        path: PathBuf,
+        /// Everything that the compiler and Cargo said against it.
+        report: String,
+    },
+    /// Cargo is not installed.
+    #[error("cannot start cargo, which builds charts: {0}; install Rust, or put cargo on PATH")]
+    NoCargo(std::io::Error),
+    /// The system refused.
+    #[error("cannot {doing} {}: {source}", path.display())]
+    File {
+        /// What was being done.
+        doing: &'static str,
+        /// To what.
+        path: PathBuf,
+        /// The system's error.
+        source: std::io::Error,
+    },
+}
+
+impl ProjectError {
+    pub(super) fn unknown(name: &str, known: &[KnownChart]) -> Self {
+        let names: Vec<_> = known.iter().map(|chart| chart.name.as_str()).collect();
+        let more = if names.len() > LISTED { ", and more" } else { "" };
+        let all = format!("{}{more}", names[..names.len().min(LISTED)].join(", "));
+        let advice = match suggest(name, names.iter().copied()) {
+            Some(near) => format!("did you mean `{near}`? The charts are: {all}"),
+            None if names.is_empty() => "this project has no charts yet, and `hyperchart new NAME` makes one".into(),
+            None => format!("the charts are: {all}"),
+        };
+        Self::Unknown { name: name.into(), advice }
+    }
+
+    /// For `map_err`: says what was being done.
+    pub(super) fn file(doing: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::File { doing, path: path.into(), source }
+    }
+}
+
+impl From<ProjectError> for hyperchart_runner::Error {
+    fn from(error: ProjectError) -> Self {
+        Self::Project(Box::new(error))
+    }
+}

@@ -1,0 +1,68 @@
+//! Charts that are kept with a project, or with the user, and known by name.
+//!
+//! A project's are in `.hypercharts/`, which is a Cargo package with one program for each chart.
+//! [`charts`] lists them, and [`find_chart`] builds one if it is stale.
+
+mod build;
+mod cargo;
+mod catalog;
+mod error;
+mod stamp;
+
+pub use catalog::{KnownChart, Scope, charts};
+pub use error::ProjectError;
+
+use hyperchart_runner::cli::Source;
+use hyperchart_runner::run::{Executor, Meta};
+use hyperchart_runner::{Result, Runnable, text};
+use std::io::Write;
+use std::path::Path;
+
+/// Is told, a line at a time, how a build is going.
+pub type Progress<'a> = &'a dyn Fn(&str);
+
+/// Shows a build's progress on stderr.
+pub fn on_stderr(line: &str) {
+    _ = writeln!(std::io::stderr(), "{}", text::printable(line));
+}
+
+/// The chart that `name` means in `cwd`: a program or a `chart.json` at that path, or else the
+/// project's or the user's chart of that name, which is built first if it is stale.
+pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Source> {
+    let path = cwd.join(name);
+    let is_written_as_path = name.contains('/') || name.ends_with(".json");
+    let at_path = (is_written_as_path || path.is_file()).then(|| Source::at(&path));
+    let known = match at_path {
+        Some(Ok(source)) => return Ok(source),
+        _ => charts(cwd),
+    };
+    let real_path = path.canonicalize().ok();
+    // A file that is no chart, such as a chart's own output, does not hide the chart of its name.
+    match (known.iter().find(|chart| chart.name == name || Some(&chart.path) == real_path.as_ref()), at_path) {
+        (Some(chart), _) => chart.source(progress),
+        (None, Some(failure)) => failure,
+        (None, None) => Err(ProjectError::unknown(name, &known).into()),
+    }
+}
+
+/// For [`Runner::with_rebuilder`](hyperchart_runner::Runner::with_rebuilder): a run of a project's or the
+/// user's chart goes on with that chart as it is now.
+pub fn rebuilder(
+    progress: impl Fn(&str) + Send + Sync + 'static,
+) -> impl Fn(&Meta) -> Result<Option<Executor>> + Send + Sync + 'static {
+    move |meta| {
+        Ok(catalog::chart_of(meta).map(|chart| chart.source(&progress)).transpose()?.map(|source| match source {
+            Source::Chart(chart) => Executor::Here(chart),
+            Source::Program(program) => Executor::Program(program),
+        }))
+    }
+}
+
+impl KnownChart {
+    fn source(&self, progress: Progress<'_>) -> Result<Source> {
+        Ok(match &self.package {
+            Some(package) => Source::Program(build::program(self, package, progress)?),
+            None => Source::Chart(Runnable::load(&self.path)?),
+        })
+    }
+}
