@@ -3,6 +3,7 @@
 use super::Machine;
 use super::program::{Program, Site};
 use crate::Value;
+use crate::log::Sender;
 use foldhash::HashMap;
 use hyperchart_model::chart::{Actor, Answer, NodeKind, Returns, Type};
 use hyperchart_model::json::{describe_action, describe_node, describe_type};
@@ -20,6 +21,13 @@ struct Definition {
 }
 
 impl Definitions {
+    fn compared(&mut self, program: &Program, site: Site) -> &Definition {
+        let known = self.0.entry(site).or_default();
+        let current = known.current.get_or_insert_with(|| describe(program, site));
+        known.agrees.get_or_insert_with(|| *current == known.recorded);
+        known
+    }
+
     pub fn record(&mut self, site: Site, definition: Option<&Value>) {
         if let Some(definition) = definition {
             let known = self.0.entry(site).or_default();
@@ -31,10 +39,14 @@ impl Definitions {
 impl Machine {
     /// The chart's definition of `site`, unless the history's latest copy is the same.
     pub(super) fn unrecorded_definition(&mut self, site: Site) -> Option<Value> {
-        let known = self.definitions.0.entry(site).or_default();
-        let current = known.current.get_or_insert_with(|| describe(&self.program, site));
-        let agrees = *known.agrees.get_or_insert_with(|| *current == known.recorded);
-        if agrees { None } else { current.clone() }
+        let known = self.definitions.compared(&self.program, site);
+        if known.agrees == Some(true) { None } else { known.current.clone().flatten() }
+    }
+
+    /// Whether the history's latest copy differs from the chart's definition.
+    pub(super) fn is_reworded(&mut self, site: Site) -> bool {
+        let known = self.definitions.compared(&self.program, site);
+        known.recorded.is_some() && known.agrees == Some(false)
     }
 
     pub(super) fn recorded_definition(&self, site: Site) -> Option<&Value> {
@@ -54,6 +66,11 @@ fn describe(program: &Program, site: Site) -> Option<Value> {
         NodeKind::Answer(answer) => reply_type(program.actor(program[site].scope)?, answer).map(describe_type),
         _ => None,
     }
+}
+
+/// The copy of a `send` or `call` that a record carries, in the form that [`describe`] gives.
+pub(super) fn sender_definition(source: &Sender) -> Option<Value> {
+    Some(vec![source.definition.clone()?, source.input_schema.clone()?].into())
 }
 
 /// The type that a `reply` state answers with.

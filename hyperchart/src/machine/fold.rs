@@ -69,7 +69,9 @@ impl Machine {
             (Fact::Validated { .. }, None) => return refuse("no claim is waiting for this verdict"),
             (_, None) => return Ok(Folded::Skipped),
             (Fact::Invoked { definition, .. }, Some(inst)) => self.invoked(inst, definition.as_ref(), record.time),
-            (Fact::Completed { event, artifacts, .. }, Some(inst)) => self.completed(inst, event, artifacts)?,
+            (Fact::Completed { event, artifacts, .. }, Some(inst)) => {
+                self.completed(inst, event, artifacts, record.time)?
+            }
             (Fact::Validated { verdict, artifacts, .. }, Some(inst)) => self.validated(inst, verdict, artifacts)?,
             (Fact::TimerFired { .. }, Some(inst)) => self.timed_out(inst)?,
             (Fact::Session { session, .. }, Some(inst)) => {
@@ -139,25 +141,13 @@ impl Machine {
 
     fn invoked(&mut self, inst: Inst, definition: Option<&Value>, time: Millis) {
         self.definitions.record(inst.site, definition);
-        let seq = self.cascade.seq;
+        let pending = Pending::new(self.cascade.seq, time);
         let slot = self.slot_mut(inst);
-        slot.visits = slot.visits.saturating_add(1);
-        slot.activity = Activity::Pending(Box::new(Pending {
-            invoke: seq,
-            attempt: seq,
-            started: time,
-            phase: Phase::Running,
-            rejection: None,
-            strikes: 0,
-            failures: 0,
-            backoff: None,
-            job: None,
-            wake: None,
-        }));
+        (slot.visits, slot.activity) = (slot.visits.saturating_add(1), Activity::Pending(Box::new(pending)));
         self.schedule(Due::Run(inst));
     }
 
-    fn completed(&mut self, inst: Inst, event: &Event, artifacts: &Pins) -> Replayed<()> {
+    fn completed(&mut self, inst: Inst, event: &Event, artifacts: &Pins, time: Millis) -> Replayed<()> {
         let Some(action) = self.node(inst).action() else { return Ok(()) };
         let retyped = match (&action.task.reply, &event.output) {
             _ if !self.is_retyping() => Ok(None),
@@ -173,7 +163,11 @@ impl Machine {
         if action.guard.is_none() {
             return self.accept(inst, event, artifacts);
         }
-        let Some(pending) = self.pending_mut(inst) else { return refuse("the action has not been invoked") };
+        // TypeScript Hyperchart lets a claim outlive its visit when the state is entered again at once.
+        if self.pending(inst).is_none() {
+            self.slot_mut(inst).activity = Activity::Pending(Box::new(Pending::new(self.cascade.seq, time)));
+        }
+        let Some(pending) = self.pending_mut(inst) else { return Ok(()) };
         pending.phase = Phase::Validating(Box::new(Claim { event: event.clone(), artifacts: artifacts.clone() }));
         pending.backoff = None;
         self.schedule(Due::Run(inst));

@@ -22,6 +22,8 @@ pub(super) struct Cascade {
     /// Containers that may just have finished.
     pub finishing: Vec<Inst>,
     entries: u32,
+    /// Every entry so far, whichever record set it off.
+    arrivals: u64,
 }
 
 impl Cascade {
@@ -103,7 +105,10 @@ impl Machine {
             slot.visits = slot.visits.saturating_add(u32::from(node.action().is_none()));
         }
         self.cascade.entered.push(inst);
-        self.slot_mut(inst).activity = Activity::Entered;
+        self.cascade.arrivals += 1;
+        let arrival = self.cascade.arrivals;
+        let slot = self.slot_mut(inst);
+        (slot.activity, slot.arrival) = (Activity::Entered, arrival);
         let child = |id| inst.beside(program.site(inst.site, id));
         match &node.kind {
             NodeKind::Map(_) if !is_body => self.rest(inst, Due::Spawn(inst)),
@@ -235,7 +240,9 @@ impl Machine {
     }
 
     fn is_finished(&self, container: Inst) -> bool {
-        self.is_resting(container) && self.actors_of(container).all(|actor| self.has_stopped(actor))
+        // The actors of the run and of an item are created even if nothing is left to use them.
+        let is_over = |actor| if self.is_body(container) { self.has_stopped(actor) } else { !self.is_alive(actor) };
+        self.is_resting(container) && self.actors_of(container).all(is_over)
     }
 
     /// Takes every way out that finishing has opened.

@@ -1,5 +1,6 @@
 //! A chart and the charts inside it, numbered as one.
 
+use crate::log::StatePath;
 use crate::{Str, Value};
 use foldhash::HashMap;
 use hyperchart_model::chart::{Chart, ChartRef, Node, NodeId, NodeKind, Type};
@@ -172,6 +173,12 @@ impl Program {
 
     pub(super) fn sites(&self) -> impl Iterator<Item = Site> + use<> {
         (0..self.sites.len() as u32).map(Site)
+    }
+
+    /// The node of the outermost chart that `path` is an instance of. This is slow, and for edited charts.
+    pub(super) fn site_at(&self, path: &StatePath) -> Option<Site> {
+        let template = path.template();
+        self.chart().iter().find(|(_, node)| node.path == template).map(|(id, _)| Site(id.0))
     }
 
     pub(super) fn chart_of(&self, site: Site) -> &Chart {

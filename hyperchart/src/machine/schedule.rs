@@ -110,7 +110,8 @@ impl Machine {
         self.halt();
         self.live.get_or_insert_default();
         // An item with an action under way has its slot, whatever its place in the queue.
-        for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
+        // An actor's action says nothing of that: it may be left over from an earlier spawn.
+        for inst in self.leaves().into_iter().filter(|&leaf| self.pending(leaf).is_some()).collect::<Vec<_>>() {
             for container in self.ancestry(inst).filter(|&inst| self.is_body(inst)).collect::<Vec<_>>() {
                 self.admit(container);
             }

@@ -84,6 +84,8 @@ pub(super) struct Slot {
     pub visits: u32,
     /// Entries that count against the node's `limit`.
     pub entries: u32,
+    /// Orders the active leaves by when they were entered.
+    pub arrival: u64,
     pub inputs: Box<[Value]>,
     /// Set once the instance is in [`Machine::named`].
     path: Option<StatePath>,
@@ -160,6 +162,21 @@ pub(super) enum Phase {
 }
 
 impl Pending {
+    pub fn new(invoke: Seq, started: Millis) -> Self {
+        Self {
+            invoke,
+            attempt: invoke,
+            started,
+            phase: Phase::Running,
+            rejection: None,
+            strikes: 0,
+            failures: 0,
+            backoff: None,
+            job: None,
+            wake: None,
+        }
+    }
+
     pub fn claim(&self) -> Option<&Claim> {
         if let Phase::Validating(claim) = &self.phase { Some(claim) } else { None }
     }
@@ -320,6 +337,12 @@ impl Machine {
 
     pub(super) fn is_leaf(&self, inst: Inst) -> bool {
         !matches!(self.slot(inst).activity, Activity::Child(_) | Activity::Regions | Activity::Items)
+    }
+
+    pub(super) fn leaves(&self) -> Vec<Inst> {
+        let mut leaves = Vec::new();
+        self.walk(Inst::ROOT, &mut |inst| leaves.extend(self.is_leaf(inst).then_some(inst)));
+        leaves
     }
 
     pub(super) fn pendings(&self) -> Vec<(Inst, &Pending)> {

@@ -1,17 +1,21 @@
 //! Whether a history still means the same under an edited chart.
 
+use super::definitions::sender_definition;
 use super::fold::Folded;
 use super::program::Site;
-use super::tree::Inst;
 use super::{Machine, Program};
+use crate::Value;
 use crate::log::{ActorFact, Fact, Record, Seq, StatePath};
 use foldhash::HashMap;
+use hyperchart_model::chart::NodeKind;
 use hyperchart_model::json::describe_guard;
 use serde::Serialize;
 use std::sync::Arc;
 
 /// A skipped record lists the active leaves, of which a wide map has many.
 const MOST_LEAVES_LISTED: usize = 1_000;
+
+const SOURCE_CHANGED: &str = "actor_message_source_changed";
 
 /// What replaying a history under a chart showed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -112,26 +116,37 @@ impl Replay {
             self.invokes.insert(action.state.clone(), (record.seq, record.parent));
         }
         let invoke = record.fact.action().and_then(|action| self.invokes.get(&action.state)).copied();
-        let place = Finding {
-            index: self.verdict.prefix_end,
-            seq_id: record.seq,
-            state: record.fact.state().cloned(),
-            ..Finding::default()
-        };
-        let with_invoke = Finding { invoke_seq_id: invoke.map(|(seq, _)| seq), ..place.clone() };
+        let about = |state| Finding { index: self.verdict.prefix_end, seq_id: record.seq, state, ..Finding::default() };
+        let (place, blamed) = (about(record.fact.state().cloned()), about(blamed_state(&record.fact)));
+        let invoke_seq_id = invoke.map(|(seq, _)| seq);
         let compatible_head = invoke.map_or(record.parent, |(_, parent)| parent);
         let conflict = |problem| Conflict { seq: record.seq, state: place.state.clone(), problem, compatible_head };
-        let subject = self.subject(&record.fact);
+        if let Some((state, reason)) = self.staleness(&record.fact) {
+            self.verdict.stale.push(Finding {
+                state: Some(state),
+                reason: Some(reason),
+                invoke_seq_id,
+                ..place.clone()
+            });
+        }
+        if self.is_unpinned(&record.fact) {
+            self.verdict.unpinned.push(place.clone());
+        }
+        let mut misfit = if let Fact::Actor(fact) = &record.fact { self.machine.actor_misfit(fact) } else { None };
         let was = self.before.as_mut().and_then(|before| before.apply(record).ok());
-        match self.machine.apply(record) {
+        let folded = self.machine.apply(record).or_else(|error| {
+            misfit = Some(error.0.clone());
+            self.apply_untyped(record).ok_or(error)
+        });
+        match folded {
             Err(error) => {
                 self.verdict.conflict.get_or_insert_with(|| conflict(error.0));
-                (self.verdict.broken, self.verdict.compatible_head) = (Some(with_invoke), Some(compatible_head));
+                self.verdict.broken = Some(Finding { invoke_seq_id, ..blamed });
+                self.verdict.compatible_head = Some(compatible_head);
                 return;
             }
             Ok(Folded::Skipped) => {
-                let mut leaves = self.machine.active();
-                leaves.truncate(MOST_LEAVES_LISTED);
+                let leaves = self.oldest_leaves();
                 // TypeScript Hyperchart records the losers of a race, which no chart ever applied.
                 if was != Some(Folded::Skipped) {
                     self.verdict
@@ -144,20 +159,27 @@ impl Replay {
                     ..place.clone()
                 });
             }
-            Ok(Folded::Applied) => {
-                if self.verdict.conflict.is_none() {
-                    self.verdict.conflict = was.and_then(|_| self.rerouting()).map(conflict);
-                }
-                let subject = subject.or_else(|| self.subject(&record.fact));
-                if let Some(reason) = subject.and_then(|site| self.staleness(site, &record.fact)) {
-                    self.verdict.stale.push(Finding { reason: Some(reason), ..with_invoke });
-                }
-                if subject.is_some_and(|site| self.is_unpinned(site, &record.fact)) {
-                    self.verdict.unpinned.push(place);
-                }
+            Ok(Folded::Applied) if self.verdict.conflict.is_none() => {
+                self.verdict.conflict = misfit.or_else(|| was.and_then(|_| self.rerouting())).map(conflict);
             }
+            Ok(Folded::Applied) => {}
         }
         (self.verdict.prefix_end, self.verdict.seq_id) = (self.verdict.prefix_end + 1, Some(record.seq));
+    }
+
+    /// TypeScript Hyperchart replays a value that no longer fits its schema, so for its charts the
+    /// verdict goes on, though there is a conflict.
+    fn apply_untyped(&mut self, record: &Record) -> Option<Folded> {
+        self.machine.retype = !self.machine.program.chart().open_args;
+        let folded = self.machine.apply(record).ok();
+        self.machine.retype = true;
+        folded
+    }
+
+    fn oldest_leaves(&self) -> Vec<StatePath> {
+        let mut leaves = self.machine.leaves();
+        leaves.sort_by_key(|&leaf| self.machine.slot(leaf).arrival);
+        leaves.into_iter().take(MOST_LEAVES_LISTED).map(|leaf| self.machine.path(leaf)).collect()
     }
 
     fn rerouting(&self) -> Option<String> {
@@ -170,44 +192,65 @@ impl Replay {
         (!lost.is_empty()).then(|| format!("it led to {}, and now leads to {}", listed(&lost), listed(&now[same..])))
     }
 
-    /// The node whose definition the record stands on.
-    fn subject(&self, fact: &Fact) -> Option<Site> {
-        let machine = &self.machine;
-        let inst: Option<Inst> = match fact {
-            Fact::Actor(fact) => match &**fact {
-                ActorFact::Created { occurrence, .. } => machine.actors.actor_named(occurrence),
-                ActorFact::Enqueued { source, .. } => machine.active_leaf(&source.producer_state),
-                ActorFact::Replied { handling, .. } => {
-                    machine.state_of(machine.actors.worker_named(&handling.occurrence, handling.worker)?)
-                }
-                _ => None,
-            },
-            _ => machine.active_leaf(&fact.action()?.state),
-        };
-        inst.map(|inst| inst.site)
+    /// The node that `state` is an instance of, whether or not it has been entered.
+    fn site_of(&self, state: &StatePath) -> Option<Site> {
+        self.machine.named.get(state).map(|inst| inst.site).or_else(|| self.machine.program.site_at(state))
     }
 
-    fn staleness(&mut self, site: Site, fact: &Fact) -> Option<&'static str> {
-        let program = self.machine.program.clone();
-        let reason = match fact {
+    /// What has been reworded since `fact` was recorded, and how the verdict says so.
+    fn staleness(&mut self, fact: &Fact) -> Option<(StatePath, &'static str)> {
+        let (machine, state) = (&self.machine, fact.state()?.clone());
+        let (site, copy, state, reason) = match fact {
             Fact::Validated { guard, .. } => {
-                return (*guard != describe_guard(program.chart_of(site), program.id(site))).then_some("guard_changed");
+                let site = self.site_of(&state)?;
+                let now = describe_guard(machine.program.chart_of(site), machine.program.id(site));
+                return (now != Value::Null && now != *guard).then_some((state, "guard_changed"));
             }
-            Fact::Invoked { .. } => "action_definition_changed",
-            Fact::Actor(fact) => match **fact {
-                ActorFact::Created { .. } => "actor_definition_changed",
-                ActorFact::Enqueued { .. } => "actor_message_source_changed",
-                _ => "actor_reply_contract_changed",
+            Fact::Invoked { definition, .. } => {
+                // An actor's own definition covers its actions.
+                let inst = machine.active_leaf(&state).filter(|&inst| machine.worker_at(inst).is_none())?;
+                machine.node(inst).action()?;
+                (inst.site, definition.clone(), state, "action_definition_changed")
+            }
+            Fact::Actor(fact) => match &**fact {
+                ActorFact::Created { declaration, owner, definition, .. } => {
+                    let placed = machine.actors.placement(owner.as_ref(), declaration).map(|actor| actor.site);
+                    let declaration = StatePath::from(declaration.clone());
+                    let Some(site) = placed.or_else(|| machine.program.site_at(&declaration)) else {
+                        return Some((declaration, "actor_placement_changed"));
+                    };
+                    (site, definition.clone(), declaration, "actor_definition_changed")
+                }
+                ActorFact::Enqueued { source, .. } => {
+                    let Some(site) = self.site_of(&state) else { return Some((state, SOURCE_CHANGED)) };
+                    (site, sender_definition(source), state, SOURCE_CHANGED)
+                }
+                ActorFact::Replied { handling, schema, .. } => {
+                    let worker = machine.actors.worker_named(&handling.occurrence, handling.worker)?;
+                    let at =
+                        machine.state_of(worker).filter(|&at| matches!(machine.node(at).kind, NodeKind::Answer(_)))?;
+                    (at.site, schema.clone(), state, "actor_reply_contract_changed")
+                }
+                _ => return None,
             },
             _ => return None,
         };
-        self.machine.unrecorded_definition(site).and(self.machine.recorded_definition(site)).map(|_| reason)
+        self.machine.definitions.record(site, copy.as_ref());
+        self.machine.is_reworded(site).then_some((state, reason))
     }
 
-    fn is_unpinned(&self, site: Site, fact: &Fact) -> bool {
-        let declares =
-            self.machine.program.node(site).action().is_some_and(|action| action.artifacts().next().is_some());
-        declares && matches!(fact, Fact::Completed { artifacts, .. } if artifacts.is_empty())
+    fn is_unpinned(&self, fact: &Fact) -> bool {
+        let Fact::Completed { action, artifacts, .. } = fact else { return false };
+        let state = self.site_of(&action.state).and_then(|site| self.machine.program.node(site).action());
+        artifacts.is_empty() && state.is_some_and(|action| action.artifacts().next().is_some())
+    }
+}
+
+/// The state that the verdict names when replay breaks at `fact`.
+fn blamed_state(fact: &Fact) -> Option<StatePath> {
+    match fact {
+        Fact::Actor(fact) if let ActorFact::Enqueued { occurrence, .. } = &**fact => Some(occurrence.clone()),
+        _ => fact.state().cloned(),
     }
 }
 

@@ -219,9 +219,7 @@ impl Machine {
 
     /// The active leaves, in the chart's order.
     pub fn active(&self) -> Vec<StatePath> {
-        let mut leaves = Vec::new();
-        self.walk(Inst::ROOT, &mut |inst| leaves.extend(self.is_leaf(inst).then(|| self.path(inst))));
-        leaves
+        self.leaves().into_iter().map(|leaf| self.path(leaf)).collect()
     }
 
     /// The first `most` pending actions, sorted by state.

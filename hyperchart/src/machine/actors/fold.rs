@@ -4,13 +4,16 @@ use super::{ActorStatus, Answered, Call, Mail, Occurrence, OccurrenceId, Worker,
 use crate::log::{ActorFact, Envelope, Event, Handling, Sender, StatePath};
 use crate::machine::Machine;
 use crate::machine::contract::retyped_event;
-use crate::machine::definitions::reply_type;
+use crate::machine::definitions::{reply_type, sender_definition};
 use crate::machine::fold::{Replayed, refuse, undecodable};
 use crate::machine::schedule::Due;
 use crate::machine::tree::{Activity, Inst, Role};
 use crate::{Str, Value};
-use hyperchart_model::chart::{NodeKind, Post, Returns};
+use hyperchart_model::chart::{MAX_WORKERS, NodeKind, Post, Returns};
 use std::collections::VecDeque;
+
+/// The room that an empty mailbox keeps.
+const SPARE_MAILBOX: usize = 16;
 
 /// How records spell the four ways to post.
 pub(super) fn post_kind(post: &Post) -> &'static str {
@@ -26,10 +29,9 @@ impl Machine {
     pub(in crate::machine) fn fold_actor(&mut self, fact: &ActorFact) -> Replayed<()> {
         match fact {
             ActorFact::Created { declaration, occurrence, generation, owner, input, definition } => {
-                let name = declaration.rsplit('.').next().unwrap_or_default();
-                let actor = self.actors.placements.get(&owner.clone().unwrap_or_default().child(name)).copied();
+                let actor = self.actors.placement(owner.as_ref(), declaration);
                 let Some(actor) = actor else { return refuse(format!("no active state declares `{declaration}`")) };
-                self.created(actor, (occurrence.clone(), *generation), input)?;
+                self.created(actor, (occurrence.clone(), *generation), input, definition.as_ref())?;
                 self.definitions.record(actor.site, definition.as_ref());
                 Ok(())
             }
@@ -63,18 +65,31 @@ impl Machine {
         }
     }
 
-    fn created(&mut self, actor: Inst, recorded: (StatePath, u32), input: &Value) -> Replayed<()> {
+    fn created(
+        &mut self,
+        actor: Inst,
+        recorded: (StatePath, u32),
+        input: &Value,
+        definition: Option<&Value>,
+    ) -> Replayed<()> {
         let program = self.program.clone();
         let Some(declared) = program.actor(actor.site) else { return Ok(()) };
         if !self.parent(actor).is_some_and(|owner| self.is_active(owner)) {
             return refuse("the actor's owner is not active");
         }
-        if recorded != self.next_occurrence(actor) || self.latest(actor).is_some() && !self.has_stopped(actor) {
+        if recorded != self.next_occurrence(actor) || self.is_alive(actor) {
             return refuse("the actor's generation is out of sequence");
         }
+        let definition = definition.or_else(|| self.recorded_definition(actor.site));
+        let size = match (definition.map(|was| was.get("concurrency").and_then(Value::as_u64)), declared.pool) {
+            (Some(Some(was)), Some(size)) => was.min(MAX_WORKERS.into()).max(size.into()) as usize,
+            (Some(Some(_)), None) => return refuse("the pool is now a single actor"),
+            (Some(None), Some(_)) => return refuse("the actor is now a pool"),
+            (_, size) => size.unwrap_or(1) as usize,
+        };
         let input = self.retyped(&declared.input, input).map_err(|error| undecodable("the actor's input", error))?;
         let ((path, generation), id) = (recorded, OccurrenceId(self.actors.occurrences.len()));
-        let workers: Vec<_> = (0..declared.pool.unwrap_or(1) as usize)
+        let workers: Vec<_> = (0..size)
             .map(|index| {
                 let path = if declared.pool.is_some() { path.child(&format!("$worker-{index}")) } else { path.clone() };
                 let frame = self.add_frame(actor, path, Role::Worker(WorkerId { occurrence: id, index }));
@@ -97,36 +112,31 @@ impl Machine {
         let sender = self
             .active_leaf(&source.producer_state)
             .filter(|&inst| matches!(self.slot(inst).activity, Activity::Entered));
-        let Some((sender, NodeKind::Post(post))) = sender.map(|inst| (inst, &program.node(inst.site).kind)) else {
-            return refuse("the sender is not active");
+        let site = sender.map(|inst| inst.site).or_else(|| program.site_at(&source.producer_state));
+        // A caller need not be active until its reply comes, which is where TypeScript Hyperchart stops too.
+        let (site, post) = match site.map(|site| (site, &program.node(site).kind)) {
+            Some((site, NodeKind::Post(post))) if sender.is_some() || post.call && !post.to_self => (site, post),
+            _ => return refuse("the sender is not active"),
         };
-        if post_kind(post) != source.kind || post.message != source.event || self.receiver_of(sender, post) != Some(id)
-        {
-            return refuse(format!(
-                "the state is no longer a {} of `{}` to `{}`",
-                source.kind, source.event, source.target_declaration
-            ));
-        }
-        let number = self.slot(sender).extra().map_or(0, |extra| extra.posts) + 1;
-        if messages.is_empty()
-            || !post.batch && messages.len() > 1
-            || messages.iter().any(|message| message.producer_visit != number)
-        {
+        let Some(number) = messages.first().map(|first| first.producer_visit) else {
+            return refuse("there are no messages");
+        };
+        let posts = sender.map(|sender| self.slot(sender).extra().map_or(0, |extra| extra.posts));
+        if posts.is_some_and(|posts| number <= posts) {
             return refuse("the messages are out of sequence");
         }
-        let declared = program.actor(self.actors[id].actor.site).and_then(|actor| actor.message(&post.message));
+        let declared = program.actor(self.actors[id].actor.site).and_then(|actor| actor.message(&source.event));
         let mail = messages.iter().enumerate().map(|(index, message)| {
             let input = declared
                 .map_or_else(|| Ok(message.input.clone()), |declared| self.retyped(&declared.input, &message.input));
             let input = input.map_err(|error| undecodable("the message", error))?;
-            Ok(Mail { id: message.message_id.clone(), name: post.message.clone(), input, sender, post: number, index })
+            Ok(Mail { id: message.message_id.clone(), name: source.event.clone(), input, sender, post: number, index })
         });
         let mail = mail.collect::<Replayed<Vec<_>>>()?;
-        let definition =
-            source.definition.clone().zip(source.input_schema.clone()).map(|(state, ty)| vec![state, ty].into());
-        self.definitions.record(sender.site, definition.as_ref());
+        self.definitions.record(site, sender_definition(source).as_ref());
         self.change_load(id, |occurrence| occurrence.mailbox.extend(mail));
         self.schedule(Due::Accept(id));
+        let Some(sender) = sender else { return Ok(()) };
         self.slot_mut(sender).extra_mut().posts = number;
         if post.call {
             let call = Call {
@@ -142,8 +152,25 @@ impl Machine {
         Ok(())
     }
 
-    pub(super) fn receiver_of(&self, sender: Inst, post: &Post) -> Option<OccurrenceId> {
-        if post.to_self { Some(self.worker_at(sender)?.occurrence) } else { self.latest(self.locate(sender, post.to)?) }
+    /// How a record that replay would take no longer says what its state now does.
+    pub(in crate::machine) fn actor_misfit(&self, fact: &ActorFact) -> Option<String> {
+        match fact {
+            ActorFact::Enqueued { occurrence, source, .. } => {
+                let Some(sender) = self.active_leaf(&source.producer_state) else {
+                    return Some("the sender is not active".into());
+                };
+                let NodeKind::Post(post) = &self.node(sender).kind else { return None };
+                let (kind, event, to) = (&source.kind, &source.event, &source.target_declaration);
+                let same_actor = self.locate(sender, post.to) == self.actors.actor_named(occurrence);
+                (post_kind(post) != kind || post.message != *event || !same_actor)
+                    .then(|| format!("the state is no longer a {kind} of `{event}` to `{to}`"))
+            }
+            ActorFact::Replied { handling, event, .. } => match &self.node(self.handler_of(handling).ok()?.1).kind {
+                NodeKind::Answer(answer) if answer.event != *event => Some("the state now gives another reply".into()),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// The worker that a record names, and the state that it is in.
@@ -179,6 +206,9 @@ impl Machine {
         occurrence.status = if occurrence.is_open() { ActorStatus::Busy } else { ActorStatus::Draining };
         occurrence.idle.remove(&id.index);
         let mail = occurrence.mailbox.pop_front();
+        if occurrence.mailbox.is_empty() {
+            occurrence.mailbox.shrink_to(SPARE_MAILBOX);
+        }
         let worker = &mut occurrence.workers[id.index];
         (worker.mail, worker.replied) = (mail, false);
         self.renew_limits(self.body(state.frame));
@@ -194,8 +224,8 @@ impl Machine {
     }
 
     /// The call that waits for `mail`. There is none for a `send`, or once the caller has been left.
-    fn call_for(&mut self, sender: Inst, post: u32) -> Option<&mut Call> {
-        match &mut self.slot_mut(sender).activity {
+    fn call_for(&mut self, sender: Option<Inst>, post: u32) -> Option<&mut Call> {
+        match &mut self.slot_mut(sender?).activity {
             Activity::Calling(call) if call.post == post => Some(call),
             _ => None,
         }
@@ -206,9 +236,6 @@ impl Machine {
         let mail = self.mail_in_hand(id, handling)?;
         match &self.node(state).kind {
             NodeKind::Answer(answer) if answer.message == mail.name && !self.worker(id).replied => {
-                if answer.event != answered.event {
-                    return refuse("the state now gives another reply");
-                }
                 let ty = self.program.actor(self.frame(state.frame).owner).and_then(|actor| reply_type(actor, answer));
                 if let (Some(ty), Some(output), None) = (ty, &answered.output, &answered.event) {
                     self.retyped(ty, output).map_err(|error| undecodable("the reply", error))?;
@@ -255,7 +282,7 @@ impl Machine {
         let Some((caller, Activity::Calling(call), NodeKind::Post(post))) = found else {
             return refuse("the caller is not waiting");
         };
-        if call.id != *call_id || call.unsettled > 0 || post.batch != recorded.is_none() {
+        if call.id != *call_id || call.unsettled > 0 {
             return refuse("the call has not been answered");
         }
         if recorded.is_some() && recorded.as_ref() != call.replies[0].as_ref() {
@@ -274,7 +301,7 @@ impl Machine {
         };
         let results = call.replies.iter().flatten().map(result).collect::<Result<Vec<_>, _>>();
         let mut results = results.map_err(|error| undecodable("the reply", error))?;
-        let result = if post.batch {
+        let result = if recorded.is_none() {
             Some(results.into_iter().map(Option::unwrap_or_default).collect())
         } else {
             results.pop().flatten()

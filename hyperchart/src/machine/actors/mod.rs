@@ -84,7 +84,8 @@ pub(super) struct Mail {
     pub id: Str,
     name: Str,
     input: Value,
-    sender: Inst,
+    /// Absent if, under an edited chart, the sender was not active.
+    sender: Option<Inst>,
     /// Which of the sender's enqueues it was part of, and its place there.
     post: u32,
     index: usize,
@@ -132,6 +133,12 @@ impl Actors {
         self.named.get(occurrence).map(|&id| self[id].actor)
     }
 
+    /// The instance of a declaration under an owner that has been entered.
+    pub fn placement(&self, owner: Option<&StatePath>, declaration: &str) -> Option<Inst> {
+        let name = declaration.rsplit('.').next()?;
+        self.placements.get(&owner.cloned().unwrap_or_default().child(name)).copied()
+    }
+
     /// The frame of one worker.
     pub fn worker_named(&self, occurrence: &StatePath, index: Option<u32>) -> Option<FrameId> {
         Some(self[*self.named.get(occurrence)?].workers.get(index.unwrap_or(0) as usize)?.frame)
@@ -173,6 +180,10 @@ impl Machine {
         self.latest(actor).is_some_and(|id| self.actors[id].status == ActorStatus::Stopped)
     }
 
+    pub(super) fn is_alive(&self, actor: Inst) -> bool {
+        self.latest(actor).is_some() && !self.has_stopped(actor)
+    }
+
     /// The path of the occurrence that would be created next, and its generation.
     pub(super) fn next_occurrence(&self, actor: Inst) -> (StatePath, u32) {
         match self.latest(actor).map(|id| self.actors[id].generation + 1) {
@@ -191,7 +202,7 @@ impl Machine {
         }
     }
 
-    fn worker_at(&self, inst: Inst) -> Option<WorkerId> {
+    pub(super) fn worker_at(&self, inst: Inst) -> Option<WorkerId> {
         if let Role::Worker(worker) = self.frame(inst.frame).role { Some(worker) } else { None }
     }
 

@@ -40,12 +40,8 @@ impl Machine {
     pub(in crate::machine) fn write_creation(&mut self, actor: Inst, turn: &mut Turn) -> Replayed<()> {
         let program = self.program.clone();
         let (Some(declared), Some(owner)) = (program.actor(actor.site), self.parent(actor)) else { return Ok(()) };
-        let is_due = if self.latest(actor).is_some() {
-            self.has_stopped(actor) && self.is_needed(actor)
-        } else {
-            !self.is_leaf(owner)
-        };
-        if !is_due {
+        let is_awaited = self.is_body(owner) && self.is_active(owner) && self.latest(actor).is_none();
+        if self.is_alive(actor) || !self.is_needed(actor) && !is_awaited {
             return Ok(());
         }
         let input = self.scope(actor).value(&declared.input_value)?;
@@ -65,16 +61,17 @@ impl Machine {
         let program = self.program.clone();
         let NodeKind::Post(post) = &program.node(sender.site).kind else { return Ok(()) };
         let declared = program.actor(program.site(sender.site, post.to)).and_then(|actor| actor.message(&post.message));
-        let (Some(declared), Some(id)) = (declared, self.receiver_of(sender, post)) else {
+        let (Some(declared), Some(actor)) = (declared, self.locate(sender, post.to)) else {
             return refuse("its actor does not exist");
         };
-        let receiver = &self.actors[id];
-        if receiver.status == ActorStatus::Stopped && self.is_needed(receiver.actor) {
+        if !self.is_alive(actor) && self.is_needed(actor) {
             // Its next generation is due, and is created before the next round's posts.
-            self.schedule(Due::Create(receiver.actor));
+            self.schedule(Due::Create(actor));
             self.schedule(Due::Post(sender));
             return Ok(());
         }
+        let Some(id) = self.latest(actor) else { return refuse("its actor does not exist") };
+        let receiver = &self.actors[id];
         if receiver.status == ActorStatus::Stopped || !receiver.is_open() && self.worker_at(sender).is_none() {
             return refuse(format!("`{}` is closing, and takes no new messages", receiver.path));
         }
@@ -131,10 +128,12 @@ impl Machine {
     pub(in crate::machine) fn write_acceptances(&mut self, id: OccurrenceId, turn: &mut Turn) {
         while let Some(head) = self.actors[id].mailbox.front() {
             let occurrence = &self.actors[id];
+            // An edit may have made the pool smaller than its history needs it to be.
+            let size = self.program.actor(occurrence.actor.site).and_then(|actor| actor.pool).unwrap_or(1) as usize;
             let idle = || {
                 occurrence
                     .idle
-                    .iter()
+                    .range(..size)
                     .filter_map(|&index| Some((index, self.state_of(occurrence.workers[index].frame)?)))
             };
             let takes = |state| self.node(state).on.iter().any(|transition| transition.event == head.name);
@@ -168,8 +167,10 @@ impl Machine {
             )?;
         }
         self.write_actor(ActorFact::Settled { handling }, turn)?;
-        if let Err(error) = self.write_resolution(mail.sender, turn) {
-            self.fail(mail.sender, error.0.into(), turn);
+        if let Some(sender) = mail.sender
+            && let Err(error) = self.write_resolution(sender, turn)
+        {
+            self.fail(sender, error.0.into(), turn);
         }
         Ok(())
     }
