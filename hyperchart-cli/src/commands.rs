@@ -22,6 +22,8 @@ struct Hyperchart {
 enum Command {
     #[command(flatten)]
     Shared(cli::Command<NamedChart>),
+    /// Add a chart to the project, in .hypercharts/
+    New(project::commands::NewArgs),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -49,7 +51,14 @@ fn find_chart(name: &str) -> Result<Source> {
 
 fn execute(front: &Front, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Shared(command) => return front.execute(command, &find_chart),
+        Command::Shared(cli::Command::List(listing)) if listing.charts => project::commands::list_charts(front)?,
+        Command::Shared(command) => {
+            if matches!(command, cli::Command::List(_)) {
+                project::commands::list_heading(front)?;
+            }
+            return front.execute(command, &find_chart);
+        }
+        Command::New(args) => project::commands::new(front, &args)?,
         Command::Completions { shell } => completions(front, shell)?,
     }
     Ok(ExitCode::SUCCESS)

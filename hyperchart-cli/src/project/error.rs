@@ -29,6 +29,39 @@ pub enum ProjectError {
         /// Everything that the compiler and Cargo said against it.
         report: String,
     },
+    /// A new chart cannot have the name.
+    #[error("cannot name a chart `{name}`: {problem}")]
+    BadName {
+        /// The name.
+        name: String,
+        /// What would do.
+        problem: String,
+    },
+    /// A chart has the name already.
+    #[error("the chart `{name}` exists, in {}; edit it, or choose another name", path.display())]
+    Exists {
+        /// The chart.
+        name: String,
+        /// Its file.
+        path: PathBuf,
+    },
+    /// The package would not take a new file for a program.
+    #[error("Cargo would not build {}; remove `autobins = false` from the package's Cargo.toml", .0.display())]
+    Undiscovered(PathBuf),
+    /// A new package would break the workspace around it.
+    #[error("the `members` of {} would take in the charts' package; add \"{}\" to `exclude` under [workspace] there, and try again", manifest.display(), folder.display())]
+    InWorkspace {
+        /// The workspace's manifest.
+        manifest: PathBuf,
+        /// The package, from there.
+        folder: PathBuf,
+    },
+    /// The checkout that a new package would depend on is gone.
+    #[error("this hyperchart was built from {}, which charts depend on and which is gone; put it back, or install hyperchart again", .0.display())]
+    SourceGone(PathBuf),
+    /// There is no place for the user's charts.
+    #[error("cannot find your home directory; set HYPERCHART_HOME to where your charts should be kept")]
+    NoHome,
     /// Cargo is not installed.
     #[error("cannot start cargo, which builds charts: {0}; install Rust, or put cargo on PATH")]
     NoCargo(std::io::Error),

@@ -1,16 +1,20 @@
 //! Charts that are kept with a project, or with the user, and known by name.
 //!
 //! A project's are in `.hypercharts/`, which is a Cargo package with one program for each chart.
-//! [`charts`] lists them, and [`find_chart`] builds one if it is stale.
+//! [`new_chart`] adds one, [`charts`] lists them, and [`find_chart`] builds one if it is stale.
 
 mod build;
 mod cargo;
 mod catalog;
+pub(crate) mod commands;
 mod error;
+mod origin;
+mod scaffold;
 mod stamp;
 
 pub use catalog::{KnownChart, Scope, charts};
 pub use error::ProjectError;
+pub use scaffold::{Made, new_chart};
 
 use hyperchart_runner::cli::Source;
 use hyperchart_runner::run::{Executor, Meta};

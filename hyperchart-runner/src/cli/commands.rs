@@ -15,6 +15,9 @@ pub struct Global {
 
 /// How a command line names a chart.
 pub trait ChartArgument: Args {
+    /// The options of `list`.
+    type Listing: Args;
+
     /// The name; absent in a chart's own program.
     fn name(&self) -> Option<&str>;
 }
@@ -24,6 +27,8 @@ pub trait ChartArgument: Args {
 pub(super) struct OwnChart {}
 
 impl ChartArgument for OwnChart {
+    type Listing = OwnChart;
+
     fn name(&self) -> Option<&str> {
         None
     }
@@ -37,7 +42,17 @@ pub struct NamedChart {
     chart: String,
 }
 
+/// The options of `hyperchart list`.
+#[derive(Args)]
+pub struct Listing {
+    /// List the project's and your own charts, and not the runs
+    #[arg(long)]
+    pub charts: bool,
+}
+
 impl ChartArgument for NamedChart {
+    type Listing = Listing;
+
     fn name(&self) -> Option<&str> {
         Some(&self.chart)
     }
@@ -61,7 +76,7 @@ pub enum Command<C: ChartArgument> {
     /// Show a run's facts
     Log(LogArgs),
     /// List the runs, newest first
-    List,
+    List(C::Listing),
     /// Remove a run that is not running
     Delete(RunArg),
     /// Make a new branch from a record; it starts nothing

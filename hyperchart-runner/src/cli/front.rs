@@ -124,7 +124,7 @@ impl Front {
             Command::Graph(chart) => self.graph(&self.chart(chart.name(), charts)?),
             Command::Status(args) => self.status(&args),
             Command::Log(args) => self.log(&args),
-            Command::List => self.list(),
+            Command::List(_) => self.list(),
             Command::Branches(run) => self.branches(&self.find(&run.name)?),
             Command::Respond(args) => self.respond(args),
             Command::Stop(run) => self.stop(&self.find(&run.name)?),

@@ -3,7 +3,7 @@
 use super::commands::{LogArgs, StatusArgs};
 use super::front::{Front, REFUSED, tell, write_out};
 use super::progress::doing;
-use super::words::{account, count, shortened, span, spending, tally, timestamp};
+use super::words::{account, count, shortened, span, spending, table, tally, timestamp};
 use crate::error::branch_flag;
 use crate::run::{Follower, RunState, Status, Summary};
 use crate::text::printable;
@@ -17,16 +17,6 @@ use std::time::Duration;
 
 /// How many of each kind of thing `status` lists.
 const LISTED: usize = 20;
-
-/// Rows with their columns lined up.
-fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |row: &Vec<String>| {
-        row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
-    };
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
-}
 
 fn some(lines: impl ExactSizeIterator<Item = String>) -> impl Iterator<Item = String> {
     let more = lines.len().checked_sub(LISTED).filter(|more| *more > 0).map(|more| format!("  and {more} more"));

@@ -12,7 +12,7 @@ mod start;
 mod watch;
 pub mod words;
 
-pub use commands::{ChartArgument, Command, Global, NamedChart};
+pub use commands::{ChartArgument, Command, Global, Listing, NamedChart};
 pub use front::{Front, Source, parse};
 
 use crate::{Options, Runnable};

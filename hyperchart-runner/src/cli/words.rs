@@ -25,6 +25,16 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Rows with their columns lined up.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+}
+
 /// What a fact says, in a line that starts with its state.
 pub fn account(fact: &Fact) -> String {
     let quote = |text: &str| shortened(text, QUOTE_CHARS);

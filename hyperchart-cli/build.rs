@@ -1,0 +1,42 @@
+//! Notes where this build's source came from, and its lock file, for the packages that `hyperchart new` makes.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+fn main() -> std::io::Result<()> {
+    let dir = |name| PathBuf::from(env::var_os(name).unwrap_or_default());
+    let (source, out) = (dir("CARGO_MANIFEST_DIR"), dir("OUT_DIR"));
+    let root = source.parent().unwrap_or(&source);
+    println!("cargo::rerun-if-changed=build.rs");
+
+    let lock = [&source, root].map(|dir| dir.join("Cargo.lock")).into_iter().find(|lock| lock.is_file());
+    lock.iter().for_each(|lock| println!("cargo::rerun-if-changed={}", lock.display()));
+    let lock = lock.map(fs::read_to_string).transpose()?.unwrap_or_default();
+    // Our own crates may come from another source there, so only the others' versions are kept.
+    let others: Vec<_> = lock.split("[[package]]").filter(|entry| !entry.contains("name = \"hyperchart")).collect();
+    fs::write(out.join("Cargo.lock"), others.join("[[package]]"))?;
+
+    if let Some((url, revision)) = git_origin(root) {
+        println!("cargo::rustc-env=HYPERCHART_GIT_URL={url}");
+        println!("cargo::rustc-env=HYPERCHART_GIT_REVISION={revision}");
+    }
+    // Only `cargo package` rewrites a manifest so that it inherits nothing.
+    if !fs::read_to_string(source.join("Cargo.toml"))?.contains("workspace = true") {
+        println!("cargo::rustc-env=HYPERCHART_PACKAGED=1");
+    }
+    Ok(())
+}
+
+/// The URL and the commit, if `root` is one of Cargo's checkouts: `git/checkouts/NAME/REV`, made from `git/db/NAME`.
+fn git_origin(root: &Path) -> Option<(String, String)> {
+    let repository = root.parent().filter(|_| root.join(".cargo-ok").exists())?;
+    let database = repository.parent()?.with_file_name("db").join(repository.file_name()?);
+    let fetched = fs::read_to_string(database.join("FETCH_HEAD")).ok()?;
+    let url = fetched.lines().next()?.rsplit(['\t', ' ']).next()?;
+    let head = fs::read_to_string(root.join(".git/HEAD")).ok()?;
+    let revision = match head.trim().strip_prefix("ref: ") {
+        Some(branch) => fs::read_to_string(root.join(".git").join(branch)).ok()?,
+        None => head,
+    };
+    Some((url.into(), revision.trim().into()))
+}

@@ -1,0 +1,55 @@
+//! `new`, and the charts in `list`.
+
+use super::{KnownChart, Scope, charts, new_chart};
+use hyperchart_runner::Result;
+use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::words::{shortened, table};
+use std::path::Path;
+
+#[derive(clap::Args)]
+pub struct NewArgs {
+    /// What to call it, such as fix-tests
+    name: String,
+    /// Keep it with your own charts, which every project sees
+    #[arg(long)]
+    user: bool,
+}
+
+/// The current directory.
+const HERE: &str = "";
+
+pub fn new(front: &Front, args: &NewArgs) -> Result<()> {
+    let made = new_chart(&args.name, HERE.as_ref(), if args.user { Scope::User } else { Scope::Project })?;
+    front.answer(&made, || {
+        let files: String = made.created.iter().map(|file| format!("created {}\n", nearby(file))).collect();
+        format!("{files}  next: {}", front.suggest(&format!("run {}", made.chart.name)))
+    })
+}
+
+pub fn list_charts(front: &Front) -> Result<()> {
+    let charts = charts(HERE.as_ref());
+    front.answer(&charts, || match &charts[..] {
+        [] => format!("There are no charts yet; `{}` makes one.", front.suggest("new NAME")),
+        charts => listing(charts),
+    })
+}
+
+/// What `list` shows above the runs. Its JSON has only the runs.
+pub fn list_heading(front: &Front) -> Result<()> {
+    match &charts(HERE.as_ref())[..] {
+        charts if charts.is_empty() || front.wants_json() => Ok(()),
+        charts => front.answer(&(), || listing(charts)).and_then(|()| front.answer(&(), String::new)),
+    }
+}
+
+fn listing(charts: &[KnownChart]) -> String {
+    let row = |chart: &KnownChart| {
+        vec![chart.name.clone(), chart.scope.name().into(), nearby(&chart.path), shortened(&chart.doc, 80)]
+    };
+    let heading = ["CHART", "SCOPE", "FILE", "ABOUT"].map(String::from).into();
+    table(&std::iter::once(heading).chain(charts.iter().map(row)).collect::<Vec<_>>())
+}
+
+fn nearby(path: &Path) -> String {
+    std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok()).unwrap_or(path).display().to_string()
+}
