@@ -3,6 +3,7 @@
 pub mod limits;
 pub mod log;
 pub mod machine;
+pub mod testing;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]

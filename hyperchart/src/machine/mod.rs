@@ -152,6 +152,11 @@ impl Machine {
         self.slot(*self.named.get(state)?).result.as_ref()
     }
 
+    /// How often a state has been visited.
+    pub fn visits(&self, state: &StatePath) -> u32 {
+        self.named.get(state).map_or(0, |&inst| self.slot(inst).visits)
+    }
+
     /// The content that each artifact should have, by path: accepted files and those under a guard's eye.
     pub fn pins(&self) -> Vec<(Str, Pin)> {
         let mut pins = self.pins.clone();
