@@ -16,7 +16,8 @@ const TRIES: usize = 3;
 /// A peer that takes longer than this is measured only once.
 const SLOW_SECONDS: f64 = 5.0;
 
-const USUAL: [&str; 7] = ["hello", "chain=10000", "fanout=10000", "fanout=100000", "scripts=200", "replay=100000", "chain=1000"];
+const USUAL: [&str; 7] =
+    ["hello", "chain=10000", "fanout=10000", "fanout=100000", "scripts=200", "replay=100000", "chain=1000"];
 const PEERS: [&str; 7] = ["reference", "restate", "langgraph", "dbos", "temporal", "duroxide", "duroxide-fastpoll"];
 
 #[derive(Clone, Copy, serde::Deserialize)]
@@ -43,11 +44,18 @@ fn main() -> ExitCode {
         let row = |engine: &str, sample: Sample| {
             let capped = sample.steps_done.map(|steps| format!(" (stopped after {steps} steps)")).unwrap_or_default();
             let (syncs, ratio) = (if sample.fsync { "yes" } else { "no" }, sample.seconds / ours.seconds);
-            println!("| {workload} | {engine} | {syncs} | {:.4}{capped} | {:.0} | {ratio:.2} |", sample.seconds, sample.peak_rss_mb);
+            println!(
+                "| {workload} | {engine} | {syncs} | {:.4}{capped} | {:.0} | {ratio:.2} |",
+                sample.seconds, sample.peak_rss_mb
+            );
         };
         row("hyperchart", ours);
-        let floor = [("chain", "append"), ("fanout", "group64"), ("scripts", "scripts")].into_iter().find(|floor| floor.0 == name);
-        for (engine, workload) in floor.map(|floor| ("floor", floor.1)).into_iter().chain(peers.iter().map(|peer| (*peer, name))) {
+        let floor = [("chain", "append"), ("fanout", "group64"), ("scripts", "scripts")]
+            .into_iter()
+            .find(|floor| floor.0 == name);
+        for (engine, workload) in
+            floor.map(|floor| ("floor", floor.1)).into_iter().chain(peers.iter().map(|peer| (*peer, name)))
+        {
             best(|| peer(engine, workload, n)).into_iter().for_each(|sample| row(engine, sample));
         }
     }
@@ -87,6 +95,7 @@ fn run(chart: &str, home: &Path, args: &[&str]) -> Sample {
 
 /// `None` if the peer is not installed, or has no such workload.
 fn peer(engine: &str, workload: &str, n: &str) -> Option<Sample> {
-    let ran = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/run")).args([engine, workload, n]).output();
+    let ran =
+        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/run")).args([engine, workload, n]).output();
     serde_json::from_slice(&ran.ok()?.stdout).ok()
 }

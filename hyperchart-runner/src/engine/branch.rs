@@ -11,12 +11,14 @@ use hyperchart::machine::{Effect, Job, JobId, Machine, Order, Outcome, Report, T
 use hyperchart::model::Cancellation;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 
 /// A function that answers within this time is not worth a hand-off to another thread.
 const QUICK: Duration = Duration::from_millis(1);
+
+type Task = std::pin::Pin<Box<dyn Future<Output = ()> + Send>>;
 
 pub(super) struct Branch {
     pub machine: Machine,
@@ -85,7 +87,14 @@ impl Branch {
         });
         starts.retain(|job| !is_stopping && self.machine.is_wanted(job.id));
         let is_alone = starts.len() == 1 && self.running.is_empty() && self.machine.next_wake().is_none();
-        starts.into_iter().try_for_each(|job| self.start(job, runtime, is_alone))
+        let mut tasks = Vec::new();
+        let started =
+            starts.into_iter().try_for_each(|job| self.start(job, runtime, is_alone).map(|task| tasks.extend(task)));
+        if !tasks.is_empty() {
+            // Spawned from inside the runtime, a batch wakes a worker once and not once for each job.
+            runtime.spawn(async move { tasks.into_iter().for_each(|task| drop(tokio::spawn(task))) });
+        }
+        started
     }
 
     /// Gives the job back if it still has to end.
@@ -102,9 +111,10 @@ impl Branch {
         self.held.clear();
     }
 
-    fn start(&mut self, job: Job, runtime: &Handle, is_alone: bool) -> Result<()> {
+    /// Gives the job's task, unless it needs none or is over already.
+    fn start(&mut self, job: Job, runtime: &Handle, is_alone: bool) -> Result<Option<Task>> {
         if matches!(job.order, Order::User { .. }) && self.place.shared.replies.is_none() && job.needs.is_empty() {
-            return self.ask(job);
+            return self.ask(job).map(|()| None);
         }
         let cancellation = Cancellation::default();
         self.running.insert(job.id, Running { state: job.state.clone(), cancellation: cancellation.clone() });
@@ -114,7 +124,7 @@ impl Branch {
         );
         let mut farewell = Farewell { place: self.place.clone(), job: job.id, finish: Finish::Abandoned };
         let context = JobContext { place: self.place.clone(), job: job.id, cancellation };
-        let mut task = Box::pin(async move {
+        let mut task: Task = Box::pin(async move {
             let began = Instant::now();
             let finish = jobs::perform(job, context).await;
             farewell.finish = match (finish, function) {
@@ -125,10 +135,8 @@ impl Branch {
         });
         // A hand-off costs a good part of a sync, and there is nothing else to attend to.
         let _runtime = runtime.enter();
-        if !in_place || task.as_mut().poll(&mut Context::from_waker(Waker::noop())) == Poll::Pending {
-            runtime.spawn(task);
-        }
-        Ok(())
+        let is_over = in_place && task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();
+        Ok((!is_over).then_some(task))
     }
 
     fn ask(&mut self, job: Job) -> Result<()> {
