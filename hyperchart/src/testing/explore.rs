@@ -176,7 +176,8 @@ impl<'a, C> Explorer<'a, C> {
     fn visit(&self, run: &Sim<C>, fresh: Seq, budget: Budget, search: &mut Search) {
         search.explored.states += 1;
         let moves = run.moves_with(|job| self.samples_for(run, job));
-        let stall = (moves.is_empty() && run.outcome().is_none()).then(|| "the run stalls".to_owned());
+        let can_only_fail = moves.iter().all(|next| matches!(next, Move::Fail(_)));
+        let stall = (can_only_fail && run.outcome().is_none()).then(|| "the run stalls".to_owned());
         if let Some(problem) = self.invariants.iter().find_map(|check| check(run).err()).or(stall) {
             search.shortest = Some(Counterexample { problem, moves: search.path.clone(), trace: run.trace() });
             return;

@@ -6,10 +6,11 @@ use hyperchart::machine::{Folded, Machine, Program, Replay};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/conformance");
 const VIEW_KEYS: &str = "at branch outcome active results pending actors notify";
 const PENDING_KEYS: &str = "state kind phase artifacts text env reads resume guardEnv rejection renderError";
 
-struct Case {
+pub struct Case {
     dir: PathBuf,
     lines: Vec<Line>,
     index: Index,
@@ -18,11 +19,14 @@ struct Case {
 impl Case {
     /// Every case that has this file.
     fn all_with(file: &str) -> Vec<Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/conformance");
-        let dirs = root.read_dir().unwrap().map(|entry| entry.unwrap().path());
+        let dirs = Path::new(CASES).read_dir().unwrap().map(|entry| entry.unwrap().path());
         let cases: Vec<_> = dirs.filter(|dir| dir.join(file).exists()).map(Self::open).collect();
         assert!(!cases.is_empty(), "no case has {file}");
         cases
+    }
+
+    pub fn named(name: &str) -> Self {
+        Self::open(Path::new(CASES).join(name))
     }
 
     fn open(dir: PathBuf) -> Self {
@@ -32,16 +36,20 @@ impl Case {
         Self { dir, lines, index }
     }
 
-    fn read(&self, file: &str) -> String {
+    pub fn read(&self, file: &str) -> String {
         std::fs::read_to_string(self.dir.join(file)).unwrap()
     }
 
-    fn program(&self, file: &str) -> Arc<Program> {
+    pub fn program(&self, file: &str) -> Arc<Program> {
         Arc::new(Program::new(hyperchart::model::json::load(&self.read(file).parse().unwrap()).unwrap().chart))
     }
 
     fn history(&self, head: Option<Seq>) -> impl Iterator<Item = &Record> {
         self.lines.iter().flat_map(Line::records).filter(move |record| self.index.in_history(head, record.seq))
+    }
+
+    pub fn main_history(&self) -> impl Iterator<Item = &Record> {
+        self.history(self.index.branches()[0].head)
     }
 
     fn assert_view(&self, program: &Arc<Program>, branch: &str, head: Option<Seq>, expected: &Value) {
@@ -92,7 +100,7 @@ fn every_edited_chart_gets_its_verdict() {
         let expected: Value = case.read("expected-replay.json").parse().unwrap();
         for before in [None, Some(case.program("chart-before.json"))] {
             let mut replay = Replay::new(case.program("chart.json"), before);
-            case.history(case.index.branches()[0].head).for_each(|record| replay.push(record));
+            case.main_history().for_each(|record| replay.push(record));
             assert_eq!(Value::encode(&replay.finish().1).unwrap(), expected, "{:?}", case.dir);
         }
     }
