@@ -3,3 +3,15 @@
 #[cfg(doctest)]
 #[doc = include_str!("../docs/language.md")]
 struct Language;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+struct Testing;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/actors.md")]
+struct Actors;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/reuse.md")]
+struct Reuse;
