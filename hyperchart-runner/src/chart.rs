@@ -106,6 +106,12 @@ impl Runnable {
     }
 }
 
+/// Whether the file at an absolute path is a chart's program: it can be executed, and is not named `*.json`.
+pub(crate) fn is_program(path: &Path) -> bool {
+    path.extension().is_none_or(|extension| extension != "json")
+        && find_program(&path.to_string_lossy(), Path::new("/")).is_some()
+}
+
 fn literal_program(script: &Script) -> Option<&str> {
     match script.run.first()? {
         Expr::Const(Const::Json(name)) if script.env.iter().all(|variable| variable.name != "PATH") => name.as_str(),

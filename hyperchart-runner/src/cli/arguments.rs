@@ -24,7 +24,10 @@ pub(super) fn gather(chart: &Chart, file: Option<&Path>, values: &[String]) -> R
     for pair in values {
         let refuse =
             |what: &str, problem: String| Error::invalid(format!("the argument `{what}`"))(ValueError::new(problem));
-        let (name, typed) = pair.split_once('=').ok_or_else(|| refuse(pair, "write it as NAME=VALUE".into()))?;
+        let (name, typed) = pair
+            .split_once('=')
+            .filter(|(name, _)| !name.is_empty())
+            .ok_or_else(|| refuse(pair, "write it as NAME=VALUE".into()))?;
         if args[from_file..].iter().any(|(earlier, _)| earlier == name) {
             return Err(refuse(name, "it is given twice".into()));
         }

@@ -26,10 +26,10 @@ impl Source {
     /// The file at `path`, which is a program if it can be executed and is not named `*.json`.
     pub fn at(path: &Path) -> Result<Self> {
         let absolute = std::path::absolute(path).map_err(Error::system("find the current directory"))?;
-        let is_json = path.extension().is_some_and(|extension| extension == "json");
-        match crate::process::find_program(&absolute.to_string_lossy(), Path::new("/")).filter(|_| !is_json) {
-            Some(program) => Ok(Self::Program(program)),
-            None => Runnable::load(path).map(Self::Chart),
+        if crate::chart::is_program(&absolute) {
+            Ok(Self::Program(absolute))
+        } else {
+            Runnable::load(path).map(Self::Chart)
         }
     }
 }

@@ -187,7 +187,10 @@ impl Front {
             conflict: conflict.into(),
         });
         if let Some(misfit) = &misfit {
-            tell(&format!("{misfit}\n  try: {}", self.suggest(&misfit.next_command().unwrap_or_default())));
+            // Checking leaves no trace in the run, so the rewind must be told of the chart.
+            let source = chart.source.clone().or_else(|| std::env::current_exe().ok()).unwrap_or_default();
+            let (rewind, source) = (misfit.next_command().unwrap_or_default(), source.to_string_lossy());
+            tell(&format!("{misfit}\n  try: {} --chart {}", self.suggest(&rewind), crate::text::quoted(&source)));
         }
         self.answer(&verdict, || {
             let stale = verdict.stale.iter().map(|stale| {

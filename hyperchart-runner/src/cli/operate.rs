@@ -2,6 +2,7 @@
 
 use super::commands::{ForkArgs, RespondArgs, RewindArgs};
 use super::front::{Charts, Front};
+use super::start::{TERMINAL, give_notice};
 use crate::error::branch_flag;
 use crate::run::{Answer, Fork, Moved, RewindTo};
 use crate::{Error, Result, Run};
@@ -19,13 +20,19 @@ impl Front {
         let answer =
             Answer { gate: args.gate, branch: args.branch, resume: !args.no_resume, ..Answer::new(args.event, output) };
         let answered = run.respond(&answer)?;
+        let mut follower = run.follow(&answered.branch_id, None)?;
+        // An answer that ends a stopped run leaves no runner to say so.
+        if !answered.running && !answered.repeated {
+            let work_dir = follower.status()?.work_dir;
+            give_notice(&run, &answered.branch_id, follower.machine(), &work_dir, TERMINAL)?;
+        }
         self.answer(&answered, || {
             let what = match (answered.repeated, answered.recorded) {
                 (true, _) => "already has that answer",
                 (_, true) => "is answered",
                 (_, false) => "takes the answer when the run's own program next goes on with it",
             };
-            let next = if args.no_resume && !answered.running { "resume" } else { "status" };
+            let next = if follower.machine().outcome().is_none() && !answered.running { "resume" } else { "status" };
             let next = self.suggest(&format!("{next} {}{}", run.id(), branch_flag(&answered.branch_id)));
             format!("`{}` (gate {}) {what}\n  next: {next}", answered.state, answered.gate)
         })

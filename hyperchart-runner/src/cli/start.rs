@@ -9,16 +9,19 @@ use crate::error::branch_flag;
 use crate::run::{Gate, Status};
 use crate::{Ending, Error, Options, Patience, Replies, Result, Run, Runnable, Session, Stand, clock};
 use hyperchart::Value;
-use hyperchart::log::MAIN;
+use hyperchart::machine::Machine;
 use serde::Serialize;
+use std::path::Path;
 use std::process::ExitCode;
+use tokio::runtime::{Builder, Runtime};
 
 const FAILED: u8 = 1;
 const WAITING: u8 = 3;
 pub(super) const STOPPED: u8 = 130;
 
-/// Who a final notice on a command's stderr counts as delivered to.
-const AUDIENCE: &str = "terminal";
+/// Who a final notice on stderr counts as delivered to.
+pub(super) const TERMINAL: &str = "terminal";
+const RUNNER_LOG: &str = "runner-log";
 
 /// The first branch's view, and every branch's if there are several.
 #[derive(Serialize)]
@@ -29,25 +32,37 @@ struct Views<'a> {
     branches: &'a [Status],
 }
 
+/// Prints a branch's final notice, if it has one that `audience` has not had.
+pub(super) fn give_notice(run: &Run, branch: &str, machine: &Machine, work_dir: &Path, audience: &str) -> Result<()> {
+    if let (Some(notice), Some(head)) = (machine.notice(), machine.head())
+        && !run.has_receipt(branch, head, audience)?
+    {
+        let files = notice.artifacts.iter().map(|path| format!("  {}", work_dir.join(path).display()));
+        tell(&notice.text.into_iter().chain(files).collect::<Vec<_>>().join("\n"));
+        // Telling twice is better than failing a run that is over.
+        _ = run.leave_receipt(branch, head, audience);
+    }
+    Ok(())
+}
+
 impl Front {
     pub(super) fn run<C: ChartArgument>(&self, chart: Runnable, args: RunArgs<C>) -> Result<ExitCode> {
         let values = arguments::gather(chart.chart(), args.args.as_deref(), &args.values)?;
         let mut options = self.options(&args.driving)?;
         options.run_dir = args.run_dir.or(options.run_dir);
-        self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, MAIN, false)
+        self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, false)
     }
 
     pub(super) fn resume(&self, args: ResumeArgs, retry: bool, charts: Charts<'_>) -> Result<ExitCode> {
         let run = self.find(&args.run.name)?;
         let chart = self.chart_for(&run, args.chart.as_deref(), charts)?;
-        let first = args.branches.first().cloned().unwrap_or(MAIN.into());
         let options = Options { branches: args.branches, ..self.options(&args.driving)? };
         if args.answers_only {
             Session::record_answers(&run, &chart, options)?;
             return self.answer(&Value::object([("runId", run.id().into())]), String::new).map(|()| ExitCode::SUCCESS);
         }
         let session = Session::open(&run, &chart, options)?;
-        self.drive(if retry { session.retry()? } else { session }, &args.driving, &first, args.background)
+        self.drive(if retry { session.retry()? } else { session }, &args.driving, args.background)
     }
 
     fn options(&self, driving: &Driving) -> Result<Options> {
@@ -61,8 +76,8 @@ impl Front {
         Ok(options)
     }
 
-    fn drive(&self, session: Session, driving: &Driving, branch: &str, in_background: bool) -> Result<ExitCode> {
-        let (run, began) = (session.run().clone(), clock::now());
+    fn drive(&self, session: Session, driving: &Driving, in_background: bool) -> Result<ExitCode> {
+        let (run, branch, began) = (session.run().clone(), &session.first_branch(), clock::now());
         self.is_about(&run);
         session.notices().iter().for_each(|notice| tell(&format!("note: {notice}")));
         if driving.detach {
@@ -73,11 +88,11 @@ impl Front {
             ));
             return self.answer(&run.status(branch, None)?, || run.id().into()).map(|()| ExitCode::SUCCESS);
         }
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(Error::system("start tokio"))?;
-        let endings = runtime.block_on(watch(self, session, !driving.no_wait));
-        // A function that blocks cannot be cancelled, and must not keep the program alive.
-        runtime.shutdown_background();
+        // A function that blocks must neither deafen the program to Ctrl-C nor keep it alive.
+        let start = |mut builder: Builder| builder.enable_all().build().map_err(Error::system("start tokio"));
+        let (jobs, watcher) = (start(Builder::new_multi_thread())?, start(Builder::new_current_thread())?);
+        let endings = watcher.block_on(watch(self, session, jobs.handle(), !driving.no_wait));
+        [jobs, watcher].into_iter().for_each(Runtime::shutdown_background);
         let endings = match endings? {
             Ok(endings) => endings,
             Err(error) => {
@@ -131,20 +146,14 @@ impl Front {
                 let end = machine.active().pop().unwrap_or_default();
                 (format!("failed: it reached `{end}`"), self.after_failure(id, &flag, machine))
             }
-            (Stand::Waiting, _) => ("is waiting for an answer".into(), format!("respond {id} EVENT{flag}")),
+            (Stand::Waiting, _) => {
+                let which = if machine.gates().len() > 1 { " --gate SEQ" } else { "" };
+                ("is waiting for an answer".into(), format!("respond {id} EVENT{which}{flag}"))
+            }
             (Stand::Stopped(Some(reason)), _) => (format!("was stopped: {reason}"), format!("resume {id}{flag}")),
             (Stand::Stopped(None), _) => ("was stopped".into(), format!("resume {id}{flag}")),
         };
-        if let (Some(notice), Some(head)) = (machine.notice(), machine.head())
-            && !run.has_receipt(&ending.branch, head, AUDIENCE)?
-        {
-            let files = notice.artifacts.iter().map(|path| format!("  {}", ending.work_dir.join(path).display()));
-            tell(&notice.text.into_iter().chain(files).collect::<Vec<_>>().join("\n"));
-            if !in_background {
-                // Telling twice is better than failing a run that is over.
-                _ = run.leave_receipt(&ending.branch, head, AUDIENCE);
-            }
-        }
+        give_notice(run, &ending.branch, machine, &ending.work_dir, if in_background { RUNNER_LOG } else { TERMINAL })?;
         let usage = machine.usage();
         let spent =
             (usage != Default::default()).then(|| format!("\n  spent: {}", spending(&usage))).unwrap_or_default();
@@ -156,7 +165,7 @@ impl Front {
         Ok(())
     }
 
-    pub(super) fn after_failure(&self, id: &str, flag: &str, machine: &hyperchart::machine::Machine) -> String {
+    pub(super) fn after_failure(&self, id: &str, flag: &str, machine: &Machine) -> String {
         if machine.can_retry().is_ok() {
             format!("retry {id}{flag}")
         } else {

@@ -4,12 +4,14 @@ use super::form::{self, Keyboard};
 use super::front::{Front, tell};
 use super::progress::{Glimpse, Progress};
 use super::start::STOPPED;
-use crate::run::Gate;
+use crate::error::branch_flag;
+use crate::run::{Gate, RunState, Status};
 use crate::{Ending, Error, Result, RunEvent, Session};
 use std::collections::VecDeque;
 use std::io::IsTerminal;
 use std::pin::Pin;
 use std::time::{Duration, Instant};
+use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Events are taken in batches, so that the engine never has to wake this thread.
@@ -25,15 +27,23 @@ struct Asking {
 }
 
 /// The outer error means that the run never got going; the inner, that it broke off.
-pub(super) async fn watch(front: &Front, session: Session, may_ask: bool) -> Result<Result<Vec<Ending>>> {
+pub(super) async fn watch(
+    front: &Front,
+    session: Session,
+    jobs: &Handle,
+    may_ask: bool,
+) -> Result<Result<Vec<Ending>>> {
     let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    // With a listener, passing a limit on the size of files is an error that can be reported.
+    drop(listen(SignalKind::from_raw(libc::SIGXFSZ))?);
     // Under `nohup` there is no terminal to hang up.
     let mut hangup = std::io::stderr().is_terminal().then(|| listen(SignalKind::hangup())).transpose()?;
     let mut keyboard =
         (may_ask && std::io::stdin().is_terminal() && std::io::stderr().is_terminal()).then(Keyboard::default);
     tell(&format!("run {}", session.run().id()));
-    let mut execution = session.drive(&tokio::runtime::Handle::current())?;
+    let branch = session.first_branch();
+    let mut execution = session.drive(jobs)?;
     let (remote, mut progress) = ((*execution).clone(), Progress::new());
     let (mut unasked, mut asking, mut stopping) = (VecDeque::<Gate>::new(), None::<Asking>, None::<Instant>);
     loop {
@@ -57,8 +67,11 @@ pub(super) async fn watch(front: &Front, session: Session, may_ask: bool) -> Res
             progress.clear();
             tell(&format!(
                 "stopped without waiting\n  next: {}",
-                front.suggest(&format!("resume {}", remote.run().id()))
+                front.suggest(&format!("resume {}{}", remote.run().id(), branch_flag(&branch)))
             ));
+            if let (true, Ok(status)) = (front.wants_json(), remote.run().status(&branch, None)) {
+                _ = front.answer(&Status { state: RunState::at_rest(status.view.outcome), ..status }, String::new);
+            }
             std::process::exit(STOPPED.into());
         }
         if is_signalled {

@@ -64,7 +64,7 @@ impl Branch {
     }
 
     /// Carries out the effects of records that have been synced.
-    pub fn act(&mut self, runtime: &Handle, is_stopping: bool) -> Result<()> {
+    pub fn act(&mut self, runtime: &Handle, is_stopping: bool, is_only_branch: bool) -> Result<()> {
         let (mut starts, mut behind) = (Vec::new(), Vec::new());
         for effect in std::mem::take(&mut self.turn.effects) {
             match effect {
@@ -86,7 +86,8 @@ impl Branch {
             !held.behind.is_empty()
         });
         starts.retain(|job| !is_stopping && self.machine.is_wanted(job.id));
-        let is_alone = starts.len() == 1 && self.running.is_empty() && self.machine.next_wake().is_none();
+        let is_alone = starts.len() == 1 && self.running.is_empty() && self.gates.is_empty();
+        let is_alone = is_alone && is_only_branch && self.machine.next_wake().is_none();
         let mut tasks = Vec::new();
         let started =
             starts.into_iter().try_for_each(|job| self.start(job, runtime, is_alone).map(|task| tasks.extend(task)));

@@ -158,8 +158,9 @@ impl Engine {
             self.shared.announce(RunEvent::Fact { branch: self.branches[index].place.branch.clone(), record });
         }
         self.unacknowledged.drain(..).for_each(|job| _ = job.send(()));
+        let is_only_branch = self.branches.len() == 1;
         for branch in &mut self.branches {
-            branch.act(&self.runtime, self.stopping.is_some())?;
+            branch.act(&self.runtime, self.stopping.is_some(), is_only_branch)?;
         }
         if self.live != self.live_branches().count() {
             self.publish_branches();

@@ -4,11 +4,12 @@ use crate::history::Writer;
 use crate::run::{Folding, Meta, Run, made_dir, names};
 use crate::store::Durability;
 use crate::workspace::Workspace;
-use crate::{Error, Options, Result, Runnable, Runner, clock};
+use crate::{Error, Options, Result, Runnable, clock};
 use hyperchart::log::{Fact, MAIN, Record};
 use hyperchart::machine::{Machine, Program, Replay};
 use hyperchart::model::value::ValueError;
 use hyperchart::{Object, Str};
+use std::io::Read;
 use std::sync::Arc;
 
 /// The log's writer, and the chart that gives it its meaning.
@@ -29,15 +30,17 @@ pub(super) struct Opened {
 
 impl Ledger {
     pub fn open(run: &Run, chart: &Runnable, options: &Options) -> Result<(Self, Vec<Opened>, Vec<String>)> {
-        let stored = run.meta()?;
-        if let Some(theirs) = stored.chart_id.clone().filter(|theirs| *theirs != chart.chart().id) {
-            return Err(Error::OtherChart { run: run.id().into(), theirs, ours: chart.chart().id.clone() });
-        }
+        run.require_own(chart)?;
         chart.require_code()?;
-        let writer = Writer::open(run.store().clone())?;
-        let mut meta = with_origin(stored.clone(), run.runner(), chart);
+        let writer = run.writer()?;
         if let Some(dir) = &options.work_dir {
-            (meta.work_dir, meta.started) = (Some(made_dir(dir)?), meta.started.or(Some(clock::now())));
+            if !options.branches.is_empty() && !options.branches.contains(&MAIN.into()) {
+                let problem = "it moves only `main`; a fork's directory is chosen by `fork --work-dir`";
+                return Err(Error::invalid("--work-dir")(ValueError::new(problem)));
+            }
+            let stored = run.meta()?;
+            let meta =
+                Meta { work_dir: Some(made_dir(dir)?), started: stored.started.or(Some(clock::now())), ..stored };
             run.write(names::META, &meta, Durability::Synced)?;
         }
         let mut ledger =
@@ -50,31 +53,30 @@ impl Ledger {
             }
             let opened = ledger.replay(name, &mut notices);
             // `rewind --compatible` needs to know which chart did not fit.
-            if matches!(opened, Err(Error::Incompatible { .. })) && meta.chart_source != stored.chart_source {
-                run.write(
-                    names::META,
-                    &Meta { chart_source: meta.chart_source.clone(), ..stored.clone() },
-                    Durability::Synced,
-                )?;
+            if matches!(opened, Err(Error::Incompatible { .. })) {
+                let stored = run.meta()?;
+                let chart_source = stored.clone().with_origin(run.runner(), chart).chart_source;
+                if chart_source != stored.chart_source {
+                    run.write(names::META, &Meta { chart_source, ..stored }, Durability::Synced)?;
+                }
             }
             branches.push(opened?);
         }
-        if ledger.before.take().is_some() || run.store().get(names::CHART, 0)?.is_none() {
-            run.adopt(chart)?;
-        }
-        if meta != stored && (stored.started.is_some() || meta.compiled) {
-            run.write(names::META, &meta, Durability::Synced)?;
-        }
+        run.adopt(chart, ledger.before.take().is_some())?;
         Ok((ledger, branches, notices))
     }
 
     /// Replays a branch, refusing it if its history does not fit the chart.
     pub fn replay(&mut self, name: &Str, notices: &mut Vec<String>) -> Result<Opened> {
+        // A log that was torn in its first line has no branch yet.
+        if !self.run.store().read_log(0)?.bytes().map_while(Result::ok).any(|byte| byte == b'\n') {
+            self.writer.begin(clock::now())?;
+        }
         let is_unedited = self.before.is_none() && self.run.revisions()?.is_empty();
         let plain = is_unedited
             .then(|| self.writer.fold(name, None, || Folding::new(&self.program), Folding::push))
             .transpose()?;
-        let machine = match plain.filter(|folded| folded.misfit.is_none()) {
+        let machine = match plain.filter(|folded| !folded.has_strayed) {
             Some(folded) => folded.machine,
             None => self.replay_with_verdict(name, notices)?,
         };
@@ -92,13 +94,21 @@ impl Ledger {
         }
         let mut opened = Opened { name: name.clone(), machine, workspace };
         if opened.machine.head().is_none() {
-            // It was rewound to before its arguments, which the first record still holds.
-            let first = self.writer.log()?.records(1..=1)?.pop().map(|first| first.record.fact);
-            let given = if let Some(Fact::Args { args }) = first { args } else { Object::default() };
+            let given = self.first_args()?;
             let args = self.program.prepare_args(&given)?;
             self.record(&mut opened, Fact::Args { args })?;
         }
         Ok(opened)
+    }
+
+    /// The arguments for a branch that was rewound to before them, or whose log was cut that short.
+    fn first_args(&mut self) -> Result<Object> {
+        let first = self.writer.log()?.records(1..=1)?.pop().map(|first| first.record.fact);
+        match (first, self.run.meta()?) {
+            (Some(Fact::Args { args }), _) | (_, Meta { args: Some(args), .. }) => Ok(args),
+            (_, Meta { run_id: None, .. }) => Ok(Object::default()),
+            _ => Err(Error::invalid("log.jsonl")(ValueError::new("it has lost the run's arguments; start a new run"))),
+        }
     }
 
     fn replay_with_verdict(&mut self, name: &Str, notices: &mut Vec<String>) -> Result<Machine> {
@@ -128,18 +138,5 @@ impl Ledger {
         let record = Record { seq: self.writer.next_seq()?, parent: branch.machine.head(), time: clock::now(), fact };
         branch.machine.apply(&record).map_err(|error| Error::invalid("the answer")(ValueError::new(error)))?;
         Ok(self.writer.stage(&branch.name, std::slice::from_ref(&record), record.time)?)
-    }
-}
-
-/// `meta`, saying where `chart` comes from.
-pub(super) fn with_origin(meta: Meta, runner: &Runner, chart: &Runnable) -> Meta {
-    let own_program = runner.command_line.clone().filter(|_| runner.own.is_some());
-    Meta {
-        chart_id: Some(chart.chart().id.clone()),
-        compiled: chart.is_compiled(),
-        program: own_program.or(meta.program).filter(|_| chart.is_compiled()),
-        chart_source: chart.source.clone().or(meta.chart_source),
-        chart_dir: chart.dir.clone().or(meta.chart_dir),
-        ..meta
     }
 }

@@ -1,7 +1,7 @@
 //! A run whose lock is held, and which has been found fit to go on.
 
 use super::drive::Engine;
-use super::ledger::{Ledger, Opened, with_origin};
+use super::ledger::{Ledger, Opened};
 use super::{Execution, Shared};
 use crate::agents::Agents;
 use crate::history::Writer;
@@ -18,6 +18,9 @@ use hyperchart::model::chart::ActionKind;
 use hyperchart::model::value::ValueError;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// Larger arguments are stored only in the log.
+const COPIED_ARGS_BYTES: usize = 4 << 10;
 
 /// A run that this process has locked and checked, and that has not been set going.
 pub struct Session {
@@ -45,11 +48,12 @@ impl Session {
         let meta = Meta {
             run_id: Some(id.clone()),
             started: Some(time),
+            args: Some(args.clone()).filter(|args| document(args).is_ok_and(|copy| copy.len() <= COPIED_ARGS_BYTES)),
             work_dir: Some(work_dir.clone()),
             owner: options.owner,
             ..Meta::default()
         };
-        let contents = [document(&with_origin(meta, runner, chart))?, document(&chart.describe())?, document(&config)?];
+        let contents = [document(&meta.with_origin(runner, chart))?, document(&chart.describe())?, document(&config)?];
         let mut documents: Vec<_> =
             [names::META, names::CHART, names::CONFIG].into_iter().zip(contents.iter().map(Vec::as_slice)).collect();
         documents.extend(options.replies.as_ref().map(|replies| (names::REPLIES, replies.bytes())));
@@ -137,8 +141,10 @@ impl Session {
                     ActionUid { chart: chart.chart().id.clone(), state: gate.state.clone(), kind: ActionKind::User };
                 ledger.record(&mut branch, Fact::Completed { action, event: (*event).clone(), artifacts })?;
             }
+            ledger.writer.commit()?;
+            run.restate(&branch.name, branch.machine.outcome());
         }
-        Ok(ledger.writer.commit()?)
+        Ok(())
     }
 
     /// Clears the failure of each branch, so that what failed or was cancelled runs again.
@@ -158,6 +164,11 @@ impl Session {
     /// The run.
     pub fn run(&self) -> &Run {
         &self.ledger.run
+    }
+
+    /// The branch that a command reports on.
+    pub(crate) fn first_branch(&self) -> hyperchart::Str {
+        self.branches.first().map_or(MAIN.into(), |branch| branch.name.clone())
     }
 
     /// What the person should know before it goes on: lints, and work that has been reworded.

@@ -151,7 +151,7 @@ impl Writer {
     }
 
     /// Gets ready to stage. A log that was torn in its first line gets that line again.
-    fn begin(&mut self, time: Millis) -> Result<()> {
+    pub(crate) fn begin(&mut self, time: Millis) -> Result<()> {
         self.catch_up()?;
         Ok(self.log.index.begin(time, &mut self.staged)?)
     }

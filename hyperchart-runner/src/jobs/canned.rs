@@ -13,7 +13,7 @@ use hyperchart::machine::{Job, Order, Report};
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) struct CannedReplies {
@@ -21,7 +21,7 @@ pub(crate) struct CannedReplies {
     run: Run,
     /// Named by the replies' content, so that another file starts from its beginning.
     document: String,
-    places: Mutex<HashMap<StatePath, Taken>>,
+    places: Mutex<HashMap<StatePath, Vec<Taken>>>,
 }
 
 /// A line of the document.
@@ -29,6 +29,8 @@ pub(crate) struct CannedReplies {
 struct Taken {
     state: StatePath,
     entry: usize,
+    /// The visit that took it, and how many rejections that visit had had.
+    turn: (u32, u32),
     /// The attempt that has the entry and has not used it up. If that attempt starts again, so does the entry.
     unspent_by: Option<(Str, Seq)>,
 }
@@ -40,25 +42,36 @@ impl CannedReplies {
         let document = format!("sessions/replies-taken-{name}.jsonl");
         let lines = run.store().get(&document, 0)?.unwrap_or_default();
         let taken = lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Taken>(line).ok());
-        let places = Mutex::new(taken.map(|taken| (taken.state.clone(), taken)).collect());
-        Ok(Self { replies, run: run.clone(), document, places })
+        let canned = Self { replies, run: run.clone(), document, places: Mutex::default() };
+        taken.for_each(|taken| canned.places().entry(taken.state.clone()).or_default().push(taken));
+        Ok(canned)
+    }
+
+    fn places(&self) -> MutexGuard<'_, HashMap<StatePath, Vec<Taken>>> {
+        self.places.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn note(&self, taken: Taken) -> Result<()> {
         // The newline comes first, so that a torn line spoils no other.
         let line = format!("\n{}", serde_json::json!(taken));
-        self.places.lock().unwrap_or_else(PoisonError::into_inner).insert(taken.state.clone(), taken);
+        self.places().entry(taken.state.clone()).or_default().push(taken);
         Ok(self.run.store().append(&self.document, line.as_bytes())?)
     }
 
     fn take(&self, job: &Job, branch: &Str) -> Result<Option<(&Entry, Taken)>> {
         let attempt = Some((branch.clone(), job.attempt));
-        let last = self.places.lock().unwrap_or_else(PoisonError::into_inner).get(&job.state).cloned();
+        let last = self.places().get(&job.state).and_then(|taken| taken.last().cloned());
         let index = last.map_or(0, |last| last.entry + usize::from(last.unspent_by != attempt));
         let Some(entry) = self.replies.entries(&job.state).get(index) else { return Ok(None) };
-        let spent = Taken { state: job.state.clone(), entry: index, unspent_by: None };
+        let spent = Taken { state: job.state.clone(), entry: index, turn: turn(job), unspent_by: None };
         self.note(Taken { unspent_by: attempt.filter(|_| !matches!(entry.deed, Deed::Hang)), ..spent.clone() })?;
         Ok(Some((entry, spent)))
+    }
+
+    /// The entry that this same turn had before the run was stopped, rewound, forked or retried.
+    fn earlier(&self, job: &Job) -> Option<&Entry> {
+        let index = self.places().get(&job.state)?.iter().rfind(|taken| taken.turn == turn(job))?.entry;
+        self.replies.entries(&job.state).get(index)
     }
 
     pub(super) async fn perform(&self, job: &Job, context: &JobContext) -> Tried<Finish> {
@@ -69,6 +82,9 @@ impl CannedReplies {
             }
         }
         while let Some((entry, spent)) = self.take(job, &context.place.branch)? {
+            if !is_agent && matches!(entry.deed, Deed::Hang) {
+                break;
+            }
             let report = match act(entry, job, context).await? {
                 Ok(report) => Some(report),
                 Err(problem) if is_agent && refusals.len() + 1 >= MAX_BAD_ANSWERS => Some(Report::Failed(
@@ -86,6 +102,12 @@ impl CannedReplies {
             }
             self.note(spent)?;
         }
+        if let Some(entry) = self.earlier(job).filter(|_| is_agent && refusals.is_empty()) {
+            match act(entry, job, context).await? {
+                Ok(report) => return Ok(Finish::Report(report)),
+                Err(problem) => refusals.push(problem),
+            }
+        }
         match (is_agent, refusals.pop()) {
             (false, _) => Ok(Finish::Ask(Box::new(job.clone()))),
             (true, Some(problem)) => Err(Trouble::failed(format_args!(
@@ -95,6 +117,10 @@ impl CannedReplies {
             (true, None) => Err(Trouble::failed(format_args!("the replies have no entry left for `{}`", job.state))),
         }
     }
+}
+
+fn turn(job: &Job) -> (u32, u32) {
+    (job.visit, job.rejection.as_ref().map_or(0, |rejection| rejection.count))
 }
 
 async fn act(entry: &Entry, job: &Job, context: &JobContext) -> Tried<Result<Report, String>> {

@@ -1,6 +1,7 @@
 //! Forking and rewinding. Both only append to the log, and save every file that they displace.
 
 use super::{Executor, Run, RunState, names};
+use crate::chart::is_program;
 use crate::history::Writer;
 use crate::workspace::{Workspace, safe_dir_name};
 use crate::{Error, Result, Runnable, clock};
@@ -140,7 +141,7 @@ impl Run {
 
     /// Makes a branch of a stopped run, with the files that were pinned at that point. It starts nothing.
     pub fn fork(&self, fork: &Fork) -> Result<Moved> {
-        self.fork_with(&mut Writer::open(self.store.clone())?, fork)
+        self.fork_with(&mut self.writer()?, fork)
     }
 
     pub(crate) fn fork_with(&self, writer: &mut Writer, fork: &Fork) -> Result<Moved> {
@@ -180,20 +181,18 @@ impl Run {
     pub fn rewind(&self, branch: &str, to: RewindTo) -> Result<Moved> {
         let edited = match &to {
             RewindTo::Compatible(Some(edited)) => Some(edited.clone()),
-            RewindTo::Compatible(None) => match (self.executor()?, self.meta()?.chart_source) {
-                (Executor::Program(program), _) => {
+            RewindTo::Compatible(None) => match self.last_offered()? {
+                Executor::Program(program) => {
                     let moved = self
                         .delegate(&program, &["rewind".into(), "--compatible".into(), format!("--branch={branch}")])?;
                     return moved.decode().map_err(Error::invalid("the program's answer"));
                 }
-                (Executor::Here(chart), Some(source)) if !chart.is_compiled() && source.is_file() => {
-                    Some(Runnable::load(&source)?)
-                }
-                (Executor::Here(chart), _) => Some(chart),
+                Executor::Here(chart) => Some(chart),
             },
             _ => None,
         };
-        let mut writer = Writer::open(self.store.clone())?;
+        edited.iter().try_for_each(|edited| self.require_own(edited))?;
+        let mut writer = self.writer()?;
         let before = writer.index()?.branch(branch)?.clone();
         let head = self.rewind_target(&mut writer, branch, to, edited.as_ref())?;
         if head == before.head {
@@ -204,11 +203,10 @@ impl Run {
         // A gate that opens again must be asked again, and announced again.
         self.store.remove(&names::interactions(branch))?;
         writer.move_head(branch, head, clock::now())?;
-        if let Some(edited) = edited
-            && self.program_before(&edited)?.is_some()
-        {
-            self.adopt(&edited)?;
+        if let Some(edited) = edited {
+            self.adopt(&edited, self.program_before(&edited)?.is_some())?;
         }
+        self.restate(branch, self.follow(branch, None)?.machine().outcome());
         Ok(Moved {
             run_id: self.id().into(),
             branch_id: before.name,
@@ -217,6 +215,15 @@ impl Run {
             work_dir,
             displaced,
         })
+    }
+
+    /// The chart that the run was last asked to go on with, as it is now.
+    fn last_offered(&self) -> Result<Executor> {
+        match self.meta()?.chart_source.filter(|source| self.runner.own.is_none() && source.is_file()) {
+            Some(source) if is_program(&source) => Ok(Executor::Program(source)),
+            Some(source) => Runnable::load(&source).map(Executor::Here),
+            None => self.executor(),
+        }
     }
 
     fn rewind_target(

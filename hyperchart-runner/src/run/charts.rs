@@ -2,7 +2,7 @@
 
 use super::{Meta, Run, document, names};
 use crate::store::Durability;
-use crate::{Error, Result, Runnable};
+use crate::{Error, Result, Runnable, Runner};
 use hyperchart::Value;
 use hyperchart::machine::{Program, Replay, ReplayVerdict};
 use std::path::PathBuf;
@@ -19,7 +19,30 @@ pub enum Executor {
 /// See [`Runner::with_rebuilder`](crate::Runner::with_rebuilder).
 pub(crate) type Rebuilder = Arc<dyn Fn(&Meta) -> Result<Option<Executor>> + Send + Sync>;
 
+impl Meta {
+    /// The same, saying where `chart` comes from.
+    pub(crate) fn with_origin(self, runner: &Runner, chart: &Runnable) -> Self {
+        let own_program = runner.command_line.clone().filter(|_| runner.own.is_some() && chart.is_compiled());
+        Self {
+            chart_id: Some(chart.chart().id.clone()),
+            compiled: chart.is_compiled(),
+            program: own_program.clone().or(self.program).filter(|_| chart.is_compiled()),
+            chart_source: chart.source.clone().or(own_program).or(self.chart_source),
+            chart_dir: chart.dir.clone().or(self.chart_dir),
+            ..self
+        }
+    }
+}
+
 impl Run {
+    /// Refuses a chart that is not a revision of the run's.
+    pub(crate) fn require_own(&self, chart: &Runnable) -> Result<()> {
+        match self.meta()?.chart_id.filter(|theirs| *theirs != chart.chart().id) {
+            Some(theirs) => Err(Error::OtherChart { run: self.id().into(), theirs, ours: chart.chart().id.clone() }),
+            None => Ok(()),
+        }
+    }
+
     /// The chart that the run last ran with.
     pub fn chart(&self) -> Result<Runnable> {
         self.stored_chart(names::CHART)?.ok_or_else(|| Error::NoChart(self.id().into()))
@@ -78,9 +101,18 @@ impl Run {
         Ok((before.describe().to_string() != chart.describe().to_string()).then(|| self.program(&before)))
     }
 
-    /// Makes `chart` the run's chart, keeping the one before. The caller holds the lock.
-    pub(crate) fn adopt(&self, chart: &Runnable) -> Result<()> {
+    /// Makes `chart` the run's chart, keeping the one before if it `is_edited`. The caller holds the lock.
+    pub(crate) fn adopt(&self, chart: &Runnable, is_edited: bool) -> Result<()> {
+        let stored = self.meta()?;
+        let meta = stored.clone().with_origin(&self.runner, chart);
+        // The `meta.json` of a TypeScript Hyperchart run is left as it is for as long as it can be.
+        if meta != stored && (stored.started.is_some() || meta.compiled) {
+            self.write(names::META, &meta, Durability::Synced)?;
+        }
         if let Some(before) = self.store.get(names::CHART, 0)? {
+            if !is_edited {
+                return Ok(());
+            }
             let name = format!("{}/{:06}.json", names::REVISIONS, self.revisions()?.len() + 1);
             self.store.put(&name, &before, Durability::Synced)?;
         }

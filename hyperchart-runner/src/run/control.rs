@@ -1,11 +1,13 @@
 //! Starting and stopping a run's process from outside.
 
-use super::{Executor, Run, names};
+use super::{Executor, Run, RunState, RunnerStatus, names};
 use crate::error::Error;
+use crate::history::Writer;
 use crate::platform::{host_name, spawn_detached};
 use crate::store::Durability;
 use crate::{Result, text};
 use hyperchart::log::Seq;
+use hyperchart::machine::Outcome;
 use hyperchart::{Str, Value};
 use std::ffi::OsString;
 use std::path::Path;
@@ -14,6 +16,9 @@ use std::time::{Duration, Instant};
 
 /// Actions get five seconds between SIGTERM and SIGKILL, and their runner a little more.
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
+
+/// How long a command waits for another that holds the lock, such as `respond`.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(1);
 
 /// How often another process's progress is looked at.
 pub(super) const GLANCE: Duration = Duration::from_millis(5);
@@ -31,6 +36,35 @@ impl Run {
     /// Has the runner look for answers, steering and a request to stop now.
     pub(crate) fn ring(&self) -> Result<()> {
         Ok(self.store.put(names::DOORBELL, b"", Durability::Cached)?)
+    }
+
+    /// Takes the run's lock.
+    pub(crate) fn writer(&self) -> Result<Writer> {
+        self.await_release()?;
+        Ok(Writer::open(self.store.clone())?)
+    }
+
+    /// A run shows as over a moment before its runner lets go. Whoever acts on that must not be refused.
+    fn await_release(&self) -> Result<()> {
+        let (began, mut patience) = (Instant::now(), None);
+        while self.store.is_locked()? && began.elapsed() < patience.unwrap_or(COMMAND_PATIENCE) {
+            if let (None, Some(status)) = (patience, self.runner_status().filter(|status| status.state.is_live())) {
+                let is_over =
+                    |branch: &Str| self.follow(branch, None).is_ok_and(|seen| seen.machine().outcome().is_some());
+                let is_leaving = status.state == RunState::Stopping || status.branch_ids.iter().all(is_over);
+                patience = Some(if is_leaving { STOP_PATIENCE } else { Duration::ZERO });
+            }
+            std::thread::sleep(GLANCE);
+        }
+        Ok(())
+    }
+
+    /// Brings `status.json` up to date after a branch has moved with no runner. The caller holds the lock.
+    pub(crate) fn restate(&self, branch: &str, outcome: Option<Outcome>) {
+        let Some(last) = self.runner_status().filter(|last| last.driven_branch_ids == [branch]) else { return };
+        let status = RunnerStatus { state: RunState::at_rest(outcome), branch_ids: Vec::new(), reason: None, ..last };
+        // The log is the truth, and already holds the change.
+        _ = self.write(names::STATUS, &status, Durability::Cached);
     }
 
     /// Ends the run's actions and its runner, and waits for that. Says whether it was running.
@@ -54,6 +88,7 @@ impl Run {
 
     /// Removes a run that is not running. The working directory of `main` is left alone.
     pub fn delete(self) -> Result<()> {
+        self.await_release()?;
         Ok(self.store.delete()?)
     }
 

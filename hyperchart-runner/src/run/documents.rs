@@ -5,8 +5,9 @@ use crate::agents::AgentConfig;
 use crate::store::Durability;
 use crate::{Error, Result, text};
 use hyperchart::log::Millis;
+use hyperchart::machine::Outcome;
 use hyperchart::model::value::ValueError;
-use hyperchart::{Str, Value};
+use hyperchart::{Object, Str, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -55,6 +56,9 @@ pub struct Meta {
     /// When it was started.
     #[serde(rename = "startedAt")]
     pub started: Option<Millis>,
+    /// A copy of its arguments, unless they are large.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub args: Option<Object>,
     /// Where `main` works.
     pub work_dir: Option<PathBuf>,
     /// Whether the chart is compiled, so that only its own program may run it.
@@ -62,7 +66,7 @@ pub struct Meta {
     /// That program, if it has our command line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub program: Option<PathBuf>,
-    /// The `chart.json` that the run was last offered, whether or not it fitted.
+    /// The `chart.json` or the program that the run was last offered, whether or not it fitted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart_source: Option<PathBuf>,
     /// The directory of the chart's crate or file.
@@ -114,6 +118,15 @@ impl RunState {
             Self::Stopping => "stopping",
             Self::Stopped => "stopped",
             Self::Damaged => "damaged",
+        }
+    }
+
+    /// How a branch stands that has no runner.
+    pub(crate) fn at_rest(outcome: Option<Outcome>) -> Self {
+        match outcome {
+            Some(Outcome::Complete) => Self::Complete,
+            Some(Outcome::Failed) => Self::Failed,
+            None => Self::Stopped,
         }
     }
 

@@ -4,7 +4,7 @@ use super::{Run, RunState, names};
 use crate::Result;
 use crate::history::Log;
 use hyperchart::Str;
-use hyperchart::log::{Line, Record, Seq};
+use hyperchart::log::{Fact, Line, Record, Seq};
 use hyperchart::machine::{Folded, Machine, Outcome, Program, View};
 use serde::Serialize;
 use std::path::PathBuf;
@@ -27,12 +27,14 @@ pub(crate) struct Folding {
     pub machine: Machine,
     /// The first record that was skipped or refused.
     pub misfit: Option<String>,
+    /// Whether more is amiss than late answers, which TypeScript Hyperchart records for the losers of a race.
+    pub has_strayed: bool,
     is_broken: bool,
 }
 
 impl Folding {
     pub fn new(program: &Arc<Program>) -> Self {
-        Self { machine: Machine::new(program.clone()), misfit: None, is_broken: false }
+        Self { machine: Machine::new(program.clone()), misfit: None, has_strayed: false, is_broken: false }
     }
 
     pub fn push(&mut self, record: &Record) {
@@ -47,6 +49,7 @@ impl Folding {
                 error.to_string()
             }
         };
+        self.has_strayed |= self.is_broken || !matches!(record.fact, Fact::Completed { .. } | Fact::TimerFired { .. });
         self.misfit.get_or_insert_with(|| format!("record {} does not fit the run's chart: {problem}", record.seq));
     }
 }
@@ -111,15 +114,13 @@ impl Run {
 
     /// How a branch with this outcome stands. A run is live only while its lock is held.
     pub(super) fn state(&self, branch: &str, outcome: Option<Outcome>) -> Result<RunState> {
-        Ok(match outcome {
-            Some(Outcome::Complete) => RunState::Complete,
-            Some(Outcome::Failed) => RunState::Failed,
-            None if !self.store.is_locked()? => RunState::Stopped,
-            None => match self.runner_status().filter(|status| status.state.is_live()) {
-                Some(status) if status.branch_ids.iter().any(|live| live == branch) => status.state,
-                Some(_) => RunState::Stopped,
-                None => RunState::Starting,
-            },
+        if outcome.is_some() || !self.store.is_locked()? {
+            return Ok(RunState::at_rest(outcome));
+        }
+        Ok(match self.runner_status().filter(|status| status.state.is_live()) {
+            Some(status) if status.branch_ids.iter().any(|live| live == branch) => status.state,
+            Some(_) => RunState::Stopped,
+            None => RunState::Starting,
         })
     }
 
@@ -172,7 +173,7 @@ impl Follower {
         }
         let work_dir = self.run.work_dir(self.log.index().branch(&self.branch)?)?;
         Ok(Status {
-            warning: self.folded.misfit.clone(),
+            warning: self.folded.misfit.clone().filter(|_| self.folded.has_strayed),
             ..self.run.status_of(&self.branch, self.machine(), work_dir)?
         })
     }

@@ -101,6 +101,10 @@ impl Run {
             job.contract.check(answer.event.clone()).map_err(|refusal| GateError::Refused(refusal.to_string()))?;
         }
         let given = Resolution { event: answer.event.name.clone(), output: answer.event.output.clone() };
+        // A file that is no answer would be refused, and must not stand in the way of one that is.
+        if matches!(self.read::<Resolution>(&gate.file(RESOLUTION)), Err(Error::Invalid { .. })) {
+            self.forget_answer(&gate.branch_id, gate.seq_id)?;
+        }
         if !self.store.put_new(&gate.file(RESOLUTION), &document(&given)?)?
             && let Some(first) = self.read::<Resolution>(&gate.file(RESOLUTION))?.filter(|first| *first != given)
         {
@@ -201,7 +205,7 @@ impl Run {
                 .into());
         };
         // The log holds the answer as its type wrote it, which may not be as it was typed.
-        let typed = self.read::<Resolution>(&names::interaction(branch, given.gate, RESOLUTION))?;
+        let typed = self.read::<Resolution>(&names::interaction(branch, given.gate, RESOLUTION)).ok().flatten();
         if given.event != answer.event
             && typed.is_none_or(|typed| Event::new(typed.event, typed.output) != answer.event)
         {

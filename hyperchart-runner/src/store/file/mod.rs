@@ -1,7 +1,8 @@
 //! Runs as directories.
 //!
-//! A directory is a run exactly when it holds `log.jsonl`, which is the last file to be made and
-//! the first to be deleted. So a crash in either leaves no run, and never part of one.
+//! A directory is a run when it holds `log.jsonl`, which is the last file to be made and
+//! the first to be deleted. So a crash in either leaves no run, and never part of one. A run that
+//! has lost its log in some other way still counts, so that it can be shown as damaged and deleted.
 
 mod disk;
 mod journal;
@@ -55,7 +56,7 @@ impl FileStore {
             return Err(StoreError::NoSuchRun(dir.display().to_string()));
         }
         let dir = disk::real_path(dir)?;
-        let id = id_at(&dir);
+        let id = stated_id(&dir).unwrap_or_else(|| dir.file_name().unwrap_or("run".as_ref()).to_string_lossy().into());
         Ok(Arc::new(self.run(dir, &id)))
     }
 
@@ -84,7 +85,7 @@ impl FileStore {
     fn finds(&self, id: &str) -> Stored<bool> {
         let entry = self.runs_dir.join(id);
         let found = names::run_id(id).is_ok() && holds_run(&entry)?;
-        Ok(found && (!entry.is_symlink() || id_at(&disk::real_path(&entry)?) == id))
+        Ok(found && (!entry.is_symlink() || stated_id(&disk::real_path(&entry)?).is_none_or(|stated| stated == id)))
     }
 }
 
@@ -109,14 +110,12 @@ impl Store for FileStore {
 }
 
 fn holds_run(dir: &Path) -> Stored<bool> {
-    Ok(disk::kind(&dir.join(names::LOG))?.is_some())
+    let holds = |name| disk::kind(&dir.join(name)).map(|kind| kind.is_some());
+    Ok(holds(names::LOG)? || holds(lock::LOCK)? && holds("meta.json")? && !holds(run::NEW_LOG)?)
 }
 
-fn id_at(dir: &Path) -> String {
-    let stated = || {
-        let meta = disk::read(&disk::inside(dir, "meta.json").ok()?, 0).ok()??;
-        let meta: hyperchart::Value = str::from_utf8(&meta).ok()?.trim_start_matches('\u{feff}').parse().ok()?;
-        Some(names::run_id(meta.get("runId")?.as_str()?).ok()?.to_owned())
-    };
-    stated().unwrap_or_else(|| dir.file_name().unwrap_or("run".as_ref()).to_string_lossy().into_owned())
+fn stated_id(dir: &Path) -> Option<String> {
+    let meta = disk::read(&disk::inside(dir, "meta.json").ok()?, 0).ok()??;
+    let meta: hyperchart::Value = str::from_utf8(&meta).ok()?.trim_start_matches('\u{feff}').parse().ok()?;
+    Some(names::run_id(meta.get("runId")?.as_str()?).ok()?.to_owned())
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 /// The log of a run that is being made. It also shows that the files beside it are that run's.
-const NEW_LOG: &str = ".hyperchart-new-log";
+pub(super) const NEW_LOG: &str = ".hyperchart-new-log";
 
 /// What a run owns, besides its log and the store's own files, in a directory that the user chose.
 const OWNED: [&str; 12] = [
@@ -80,6 +80,13 @@ impl FileRun {
 
     fn missing(&self) -> StoreError {
         StoreError::NoSuchRun(self.id.clone())
+    }
+
+    fn missing_log(&self) -> StoreError {
+        match holds_run(&self.dir) {
+            Ok(true) => StoreError::io("read", &self.dir.join(LOG))(ErrorKind::NotFound.into()),
+            _ => self.missing(),
+        }
     }
 
     fn require_vacant(&self) -> Stored<()> {
@@ -154,14 +161,14 @@ impl RunStore for FileRun {
 
     fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
         let file = disk::open_from(&disk::inside(&self.dir, LOG)?, offset)?;
-        Ok(Box::new(BufReader::new(file.ok_or_else(|| self.missing())?)))
+        Ok(Box::new(BufReader::new(file.ok_or_else(|| self.missing_log())?)))
     }
 
     fn lock(&self) -> Stored<Box<dyn Journal>> {
         let lock = self.take_lock()?;
         let path = disk::inside(&self.dir, LOG)?;
         let file = disk::if_found(disk::options().append(true).open(&path), "write", &path)?;
-        let file = file.ok_or_else(|| self.missing())?;
+        let file = file.ok_or_else(|| self.missing_log())?;
         // The last writer may have died before it synced its last lines, or even the log's name.
         file.sync_data().map_err(StoreError::io("sync", &path))?;
         disk::sync_dir(&self.dir)?;
@@ -235,7 +242,7 @@ impl RunStore for FileRun {
         let is_linked = is_entry && self.entry.is_symlink();
         // Under this name, what an interrupted deletion leaves is still known to be a run's.
         let (log, old_log) = (self.dir.join(LOG), self.dir.join(NEW_LOG));
-        fs::rename(&log, &old_log).map_err(StoreError::io("remove", &log))?;
+        disk::if_found(fs::rename(&log, &old_log), "remove", &log)?;
         disk::sync_dir(&self.dir)?;
         if is_entry && !is_linked {
             return disk::remove(&self.dir);
