@@ -1,31 +1,54 @@
 //! Runs `agent` states on coding agents.
+//!
+//! A [`Driver`] carries messages to and from one kind of agent. Everything else is written once, above
+//! the drivers: the prompts, the `finish` protocol, steering, accounting and what follows a failure.
 
+mod allowance;
+mod conversation;
+mod driver;
+mod drivers;
+mod error;
+mod secrets;
 mod sessions;
+mod setup;
 
+pub use driver::{AgentEvent, Conversing, Driver, Fault, Line, Prompt, Setup};
+pub use drivers::{ClaudeCode, Pi};
+pub use error::AgentError;
 pub use sessions::{
     Entry, EntryKind, MAX_STEER_BYTES, Progress, SessionProgress, SessionStatus, SteerError, ToolUse, Transcript,
 };
 
-use crate::Runnable;
 use crate::engine::Shared;
 use crate::jobs::{JobContext, Tried, Trouble};
+use crate::{Result, Runnable};
+use allowance::Allowance;
 use hyperchart::machine::Job;
-use hyperchart::model::chart::Work;
+use secrets::Secrets;
 use serde::{Deserialize, Serialize};
+use sessions::Board;
+use setup::Cast;
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::Path;
+use std::sync::Arc;
 
 /// An agent's third bad answer in a row fails its action.
 pub(crate) const MAX_BAD_ANSWERS: usize = 3;
 
-/// Which agent to use, and how much it may spend.
+/// Which agent to use, and how much it may spend. A resumed run keeps what is left out here.
 #[derive(Clone, Default)]
 pub struct AgentOptions {
-    /// `claude` or `pi`; by default, the one that is installed.
+    /// `claude`, `pi` or the name of `driver`; by default `driver`, the setting, or the one that is installed.
     pub client: Option<String>,
+    /// Your own agent. Every program that resumes the run must bring it too.
+    pub driver: Option<Arc<dyn Driver>>,
     /// The model for states and definitions that name none.
     pub model: Option<String>,
     /// The run stops, and can be resumed, once it has spent this many dollars.
     pub budget_usd: Option<f64>,
+    /// How many agents may work at once; by default 8, or a map's own `concurrency` up to 64.
+    pub max_agents: Option<NonZeroU32>,
 }
 
 impl AgentOptions {
@@ -37,40 +60,64 @@ impl AgentOptions {
 
 /// The agents' part of `runner.config.json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct AgentConfig {}
-
-/// Why agents cannot be set up.
-#[derive(Debug, thiserror::Error)]
-pub enum AgentError {
-    /// There is no agent to run a state.
-    #[error("`{0}` needs a coding agent; pass --replies FILE for a dry run")]
-    NoClient(String),
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct AgentConfig {
+    /// Absent until a real agent has been chosen, which is when the mappings are taken.
+    client: Option<String>,
+    model: Option<String>,
+    budget_usd: Option<f64>,
+    max_agents: Option<NonZeroU32>,
+    roles: BTreeMap<String, String>,
+    toolsets: BTreeMap<String, Vec<String>>,
 }
 
-/// The agents of one run.
-pub(crate) struct Agents;
+/// The agents of one run; none in a dry run, or for a chart that has no agent state.
+pub(crate) struct Agents(Option<Box<Crew>>);
+
+struct Crew {
+    cast: Cast,
+    allowance: Allowance,
+    secrets: Arc<Secrets>,
+    board: Arc<Board>,
+}
 
 impl Agents {
     /// Finds all that the chart's agent states need, unless no agent will run, and notes the choices in `config`.
     pub fn prepare(
         chart: &Runnable,
-        _work_dir: &Path,
-        _options: &AgentOptions,
-        _config: &mut AgentConfig,
+        work_dir: &Path,
+        options: &AgentOptions,
+        config: &mut AgentConfig,
         is_dry: bool,
-    ) -> crate::Result<Self> {
-        chart.each_work(|node, work| match work {
-            Work::Agent(_) if !is_dry => Err(AgentError::NoClient(node.path.to_string()).into()),
-            _ => Ok(()),
-        })?;
-        Ok(Self)
+    ) -> Result<Self> {
+        if let Some(budget) = options.budget_usd.filter(|budget| !budget.is_finite() || *budget <= 0.0) {
+            return Err(AgentError::Budget(budget).into());
+        }
+        config.model = options.model.clone().or(config.model.take());
+        config.budget_usd = options.budget_usd.or(config.budget_usd);
+        config.max_agents = options.max_agents.or(config.max_agents);
+        let cast = if is_dry { None } else { Cast::gather(chart, work_dir, options, config)? };
+        Ok(Self(cast.map(|cast| {
+            let secrets = Arc::new(Secrets::from_environment());
+            let allowance = Allowance::new(config.budget_usd, cast.max_agents);
+            Box::new(Crew { cast, allowance, board: Arc::new(Board::new(secrets.clone())), secrets })
+        })))
     }
 
-    pub async fn perform(&self, job: &Job, _context: &JobContext) -> Tried {
-        Err(Trouble::failed(AgentError::NoClient(job.state.to_string())))
+    /// Called before any job starts.
+    pub fn open(&self, shared: &Arc<Shared>) -> Result<()> {
+        let Some(crew) = &self.0 else { return Ok(()) };
+        crew.allowance.count_past_spending(&shared.run)?;
+        crew.board.open(shared)
+    }
+
+    pub async fn perform(&self, job: &Job, context: &JobContext) -> Tried {
+        let absent = || Trouble::failed("this runner was started with no coding agent; retry the run");
+        conversation::perform(self.0.as_ref().ok_or_else(absent)?, job, context).await
     }
 
     /// Called once every job is over, while the lock is still held.
-    pub fn close(&self, _shared: &Shared) {}
+    pub fn close(&self, shared: &Shared) {
+        self.0.iter().for_each(|crew| crew.board.close(shared));
+    }
 }

@@ -71,6 +71,8 @@ pub enum Command<C: ChartArgument> {
     Status(StatusArgs),
     /// Answer a question that a run is asking
     Respond(RespondArgs),
+    /// Send a message to an agent that is at work
+    Steer(SteerArgs),
     /// End a run's actions; it can be resumed
     Stop(RunArg),
     /// Show a run's facts
@@ -141,6 +143,9 @@ pub struct Driving {
     /// Stop, resumably, once agents have spent this many dollars
     #[arg(long, value_name = "N", value_parser = dollars)]
     pub budget_usd: Option<f64>,
+    /// How many agents may work at once [default: 8, or a map's own concurrency up to 64]
+    #[arg(long, value_name = "N")]
+    pub max_agents: Option<std::num::NonZeroU32>,
     /// Run in the background
     #[arg(long)]
     pub detach: bool,
@@ -205,6 +210,19 @@ pub struct RespondArgs {
     /// Leave a stopped run stopped
     #[arg(long)]
     pub no_resume: bool,
+}
+
+#[derive(Args)]
+pub struct SteerArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The agent's state, as `status` shows it
+    pub state: String,
+    /// What to tell it; it reads this after its current tool call
+    #[arg(allow_hyphen_values = true)]
+    pub message: String,
+    #[command(flatten)]
+    pub branch: BranchArg,
 }
 
 #[derive(Args)]

@@ -127,6 +127,7 @@ impl Front {
             Command::List(_) => self.list(),
             Command::Branches(run) => self.branches(&self.find(&run.name)?),
             Command::Respond(args) => self.respond(args),
+            Command::Steer(args) => self.steer(&args),
             Command::Stop(run) => self.stop(&self.find(&run.name)?),
             Command::Delete(run) => self.delete(self.find(&run.name)?),
             Command::Fork(args) => self.fork(args),

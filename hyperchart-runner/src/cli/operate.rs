@@ -1,6 +1,6 @@
-//! The commands that change a run without driving it: `respond`, `stop`, `delete`, `fork` and `rewind`.
+//! The commands that change a run without driving it: `respond`, `steer`, `stop`, `delete`, `fork` and `rewind`.
 
-use super::commands::{ForkArgs, RespondArgs, RewindArgs};
+use super::commands::{ForkArgs, RespondArgs, RewindArgs, SteerArgs};
 use super::front::{Charts, Front};
 use super::start::{TERMINAL, give_notice};
 use crate::error::branch_flag;
@@ -36,6 +36,11 @@ impl Front {
             let next = self.suggest(&format!("{next} {}{}", run.id(), branch_flag(&answered.branch_id)));
             format!("`{}` (gate {}) {what}\n  next: {next}", answered.state, answered.gate)
         })
+    }
+
+    pub(super) fn steer(&self, args: &SteerArgs) -> Result<()> {
+        let session = self.find(&args.run.name)?.steer(&args.branch.name, &args.state, &args.message)?;
+        self.answer(&session, || format!("the agent in `{}` has been sent the message", session.state))
     }
 
     pub(super) fn stop(&self, run: &Run) -> Result<()> {

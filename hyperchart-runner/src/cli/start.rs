@@ -5,6 +5,7 @@ use super::commands::{ChartArgument, Driving, ResumeArgs, RunArgs};
 use super::front::{Charts, Front, tell};
 use super::watch::watch;
 use super::words::{span, spending};
+use crate::agents::AgentOptions;
 use crate::error::branch_flag;
 use crate::run::{Gate, Status};
 use crate::{Ending, Error, Options, Patience, Replies, Result, Run, Runnable, Session, Stand, clock};
@@ -48,7 +49,7 @@ pub(super) fn give_notice(run: &Run, branch: &str, machine: &Machine, work_dir: 
 impl Front {
     pub(super) fn run<C: ChartArgument>(&self, chart: Runnable, args: RunArgs<C>) -> Result<ExitCode> {
         let values = arguments::gather(chart.chart(), args.args.as_deref(), &args.values)?;
-        let mut options = self.options(&args.driving)?;
+        let mut options = self.options(&args.driving, self.defaults.agent.clone())?;
         options.run_dir = args.run_dir.or(options.run_dir);
         self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, false)
     }
@@ -56,7 +57,9 @@ impl Front {
     pub(super) fn resume(&self, args: ResumeArgs, retry: bool, charts: Charts<'_>) -> Result<ExitCode> {
         let run = self.find(&args.run.name)?;
         let chart = self.chart_for(&run, args.chart.as_deref(), charts)?;
-        let options = Options { branches: args.branches, ..self.options(&args.driving)? };
+        // The run has kept its own choices, which this program's defaults must not override.
+        let agent = AgentOptions { driver: self.defaults.agent.driver.clone(), ..AgentOptions::default() };
+        let options = Options { branches: args.branches, ..self.options(&args.driving, agent)? };
         if args.answers_only {
             Session::record_answers(&run, &chart, options)?;
             return self.answer(&Value::object([("runId", run.id().into())]), String::new).map(|()| ExitCode::SUCCESS);
@@ -65,13 +68,14 @@ impl Front {
         self.drive(if retry { session.retry()? } else { session }, &args.driving, args.background)
     }
 
-    fn options(&self, driving: &Driving) -> Result<Options> {
-        let mut options = self.defaults.clone();
+    fn options(&self, driving: &Driving, agent: AgentOptions) -> Result<Options> {
+        let mut options = Options { agent, ..self.defaults.clone() };
         options.work_dir = driving.work_dir.clone().or(options.work_dir);
         options.replies = driving.replies.as_deref().map(Replies::load).transpose()?.or(options.replies);
         options.agent.client = driving.agent.clone().or(options.agent.client);
         options.agent.model = driving.model.clone().or(options.agent.model);
         options.agent.budget_usd = driving.budget_usd.or(options.agent.budget_usd);
+        options.agent.max_agents = driving.max_agents.or(options.agent.max_agents);
         options.patience = if driving.no_wait { Patience::LeaveAtGates } else { options.patience };
         Ok(options)
     }

@@ -193,6 +193,7 @@ impl Session {
             inputs,
             events,
         });
+        shared.agents.open(&shared)?;
         let engine = Engine::new(self.ledger, self.branches, self.patience, shared.clone(), runtime.clone())?;
         Execution::start(engine, inbox, &shared, feed)
     }

@@ -11,6 +11,7 @@ pub use replies::Replies;
 
 pub(crate) use artifacts::pin_artifacts;
 pub(crate) use canned::CannedReplies;
+pub(crate) use output::Tail;
 
 use crate::Error;
 use crate::engine::{Input, Place};
@@ -77,6 +78,15 @@ impl JobContext {
     /// Shared by every attempt at this visit, and by nothing else.
     pub fn idempotency_key(&self, job: &Job) -> String {
         format!("{}-{}", self.place.shared.run.id(), job.invoke)
+    }
+
+    /// What every process of this job is told about its run.
+    pub fn variables(&self, job: &Job) -> [(String, String); 3] {
+        [
+            ("HYPERCHART_PROJECT_DIR".into(), self.place.shared.project_dir.display().to_string()),
+            ("HYPERCHART_BRANCH_WORKSPACE".into(), self.place.workspace.dir().display().to_string()),
+            ("HYPERCHART_IDEMPOTENCY_KEY".into(), self.idempotency_key(job)),
+        ]
     }
 
     /// Checks an answer and its artifacts. The inner error is for whoever gave it, who may try again.

@@ -12,7 +12,7 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// The end of a stream.
 #[derive(Default)]
-pub(super) struct Tail(Vec<u8>);
+pub(crate) struct Tail(Vec<u8>);
 
 impl Tail {
     pub fn push(&mut self, bytes: &[u8]) {

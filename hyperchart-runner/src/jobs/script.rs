@@ -53,11 +53,7 @@ async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
     for (name, operand) in env {
         variables.push((name.to_string(), context.fetch(operand).await?.to_text()));
     }
-    variables.extend([
-        ("HYPERCHART_PROJECT_DIR".into(), place.shared.project_dir.display().to_string()),
-        ("HYPERCHART_BRANCH_WORKSPACE".into(), place.workspace.dir().display().to_string()),
-        ("HYPERCHART_IDEMPOTENCY_KEY".into(), context.idempotency_key(job)),
-    ]);
+    variables.extend(context.variables(job));
     if let Some(rejection) = job.rejection.as_ref().filter(|_| job.claim.is_none()) {
         let reason = rejection
             .reason

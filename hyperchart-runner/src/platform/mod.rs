@@ -5,9 +5,11 @@
 mod detached;
 pub(crate) mod keeper;
 pub(crate) mod limits;
+mod sandbox;
 pub(crate) mod tree;
 
 pub use detached::{Detached, spawn_detached};
+pub(crate) use sandbox::has_shell_sandbox;
 
 use std::os::fd::RawFd;
 

@@ -1,0 +1,205 @@
+//! Claude Code, over `stream-json`. `finish` is served as an MCP tool on the same two pipes.
+
+mod command;
+mod meter;
+
+use super::client::{Client, Protocol, Turn};
+use super::faults;
+use super::json::Fields;
+use crate::agents::conversation::new_uuid;
+use crate::agents::{AgentEvent, Conversing, Driver, Fault, Line, Setup};
+use crate::clock;
+use hyperchart::Value;
+use hyperchart::log::Millis;
+use meter::Meter;
+use serde_json::json;
+
+/// What Claude Code calls our tool.
+const FINISH: &str = "mcp__hyperchart__finish";
+
+/// The driver for Claude Code, which runs the `claude` in `PATH`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ClaudeCode;
+
+impl Driver for ClaudeCode {
+    fn name(&self) -> &str {
+        "claude"
+    }
+
+    fn check(&self) -> Result<(), String> {
+        super::require_program("claude", "npm install -g @anthropic-ai/claude-code")
+    }
+
+    fn converse(&self, setup: Setup, line: Line) -> Conversing<'_> {
+        Box::pin(async move {
+            let mut client = Client::start(command::build(&setup).await?, &line).await?;
+            let meter = Meter::start(setup.resume, &mut client);
+            client.serve(StreamJson { setup, meter, quota_lifts: None, is_interrupted: false }, line).await
+        })
+    }
+}
+
+struct StreamJson {
+    setup: Setup,
+    meter: Meter,
+    /// Set while a subscription's limit is reached.
+    quota_lifts: Option<Millis>,
+    is_interrupted: bool,
+}
+
+fn request(client: &mut Client, id: &str, request: serde_json::Value) {
+    client.send(json!({"type": "control_request", "request_id": id, "request": request}));
+}
+
+impl Protocol for StreamJson {
+    fn prompt(&mut self, client: &mut Client, text: &str) -> String {
+        let (uuid, message) = (new_uuid(), json!({"role": "user", "content": text}));
+        // Without `client_composed`, `/name` would run as a command and `@path` would paste a file.
+        client.send(json!({"type": "user", "message": message, "client_composed": true, "uuid": uuid}));
+        uuid
+    }
+
+    fn interrupt(&mut self, client: &mut Client) {
+        self.is_interrupted = true;
+        request(client, "interrupt", json!({"subtype": "interrupt", "cancel_queued": true}));
+    }
+
+    async fn hear(&mut self, message: Fields<'_>, client: &mut Client, line: &Line) -> Result<(), Fault> {
+        let events = match (&*message.text("type"), &*message.text("subtype")) {
+            ("stream_event", _) => self.streamed(&message.at("event"), client).into_iter().collect(),
+            ("assistant" | "user", _) => blocks(&message),
+            ("control_response", _) => self.meter.answered(&message.at("response")).into_iter().collect(),
+            ("system", "api_retry") => {
+                let (error, wait) = (message.text("error"), clock::span(message.count("retry_delay_ms")));
+                vec![AgentEvent::Notice(format!("the provider gave an error ({error}); trying again in {wait}"))]
+            }
+            ("result", _) => return self.turn_ended(&message, client, line).await,
+            (kind, subtype) => {
+                match (kind, subtype) {
+                    ("control_request", _) => self.answer(&message, client, line).await,
+                    ("system", "init") => client.begin_turn(),
+                    ("command_lifecycle", _) if message.text("state") == "started" => {
+                        client.has_read(&message.text("command_uuid"));
+                    }
+                    ("rate_limit_event", _) => {
+                        let limit = message.at("rate_limit_info");
+                        let lifts = limit.count("resetsAt").saturating_mul(1000);
+                        self.quota_lifts = (limit.text("status") == "rejected" && lifts > 0).then_some(lifts);
+                    }
+                    _ => {}
+                }
+                Vec::new()
+            }
+        };
+        for event in events {
+            line.tell(event).await;
+        }
+        Ok(())
+    }
+}
+
+impl StreamJson {
+    fn streamed(&mut self, event: &Fields<'_>, client: &mut Client) -> Option<AgentEvent> {
+        match &*event.text("type") {
+            "message_start" if client.turn == Turn::Finishing => self.interrupt(client),
+            "message_stop" => self.meter.call_ended(client),
+            _ => {}
+        }
+        let delta = event.at("delta");
+        delta
+            .get("text")
+            .text()
+            .map(AgentEvent::Saying)
+            .or_else(|| delta.get("thinking").text().map(AgentEvent::Thinking))
+    }
+
+    async fn turn_ended(&mut self, result: &Fields<'_>, client: &mut Client, line: &Line) -> Result<(), Fault> {
+        // A prompt that came too late for this turn is about to start another.
+        client.turn =
+            if client.unread.is_empty() || client.turn == Turn::Finishing { Turn::Idle } else { Turn::Prompted };
+        if let Some(spent) = self.meter.turn_ended(result) {
+            line.tell(spent).await;
+        }
+        // A turn that failed is still labelled a success; only the flag tells.
+        if self.is_interrupted || !result.is_set("is_error") {
+            line.tell(AgentEvent::TurnEnded).await;
+            return Ok(());
+        }
+        let errors: Vec<String> = serde_json::from_str(result.get("errors").raw()).unwrap_or_default();
+        let texts = [result.text("result"), errors.join("; "), format!("claude failed: {}", result.text("subtype"))];
+        let message = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
+        let status = result.get("api_error_status").number().map(|status| status as u64);
+        Err(match (faults::sort(message, status, clock::now()), self.quota_lifts) {
+            (fault, _) if self.setup.resume && fault.to_string().contains("No conversation found") => Fault::Lost,
+            (Fault::Limited { message, until }, lifts) => Fault::Limited { message, until: lifts.or(until) },
+            (fault, _) => fault,
+        })
+    }
+
+    /// Answers a request from the client. Only those for our MCP server are granted.
+    async fn answer(&mut self, message: &Fields<'_>, client: &mut Client, line: &Line) {
+        let (id, request) = (message.text("request_id"), message.at("request"));
+        let response = if request.text("subtype") == "mcp_message" {
+            let call = request.at("message");
+            let call_id = call.get("id").raw().parse().unwrap_or(Value::from(0u64));
+            let (key, outcome) = self.serve_mcp(&call, client, line).await;
+            let reply = json!({"jsonrpc": "2.0", "id": call_id, key: outcome});
+            json!({"subtype": "success", "request_id": id, "response": {"mcp_response": reply}})
+        } else {
+            json!({"subtype": "error", "request_id": id, "error": "nobody is here to answer"})
+        };
+        client.send(json!({"type": "control_response", "response": response}));
+    }
+
+    async fn serve_mcp(&self, call: &Fields<'_>, client: &mut Client, line: &Line) -> (&str, serde_json::Value) {
+        let params = call.at("params");
+        let result = match &*call.text("method") {
+            "initialize" => json!({
+                "protocolVersion": params.text("protocolVersion"),
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "hyperchart", "version": env!("CARGO_PKG_VERSION")},
+            }),
+            "tools/list" => json!({"tools": [{
+                "name": "finish",
+                "description": self.setup.finish_description,
+                "inputSchema": self.setup.finish_schema,
+            }]}),
+            "tools/call" => match line.finish(params.get("arguments").raw()).await {
+                Ok(()) => {
+                    client.turn = Turn::Finishing;
+                    for (uuid, _) in client.unread.clone() {
+                        request(client, &uuid, json!({"subtype": "cancel_async_message", "message_uuid": uuid}));
+                    }
+                    json!({"content": [{"type": "text", "text": "Accepted."}], "_meta": {"claude/endTurn": true}})
+                }
+                Err(reason) => json!({"content": [{"type": "text", "text": reason}], "isError": true}),
+            },
+            method if method == "ping" || method.starts_with("notifications/") => json!({}),
+            _ => return ("error", json!({"code": -32601, "message": "no such method"})),
+        };
+        ("result", result)
+    }
+}
+
+/// What the content of an `assistant` or a `user` message shows.
+fn blocks(message: &Fields<'_>) -> Vec<AgentEvent> {
+    let (is_assistant, message) = (message.text("type") == "assistant", message.at("message"));
+    // The client words its own errors as if the model had, and repeats them in the turn's result.
+    let is_model = is_assistant && message.text("model") != "<synthetic>";
+    let event = |block: Fields<'_>| match &*block.text("type") {
+        "text" if is_model => Some(AgentEvent::Said(block.text("text"))),
+        "thinking" if is_model => Some(AgentEvent::Thought(block.text("thinking"))),
+        "tool_use" => Some(AgentEvent::ToolStarted {
+            id: block.text("id"),
+            name: Some(block.text("name")).filter(|name| name != FINISH).unwrap_or("finish".into()),
+            input: block.get("input").raw().into(),
+        }),
+        "tool_result" => Some(AgentEvent::ToolEnded {
+            id: block.text("tool_use_id"),
+            result: block.get("content").content(),
+            is_error: block.is_set("is_error"),
+        }),
+        _ => None,
+    };
+    message.get("content").items().into_iter().filter_map(event).collect()
+}

@@ -1,0 +1,127 @@
+// Loaded into the Pi that runs one agent state. It adds the `finish` tool, keeps the file tools inside
+// the working directory, and keeps keys out of what tools show to the model.
+
+import { lstatSync, readFileSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import process from "node:process";
+import { fileURLToPath } from "node:url";
+
+/**
+ * The parts of Pi's extension API that are used here.
+ *
+ * @typedef {{ type: string, text?: string }} Block
+ * @typedef {{ toolName: string, input: { path?: unknown }, content: Block[], details?: unknown }} ToolEvent
+ * @typedef {{ abort(): void, ui: { input(title: string, placeholder: string): Promise<string | undefined> } }} Context
+ * @typedef {(id: string, args: unknown, signal: unknown, onUpdate: unknown, context: Context) => Promise<object>} Execute
+ * @typedef {object} Pi
+ * @property {(tool: Record<string, unknown> & { execute: Execute }) => void} registerTool
+ * @property {(name: string, handler: (event: ToolEvent, context: Context) => unknown) => void} on
+ */
+
+/** @type {{ description: string, parameters: object, secretVariables: string[] }} */
+const step = JSON.parse(readFileSync(process.env.HYPERCHART_PI_STEP ?? "", "utf8"));
+
+const workDir = realpathSync(process.cwd());
+const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
+
+/** Files in these run as code later, outside the agent's confinement. */
+const PROTECTED = [".git", ".claude", ".pi"];
+
+/**
+ * The file that `path` leads to, or would create. It throws for a link that leads nowhere.
+ *
+ * @param {string} path An absolute path.
+ * @returns {string}
+ */
+function destination(path) {
+  const exists = lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  return exists ? realpathSync(path) : join(destination(dirname(path)), basename(path));
+}
+
+/**
+ * Every path that Pi may take `written` to mean: it tries other spellings of a name that it cannot find.
+ *
+ * @param {string} written
+ * @returns {string[]}
+ */
+function meanings(written) {
+  const path = written.startsWith("file://") ? fileURLToPath(written) : written.replace(/^~(?=$|\/)/, homedir);
+  /** @type {((text: string) => string)[]} */
+  const respellings = [
+    (text) => text.replace(/(?! )\p{Zs}/gu, " "),
+    (text) => text.replace(/ (?=[ap]m\.)/gi, "\u202f"),
+    (text) => text.normalize("NFD"),
+    (text) => text.replaceAll("'", "\u2019"),
+  ];
+  const spellings = respellings.reduce((found, respell) => [...new Set([...found, ...found.map(respell)])], [path]);
+  const paths = spellings.map((spelling) => resolve(workDir, spelling));
+  return paths.filter((other, at) => at === 0 || lstatSync(other, { throwIfNoEntry: false }));
+}
+
+/**
+ * Why a file tool may not use `written`, if it may not.
+ *
+ * @param {string} tool
+ * @param {string} written
+ * @returns {string | undefined}
+ */
+function objection(tool, written) {
+  const ways = meanings(written).map((path) => relative(workDir, destination(path)).toLowerCase().split(sep));
+  if (ways.some((way) => way[0] === "..")) {
+    return `${written} is outside the working directory, ${workDir}.`;
+  }
+  const isProtected = ways.flat().some((name) => PROTECTED.includes(name));
+  return isProtected && ["write", "edit"].includes(tool) ? `${written} is protected, and cannot be changed.` : undefined;
+}
+
+/** @param {string} text */
+function withoutSecrets(text) {
+  return step.secretVariables.reduce((rest, name) => {
+    const secret = process.env[name];
+    return secret ? rest.replaceAll(secret, `[${name}]`) : rest;
+  }, text);
+}
+
+/** @param {Pi} pi */
+export default function (pi) {
+  let isFinished = false;
+
+  pi.registerTool({
+    name: "finish",
+    label: "Finish",
+    description: step.description,
+    parameters: step.parameters,
+    // Files that the same reply writes must be there before they are checked.
+    executionMode: "sequential",
+    async execute(id, _args, _signal, _onUpdate, context) {
+      /** @type {{ refusal: string | null }} */
+      const { refusal } = JSON.parse((await context.ui.input("finish", id)) ?? '{"refusal":"The step was stopped."}');
+      if (refusal !== null) {
+        throw new Error(refusal);
+      }
+      isFinished = true;
+      return { content: [{ type: "text", text: "Accepted." }], details: {}, terminate: true };
+    },
+  });
+
+  // Pi also blocks the call if this throws.
+  pi.on("tool_call", ({ toolName, input }) => {
+    const isFileTool = FILE_TOOLS.includes(toolName);
+    const reason = isFinished ? "The step is over." : isFileTool && objection(toolName, String(input.path ?? "."));
+    return reason ? { block: true, reason } : undefined;
+  });
+
+  pi.on("tool_result", ({ content, details }) => {
+    const shown = JSON.stringify({ content, details });
+    const hidden = JSON.parse(shown, (_key, value) => (typeof value === "string" ? withoutSecrets(value) : value));
+    return JSON.stringify(hidden) === shown ? undefined : hidden;
+  });
+
+  // `terminate` alone does not stop a reply that called other tools too.
+  pi.on("turn_end", (_event, context) => {
+    if (isFinished) {
+      context.abort();
+    }
+  });
+}

@@ -1,0 +1,151 @@
+//! What is settled before a run starts: the driver, the settings, and the definitions that states name.
+
+mod definition;
+mod front_matter;
+mod places;
+mod settings;
+
+use super::{AgentConfig, AgentError, AgentOptions, ClaudeCode, Driver, Pi};
+use crate::Runnable;
+use definition::Definition;
+use hyperchart::Str;
+use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Work};
+use places::Places;
+use settings::Settings;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+/// How many agents work at once, unless the chart or a setting asks for more.
+const DEFAULT_MAX_AGENTS: u32 = 8;
+
+/// The most that a chart's own `concurrency` can raise that to.
+const MOST_BY_CHART: u32 = 64;
+
+const THINKING_LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+/// All that a run needs to start its agents.
+pub(super) struct Cast {
+    pub driver: Arc<dyn Driver>,
+    pub max_agents: u32,
+    pub chart_id: Str,
+    config: AgentConfig,
+    definitions: HashMap<Str, Definition>,
+}
+
+/// One state's agent, with the chart, its definition and the run's choices combined.
+pub(super) struct Role<'a> {
+    pub definition: &'a Definition,
+    pub model: Option<String>,
+    pub thinking: Option<String>,
+    pub tools: Option<Vec<String>>,
+}
+
+impl Cast {
+    /// Gives `None` if the chart has no agent state. `config` gets the choices that it does not hold yet.
+    pub fn gather(
+        chart: &Runnable,
+        work_dir: &Path,
+        options: &AgentOptions,
+        config: &mut AgentConfig,
+    ) -> Result<Option<Self>, AgentError> {
+        let program = chart.program();
+        let states = program.charts().flat_map(|(chart, _)| chart.iter().map(move |(id, node)| (chart, id, node)));
+        let agents = states.filter_map(|(chart, id, node)| match &node.action()?.task.work {
+            Work::Agent(agent) => Some((&node.path, agent, width(chart, id))),
+            _ => None,
+        });
+        let agents: Vec<_> = agents.collect();
+        let Some(widest) = agents.iter().map(|(_, _, width)| *width).max() else { return Ok(None) };
+
+        let places = Places::around(work_dir, chart);
+        let driver = choose_driver(options, config, &places)?;
+        if config.client.as_deref() != Some(driver.name()) {
+            let settings = Settings::read(&places.settings(driver.name()), driver.name())?;
+            // One client's name for a model means nothing to another.
+            let model = if config.client.is_some() { options.model.clone() } else { config.model.take() };
+            *config = AgentConfig {
+                client: Some(driver.name().into()),
+                model,
+                budget_usd: config.budget_usd,
+                max_agents: config.max_agents.or(settings.max_agents),
+                roles: settings.roles,
+                toolsets: settings.toolsets,
+            };
+        }
+        let max_agents = config.max_agents.map_or(widest.clamp(DEFAULT_MAX_AGENTS, MOST_BY_CHART), u32::from);
+        let folders = places.definitions(driver.name());
+        let definitions = HashMap::from([(Str::default(), Definition::default())]);
+        let mut cast =
+            Self { driver, max_agents, chart_id: chart.chart().id.clone(), config: config.clone(), definitions };
+        for (state, agent, _) in agents {
+            if let Some(name) = agent.profile.as_ref().filter(|name| !cast.definitions.contains_key(*name)) {
+                cast.definitions.insert(name.clone(), Definition::find(name, &folders, state)?);
+            }
+            cast.role(agent).map_err(|problem| AgentError::State { state: state.clone(), problem })?;
+        }
+        Ok(Some(cast))
+    }
+
+    pub fn role(&self, agent: &Agent) -> Result<Role<'_>, String> {
+        let name = agent.profile.clone().unwrap_or_default();
+        let definition =
+            self.definitions.get(&name).ok_or_else(|| format!("the definition `{name}` was not loaded"))?;
+        let unmapped = |what: &str, key: &str, fallback: &str| {
+            format!(
+                "the definition `{name}` has the {what} `{key}`, which no settings.json mapped when the run began; \
+                 add it under \"{what}s\" in .hypercharts/settings.json, or give the definition `{fallback}:`"
+            )
+        };
+        let model = match (&agent.model, &definition.role, definition.model.as_ref()) {
+            (Some(model), ..) => Some(model.to_string()),
+            (_, Some(role), own) => {
+                Some(self.config.roles.get(role).or(own).ok_or_else(|| unmapped("role", role, "model"))?.clone())
+            }
+            (_, None, own) => own.cloned(),
+        };
+        let tools = match (&agent.tools, &definition.toolset, definition.tools.as_ref()) {
+            (Some(tools), ..) => Some(tools.iter().map(Str::to_string).collect()),
+            (_, Some(set), own) => {
+                Some(self.config.toolsets.get(set).or(own).ok_or_else(|| unmapped("toolset", set, "tools"))?.clone())
+            }
+            (_, None, own) => own.cloned(),
+        };
+        let thinking = agent.thinking.as_deref().or(definition.thinking.as_deref()).map(str::to_ascii_lowercase);
+        if let Some(level) = thinking.as_deref().filter(|level| !THINKING_LEVELS.contains(level)) {
+            return Err(format!("`{level}` is not a thinking level; use one of {}", THINKING_LEVELS.join(", ")));
+        }
+        let model = model.filter(|model| model != "inherit").or_else(|| self.config.model.clone());
+        Ok(Role { definition, model, thinking, tools })
+    }
+}
+
+/// How many instances of a state the chart explicitly asks to run at once.
+fn width(chart: &Chart, state: NodeId) -> u32 {
+    let asked = chart.ancestry(state).filter_map(|outer| match &chart[outer].kind {
+        NodeKind::Map(map) => map.concurrency,
+        NodeKind::Actor(actor) => actor.pool,
+        _ => None,
+    });
+    asked.fold(1, u32::saturating_mul)
+}
+
+fn choose_driver(options: &AgentOptions, config: &AgentConfig, places: &Places) -> Result<Arc<dyn Driver>, AgentError> {
+    let built_in: [Arc<dyn Driver>; 2] = [Arc::new(ClaudeCode), Arc::new(Pi)];
+    let drivers: Vec<_> = options.driver.iter().cloned().chain(built_in).collect();
+    let own = options.driver.as_ref().map(|driver| driver.name().to_owned());
+    let mut name = options.client.clone().or(config.client.clone()).or(own);
+    if name.is_none() {
+        name = Settings::read(&places.shared_settings(), "")?.agent;
+    }
+    let Some(name) = name else {
+        let installed = drivers.iter().find(|driver| driver.check().is_ok()).cloned();
+        return installed
+            .ok_or_else(|| AgentError::NoneInstalled(drivers.iter().filter_map(|it| it.check().err()).collect()));
+    };
+    let known = drivers.iter().map(|driver| driver.name().to_owned()).collect();
+    let driver = drivers.into_iter().find(|driver| driver.name() == name);
+    let driver = driver.ok_or_else(|| AgentError::UnknownClient { name: name.clone(), known })?;
+    driver.check().map_err(|advice| AgentError::NotReady { name, advice })?;
+    Ok(driver)
+}
