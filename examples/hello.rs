@@ -19,3 +19,11 @@ chart! {
 fn main() -> std::process::ExitCode {
     hyperchart_runner::main::<Hello>()
 }
+
+#[test]
+fn it_pins_the_greeting() {
+    let mut run = hyperchart::testing::Sim::<Hello>::start(HelloArgs::new());
+    assert_eq!(run.artifact_path("write", "greeting"), "hello.txt");
+    run.emit("write", "WRITTEN");
+    assert_eq!(run.active(), ["done"]);
+}

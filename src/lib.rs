@@ -15,3 +15,15 @@ struct Actors;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/reuse.md")]
 struct Reuse;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/quickstart.md")]
+struct Quickstart;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Embedding;
