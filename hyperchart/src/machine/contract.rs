@@ -134,10 +134,10 @@ impl Contract {
 
     /// Takes an answer if the event is allowed and its output fits. A guard may use any event's name.
     pub fn check(&self, event: Event) -> Result<Checked, Refusal> {
-        let name = event.name.clone();
-        if !self.guard && !self.handled_events().any(|allowed| *allowed == name) {
-            return Err(Refusal::UnknownEvent { event: name, allowed: self.events() });
+        if !self.guard && self.program.handler(self.site, &event.name).is_none() {
+            return Err(Refusal::UnknownEvent { event: event.name, allowed: self.events() });
         }
+        let name = event.name.clone();
         let bad = |error| Refusal::BadOutput { event: name.clone(), error };
         match (&self.task().reply, &event.output) {
             (Reply::Output(_), None) => Err(Refusal::MissingOutput(name)),
@@ -150,7 +150,7 @@ impl Contract {
                 }
                 self.program.conform_event(ty, event).map(Checked).map_err(bad)
             }
-            (_, output) => output.as_ref().map_or(Ok(()), check_value).map(|()| Checked(event.clone())).map_err(bad),
+            (_, output) => output.as_ref().map_or(Ok(()), check_value).map_err(bad).and(Ok(Checked(event))),
         }
     }
 

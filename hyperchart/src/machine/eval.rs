@@ -33,6 +33,16 @@ impl Machine {
     }
 }
 
+/// Renders a list. Most are empty or short, and for those this is far cheaper than collecting results.
+#[inline]
+pub(super) fn each<T, U>(list: &[T], mut render: impl FnMut(&T) -> Rendered<U>) -> Rendered<Vec<U>> {
+    let mut rendered = Vec::with_capacity(list.len());
+    for item in list {
+        rendered.push(render(item)?);
+    }
+    Ok(rendered)
+}
+
 /// Follows `path` into `value`.
 pub(super) fn select(value: &Value, path: &[Step], or: Option<&Const>) -> Result<Value, String> {
     let mut value = value.clone();
@@ -68,7 +78,7 @@ pub(super) fn dotted(path: &[Step]) -> String {
 
 impl Scope<'_> {
     pub fn bind(&mut self, bindings: &[Binding]) -> Rendered<Bound> {
-        bindings.iter().map(|binding| Ok((binding.name.clone(), self.value(&binding.value)?))).collect()
+        each(bindings, |binding| Ok((binding.name.clone(), self.value(&binding.value)?)))
     }
 
     pub fn value(&mut self, expr: &Expr) -> Rendered<Value> {
@@ -78,6 +88,14 @@ impl Scope<'_> {
             Expr::Template(template) => self.text(template).map(Value::from),
             Expr::Array(items) => items.iter().map(|item| self.value(item)).collect(),
             Expr::Object(fields) => self.bind(fields).map(Value::object),
+        }
+    }
+
+    /// One word of a command.
+    pub fn word(&mut self, expr: &Expr) -> Rendered<String> {
+        match expr {
+            Expr::Const(Const::Json(Value::String(literal))) => Ok(literal.as_str().into()),
+            _ => Ok(self.value(expr)?.to_text()),
         }
     }
 
@@ -112,7 +130,7 @@ impl Scope<'_> {
         match source {
             Source::Arg(name) => {
                 let root = machine.slot(self.locate(NodeId::ROOT)?).extra();
-                had(root.and_then(|root| root.args.get(name)).cloned(), "the run has no such argument")
+                had(root.and_then(|root| root.args.as_ref()?.get(name)).cloned(), "the run has no such argument")
             }
             Source::Input { node, index } => had(
                 machine.slot(self.locate(*node)?).inputs.get(*index as usize).cloned(),

@@ -44,20 +44,25 @@ pub(super) fn undecodable(what: &str, error: ValueError) -> ReplayError {
 impl Machine {
     /// Folds in the next record of the branch's history.
     pub fn apply(&mut self, record: &Record) -> Result<Folded, ReplayError> {
+        let acting = match (&record.fact, record.fact.action()) {
+            (Fact::Usage { .. }, _) | (_, None) => None,
+            (_, Some(action)) => self.acting(action)?,
+        };
+        self.apply_to(acting, record)
+    }
+
+    /// `acting` is the active action that the record names, which a live machine need not look up.
+    pub(super) fn apply_to(&mut self, acting: Option<Inst>, record: &Record) -> Replayed {
         self.cascade.begin(record.seq);
-        let folded = self.fold(record)?;
+        let folded = self.fold(acting, record)?;
         self.settle();
         self.head = Some(record.seq);
         Ok(folded)
     }
 
-    fn fold(&mut self, record: &Record) -> Replayed {
-        let acting = match (&record.fact, record.fact.action()) {
-            (Fact::Usage { action, usage }, _) => return Ok(self.spend(&action.state, *usage)),
-            (_, Some(action)) => self.acting(action)?,
-            (_, None) => None,
-        };
+    fn fold(&mut self, acting: Option<Inst>, record: &Record) -> Replayed {
         match (&record.fact, acting) {
+            (Fact::Usage { action, usage }, _) => return Ok(self.spend(&action.state, *usage)),
             (Fact::Args { args }, _) => self.begin(args)?,
             (Fact::Spawned { path, instances }, _) => return self.spawned(path, instances),
             (Fact::Failed(failure), _) => self.failed(failure),
@@ -65,7 +70,7 @@ impl Machine {
             (Fact::RetryScheduled { failure, at, parked }, _) => return Ok(self.backed_off(failure, *at, *parked)),
             (Fact::Reopened, _) => self.reopened(record.time),
             (Fact::Actor(fact), _) => self.fold_actor(fact)?,
-            (Fact::SessionRef { .. } | Fact::Usage { .. }, _) => {}
+            (Fact::SessionRef { .. }, _) => {}
             (Fact::Validated { .. }, None) => return refuse("no claim is waiting for this verdict"),
             (_, None) => return Ok(Folded::Skipped),
             (Fact::Invoked { definition, .. }, Some(inst)) => self.invoked(inst, definition.as_ref(), record.time),
@@ -205,23 +210,25 @@ impl Machine {
             _ => event.output.clone(),
         };
         self.route(inst, event, result)?;
-        self.pins.extend(artifacts.iter().cloned());
+        for (path, pin) in artifacts {
+            self.pins.insert(path.clone(), pin.clone());
+        }
         Ok(())
     }
 
     /// Stores the result and takes the innermost transition for `event`.
     pub(super) fn route(&mut self, inst: Inst, event: &Event, result: Option<Value>) -> Replayed<()> {
         let program = self.program.clone();
-        let mut handlers = program.chart_of(inst.site).handlers(program.id(inst.site));
-        let found = handlers.find(|(_, transition)| transition.event == event.name);
-        let Some((handler, transition)) = found.and_then(|(node, way)| Some((self.locate(inst, node)?, way))) else {
+        let found = program.handler(inst.site, &event.name);
+        let Some((handler, transition)) = found.and_then(|(site, way)| Some((self.locate_site(inst, site)?, way)))
+        else {
             return refuse(format!("the state has no transition for `{}`", event.name));
         };
         let slot = self.slot(inst);
         let earlier = (!transition.target.bindings.is_empty()).then(|| (slot.result.clone(), slot.result_at));
         self.set_result(inst, result);
         match (Scope { event: Some(event), ..self.scope(handler) }).bind(&transition.target.bindings) {
-            Ok(bound) => self.go(handler, &transition.target, bound),
+            Ok(bound) => self.go(&program, handler, &transition.target, bound),
             Err(error) => {
                 let slot = self.slot_mut(inst);
                 (slot.result, slot.result_at) = earlier.unwrap_or_default();
@@ -262,7 +269,7 @@ impl Machine {
         if self.ancestry(origin).take_while(|&inst| inst != handler).any(is_actor) {
             self.abort_actors_under(handler);
         }
-        self.go(handler, target, bound);
+        self.go(&program, handler, target, bound);
         Ok(Folded::Applied)
     }
 
@@ -291,7 +298,7 @@ impl Machine {
     fn spend(&mut self, state: &StatePath, usage: Usage) -> Folded {
         self.usage += usage;
         if let Some(&inst) = self.named.get(state) {
-            *self.slot_mut(inst).extra_mut().usage.get_or_insert_default() += usage;
+            **self.slot_mut(inst).extra_mut().usage.get_or_insert_default() += usage;
         }
         Folded::Applied
     }

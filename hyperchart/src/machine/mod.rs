@@ -100,7 +100,7 @@ impl Machine {
             cascade: moves::Cascade::default(),
             live: None,
         };
-        machine.slot_mut(Inst::ROOT).extra_mut().args = args;
+        machine.slot_mut(Inst::ROOT).extra_mut().args = Some(args);
         machine.enter(Inst::ROOT, Vec::new());
         machine.settle();
         machine
@@ -124,7 +124,7 @@ impl Machine {
 
     /// The run's arguments.
     pub fn args(&self) -> Object {
-        self.slot(Inst::ROOT).extra().map(|extra| extra.args.clone()).unwrap_or_default()
+        self.slot(Inst::ROOT).extra().and_then(|extra| extra.args.clone()).unwrap_or_default()
     }
 
     /// How the run ended, if it has.

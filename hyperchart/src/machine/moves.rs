@@ -3,7 +3,8 @@
 //! Nothing here can refuse a record. Where a value cannot be had, the state is left faulted, and a
 //! live machine then records its failure.
 
-use super::eval::{Bound, RenderError};
+use super::eval::{Bound, RenderError, each};
+use super::program::Program;
 use super::schedule::Due;
 use super::tree::{Activity, FrameId, Inst, Item, Progress, Role};
 use super::{Machine, Outcome};
@@ -45,9 +46,9 @@ fn value_for(param: &Param, bound: &Bound) -> Result<Value, RenderError> {
 
 impl Machine {
     /// Leaves `from` for its sibling `target`.
-    pub(super) fn go(&mut self, from: Inst, target: &Target, bound: Bound) {
+    pub(super) fn go(&mut self, program: &Program, from: Inst, target: &Target, bound: Bound) {
         let next = self.leave(from, target);
-        self.enter(next, bound);
+        self.enter_in(program, next, bound);
     }
 
     fn leave(&mut self, from: Inst, target: &Target) -> Inst {
@@ -58,7 +59,7 @@ impl Machine {
     /// Takes a way that no event chose, such as a container's `=> next`.
     pub(super) fn follow(&mut self, from: Inst, target: &Target) {
         match self.scope(from).bind(&target.bindings) {
-            Ok(bound) => self.go(from, target, bound),
+            Ok(bound) => self.go(&self.program.clone(), from, target, bound),
             Err(error) => self.fault(from, error),
         }
     }
@@ -71,17 +72,21 @@ impl Machine {
     }
 
     pub(super) fn enter(&mut self, inst: Inst, bound: Bound) {
+        self.enter_in(&self.program.clone(), inst, bound);
+    }
+
+    /// The same for a caller that holds the program already, since sharing it is an atomic operation.
+    pub(super) fn enter_in(&mut self, program: &Program, inst: Inst, bound: Bound) {
         let mut next = Some((inst, bound));
         while let Some((inst, bound)) = next {
-            next = self.enter_one(inst, bound).unwrap_or_else(|error| {
+            next = self.enter_one(program, inst, bound).unwrap_or_else(|error| {
                 self.fault(inst, error);
                 None
             });
         }
     }
 
-    fn enter_one(&mut self, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
-        let program = self.program.clone();
+    fn enter_one(&mut self, program: &Program, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
         let node = program.node(inst.site);
         let is_body = self.is_body(inst);
         if !is_body {
@@ -92,7 +97,7 @@ impl Machine {
             if self.cascade.entries > MAX_ENTRIES {
                 return Err(RenderError("it is entered again and again with no work in between".into()));
             }
-            let inputs = node.inputs.iter().map(|input| value_for(input, &bound)).collect::<Result<_, _>>()?;
+            let inputs = each(&node.inputs, |input| value_for(input, &bound))?.into();
             let slot = self.slot_mut(inst);
             let earlier_inputs = std::mem::replace(&mut slot.inputs, inputs);
             if let Some(limit) = node.limit.as_ref().filter(|limit| slot.entries >= limit.entries) {
@@ -121,7 +126,7 @@ impl Machine {
             NodeKind::Parallel { regions, .. } => {
                 self.open(inst);
                 self.slot_mut(inst).activity = Activity::Regions;
-                regions.iter().for_each(|&region| self.enter(child(region), bound.clone()));
+                regions.iter().for_each(|&region| self.enter_in(program, child(region), bound.clone()));
             }
             NodeKind::Root { .. }
             | NodeKind::Compound { .. }
@@ -147,8 +152,8 @@ impl Machine {
     }
 
     pub(super) fn renew_limits(&mut self, container: Inst) {
-        let program = self.program.clone();
-        for &child in &program[container.site].limited_children {
+        for at in 0..self.program[container.site].limited_children.len() {
+            let child = self.program[container.site].limited_children[at];
             self.slot_mut(container.beside(child)).entries = 0;
         }
     }
@@ -160,7 +165,7 @@ impl Machine {
             args.push((param.name.clone(), value_for(param, &args)?));
         }
         self.register(inst);
-        self.slot_mut(root).extra_mut().args = args.into();
+        self.slot_mut(root).extra_mut().args = Some(args.into());
         Ok(Some((root, Vec::new())))
     }
 
@@ -185,7 +190,7 @@ impl Machine {
 
     /// Gives a map its items, all of which are active at once though only some may work.
     pub(super) fn spawn_items(&mut self, map: Inst, instances: &Object) {
-        let mut spawn = std::mem::take(&mut self.slot_mut(map).extra_mut().spawn);
+        let mut spawn = std::mem::take(self.spawn_mut(map));
         let keyed = |frame| Some((self.item(frame)?.key.clone(), frame));
         spawn.earlier.extend(spawn.items.drain(..).filter_map(keyed));
         let path = self.path(map);
@@ -201,8 +206,8 @@ impl Machine {
         }
         (spawn.at, spawn.unfinished, spawn.running, spawn.next) = (self.cascade.seq, instances.len(), 0, 0);
         let items = spawn.items.clone();
-        let slot = self.slot_mut(map);
-        (slot.activity, slot.extra_mut().spawn) = (Activity::Items, spawn);
+        *self.spawn_mut(map) = spawn;
+        self.slot_mut(map).activity = Activity::Items;
         self.cascade.finishing.push(map);
         for item in items {
             self.cascade.entries = 0;
@@ -273,7 +278,7 @@ impl Machine {
         if before == Some(Progress::Finished) {
             return;
         }
-        let spawn = &mut self.slot_mut(map).extra_mut().spawn;
+        let spawn = self.spawn_mut(map);
         spawn.unfinished -= 1;
         spawn.running -= usize::from(before == Some(Progress::Admitted));
         self.cascade.finishing.push(map);

@@ -3,7 +3,7 @@
 use crate::log::StatePath;
 use crate::{Str, Value};
 use foldhash::HashMap;
-use hyperchart_model::chart::{Chart, ChartRef, Node, NodeId, NodeKind, Type};
+use hyperchart_model::chart::{Chart, ChartRef, Node, NodeId, NodeKind, Transition, Type};
 use hyperchart_model::value::ValueError;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -24,6 +24,8 @@ impl Site {
 /// What the machine knows about a node beyond the chart's own tables.
 pub(super) struct Placed {
     chart: usize,
+    /// A copy, which every step reads with no detour through its chart.
+    node: Node,
     /// The root of the node's own chart. Node ids count from there.
     pub root: Site,
     /// For an inner chart's root, the state that embeds it.
@@ -132,6 +134,7 @@ impl Program {
         }
         self.sites.push(Placed {
             chart: self.charts.len() - 1,
+            node: node.clone(),
             root,
             parent,
             scope,
@@ -190,7 +193,16 @@ impl Program {
     }
 
     pub(super) fn node(&self, site: Site) -> &Node {
-        &self.chart_of(site)[self.id(site)]
+        &self[site].node
+    }
+
+    /// The innermost transition that `event` takes from `site`, and the node that declares it.
+    pub(super) fn handler(&self, site: Site, event: &str) -> Option<(Site, &Transition)> {
+        if let Some(own) = self.node(site).on.iter().find(|own| own.event == event) {
+            return Some((site, own));
+        }
+        let (node, transition) = self.chart_of(site).handlers(self.id(site)).find(|(_, way)| way.event == event)?;
+        Some((self.site(site, node), transition))
     }
 
     /// The site of `node`, which belongs to the same chart as `near`.

@@ -2,10 +2,10 @@
 
 use super::Machine;
 use super::contract::Contract;
-use super::eval::{Rendered, Scope};
+use super::eval::{Rendered, Scope, each};
 use super::job::{Claim, Job, JobId, Operand, Order, Read};
 use super::tree::{Inst, Pending};
-use crate::log::Pin;
+use crate::log::{Pin, Pins};
 use crate::{Str, Value};
 use hyperchart_model::chart::{Expr, NodeKind, Reenter, Ref, Source, Work};
 
@@ -15,11 +15,16 @@ impl Machine {
         let contract = Contract { program: self.program.clone(), site: id.inst.site, guard };
         let claim = pending.claim().filter(|_| guard);
         let mut scope = Scope { event: claim.map(|claim| &claim.event), ..self.scope(id.inst) };
-        let order = self.order(&mut scope, &contract.task().work, claim)?;
-        let artifacts = contract.task().artifacts.iter().map(|artifact| scope.text(&artifact.path).map(Str::from));
-        let artifacts = artifacts.collect::<Rendered<_>>()?;
-        scope.files.extend(claim.into_iter().flat_map(|claim| &claim.artifacts).map(|(path, _)| path.clone()));
-        let needs = scope.files.into_iter().filter_map(|path| self.pin(&path, claim).map(|pin| (path, pin)));
+        let task = contract.task();
+        let order = self.order(&mut scope, &task.work, claim)?;
+        let artifacts = each(&task.artifacts, |artifact| scope.text(&artifact.path).map(Str::from))?;
+        let mut needs = Pins::new();
+        for path in &scope.files {
+            needs.extend(self.pin(path, claim).map(|pin| (path.clone(), pin)));
+        }
+        if let Some(claim) = claim {
+            needs.extend_from_slice(&claim.artifacts);
+        }
         Ok(Job {
             id,
             state: self.path(id.inst),
@@ -28,7 +33,7 @@ impl Machine {
             visit: self.slot(id.inst).visits,
             order,
             artifacts,
-            needs: needs.collect(),
+            needs,
             claim: claim.cloned(),
             rejection: pending.rejection.clone(),
             backoff: pending.backoff.as_deref().cloned(),
@@ -56,16 +61,14 @@ impl Machine {
                 }
             }
             Work::Script(script) => Order::Script {
-                run: script.run.iter().map(|word| Ok(scope.value(word)?.to_text())).collect::<Rendered<_>>()?,
-                env: (script.env.iter())
-                    .map(|variable| Ok((variable.name.clone(), self.operand(scope, &variable.value, claim)?)))
-                    .collect::<Rendered<_>>()?,
+                run: each(&script.run, |word| scope.word(word))?,
+                env: each(&script.env, |set| Ok((set.name.clone(), self.operand(scope, &set.value, claim)?)))?,
                 stdin: script.stdin.as_ref().map(|stdin| scope.text(stdin)).transpose()?,
             },
             Work::User(user) => Order::User { prompt: scope.text(&user.prompt)? },
-            Work::Function(function) => Order::Function {
-                args: function.args.iter().map(|arg| self.operand(scope, arg, claim)).collect::<Rendered<_>>()?,
-            },
+            Work::Function(function) => {
+                Order::Function { args: each(&function.args, |arg| self.operand(scope, arg, claim))? }
+            }
         })
     }
 

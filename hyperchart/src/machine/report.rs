@@ -105,7 +105,7 @@ impl Machine {
                 return Err("the host confused the action with its guard".into());
             }
         };
-        self.write(fact, turn).map_err(|ReplayError(problem)| problem.into())
+        self.write_about(Some(inst), fact, turn).map_err(|ReplayError(problem)| problem.into())
     }
 
     /// When `retry` would run the action again, if it has attempts left.

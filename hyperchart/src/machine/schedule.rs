@@ -90,6 +90,9 @@ impl Live {
 
     fn pop(&mut self) -> Option<Due> {
         if self.round.is_empty() {
+            if self.next_round.len() <= 1 {
+                return self.next_round.pop();
+            }
             self.next_round.sort_by_key(|due| due.rank().0);
             self.round.extend(self.next_round.drain(..));
         }
@@ -140,13 +143,14 @@ impl Machine {
     }
 
     pub(super) fn schedule(&mut self, due: Due) {
-        let item = due.rank().1.and_then(|inst| self.item(inst.frame));
-        // A queued item is looked over when it is admitted.
-        if item.is_none_or(|item| item.progress != Progress::Queued)
-            && let Some(live) = &mut self.live
-        {
-            live.next_round.push(due);
+        if self.live.is_some() && self.is_admitted(due) {
+            self.live.iter_mut().for_each(|live| live.next_round.push(due));
         }
+    }
+
+    /// A queued item is looked over when it is admitted.
+    fn is_admitted(&self, due: Due) -> bool {
+        due.rank().1.and_then(|inst| self.item(inst.frame)).is_none_or(|item| item.progress != Progress::Queued)
     }
 
     pub(super) fn schedule_under(&mut self, inst: Inst) {
@@ -181,7 +185,7 @@ impl Machine {
         };
         let slots = settings.concurrency.map_or(usize::MAX, |limit| limit as usize);
         loop {
-            let spawn = &mut self.slot_mut(map).extra_mut().spawn;
+            let spawn = self.spawn_mut(map);
             let Some(&item) = spawn.items.get(spawn.next).filter(|_| spawn.running < slots) else { return };
             spawn.next += 1;
             if self.admit(self.body(item)) {
@@ -198,13 +202,15 @@ impl Machine {
             return false;
         };
         item.progress = Progress::Admitted;
-        self.slot_mut(map).extra_mut().spawn.running += 1;
+        self.spawn_mut(map).running += 1;
         true
     }
 
     fn serve(&mut self, due: Due, turn: &mut Turn) {
         let entered = |inst| matches!(self.slot(inst).activity, Activity::Entered);
         let (origin, served) = match due {
+            // Its map was spawned again while it waited for its round.
+            _ if !self.is_admitted(due) => return,
             Due::Spawn(inst) | Due::Post(inst) | Due::Invoke(inst) | Due::Answer(inst) if !entered(inst) => return,
             Due::Fail(inst) => (inst, self.fault_of(inst).map_or(Ok(()), |problem| Err(ReplayError(problem)))),
             Due::Spawn(map) => (map, self.write_spawn(map, turn)),
@@ -239,8 +245,14 @@ impl Machine {
 
     /// Folds a new record in, and hands it to the host only if that worked.
     pub(super) fn write(&mut self, fact: Fact, turn: &mut Turn) -> Result<(), ReplayError> {
+        self.write_about(None, fact, turn)
+    }
+
+    /// The same for a fact that may name an action, which is `acting`.
+    #[inline]
+    pub(super) fn write_about(&mut self, acting: Option<Inst>, fact: Fact, turn: &mut Turn) -> Result<(), ReplayError> {
         let record = Record { seq: turn.next_seq, parent: self.head, time: turn.now, fact };
-        if self.apply(&record)? == Folded::Skipped {
+        if self.apply_to(acting, &record)? == Folded::Skipped {
             self.head = record.parent;
             return Err(ReplayError("the state is not active".into()));
         }
@@ -284,7 +296,7 @@ impl Machine {
 
     fn write_invoke(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
         let definition = self.unrecorded_definition(inst.site);
-        self.write(Fact::Invoked { action: self.action_uid(inst), definition }, turn)
+        self.write_about(Some(inst), Fact::Invoked { action: self.action_uid(inst), definition }, turn)
     }
 
     pub(super) fn action_uid(&self, inst: Inst) -> ActionUid {
@@ -302,9 +314,9 @@ impl Machine {
             let reason = pending.rejection.as_ref().and_then(|rejection| rejection.reason.as_deref());
             return Err(ReplayError(reason.unwrap_or("the guard rejected every attempt").into()));
         }
-        let deadline = self.deadline(inst);
+        let (deadline, has_timer) = (pending.deadline(action), pending.wake.is_some());
         if deadline.is_some_and(|deadline| deadline <= turn.now) {
-            return self.write(Fact::TimerFired { action: self.action_uid(inst) }, turn);
+            return self.write_about(Some(inst), Fact::TimerFired { action: self.action_uid(inst) }, turn);
         }
         let backoff = pending.backoff.as_ref().map(|backoff| backoff.until).filter(|&until| until > turn.now);
         if backoff.is_none() && pending.job.is_none() {
@@ -313,12 +325,10 @@ impl Machine {
             self.live.iter_mut().for_each(|live| live.jobs_started += 1);
             self.pending_mut(inst).into_iter().for_each(|pending| pending.job = Some(id.serial));
         }
-        self.set_wake(inst, deadline.into_iter().chain(backoff).min());
+        if has_timer || deadline.is_some() || backoff.is_some() {
+            self.set_wake(inst, deadline.into_iter().chain(backoff).min());
+        }
         Ok(())
-    }
-
-    pub(super) fn deadline(&self, inst: Inst) -> Option<Millis> {
-        Some(self.pending(inst)?.started.saturating_add(self.node(inst).action()?.after.as_ref()?.delay_ms))
     }
 
     fn set_wake(&mut self, inst: Inst, wake: Option<Millis>) {

@@ -11,7 +11,7 @@ use super::program::{Program, Site};
 use crate::log::{Millis, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
 use foldhash::HashMap;
-use hyperchart_model::chart::{Node, NodeId, NodeKind};
+use hyperchart_model::chart::{Action, Node, NodeId, NodeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct FrameId(u32);
@@ -96,11 +96,11 @@ pub(super) struct Slot {
 #[derive(Clone, Default)]
 pub(super) struct Extra {
     /// A chart's arguments, on its root.
-    pub args: Object,
-    pub spawn: Spawn,
+    pub args: Option<Object>,
+    pub spawn: Option<Box<Spawn>>,
     pub placement: Placement,
     pub session: Option<Session>,
-    pub usage: Option<Usage>,
+    pub usage: Option<Box<Usage>>,
     /// How often a `send` or `call` has enqueued.
     pub posts: u32,
 }
@@ -175,6 +175,10 @@ impl Pending {
             job: None,
             wake: None,
         }
+    }
+
+    pub fn deadline(&self, action: &Action) -> Option<Millis> {
+        Some(self.started.saturating_add(action.after.as_ref()?.delay_ms))
     }
 
     pub fn claim(&self) -> Option<&Claim> {
@@ -257,7 +261,11 @@ impl Machine {
 
     /// A map's latest spawn.
     pub(super) fn spawn(&self, map: Inst) -> Option<&Spawn> {
-        self.slot(map).extra().map(|extra| &extra.spawn)
+        self.slot(map).extra()?.spawn.as_deref()
+    }
+
+    pub(super) fn spawn_mut(&mut self, map: Inst) -> &mut Spawn {
+        self.slot_mut(map).extra_mut().spawn.get_or_insert_default()
     }
 
     /// The container. That of a body is its map or actor, in the frame outside.

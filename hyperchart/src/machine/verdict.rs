@@ -214,7 +214,7 @@ impl Replay {
             }
             Fact::Actor(fact) => match &**fact {
                 ActorFact::Created { declaration, owner, definition, .. } => {
-                    let placed = machine.actors.placement(owner.as_ref(), declaration).map(|actor| actor.site);
+                    let placed = machine.placement(owner.as_ref(), declaration).map(|actor| actor.site);
                     let declaration = StatePath::from(declaration.clone());
                     let Some(site) = placed.or_else(|| machine.program.site_at(&declaration)) else {
                         return Some((declaration, "actor_placement_changed"));

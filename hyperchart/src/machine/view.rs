@@ -198,7 +198,7 @@ impl Machine {
     pub fn view(&self, branch: &str) -> View {
         let has_actors = self.program.sites().any(|site| self.program.actor(site).is_some());
         let results = self.named_slots().filter_map(|(path, slot)| Some((path.as_str(), slot.result.clone()?)));
-        let spent = self.named_slots().filter_map(|(path, slot)| Some((path.clone(), slot.extra()?.usage?)));
+        let spent = self.named_slots().filter_map(|(path, slot)| Some((path.clone(), **slot.extra()?.usage.as_ref()?)));
         let mut active = self.active();
         active.sort();
         View {
@@ -279,7 +279,7 @@ impl Machine {
             invoke: pending.invoke,
             started_at: pending.started,
             gate: self.gate_of(inst, pending),
-            deadline: self.deadline(inst),
+            deadline: self.node(inst).action().and_then(|action| pending.deadline(action)),
             retry: pending.backoff.as_deref().cloned(),
         }
     }

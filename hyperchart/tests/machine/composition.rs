@@ -52,6 +52,18 @@ chart! {
         failed stopped;
     }
 
+    chart Respawn(others: Vec<String>) {
+        script list -> Vec<String> { run: ["ls"], on DONE => each(files: list) }
+        map each(files: Vec<String>) for file in files {
+            let editor = Editor(path: file);
+            call count = editor.COUNT("x") => work;
+            script work { run: ["true"], on DONE => done }
+            final done;
+            on AGAIN => each(files: others)
+        } => done
+        final done;
+    }
+
     chart Rounds(items: Vec<String>) {
         map each for item in items {
             concurrency: 1,
@@ -119,6 +131,21 @@ fn a_draining_actor_takes_no_slot_on_resume() {
     let pending = ["each#0.@editor~2.count", "each#0.work", "each#1.@editor.count"];
     assert_eq!(run.pending(), pending);
     assert_eq!(run.crash().pending(), pending);
+}
+
+#[test]
+fn a_sender_waits_for_a_draining_actor_to_be_replaced() {
+    let mut run = Sim::<Rounds>::start(RoundsArgs { items: vec!["a".into()] });
+    run.emit("each#0.work", "SWAP").emit("again", "DONE");
+    assert_eq!(run.crash().pending(), ["each#0.@editor.count"]);
+    assert_eq!(run.reply("each#0.@editor.count", 1).pending(), ["each#0.@editor~2.count", "each#0.work"]);
+}
+
+#[test]
+fn an_actor_never_keeps_the_input_of_an_earlier_entry() {
+    let mut run = Sim::<Respawn>::start(RespawnArgs { others: vec!["new.md".into()] });
+    run.reply("list", ["old.md"]).reply("each#0.@editor.count", 1).emit("each#0.work", "AGAIN");
+    assert_eq!(run.command("each#0.@editor~2.count")[3], "new.md");
 }
 
 fn play_first_answers<C>(run: &mut Sim<C>) -> &Sim<C> {

@@ -36,7 +36,8 @@ fn chart(dice: &mut Dice, depth: usize) -> Value {
     let Builder { states, actors, .. } = builder;
     let args =
         json!({"none": {"default": []}, "two": {"default": [1, 2]}, "three": {"default": {"b": 1, "a.md": 2, "c": 3}}});
-    json!({"kind": "chart", "id": "random", "args": args, "initial": "s0", "states": states, "actors": actors})
+    let closed = dice.one_in(2);
+    json!({"kind": "chart", "id": "random", "args": args, "closedArgs": closed, "initial": "s0", "states": states, "actors": actors})
 }
 
 struct Builder<'a> {

@@ -29,7 +29,7 @@ impl Machine {
     pub(in crate::machine) fn fold_actor(&mut self, fact: &ActorFact) -> Replayed<()> {
         match fact {
             ActorFact::Created { declaration, occurrence, generation, owner, input, definition } => {
-                let actor = self.actors.placement(owner.as_ref(), declaration);
+                let actor = self.placement(owner.as_ref(), declaration);
                 let Some(actor) = actor else { return refuse(format!("no active state declares `{declaration}`")) };
                 self.created(actor, (occurrence.clone(), *generation), input, definition.as_ref())?;
                 self.definitions.record(actor.site, definition.as_ref());
@@ -59,7 +59,7 @@ impl Machine {
     }
 
     fn occurrence(&self, path: &StatePath) -> Replayed<OccurrenceId> {
-        match self.actors.named.get(path).filter(|id| self.actors.living.contains(id)) {
+        match self.actors.named.get(path).filter(|&&id| self.actors[id].status != ActorStatus::Stopped) {
             Some(&id) => Ok(id),
             None => refuse(format!("the actor `{path}` is not running")),
         }
@@ -74,9 +74,9 @@ impl Machine {
     ) -> Replayed<()> {
         let program = self.program.clone();
         let Some(declared) = program.actor(actor.site) else { return Ok(()) };
-        if !self.parent(actor).is_some_and(|owner| self.is_active(owner)) {
+        let Some(owner) = self.parent(actor).filter(|&owner| self.is_active(owner)) else {
             return refuse("the actor's owner is not active");
-        }
+        };
         if recorded != self.next_occurrence(actor) || self.is_alive(actor) {
             return refuse("the actor's generation is out of sequence");
         }
@@ -100,10 +100,25 @@ impl Machine {
         let (status, mailbox, idle) = (ActorStatus::Idle, VecDeque::new(), (0..workers.len()).collect());
         self.actors.named.insert(path.clone(), id);
         self.actors.living.insert(id);
-        self.actors.occurrences.push(Occurrence { actor, path, generation, input, status, mailbox, workers, idle });
+        let owner_arrival = self.slot(owner).arrival;
+        self.actors.occurrences.push(Occurrence {
+            actor,
+            path,
+            generation,
+            input,
+            owner_arrival,
+            status,
+            mailbox,
+            workers,
+            idle,
+        });
         self.slot_mut(actor).extra_mut().placement.latest = Some(id);
         bodies.into_iter().for_each(|body| self.enter(body, Vec::new()));
         self.schedule(Due::Close(id));
+        if generation > 1 && self.live.is_some() {
+            // Senders may have waited for the last generation to stop.
+            self.schedule_under(owner);
+        }
         Ok(())
     }
 

@@ -55,6 +55,8 @@ pub(super) struct Occurrence {
     pub path: StatePath,
     generation: u32,
     input: Value,
+    /// The entry of its owner that it was created in.
+    owner_arrival: u64,
     pub status: ActorStatus,
     pub mailbox: VecDeque<Mail>,
     pub workers: Vec<Worker>,
@@ -112,8 +114,6 @@ pub(super) struct Actors {
     named: HashMap<StatePath, OccurrenceId>,
     /// Those that have not stopped.
     living: BTreeSet<OccurrenceId>,
-    /// Declarations' instances, by the path of their first generation.
-    placements: HashMap<StatePath, Inst>,
 }
 
 impl Actors {
@@ -131,12 +131,6 @@ impl Actors {
 
     pub fn actor_named(&self, occurrence: &StatePath) -> Option<Inst> {
         self.named.get(occurrence).map(|&id| self[id].actor)
-    }
-
-    /// The instance of a declaration under an owner that has been entered.
-    pub fn placement(&self, owner: Option<&StatePath>, declaration: &str) -> Option<Inst> {
-        let name = declaration.rsplit('.').next()?;
-        self.placements.get(&owner.cloned().unwrap_or_default().child(name)).copied()
     }
 
     /// The frame of one worker.
@@ -172,6 +166,13 @@ impl Machine {
         self.program[owner.site].actors.iter().filter(move |_| !is_map).map(move |&actor| owner.beside(actor))
     }
 
+    /// The instance of a declaration under an owner that has been entered.
+    pub(super) fn placement(&self, owner: Option<&StatePath>, declaration: &str) -> Option<Inst> {
+        let name = declaration.rsplit('.').next()?;
+        let placed = self.named.get(&owner.cloned().unwrap_or_default().child(name)).copied();
+        placed.filter(|actor| self.program.actor(actor.site).is_some())
+    }
+
     fn latest(&self, actor: Inst) -> Option<OccurrenceId> {
         self.slot(actor).extra()?.placement.latest
     }
@@ -194,9 +195,11 @@ impl Machine {
 
     /// An owner was entered, left or came to rest, so its actors may need creating or closing.
     pub(super) fn wake_actors_of(&mut self, owner: Inst) {
+        if self.program[owner.site].actors.is_empty() {
+            return;
+        }
         for actor in self.actors_of(owner).collect::<Vec<_>>() {
             self.register(actor);
-            self.actors.placements.insert(self.path(actor), actor);
             self.schedule(Due::Create(actor));
             self.latest(actor).into_iter().for_each(|id| self.schedule(Due::Close(id)));
         }

@@ -37,21 +37,32 @@ impl Machine {
         self.parent(actor).is_some_and(|owner| !self.is_leaf(owner) && !self.is_resting(owner))
     }
 
+    /// Whether its owner has been entered again, and would now create it with another input.
+    fn is_outdated(&self, id: OccurrenceId) -> bool {
+        let occurrence = &self.actors[id];
+        self.parent(occurrence.actor).is_some_and(|owner| self.slot(owner).arrival != occurrence.owner_arrival)
+            && self.render_input(occurrence.actor).ok().as_ref() != Some(&occurrence.input)
+    }
+
+    fn render_input(&self, actor: Inst) -> Replayed<Value> {
+        let Some(declared) = self.program.actor(actor.site) else { return refuse("the state is no actor") };
+        let input = self.scope(actor).value(&declared.input_value)?;
+        self.program.conform(&declared.input, &input).map_err(|error| unfit("the actor's input", error))
+    }
+
     pub(in crate::machine) fn write_creation(&mut self, actor: Inst, turn: &mut Turn) -> Replayed<()> {
-        let program = self.program.clone();
-        let (Some(declared), Some(owner)) = (program.actor(actor.site), self.parent(actor)) else { return Ok(()) };
+        let Some(owner) = self.parent(actor) else { return Ok(()) };
         let is_awaited = self.is_body(owner) && self.is_active(owner) && self.latest(actor).is_none();
         if self.is_alive(actor) || !self.is_needed(actor) && !is_awaited {
             return Ok(());
         }
-        let input = self.scope(actor).value(&declared.input_value)?;
         let (occurrence, generation) = self.next_occurrence(actor);
         let fact = ActorFact::Created {
             declaration: self.path(actor).template().into(),
             occurrence,
             generation,
             owner: (owner != Inst::ROOT).then(|| self.path(owner)),
-            input: program.conform(&declared.input, &input).map_err(|error| unfit("the actor's input", error))?,
+            input: self.render_input(actor)?,
             definition: self.unrecorded_definition(actor.site),
         };
         self.write_actor(fact, turn)
@@ -72,7 +83,13 @@ impl Machine {
         }
         let Some(id) = self.latest(actor) else { return refuse("its actor does not exist") };
         let receiver = &self.actors[id];
-        if receiver.status == ActorStatus::Stopped || !receiver.is_open() && self.worker_at(sender).is_none() {
+        let is_actor = self.worker_at(sender).is_some();
+        // A sender waits for the next generation, though a chart of TypeScript Hyperchart fails as it does there.
+        if !is_actor && (self.is_outdated(id) || !receiver.is_open() && !program.chart().open_args) {
+            self.schedule(Due::Close(id));
+            return Ok(());
+        }
+        if receiver.status == ActorStatus::Stopped || !receiver.is_open() && !is_actor {
             return refuse(format!("`{}` is closing, and takes no new messages", receiver.path));
         }
         let value = self.scope(sender).value(&post.input)?;
@@ -217,7 +234,7 @@ impl Machine {
         let occurrence = &self.actors[id];
         let is_held = self.slot(occurrence.actor).extra().is_some_and(|extra| extra.placement.holds > 0);
         let fact = match occurrence.status {
-            ActorStatus::Idle | ActorStatus::Busy if !self.is_needed(occurrence.actor) => {
+            ActorStatus::Idle | ActorStatus::Busy if !self.is_needed(occurrence.actor) || self.is_outdated(id) => {
                 ActorFact::Closing { occurrence: occurrence.path.clone() }
             }
             ActorStatus::Closing | ActorStatus::Draining if occurrence.is_quiet() && !is_held => {
