@@ -3,7 +3,7 @@
 use crate::agents::{AgentError, SteerError};
 use crate::history::HistoryError;
 use crate::process::ProcessError;
-use crate::run::{GateError, RewindError};
+use crate::run::{GateError, MoveError, RewindError};
 use crate::store::StoreError;
 use crate::text::FileError;
 use crate::workspace::WorkspaceError;
@@ -46,6 +46,9 @@ pub enum Error {
     /// An answer was not taken.
     #[error(transparent)]
     Gate(#[from] GateError),
+    /// A move between stores was refused, or is unfinished.
+    #[error(transparent)]
+    Move(#[from] MoveError),
     /// A rewind has nowhere to go.
     #[error(transparent)]
     Rewind(#[from] RewindError),

@@ -20,6 +20,8 @@ mod runner;
 mod schema;
 pub mod store;
 pub mod text;
+#[cfg(feature = "postgres")]
+mod worker;
 pub mod workspace;
 
 pub use chart::Runnable;
@@ -30,3 +32,5 @@ pub use jobs::Replies;
 pub use options::{Options, Patience};
 pub use run::Run;
 pub use runner::Runner;
+#[cfg(feature = "postgres")]
+pub use worker::Worker;

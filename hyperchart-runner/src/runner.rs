@@ -7,6 +7,9 @@ use hyperchart::{Chart, Value};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// Holds the URL of the store. That may have a password in it, so no step inherits it.
+pub(crate) const STORE_VARIABLE: &str = "HYPERCHART_STORE";
+
 /// Starts, resumes and finds runs. Clones share one store.
 ///
 /// The `async` methods are for embedding a chart. All others block.
@@ -20,12 +23,34 @@ pub struct Runner {
     /// A program that takes our commands, to run things in the background with.
     pub(crate) command_line: Option<PathBuf>,
     pub(crate) rebuilder: Option<Rebuilder>,
+    /// The store's URL, for other processes that work on its runs. It is never shown or kept.
+    pub(crate) url: Option<Arc<str>>,
 }
 
 impl Runner {
     /// Keeps runs in `$HYPERCHART_HOME/runs`, or else in the platform's directory for state.
     pub fn new() -> Result<Self> {
         Ok(Self::in_dir(FileStore::default_dir()?))
+    }
+
+    /// Keeps runs where `--store` would: at a `postgres://` URL, or for `files`, where [`new`](Self::new) does.
+    pub fn connect(url: &str) -> Result<Self> {
+        match url.trim() {
+            "" | "files" => Self::new(),
+            #[cfg(feature = "postgres")]
+            url => {
+                use crate::store::PostgresStore;
+                let store = PostgresStore::connect(url, &PostgresStore::default_dir()?)?;
+                Ok(Self { url: Some(url.into()), ..Self::with_store(Arc::new(store)) })
+            }
+            #[cfg(not(feature = "postgres"))]
+            _ => Err(StoreError::NeedsFeature("postgres").into()),
+        }
+    }
+
+    /// Tells another of our programs where the runs are, in a way that `ps` does not show.
+    pub(crate) fn share_store(&self, command: &mut std::process::Command) {
+        command.env(STORE_VARIABLE, self.url.as_deref().unwrap_or("files"));
     }
 
     /// Keeps runs in `runs_dir`.
@@ -36,7 +61,7 @@ impl Runner {
 
     /// Keeps runs in `store`.
     pub fn with_store(store: Arc<dyn Store>) -> Self {
-        Self { store, files: None, own: None, command_line: None, rebuilder: None }
+        Self { store, files: None, own: None, command_line: None, rebuilder: None, url: None }
     }
 
     /// Lets [`Run::respond`] and [`Run::rewind`] use the types of `chart` on its runs, and limits

@@ -11,12 +11,18 @@ pub struct Global {
     /// Print one JSON value on stdout
     #[arg(long, global = true)]
     pub json: bool,
+    /// Where runs are kept: `files`, or postgres://USER:PASSWORD@HOST/DATABASE
+    #[arg(long, global = true, value_name = "URL", env = crate::runner::STORE_VARIABLE, hide_env_values = true)]
+    pub store: Option<String>,
 }
 
 /// How a command line names a chart.
 pub trait ChartArgument: Args {
     /// The options of `list`.
     type Listing: Args;
+
+    /// The charts that `worker` is given.
+    type Several: ChartList;
 
     /// The name; absent in a chart's own program.
     fn name(&self) -> Option<&str>;
@@ -28,6 +34,7 @@ pub(super) struct OwnChart {}
 
 impl ChartArgument for OwnChart {
     type Listing = OwnChart;
+    type Several = OwnChart;
 
     fn name(&self) -> Option<&str> {
         None
@@ -52,9 +59,33 @@ pub struct Listing {
 
 impl ChartArgument for NamedChart {
     type Listing = Listing;
+    type Several = NamedCharts;
 
     fn name(&self) -> Option<&str> {
         Some(&self.chart)
+    }
+}
+
+/// How a command line names any number of charts.
+pub trait ChartList: Args {
+    /// The names.
+    fn names(&self) -> &[String] {
+        &[]
+    }
+}
+
+impl ChartList for OwnChart {}
+
+#[derive(Args)]
+pub struct NamedCharts {
+    /// Compiled charts to work on too, each in a process of its own; a chart.json needs no naming
+    #[arg(value_name = "CHART")]
+    charts: Vec<String>,
+}
+
+impl ChartList for NamedCharts {
+    fn names(&self) -> &[String] {
+        &self.charts
     }
 }
 
@@ -93,6 +124,31 @@ pub enum Command<C: ChartArgument> {
     Graph(C),
     /// Check the chart, and whether a run could go on with it
     Check(CheckArgs<C>),
+    /// Drive the runs that are left to workers in a PostgreSQL store
+    Worker(WorkerArgs<C::Several>),
+    /// Move a run that is not running to another store
+    Move(MoveArgs),
+}
+
+#[derive(Args)]
+pub struct WorkerArgs<L: ChartList> {
+    #[command(flatten)]
+    pub charts: L,
+    /// Drive at most this many runs at once in each process
+    #[arg(long, value_name = "N", default_value = "100")]
+    pub max_runs: std::num::NonZeroUsize,
+    /// Leave when stdin closes.
+    #[arg(long, hide = true)]
+    pub child: bool,
+}
+
+#[derive(Args)]
+pub struct MoveArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The store to move it to: `files`, or a PostgreSQL URL
+    #[arg(long, value_name = "URL")]
+    pub to: String,
 }
 
 #[derive(Args)]
@@ -146,7 +202,7 @@ pub struct Driving {
     /// How many agents may work at once [default: 8, or a map's own concurrency up to 64]
     #[arg(long, value_name = "N")]
     pub max_agents: Option<std::num::NonZeroU32>,
-    /// Run in the background
+    /// Run in the background, or with --store, on a worker
     #[arg(long)]
     pub detach: bool,
     /// Exit with status 3 when only a person's answer is left to wait for

@@ -1,11 +1,13 @@
 //! What every command has at hand, and how it prints and exits.
 
 use super::commands::{ChartArgument, Command, Global};
+use super::stores::store_flag;
+use crate::store::without_password;
 use crate::text::{printable, quoted};
 use crate::{Error, Options, Result, Run, Runnable, Runner};
 use hyperchart::Value;
 use serde::Serialize;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -45,6 +47,8 @@ pub struct Front {
     pub(super) defaults: Options,
     /// The run that the command is about, so that advice can name it in a way that finds it.
     found: RefCell<Option<Run>>,
+    /// The store, once it has been connected to.
+    connected: OnceCell<Runner>,
     adjust_runner: fn(Runner) -> Runner,
     /// Asked for at once: after a rebuild, the system no longer gives the path that this program has.
     program: Option<PathBuf>,
@@ -55,8 +59,12 @@ pub fn parse<P: clap::Parser>(
     args: &[OsString],
     adjust: impl FnOnce(clap::Command) -> clap::Command,
 ) -> Result<P, ExitCode> {
-    let matches = adjust(P::command()).try_get_matches_from(args);
+    let grammar = adjust(P::command());
+    let matches = grammar.clone().try_get_matches_from(args);
     matches.and_then(|matches| P::from_arg_matches(&matches)).map_err(|error| {
+        // An error quotes what was typed.
+        let masked = args.iter().map(|arg| without_password(&arg.to_string_lossy()));
+        let error = grammar.try_get_matches_from(masked).err().unwrap_or(error);
         _ = error.print();
         if error.use_stderr() && args.iter().any(|arg| arg == "--json") {
             _ = write_out(&format!("{}\n", Value::object([("error", error.to_string().into())])));
@@ -79,7 +87,8 @@ impl Front {
     /// `own` is the chart that this program was built with, if any.
     pub fn new(global: Global, args: Vec<OsString>, own: Option<Runnable>, defaults: Options) -> Self {
         let program = std::env::current_exe().ok();
-        Self { global, args, own, defaults, found: RefCell::default(), adjust_runner: |runner| runner, program }
+        let (found, connected) = Default::default();
+        Self { global, args, own, defaults, found, connected, adjust_runner: |runner| runner, program }
     }
 
     /// Passes every [`runner`](Self::runner) through `adjust`.
@@ -94,7 +103,10 @@ impl Front {
 
     /// The runs that this command line works on.
     pub fn runner(&self) -> Result<Runner> {
-        let runner = self.program.iter().fold((self.adjust_runner)(Runner::new()?), Runner::with_command_line);
+        let url = self.global.store.as_deref().unwrap_or_default();
+        let runner = self.connected.get().cloned().map_or_else(|| Runner::connect(url), Ok)?;
+        let runner = self.connected.get_or_init(|| runner).clone();
+        let runner = self.program.iter().fold((self.adjust_runner)(runner), Runner::with_command_line);
         Ok(self.own.iter().cloned().fold(runner, Runner::for_chart))
     }
 
@@ -120,6 +132,11 @@ impl Front {
             Command::Check(args) => {
                 return self.check(&self.chart(args.chart.name(), charts)?, args.against.as_deref(), &args.branch.name);
             }
+            #[cfg(feature = "postgres")]
+            Command::Worker(args) => return self.work(&args, charts),
+            #[cfg(not(feature = "postgres"))]
+            Command::Worker(_) => Err(crate::store::StoreError::NeedsFeature("postgres").into()),
+            Command::Move(args) => self.move_run(&args),
             Command::Describe(chart) => self.describe(&self.chart(chart.name(), charts)?),
             Command::Graph(chart) => self.graph(&self.chart(chart.name(), charts)?),
             Command::Status(args) => self.status(&args),
@@ -148,21 +165,24 @@ impl Front {
         write_out(&String::from_utf8_lossy(&line))
     }
 
+    pub(super) fn program_name(&self) -> String {
+        quoted(&self.args.first().map_or("hyperchart".into(), |name| name.to_string_lossy())).to_string()
+    }
+
     /// `rest` as a whole command that can be pasted.
     pub fn suggest(&self, rest: &str) -> String {
-        let program = self.args.first().map_or("hyperchart".into(), |name| name.to_string_lossy());
-        let unlisted =
-            |run: &&Run| !run.runner().store.open(run.id()).is_ok_and(|listed| listed.local_dir() == run.dir());
-        match (self.found.borrow().as_ref().filter(unlisted), rest.split_once(' ')) {
+        let (program, store) = (self.program_name(), self.global.store.as_deref().map(store_flag).unwrap_or_default());
+        let is_listed =
+            |run: &Run| run.runner().store.open(run.id()).is_ok_and(|listed| listed.local_dir() == run.dir());
+        match (self.found.borrow().as_ref().filter(|run| !run.has_workers() && !is_listed(run)), rest.split_once(' ')) {
             (Some(run), Some((command, more))) if more.starts_with(run.id()) => {
                 format!(
-                    "{} {command} {}{}",
-                    quoted(&program),
+                    "{program} {command} {}{}{store}",
                     quoted(&run.dir().to_string_lossy()),
                     &more[run.id().len()..]
                 )
             }
-            _ => format!("{} {rest}", quoted(&program)),
+            _ => format!("{program} {rest}{store}"),
         }
     }
 
@@ -178,10 +198,13 @@ impl Front {
     }
 
     pub(super) fn complain(&self, error: &Error, next: Option<String>) {
+        // A URL may have been typed where something else belongs.
+        let urls = self.args.iter().filter_map(|arg| arg.to_str()).filter(|arg| arg.contains("://"));
+        let error = urls.fold(error.to_string(), |text, url| text.replace(url, &without_password(url)));
         tell(&format!("error: {error}"));
         next.iter().for_each(|next| tell(&format!("  try: {}", self.suggest(next))));
         if self.global.json {
-            let fields = [("error", Some(error.to_string())), ("next", next)];
+            let fields = [("error", Some(error)), ("next", next)];
             _ = self.answer(
                 &Value::object(fields.into_iter().filter_map(|(key, text)| Some((key, text?.into())))),
                 String::new,

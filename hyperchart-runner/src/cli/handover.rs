@@ -2,7 +2,9 @@
 
 use super::commands::{Command, Global, NamedChart};
 use super::front::{Charts, Front, Source};
+use super::stores::{TYPED_VARIABLE, store_flag};
 use crate::run::Executor;
+use crate::runner::STORE_VARIABLE;
 use crate::{Error, Result, Run, Runnable};
 use clap::{Args, Subcommand};
 use std::ffi::OsString;
@@ -58,11 +60,18 @@ impl Front {
             (Some(&at), None) => _ = args.remove(at),
             (None, _) => {}
         }
-        if let Some(at) = args.iter().position(|arg| arg == "--chart") {
-            args.drain(at..args.len().min(at + 2));
+        for option in ["--chart", "--store"] {
+            while let Some(at) = args.iter().position(|arg| arg == option) {
+                args.drain(at..args.len().min(at + 2));
+            }
+            args.retain(|arg| !arg.as_encoded_bytes().starts_with(format!("{option}=").as_bytes()));
         }
-        args.retain(|arg| !arg.as_encoded_bytes().starts_with(b"--chart="));
         let mut command = std::process::Command::new(program);
+        // A password must not stay in the arguments of a process that may run for days.
+        if let Some(url) = &self.global.store {
+            command.env(STORE_VARIABLE, url);
+            command.envs((!store_flag(url).is_empty()).then_some((TYPED_VARIABLE, "1")));
+        }
         args.first().into_iter().for_each(|name| _ = command.arg0(name));
         Error::system(format!("start {}", program.display()))(command.args(args.iter().skip(1)).exec())
     }

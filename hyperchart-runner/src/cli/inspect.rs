@@ -30,18 +30,21 @@ impl Front {
         self.answer(&status, || self.standing(&follower, &status))
     }
 
-    fn standing(&self, follower: &Follower, status: &Status) -> String {
+    pub(super) fn standing(&self, follower: &Follower, status: &Status) -> String {
         let (view, id, flag, gates) =
             (&status.view, &status.run_id, branch_flag(&status.view.branch), follower.gates());
-        let waits = if gates.is_empty() { "" } else { ", waiting for an answer" };
+        let waits = if gates.is_empty() || status.waiting.is_some() { "" } else { ", waiting for an answer" };
         let mut lines = vec![format!(
             "{} is {}{waits} (run {id}, branch {}, record {})",
             status.chart_id,
-            status.state.name(),
+            status.waiting.as_ref().map_or(status.state.name().into(), ToString::to_string),
             view.branch,
             view.at
         )];
-        lines.extend(status.warning.iter().chain(&status.stop_reason).map(|note| format!("  note: {note}")));
+        let problem = status.waiting.iter().flat_map(|waiting| &waiting.problem);
+        lines.extend(
+            status.warning.iter().chain(&status.stop_reason).chain(problem).map(|note| format!("  note: {note}")),
+        );
         lines.extend(
             view.error.iter().map(|error| format!("  failed at `{}`: {}", error.failure.origin, error.message)),
         );
@@ -94,7 +97,7 @@ impl Front {
         run.log().refresh(|_| {})?;
         let (mut log, mut text, mut separator, mut written) = (run.log(), String::new(), "[\n", Ok(()));
         loop {
-            let is_live = args.follow && run.store().is_locked()?;
+            let is_live = args.follow && (run.store().is_locked()? || run.queued()?.is_some());
             log.refresh(|line| {
                 if self.wants_json() {
                     for record in line.records() {
@@ -240,7 +243,7 @@ fn listing(runs: &[Summary]) -> String {
         vec![
             run.run_id.clone(),
             shortened(chart, 40),
-            run.state.name().into(),
+            run.waiting.as_ref().map_or(run.state.name().into(), |waiting| waiting.awaited.to_string()),
             age.unwrap_or_default(),
             shortened(&note, 120),
         ]

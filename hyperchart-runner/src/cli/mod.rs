@@ -9,8 +9,11 @@ mod inspect;
 mod operate;
 mod progress;
 mod start;
+mod stores;
 mod watch;
 pub mod words;
+#[cfg(feature = "postgres")]
+mod worker;
 
 pub use commands::{ChartArgument, Command, Global, Listing, NamedChart};
 pub use front::{Front, Source, parse};

@@ -30,6 +30,7 @@ impl Front {
             let what = match (answered.repeated, answered.recorded) {
                 (true, _) => "already has that answer",
                 (_, true) => "is answered",
+                (_, false) if answered.running => "takes the answer when a worker next goes on with the run",
                 (_, false) => "takes the answer when the run's own program next goes on with it",
             };
             let next = if follower.machine().outcome().is_none() && !answered.running { "resume" } else { "status" };

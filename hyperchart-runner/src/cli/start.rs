@@ -16,8 +16,8 @@ use std::path::Path;
 use std::process::ExitCode;
 use tokio::runtime::{Builder, Runtime};
 
-const FAILED: u8 = 1;
-const WAITING: u8 = 3;
+pub(super) const FAILED: u8 = 1;
+pub(super) const WAITING: u8 = 3;
 pub(super) const STOPPED: u8 = 130;
 
 /// Who a final notice on stderr counts as delivered to.
@@ -56,7 +56,11 @@ impl Front {
 
     pub(super) fn resume(&self, args: ResumeArgs, retry: bool, charts: Charts<'_>) -> Result<ExitCode> {
         let run = self.find(&args.run.name)?;
-        let chart = self.chart_for(&run, args.chart.as_deref(), charts)?;
+        let is_plain = run.has_workers() && args.chart.is_none() && args.driving.changes_nothing();
+        let chart = match self.chart_for(&run, args.chart.as_deref(), charts) {
+            Err(Error::NoProgram { .. }) if is_plain => return self.resume_on_a_worker(&run, args, retry),
+            chart => chart?,
+        };
         // The run has kept its own choices, which this program's defaults must not override.
         let agent = AgentOptions { driver: self.defaults.agent.driver.clone(), ..AgentOptions::default() };
         let options = Options { branches: args.branches, ..self.options(&args.driving, agent)? };
@@ -86,10 +90,7 @@ impl Front {
         session.notices().iter().for_each(|notice| tell(&format!("note: {notice}")));
         if driving.detach {
             session.detach()?;
-            tell(&format!(
-                "running in the background\n  next: {}",
-                self.suggest(&format!("status {}{}", run.id(), branch_flag(branch)))
-            ));
+            self.tell_detached(&run, branch)?;
             return self.answer(&run.status(branch, None)?, || run.id().into()).map(|()| ExitCode::SUCCESS);
         }
         // A function that blocks must neither deafen the program to Ctrl-C nor keep it alive.

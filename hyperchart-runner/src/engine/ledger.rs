@@ -89,6 +89,7 @@ impl Ledger {
             if dir.starts_with(self.run.dir()) { made_dir(&dir)? } else { dir },
             self.run.store().clone(),
         );
+        self.run.arrive(name, &machine, &workspace)?;
         if is_new && workspace.dir().is_dir() {
             machine.pins().iter().try_for_each(|(path, pin)| workspace.restore_if_missing(path, pin))?;
         }

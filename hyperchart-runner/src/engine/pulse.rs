@@ -79,7 +79,9 @@ impl Beat {
             shared.tell(Input::Poll);
         };
         loop {
-            store.wait(HEARTBEAT);
+            if let Err(lost) = store.await_call() {
+                return shared.upgrade().map_or((), |shared| shared.tell(Input::Abort(lost.into())));
+            }
             if !self.while_alive(&mut look) {
                 return;
             }

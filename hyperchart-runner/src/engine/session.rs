@@ -73,6 +73,7 @@ impl Session {
             (None, _) => Writer::create(&*runner.store, &id, &documents, &first, time)?,
         };
         let run = Run::new(runner.clone(), writer.run().clone());
+        run.note_place(MAIN, &work_dir)?;
         let ledger = Ledger { program: run.program(chart), run, writer, before: None };
         let mut machine = Machine::new(ledger.program.clone());
         machine.apply(&first[0]).map_err(|error| Error::invalid("an argument")(ValueError::new(error)))?;
@@ -125,7 +126,9 @@ impl Session {
 
     /// Journals the answers that wait for a stopped run's gates, and starts nothing.
     pub(crate) fn record_answers(run: &Run, chart: &Runnable, options: Options) -> Result<()> {
+        run.require_same_revision(chart)?;
         let (mut ledger, branches, _) = Ledger::open(run, chart, &options)?;
+        run.call()?;
         for mut branch in branches {
             for gate in branch.machine.gates() {
                 // An earlier answer may have closed this gate.
@@ -148,9 +151,14 @@ impl Session {
     }
 
     /// Clears the failure of each branch, so that what failed or was cancelled runs again.
-    pub fn retry(mut self) -> Result<Self> {
+    pub fn retry(self) -> Result<Self> {
+        self.retry_where(|_, _| true)
+    }
+
+    /// The same, for the branches that are `wanted`.
+    pub(crate) fn retry_where(mut self, wanted: impl Fn(&hyperchart::Str, &Machine) -> bool) -> Result<Self> {
         let run = self.ledger.run.clone();
-        for branch in &mut self.branches {
+        for branch in self.branches.iter_mut().filter(|branch| wanted(&branch.name, &branch.machine)) {
             branch.machine.can_retry().map_err(|reason| Error::Retry { run: run.id().into(), reason })?;
             if let Some(failed) = branch.machine.failure().and_then(|failure| branch.machine.job_of(&failure.origin)) {
                 run.forget_answer(&branch.name, failed.attempt)?;
@@ -177,7 +185,14 @@ impl Session {
     }
 
     /// Sets the run going on a thread of its own, with its jobs on `runtime`.
+    ///
+    /// A run that was left to workers no longer is.
     pub fn drive(self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
+        self.ledger.run.withdraw()?;
+        self.drive_for_workers(runtime)
+    }
+
+    pub(crate) fn drive_for_workers(self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
         let run = self.ledger.run.clone();
         for (chart, dir) in self.ledger.program.charts().filter(|(chart, _)| !chart.assets.is_empty()) {
             lay_out_assets(Path::new(&dir), &chart.assets)?;
@@ -198,8 +213,14 @@ impl Session {
         Execution::start(engine, inbox, &shared, feed)
     }
 
-    /// Hands the run to a process of its own, and returns once that has taken it.
-    pub fn detach(self) -> Result<Run> {
+    /// Hands the run to a process of its own, and returns once that has taken it. Where there
+    /// [are workers](Run::has_workers), it is left to them instead.
+    pub fn detach(mut self) -> Result<Run> {
+        if self.run().has_workers() {
+            self.ledger.writer.commit()?;
+            self.run().submit(self.branches.iter().map(|branch| branch.name.clone()).collect(), Vec::new())?;
+            return Ok(self.ledger.run.clone());
+        }
         let mut args = vec!["resume".to_owned(), "--background".into()];
         args.extend(self.branches.iter().map(|branch| format!("--branch={}", branch.name)));
         args.extend((self.patience != Patience::Wait).then(|| "--no-wait".into()));

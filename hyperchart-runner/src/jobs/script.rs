@@ -66,8 +66,8 @@ async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
         program: run.first().cloned().unwrap_or_default(),
         args: run.iter().skip(1).cloned().collect(),
         env: variables,
-        // The first two may come from a run around this one, and the last may hold a password.
-        env_remove: [ATTEMPT, REASON, "HYPERCHART_STORE"].map(String::from).into(),
+        // These may come from a run around this one.
+        env_remove: [ATTEMPT, REASON].map(String::from).into(),
         dir: place.workspace.dir().into(),
     };
     let stdin = job.claim.as_ref().map(|claim| claim.event.to_value().to_string()).or_else(|| stdin.clone());

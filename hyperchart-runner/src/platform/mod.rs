@@ -28,3 +28,11 @@ fn extra_descriptors() -> Vec<RawFd> {
 fn numbered_entries(dir: &str) -> impl Iterator<Item = i32> + use<> {
     std::fs::read_dir(dir).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
+
+/// Waits until all that has been written to the file system of `dir` is on its disk.
+pub(crate) fn sync_file_system(dir: &std::path::Path) -> std::io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::syncfs(std::fs::File::open(dir)?)?);
+    #[cfg(not(target_os = "linux"))]
+    dir.metadata().map(|_| rustix::fs::sync())
+}

@@ -53,6 +53,7 @@ impl Command {
         let dir: PathBuf = dir.ok_or_else(|| ProcessError::NoDirectory(self.dir.clone()))?.components().collect();
         let mut env: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
         env.insert("PWD".into(), dir.clone().into());
+        env.remove(OsStr::new(crate::runner::STORE_VARIABLE));
         for name in &self.env_remove {
             env.remove(OsStr::new(name));
         }

@@ -3,6 +3,7 @@
 use super::{Executor, Run, RunState, names};
 use crate::chart::is_program;
 use crate::history::Writer;
+use crate::store::object_name;
 use crate::workspace::{Workspace, safe_dir_name};
 use crate::{Error, Result, Runnable, clock};
 use hyperchart::log::{Branch, BranchOp, Line, MAIN, Millis, Pin, Seq};
@@ -132,7 +133,10 @@ impl Run {
         // TypeScript Hyperchart's `workDir` is the project, and its `main` works inside the run too.
         let started_in =
             if branch.name == MAIN { Some(self.meta()?).filter(|meta| meta.started.is_some()) } else { None };
-        Ok(chosen.or(started_in.and_then(|meta| meta.work_dir)).unwrap_or_else(|| self.own_work_dir(&branch.name)))
+        // A run that workers share may come to a machine that lacks the directory.
+        let usable =
+            chosen.or(started_in.and_then(|meta| meta.work_dir)).filter(|dir| !self.has_workers() || dir.is_dir());
+        Ok(usable.unwrap_or_else(|| self.own_work_dir(&branch.name)))
     }
 
     pub(crate) fn own_work_dir(&self, branch: &str) -> PathBuf {
@@ -200,6 +204,7 @@ impl Run {
         }
         let work_dir = made_dir(&self.work_dir(&before)?)?;
         let displaced = self.put_pins_back(&mut writer, branch, head, &work_dir)?;
+        self.withdraw()?;
         // A gate that opens again must be asked again, and announced again.
         self.store.remove(&names::interactions(branch))?;
         writer.move_head(branch, head, clock::now())?;
@@ -266,15 +271,30 @@ impl Run {
         let Some(head) = head else { return Ok(Vec::new()) };
         let machine =
             self.fold_fitting(&mut writer.log()?.clone(), &self.program(&self.chart()?), MAIN, Some(head))?.machine;
-        let (workspace, mut displaced) = (Workspace::new(dir, self.store.clone()), Vec::new());
-        for (path, pin) in machine.pins() {
+        self.restore_pins(branch, &Workspace::new(dir, self.store.clone()), machine.pins())
+    }
+
+    pub(super) fn restore_pins(
+        &self,
+        branch: &str,
+        workspace: &Workspace,
+        pins: Vec<(Str, Pin)>,
+    ) -> Result<Vec<Displaced>> {
+        let (dir, mut displaced) = (workspace.dir(), Vec::new());
+        for (path, pin) in pins {
             let Some(saved) = workspace.restore(&path, &pin)? else { continue };
+            if self.has_workers() {
+                // So that a person finds it where a run in files has it.
+                Workspace::new(self.dir(), self.store.clone())
+                    .restore_if_missing(&object_name(&saved.hash)?, &saved)?;
+            }
             let file = Displaced { path: dir.join(path.as_str()), saved };
             let note = Value::encode(&file).map_err(Error::invalid("the path"))?;
             let note = Value::object([("branchId", branch.into()), ("at", clock::now().into()), ("file", note)]);
             self.store.append(names::DISPLACED, format!("{note}\n").as_bytes())?;
             displaced.push(file);
         }
+        self.note_place(branch, dir)?;
         Ok(displaced)
     }
 }

@@ -35,17 +35,19 @@ pub struct Resume {
 impl Run {
     /// Has the runner look for answers, steering and a request to stop now.
     pub(crate) fn ring(&self) -> Result<()> {
-        Ok(self.store.put(names::DOORBELL, b"", Durability::Cached)?)
+        self.store.put(names::DOORBELL, b"", Durability::Cached)?;
+        self.call()
     }
 
     /// Takes the run's lock.
     pub(crate) fn writer(&self) -> Result<Writer> {
         self.await_release()?;
-        Ok(Writer::open(self.store.clone())?)
+        let writer = Writer::open(self.store.clone())?;
+        self.require_settled().map(|()| writer)
     }
 
     /// A run shows as over a moment before its runner lets go. Whoever acts on that must not be refused.
-    fn await_release(&self) -> Result<()> {
+    pub(super) fn await_release(&self) -> Result<()> {
         let (began, mut patience) = (Instant::now(), None);
         while self.store.is_locked()? && began.elapsed() < patience.unwrap_or(COMMAND_PATIENCE) {
             if let (None, Some(status)) = (patience, self.runner_status().filter(|status| status.state.is_live())) {
@@ -67,9 +69,9 @@ impl Run {
         _ = self.write(names::STATUS, &status, Durability::Cached);
     }
 
-    /// Ends the run's actions and its runner, and waits for that. Says whether it was running.
+    /// Ends the run's actions and its runner, and waits for that. Says whether it was running, or left to workers.
     pub fn stop(&self) -> Result<bool> {
-        let (asked, mut was_live) = (Instant::now(), false);
+        let (asked, mut was_live) = (Instant::now(), self.withdraw()?);
         while self.store.is_locked()? {
             was_live = true;
             if asked.elapsed() > STOP_PATIENCE {
@@ -92,8 +94,12 @@ impl Run {
         Ok(self.store.delete()?)
     }
 
-    /// Goes on with the run in a process of its own, and returns once that has taken it.
+    /// Goes on with the run in a process of its own, and returns once that has taken it. Where there
+    /// [are workers](Self::has_workers), it is left to them instead.
     pub fn resume_in_background(&self, resume: &Resume) -> Result<()> {
+        if self.has_workers() {
+            return self.leave_to_workers(resume);
+        }
         let mut args = vec![if resume.retry { "retry" } else { "resume" }.into(), "--detach".into()];
         args.extend(resume.branches.iter().map(|branch| format!("--branch={branch}")));
         let program = match self.executor()? {
@@ -115,6 +121,7 @@ impl Run {
     /// `program COMMAND RUN ARGS…`.
     fn command(&self, program: &Path, args: &[String]) -> Command {
         let mut command = Command::new(program);
+        self.runner.share_store(&mut command);
         command.args(args.first()).arg(self.address()).args(args.iter().skip(1));
         command
     }

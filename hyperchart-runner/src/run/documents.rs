@@ -23,12 +23,18 @@ pub(crate) mod names {
     pub const CONFIG: &str = "runner.config.json";
     pub const RUNNER_STDOUT: &str = "runner.stdout.log";
     pub const RUNNER_STDERR: &str = "runner.stderr.log";
+    pub const MOVING: &str = "moving.json";
     pub const REVISIONS: &str = "chart-revisions";
     pub const REPLIES: &str = "sessions/replies.json";
     pub const DISPLACED: &str = "artifact_store/displaced.jsonl";
     /// Its presence tells the runner to look for answers, steering and a request to stop.
     pub const DOORBELL: &str = "user-interactions/.doorbell";
     pub const STOP: &str = "user-interactions/.stop";
+
+    /// Says where a branch last worked.
+    pub fn place(branch: &str) -> String {
+        format!("artifact_store/places/{}", safe_dir_name(branch))
+    }
 
     pub fn interactions(branch: &str) -> String {
         format!("user-interactions/{}", safe_dir_name(branch))
@@ -100,6 +106,8 @@ pub enum RunState {
     Failed,
     /// Its runner is ending its actions.
     Stopping,
+    /// It is left to workers, and has none now.
+    Waiting,
     /// It is unfinished, and has no runner.
     #[default]
     Stopped,
@@ -116,6 +124,7 @@ impl RunState {
             Self::Complete => "complete",
             Self::Failed => "failed",
             Self::Stopping => "stopping",
+            Self::Waiting => "waiting",
             Self::Stopped => "stopped",
             Self::Damaged => "damaged",
         }

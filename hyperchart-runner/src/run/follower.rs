@@ -1,8 +1,9 @@
 //! Looking at a run, once or as it goes.
 
-use super::{Run, RunState, names};
+use super::{Run, RunState, Waiting, names};
 use crate::Result;
 use crate::history::Log;
+use crate::store::Queued;
 use hyperchart::Str;
 use hyperchart::log::{Fact, Line, Record, Seq};
 use hyperchart::machine::{Folded, Machine, Outcome, Program, View};
@@ -64,6 +65,9 @@ pub struct Status {
     pub chart_id: Str,
     /// How the branch stands now.
     pub state: RunState,
+    /// What it waits for, if it is left to workers and has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
     /// The branch at one record.
     #[serde(flatten)]
     pub view: View,
@@ -114,8 +118,13 @@ impl Run {
 
     /// How a branch with this outcome stands. A run is live only while its lock is held.
     pub(super) fn state(&self, branch: &str, outcome: Option<Outcome>) -> Result<RunState> {
+        let is_asked = |queued: Queued| match outcome {
+            None => queued.order.branches.iter().any(|asked| asked == branch),
+            Some(_) => queued.order.retry.iter().any(|asked| asked == branch),
+        };
         if outcome.is_some() || !self.store.is_locked()? {
-            return Ok(RunState::at_rest(outcome));
+            let is_waiting = outcome != Some(Outcome::Complete) && self.queued()?.is_some_and(is_asked);
+            return Ok(if is_waiting { RunState::Waiting } else { RunState::at_rest(outcome) });
         }
         Ok(match self.runner_status().filter(|status| status.state.is_live()) {
             Some(status) if status.branch_ids.iter().any(|live| live == branch) => status.state,
@@ -130,6 +139,7 @@ impl Run {
             run_id: self.id().into(),
             chart_id: machine.program().chart().id.clone(),
             state,
+            waiting: self.waiting(state, machine)?,
             view: machine.view(branch),
             run_dir: self.dir().into(),
             work_dir,

@@ -8,8 +8,11 @@ mod control;
 mod documents;
 mod follower;
 mod gates;
+mod moving;
+mod places;
 mod respond;
 mod summary;
+mod workers;
 
 pub use branches::{BranchInfo, Displaced, Fork, Moved, RewindError, RewindTo};
 pub use charts::Executor;
@@ -17,8 +20,10 @@ pub use control::Resume;
 pub use documents::{Meta, RunState, RunnerStatus};
 pub use follower::{Follower, Status};
 pub use gates::{Choice, Gate, GateError};
+pub use moving::MoveError;
 pub use respond::{Answer, Answered};
 pub use summary::Summary;
+pub use workers::{Awaited, Waiting};
 
 pub(crate) use branches::made_dir;
 pub(crate) use charts::Rebuilder;

@@ -2,7 +2,7 @@
 
 use super::control::GLANCE;
 use super::gates::{REFUSAL, RESOLUTION, Refusal, Resolution};
-use super::{Executor, Follower, Gate, GateError, Resume, Run, document, names};
+use super::{Executor, Follower, Gate, GateError, Resume, Run, RunState, document, names};
 use crate::store::StoreError;
 use crate::{Error, Options, Result, Session, clock};
 use hyperchart::log::{Event, Fact, MAIN, Seq, StatePath};
@@ -55,7 +55,7 @@ pub struct Answered {
     pub repeated: bool,
     /// Whether the log holds it. If not, it is kept for the run's own program to take on its next start.
     pub recorded: bool,
-    /// Whether a runner is going on with the run.
+    /// Whether a runner is going on with the run, or it is left to workers.
     pub running: bool,
 }
 
@@ -112,14 +112,22 @@ impl Run {
                 GateError::AlreadyAnswered { gate: gate.seq_id, event: Event::new(first.event, first.output) }.into()
             );
         }
-        self.ring()?;
-        let awaited = self.await_delivery(gate, &mut follower);
+        // A worker is called only if the answer cannot be journalled here, where the person's edits are.
+        if self.store.is_locked()? {
+            self.ring()?;
+        }
+        let awaited = self.await_delivery(gate, &mut follower, answer.resume);
         if matches!(&awaited, Err(error) if !matches!(error, Error::Gate(GateError::Refused(_)))) {
             self.forget_answer(&gate.branch_id, gate.seq_id)?;
         }
         let recorded = awaited?;
         let has_ended = follower.machine().outcome().is_some();
-        if recorded && answer.resume && !has_ended && !self.store.is_locked()? {
+        if recorded
+            && answer.resume
+            && !has_ended
+            && follower.state()? == RunState::Stopped
+            && !self.store.is_locked()?
+        {
             match self.resume_in_background(&Resume { branches: vec![gate.branch_id.clone()], retry: false }) {
                 // An embedding program resumes its own runs, and so does a runner that came between.
                 Err(Error::NoProgram { .. }) => {}
@@ -131,8 +139,8 @@ impl Run {
     }
 
     /// Waits for a live runner to journal the answer, or has it journalled. False if nobody here can.
-    fn await_delivery(&self, gate: &Gate, follower: &mut Follower) -> Result<bool> {
-        let (left, mut taken) = (Instant::now(), false);
+    fn await_delivery(&self, gate: &Gate, follower: &mut Follower, resume: bool) -> Result<bool> {
+        let (left, mut taken, mut has_called, mut may_have_come) = (Instant::now(), false, false, true);
         loop {
             let is_waiting = self.store.get(&gate.file(RESOLUTION), 0)?.is_some();
             follower.refresh(|_, record| {
@@ -155,7 +163,7 @@ impl Run {
                 if left.elapsed() > DELIVERY_PATIENCE {
                     return Ok(false);
                 }
-                if follower.state()? == super::RunState::Stopped
+                if follower.state()? == RunState::Stopped
                     && self.store.is_locked()?
                     && left.elapsed() > DELIVERY_PATIENCE / 10
                 {
@@ -169,7 +177,24 @@ impl Run {
             if pending.and_then(|pending| pending.deadline).is_some_and(|deadline| deadline <= clock::now()) {
                 return Err(GateError::Expired(gate.seq_id).into());
             }
+            if has_called {
+                match self.queued()? {
+                    Some(queued) if queued.has_worker && left.elapsed() < DELIVERY_PATIENCE => self.store.wait(GLANCE),
+                    // A worker may have come and gone since the log was read.
+                    None if std::mem::take(&mut may_have_come) => {}
+                    _ => return Ok(false),
+                }
+                continue;
+            }
             match self.record_answers(&gate.branch_id) {
+                Err(_) if follower.state()? == RunState::Waiting => {
+                    self.call()?;
+                    has_called = true;
+                }
+                Err(Error::NoProgram { .. }) if resume && self.has_workers() => {
+                    self.submit(vec![gate.branch_id.clone()], Vec::new())?;
+                    has_called = true;
+                }
                 Err(Error::NoProgram { .. }) => return Ok(false),
                 Err(_) if self.store.is_locked()? => {}
                 Err(Error::Store(StoreError::Locked(_))) => {}
@@ -215,7 +240,7 @@ impl Run {
     }
 
     fn answered(&self, branch: &Str, gate: Seq, state: StatePath, repeated: bool, recorded: bool) -> Result<Answered> {
-        let running = self.store.is_locked()?;
+        let running = self.store.is_locked()? || self.queued()?.is_some();
         Ok(Answered { run_id: self.id().into(), branch_id: branch.clone(), gate, state, repeated, recorded, running })
     }
 }

@@ -1,6 +1,6 @@
 //! A line's worth about each run.
 
-use super::{Run, RunState, names};
+use super::{Run, RunState, Waiting, names};
 use crate::{Error, Result};
 use hyperchart::Str;
 use hyperchart::log::{MAIN, Millis, Seq, StatePath};
@@ -20,6 +20,9 @@ pub struct Summary {
     pub chart_id: Option<Str>,
     /// How the branch stands.
     pub state: RunState,
+    /// What it waits for, if it is left to workers and has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
     /// The branch that was driven last.
     pub branch: Str,
     /// The branch's last record.
@@ -91,6 +94,7 @@ impl Summary {
         let machine = run.fold_fitting(&mut log, program, &self.branch, None)?.machine;
         self.chart_id = Some(program.chart().id.clone());
         self.state = run.state(&self.branch, machine.outcome())?;
+        self.waiting = run.waiting(self.state, &machine)?;
         self.at = machine.head().unwrap_or(0);
         let gates = machine.gates();
         self.gates = gates.iter().map(|gate| gate.attempt).collect();

@@ -6,10 +6,19 @@ mod file;
 mod memory;
 mod names;
 mod pins;
+#[cfg(feature = "postgres")]
+pub(crate) mod postgres;
+mod queue;
+mod secrets;
 
 pub use file::FileStore;
 pub use memory::{DiskFault, MemoryStore};
+pub(crate) use names::{OBJECTS, object as object_name};
 pub(crate) use pins::Pinning;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
+pub use queue::{Order, Queue, Queued};
+pub use secrets::without_password;
 
 use hyperchart::log::Pin;
 use std::io::{self, BufRead, Read};
@@ -33,6 +42,11 @@ pub trait Store: Send + Sync {
 
     /// The id of every run, oldest first.
     fn ids(&self) -> Stored<Vec<String>>;
+
+    /// Tells this store from every other, however it was reached.
+    fn name(&self) -> String {
+        format!("{self:p}")
+    }
 }
 
 /// One run's log, documents and pinned files.
@@ -79,6 +93,35 @@ pub trait RunStore: Send + Sync {
 
     /// Pinned content. Reading it to the end fails if it does not match the pin.
     fn get_object(&self, pin: &Pin) -> Stored<Box<dyn Read + Send>>;
+
+    /// The pin of all the content that is kept.
+    fn objects(&self) -> Stored<Vec<Pin>> {
+        let mut pins = Vec::new();
+        for folder in self.list(names::OBJECTS)? {
+            for file in self.list(&format!("{}/{folder}", names::OBJECTS))? {
+                let hash = format!("{folder}{file}");
+                let size = self.size(&names::object(&hash)?)?;
+                pins.extend(size.map(|size| Pin { hash: hash.into(), size }));
+            }
+        }
+        Ok(pins)
+    }
+
+    /// A document's length, or `None` if there is no such document.
+    fn size(&self, name: &str) -> Stored<Option<u64>> {
+        Ok(self.get(name, 0)?.map(|bytes| bytes.len() as u64))
+    }
+
+    /// The way to hand the run to workers, if the store has any.
+    fn queue(&self) -> Option<&dyn Queue> {
+        None
+    }
+
+    /// For the run's writer: returns when it should look for what others have left, or fails if it has lost its lock.
+    fn await_call(&self) -> Stored<()> {
+        self.wait(Duration::from_secs(1));
+        Ok(())
+    }
 
     /// Returns when the run may have changed, and at the latest after `timeout`.
     fn wait(&self, timeout: Duration);
@@ -132,6 +175,23 @@ pub enum StoreError {
     /// A write or a sync has failed, so what the log holds is unknown.
     #[error("an earlier write to the log of run {0} failed; fix the cause, then resume the run")]
     Stopped(String),
+    /// The writer could not show in time that it was alive, so the run may have another.
+    #[error("the lease on run {0} has lapsed, because the database was out of reach or this process was frozen")]
+    Lapsed(String),
+    /// A store's URL, or a setting in it, is wrong.
+    #[error("the store's URL is not valid: {0}")]
+    BadUrl(String),
+    /// This program was built without a feature that the store needs.
+    #[error("this program was built without `{0}`; in its Cargo.toml, add `features = [\"{0}\"]` to hyperchart-runner")]
+    NeedsFeature(&'static str),
+    /// A server cannot be reached, or refused.
+    #[error("cannot use {server}: {reason}")]
+    Server {
+        /// Its address, with no password.
+        server: String,
+        /// What went wrong.
+        reason: String,
+    },
     /// There is no default place for runs.
     #[error("cannot find your home directory; set HYPERCHART_HOME to where runs should be kept")]
     NoHome,

@@ -4,6 +4,9 @@ use super::{StoreError, Stored};
 
 pub(super) const LOG: &str = "log.jsonl";
 
+/// The folder of pinned content, in a store that keeps it among the documents.
+pub(crate) const OBJECTS: &str = "artifact_store/objects";
+
 /// Starts the name of each file that a store keeps for itself, which no document can have.
 pub(super) const PRIVATE: &str = ".hyperchart-";
 
@@ -29,7 +32,7 @@ pub(super) fn folder(name: &str) -> Stored<&str> {
 }
 
 /// Where the content with this SHA-256 is kept.
-pub(super) fn object(hash: &str) -> Stored<String> {
+pub(crate) fn object(hash: &str) -> Stored<String> {
     checked(hash, hash.len() == 64 && hash.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')))?;
-    Ok(format!("artifact_store/objects/{}/{}", &hash[..2], &hash[2..]))
+    Ok(format!("{OBJECTS}/{}/{}", &hash[..2], &hash[2..]))
 }

@@ -32,12 +32,12 @@ pub(super) fn inside(dir: &Path, name: &str) -> Stored<PathBuf> {
     Ok(path)
 }
 
-pub(super) fn real_path(path: &Path) -> Stored<PathBuf> {
+pub(in crate::store) fn real_path(path: &Path) -> Stored<PathBuf> {
     fs::canonicalize(path).map_err(StoreError::io("find", path))
 }
 
 /// Options that follow no link and make a private file.
-pub(super) fn options() -> OpenOptions {
+pub(in crate::store) fn options() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600).custom_flags(OFlags::NOFOLLOW.bits().cast_signed());
     options
@@ -58,7 +58,7 @@ pub(super) fn read(path: &Path, offset: u64) -> Stored<Option<Vec<u8>>> {
 }
 
 /// Makes `dir` and what is missing above it, and says how many directories that was.
-pub(super) fn make_dirs(dir: &Path) -> Stored<usize> {
+pub(in crate::store) fn make_dirs(dir: &Path) -> Stored<usize> {
     let missing = dir.ancestors().take_while(|dir| !dir.as_os_str().is_empty() && !dir.exists()).count();
     DirBuilder::new().recursive(true).mode(0o700).create(dir).map_err(StoreError::io("create", dir))?;
     Ok(missing)
@@ -77,7 +77,7 @@ pub(super) fn sync_parent(dir: &Path) -> Stored<()> {
 }
 
 /// Every name in `dir` that is text, sorted.
-pub(super) fn entries(dir: &Path) -> Stored<Vec<String>> {
+pub(in crate::store) fn entries(dir: &Path) -> Stored<Vec<String>> {
     let listed = fs::read_dir(dir).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
     let entries = if_found(listed, "list", dir)?.unwrap_or_default();
     let mut names: Vec<_> = entries.iter().filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -93,7 +93,7 @@ pub(super) fn list(dir: &Path) -> Stored<Vec<String>> {
 }
 
 /// Removes a file, a folder or a link, but never what a link leads to.
-pub(super) fn remove(path: &Path) -> Stored<()> {
+pub(in crate::store) fn remove(path: &Path) -> Stored<()> {
     let is_dir = kind(path)?.is_some_and(|kind| kind.is_dir());
     if_found(if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) }, "remove", path).map(drop)
 }

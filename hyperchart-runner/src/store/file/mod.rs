@@ -4,7 +4,7 @@
 //! the first to be deleted. So a crash in either leaves no run, and never part of one. A run that
 //! has lost its log in some other way still counts, so that it can be shown as damaged and deleted.
 
-mod disk;
+pub(super) mod disk;
 mod journal;
 mod lock;
 mod run;
@@ -77,6 +77,12 @@ impl FileStore {
         disk::sync_dir(&self.runs_dir)
     }
 
+    /// Whether deleting `run` removes what is called `name` at the top of its directory.
+    pub(crate) fn deletes(&self, run: &dyn RunStore, name: &str) -> bool {
+        let place = fs::canonicalize(&self.runs_dir).map(|runs| runs.join(run.id()));
+        run::OWNED.contains(&name) || place.is_ok_and(|place| place == run.local_dir())
+    }
+
     fn run(&self, dir: PathBuf, id: &str) -> FileRun {
         FileRun::new(id, dir, self.runs_dir.join(id))
     }
@@ -106,6 +112,11 @@ impl Store for FileStore {
         // One entry that cannot be read must not hide the others.
         ids.retain(|id| self.finds(id).unwrap_or(false));
         Ok(ids)
+    }
+
+    fn name(&self) -> String {
+        _ = disk::make_dirs(&self.runs_dir);
+        disk::real_path(&self.runs_dir).as_ref().unwrap_or(&self.runs_dir).display().to_string()
     }
 }
 

@@ -17,11 +17,12 @@ use tempfile::NamedTempFile;
 pub(super) const NEW_LOG: &str = ".hyperchart-new-log";
 
 /// What a run owns, besides its log and the store's own files, in a directory that the user chose.
-const OWNED: [&str; 12] = [
+pub(super) const OWNED: [&str; 13] = [
     "artifact_store",
     "chart-revisions",
     "chart.json",
     "meta.json",
+    "moving.json",
     "processes.lock",
     "runner.config.json",
     "runner.stderr.log",
@@ -181,6 +182,11 @@ impl RunStore for FileRun {
 
     fn get(&self, name: &str, offset: u64) -> Stored<Option<Vec<u8>>> {
         disk::read(&disk::inside(&self.dir, names::document(name)?)?, offset)
+    }
+
+    fn size(&self, name: &str) -> Stored<Option<u64>> {
+        let path = disk::inside(&self.dir, names::document(name)?)?;
+        Ok(disk::if_found(path.metadata(), "read", &path)?.filter(|found| found.is_file()).map(|file| file.len()))
     }
 
     fn put(&self, name: &str, mut bytes: &[u8], durability: Durability) -> Stored<()> {

@@ -1,0 +1,53 @@
+//! Keeps a working directory in step with a run that goes from machine to machine.
+
+use super::{Run, names};
+use crate::Result;
+use crate::platform::host_name;
+use crate::store::Durability;
+use crate::workspace::Workspace;
+use hyperchart::Str;
+use hyperchart::machine::Machine;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+/// Tells a directory from every other, even from one at the same path on a machine of the same name.
+fn identity(dir: &Path) -> Vec<u8> {
+    let found = dir.metadata().ok();
+    let (inode, born) = (found.as_ref().map(MetadataExt::ino), found.and_then(|found| found.created().ok()));
+    let born = born.and_then(|born| born.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+    format!("{} {} {} {}\n", host_name(), dir.display(), inode.unwrap_or(0), born.as_nanos()).into_bytes()
+}
+
+/// The files of open gates that were changed after the question was put.
+fn edits_for_gates(machine: &Machine, dir: &Path) -> Vec<Str> {
+    let mut edited = Vec::new();
+    for pending in machine.pending_views(usize::MAX).into_iter().filter(|pending| pending.gate.is_some()) {
+        let asked = UNIX_EPOCH + Duration::from_millis(pending.started_at + 1);
+        let is_newer =
+            |path: &Str| dir.join(path.as_str()).metadata().and_then(|file| file.modified()).is_ok_and(|at| at > asked);
+        edited.extend(machine.job_of(&pending.state).into_iter().flat_map(|job| job.artifacts).filter(is_newer));
+    }
+    edited
+}
+
+impl Run {
+    /// Notes that `dir` has the branch's latest files. The caller holds the lock.
+    pub(crate) fn note_place(&self, branch: &str, dir: &Path) -> Result<()> {
+        if self.has_workers() {
+            self.store.put(&names::place(branch), &identity(dir), Durability::Cached)?;
+        }
+        Ok(())
+    }
+
+    /// Puts the pinned files back if the branch last worked somewhere else, saving what they displace.
+    pub(crate) fn arrive(&self, branch: &str, machine: &Machine, workspace: &Workspace) -> Result<()> {
+        let dir = workspace.dir();
+        if !self.has_workers() || self.store.get(&names::place(branch), 0)? == Some(identity(dir)) {
+            return Ok(());
+        }
+        let (mut pins, edited) = (machine.pins(), edits_for_gates(machine, dir));
+        pins.retain(|(path, _)| !edited.contains(path));
+        self.restore_pins(branch, workspace, pins).map(drop)
+    }
+}

@@ -1,0 +1,59 @@
+//! Commits the appends of all of a process's runs together: whatever arrives during one commit shares the next.
+
+use super::database::{Database, PAUSE};
+use crate::store::Stored;
+use std::collections::HashSet;
+use tokio::sync::{mpsc, oneshot};
+
+/// A commit takes no more appends once it holds this much.
+const BATCH_BYTES: usize = 8 << 20;
+
+/// The fence: a row is added only under the run's present lock, at the log's present end. If the log
+/// already ends after it, this is a repeat of a commit whose answer was lost.
+const APPEND: &str = "
+    with fenced as (
+        update runs set log_length = new.start + length(new.bytes)
+        from unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) as new (run, tenure, start, bytes)
+        where key = new.run and lease + 0 = $1 and runs.tenure = new.tenure
+            and log_length in (new.start, new.start + length(new.bytes))
+            and exists (select from leases where id = $1 and expires > now())
+        returning new.run, new.start, new.bytes
+    ), added as (
+        insert into log select * from fenced on conflict do nothing
+    )
+    select run from fenced";
+
+pub(super) struct Append {
+    pub run: i64,
+    pub tenure: i64,
+    pub start: i64,
+    pub bytes: Vec<u8>,
+    /// Hears whether it passed the fence.
+    pub done: oneshot::Sender<Stored<bool>>,
+}
+
+/// Tries for as long as it takes, since the lapse of the lease ends it.
+pub(super) async fn serve(database: &Database, lease: i64, mut inbox: mpsc::UnboundedReceiver<Append>) {
+    let mut connection = None;
+    while let Some(first) = inbox.recv().await {
+        let (mut size, mut batch) = (first.bytes.len(), vec![first]);
+        while size < BATCH_BYTES
+            && let Ok(next) = inbox.try_recv()
+        {
+            size += next.bytes.len();
+            batch.push(next);
+        }
+        let column = |of: fn(&Append) -> i64| batch.iter().map(of).collect::<Vec<_>>();
+        let (runs, tenures, starts) = (column(|one| one.run), column(|one| one.tenure), column(|one| one.start));
+        let bytes: Vec<_> = batch.iter().map(|one| &one.bytes[..]).collect();
+        let outcome = loop {
+            match database.ask_on(&mut connection, APPEND, &[&lease, &runs, &tenures, &starts, &bytes]).await {
+                Err(failure) if failure.may_pass() => tokio::time::sleep(PAUSE).await,
+                outcome => break outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>()),
+            }
+        };
+        for Append { run, done, .. } in batch {
+            _ = done.send(outcome.as_ref().map(|passed| passed.contains(&run)).map_err(|why| database.explain(why)));
+        }
+    }
+}

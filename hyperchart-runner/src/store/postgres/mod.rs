@@ -1,0 +1,136 @@
+//! Runs in PostgreSQL, shared by many machines.
+//!
+//! The database does all the coordination. A process holds one lease, a run names the lease of its
+//! writer, and every write says under which lease it is made.
+
+mod appender;
+mod claims;
+mod database;
+mod documents;
+mod lease;
+mod objects;
+mod pages;
+mod queue;
+mod run;
+mod schema;
+mod settings;
+mod tenure;
+mod tls;
+
+pub(crate) use claims::{Claim, Claims};
+
+use super::file::disk;
+use super::{Created, RunStore, Store, StoreError, Stored, names};
+use database::{Database, Params, held};
+use lease::{Lease, Offer};
+use run::PostgresRun;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use tenure::{PostgresJournal, Ticket};
+use tokio::sync::Notify;
+
+/// Gives the run's key, also if this is a repeat of the request that made it.
+const CREATE: &str = "
+    with made as (
+        insert into runs (id, lease, tenure, log_length) values ($1, $2, $3, length($4::bytea))
+        on conflict do nothing returning key
+    ), logged as (
+        insert into log select key, 0, $4 from made where length($4) > 0
+    ), kept as (
+        insert into documents select key, name, 0, 0, bytes from made, unnest($5::text[], $6::bytea[]) as new (name, bytes)
+    )
+    select key from made union all select key from runs where id = $1 and lease = $2 and tenure = $3";
+
+/// The runs in a PostgreSQL database. Clones share their connections, of which there are at most six.
+#[derive(Clone)]
+pub struct PostgresStore(Arc<Site>);
+
+/// This process's share in a store.
+struct Site {
+    database: Arc<Database>,
+    /// Holds a directory for each run that has been written here.
+    dir: PathBuf,
+    /// Taken when it is first needed, so that readers write nothing.
+    lease: Mutex<Option<Arc<Lease>>>,
+    offer: Offer,
+    work: Arc<Notify>,
+}
+
+impl PostgresStore {
+    /// Connects to `postgres://USER:PASSWORD@HOST/DATABASE`, and makes the tables if they are not there.
+    ///
+    /// What programs need as real files is kept under `local_dir`.
+    pub fn connect(url: &str, local_dir: &Path) -> Stored<Self> {
+        let database = Database::new(url)?;
+        let dir = local_dir.join(names::run_id(&database.block_on(schema::prepare(&database))?)?);
+        disk::make_dirs(&dir)?;
+        let site = Site::new(Arc::new(database), disk::real_path(&dir)?, Offer::default());
+        Lease::end_dead(&site.database, &site.witnesses())?;
+        Ok(Self(site))
+    }
+
+    /// `postgres`, beside the [directory of runs](super::FileStore::default_dir).
+    pub fn default_dir() -> Stored<PathBuf> {
+        Ok(super::FileStore::default_dir()?.with_file_name("postgres"))
+    }
+}
+
+impl Site {
+    fn new(database: Arc<Database>, dir: PathBuf, offer: Offer) -> Arc<Self> {
+        Arc::new(Self { database, dir, lease: Mutex::default(), offer, work: Arc::default() })
+    }
+
+    /// Holds a locked file for each lease that was taken on this machine.
+    fn witnesses(&self) -> PathBuf {
+        self.dir.join(format!("{}leases", names::PRIVATE))
+    }
+
+    fn lease(&self) -> Stored<Arc<Lease>> {
+        let mut present = held(&self.lease);
+        loop {
+            if let Some(lease) = present.as_ref().filter(|lease| !lease.state.has_lapsed()) {
+                return Ok(lease.clone());
+            }
+            *present = Some(Lease::take(&self.database, &self.witnesses(), &self.offer, self.work.clone())?);
+        }
+    }
+}
+
+impl Store for PostgresStore {
+    fn create(&self, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> Stored<Created> {
+        names::run_id(id)?;
+        let names = documents.iter().map(|(name, _)| names::document(name)).collect::<Stored<Vec<_>>>()?;
+        let contents: Vec<_> = documents.iter().map(|(_, bytes)| *bytes).collect();
+        let ticket = Ticket::new(&self.0.lease()?);
+        let params: Params = &[&id, &ticket.lease.id, &ticket.number, &log, &names, &contents];
+        let made = self.0.database.query(CREATE, params)?.pop().ok_or_else(|| StoreError::Exists(id.into()))?;
+        let run = PostgresRun::new(&self.0, made.get(0), id);
+        let hold = run.begin(ticket)?;
+        Ok((Arc::new(run), PostgresJournal::boxed(hold, log.len() as i64)))
+    }
+
+    fn open(&self, id: &str) -> Stored<Arc<dyn RunStore>> {
+        let missing = || StoreError::NoSuchRun(id.into());
+        names::run_id(id).map_err(|_| missing())?;
+        let found = self.0.database.query("select key from runs where id = $1", &[&id])?.pop().ok_or_else(missing)?;
+        Ok(Arc::new(PostgresRun::new(&self.0, found.get(0), id)))
+    }
+
+    fn ids(&self) -> Stored<Vec<String>> {
+        Ok(self.0.database.query("select id from runs order by id", &[])?.iter().map(|row| row.get(0)).collect())
+    }
+
+    fn name(&self) -> String {
+        self.0.dir.file_name().unwrap_or_default().display().to_string()
+    }
+}
+
+/// A number that no other process will choose. The keys of a `RandomState` come from the system.
+fn token() -> i64 {
+    (RandomState::new().hash_one(()) >> 1).cast_signed()
+}
+
+fn signed(number: u64) -> i64 {
+    number.min(1 << 62).cast_signed()
+}

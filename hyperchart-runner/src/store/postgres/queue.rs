@@ -1,0 +1,63 @@
+//! Leaving a run to the workers.
+
+use super::run::PostgresRun;
+use crate::store::{Order, Queue, Queued, Stored};
+use hyperchart::Str;
+use tokio_postgres::Row;
+
+const SUBMIT: &str = "
+    with seen as (
+        insert into revisions (hash, chart) select $3, $2 where $3::text is not null on conflict do nothing
+    )
+    update runs set chart = $2, revision = $3, due = least(due, now()), called = true, refused_by = '{}', refusal = null,
+        branches = branches || array(select unnest($4::text[]) except select unnest(branches)),
+        retry = array(select unnest($5::text[]) union select unnest(retry))
+    where key = $1 returning pg_notify(current_schema(), '')::text";
+
+const WITHDRAW: &str =
+    "update runs set branches = null, retry = '{}', due = null where key = $1 and branches is not null returning key";
+
+const QUEUED: &str = "
+    select chart, revision, branches, retry, due <= now(), (extract(epoch from due) * 1000)::bigint,
+        exists (select from leases where expires > now() and may_take(runs, leases)), refusal
+    from runs where key = $1 and branches is not null";
+
+const CALL: &str = "
+    update runs set called = true, due = case when branches is not null then least(due, now()) end where key = $1
+    returning pg_notify(current_schema(), case when lease is null then '' else key::text end)::text";
+
+pub(super) fn texts(names: &[Str]) -> Vec<&str> {
+    names.iter().map(Str::as_str).collect()
+}
+
+/// The order in a row's first four columns.
+pub(super) fn order_in(row: &Row) -> Order {
+    let names = |column| row.get::<_, Vec<&str>>(column).into_iter().map(Str::from).collect();
+    Order { chart: row.get::<_, &str>(0).into(), revision: row.get(1), branches: names(2), retry: names(3) }
+}
+
+impl Queue for PostgresRun {
+    fn submit(&self, order: &Order) -> Stored<()> {
+        let (branches, retry) = (texts(&order.branches), texts(&order.retry));
+        let rows = self.query(SUBMIT, &[&order.chart.as_str(), &order.revision, &branches, &retry])?;
+        rows.first().map(drop).ok_or_else(|| self.missing())
+    }
+
+    fn withdraw(&self) -> Stored<bool> {
+        Ok(!self.query(WITHDRAW, &[])?.is_empty())
+    }
+
+    fn queued(&self) -> Stored<Option<Queued>> {
+        Ok(self.query(QUEUED, &[])?.pop().map(|row| Queued {
+            order: order_in(&row),
+            is_due: row.get::<_, Option<bool>>(4).unwrap_or(false),
+            due_at: row.get::<_, Option<i64>>(5).map(i64::cast_unsigned),
+            has_worker: row.get(6),
+            refusal: row.get(7),
+        }))
+    }
+
+    fn call(&self) -> Stored<()> {
+        self.query(CALL, &[]).map(drop)
+    }
+}

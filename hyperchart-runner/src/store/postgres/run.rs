@@ -1,0 +1,193 @@
+//! One run's rows.
+
+use super::database::{Params, held};
+use super::lease::REAP;
+use super::pages::{Page, Pages};
+use super::tenure::{Hold, PostgresJournal, Tenure, Ticket};
+use super::{Site, documents, signed, token};
+use crate::store::file::disk;
+use crate::store::{Durability, Journal, Queue, RunStore, StoreError, Stored, names};
+use hyperchart::log::Pin;
+use std::io::{BufRead, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use tokio_postgres::Row;
+
+/// Appends notify nobody, since that would make all of a database's commits wait for each other.
+const READER_POLL: Duration = Duration::from_millis(100);
+
+/// The rows that begin within a megabyte of byte `$2`, and the one that holds it.
+const READ_LOG: &str = "
+    select log_length, (
+        select string_agg(substring(bytes from greatest($2 - start, 0)::int + 1), '' order by start) from log
+        where run = $1 and $2 < log_length and start < $2 + 1048576
+            and start >= (select max(start) from log where run = $1 and start <= $2)
+    ) from runs where key = $1";
+
+const LOCK: &str = "
+    with taken as (
+        update runs set lease = $2, tenure = $3 where key = $1 and (lease is null or lease = $2 and tenure = $3)
+        returning log_length
+    )
+    select (select log_length from taken) from runs where key = $1";
+
+const IS_LOCKED: &str = "select from runs join leases on leases.id = lease where key = $1 and expires > now()";
+
+#[derive(Clone)]
+pub(super) struct PostgresRun {
+    pub site: Arc<Site>,
+    pub key: i64,
+    id: String,
+    dir: PathBuf,
+    /// The last lock that was taken through this handle. It fences the handle's other writes too.
+    tenure: Arc<Mutex<Option<Arc<Tenure>>>>,
+    /// A lock that a worker has claimed and not yet used.
+    pub claimed: Arc<Mutex<Option<Box<dyn Journal>>>>,
+}
+
+impl PostgresRun {
+    pub fn new(site: &Arc<Site>, key: i64, id: &str) -> Self {
+        let (tenure, claimed) = Default::default();
+        Self { site: site.clone(), key, id: id.into(), dir: site.dir.join(id), tenure, claimed }
+    }
+
+    /// Starts to use a lock that the database has granted.
+    pub fn begin(&self, ticket: Ticket) -> Stored<Arc<Hold>> {
+        let hold = Arc::new(ticket.granted(self.key, &self.id));
+        *held(&self.tenure) = Some(hold.0.clone());
+        disk::make_dirs(&self.dir)?;
+        Ok(hold)
+    }
+
+    pub fn missing(&self) -> StoreError {
+        StoreError::NoSuchRun(self.id.clone())
+    }
+
+    fn tenure(&self) -> Option<Arc<Tenure>> {
+        held(&self.tenure).clone().filter(|tenure| !tenure.is_released())
+    }
+
+    /// A writer waits for as long as its lease lasts, and no longer, so that it can end its actions in time.
+    pub fn query(&self, sql: &'static str, more: Params<'_>) -> Stored<Vec<Row>> {
+        let params = [&[&self.key as _], more].concat();
+        self.tenure().map_or_else(|| self.site.database.query(sql, &params), |tenure| tenure.query(sql, &params))
+    }
+
+    /// Runs a statement that starts with [`documents::writing`].
+    pub fn write(&self, sql: &'static str, durability: Durability, more: Params<'_>) -> Stored<Row> {
+        let tenure = self.tenure();
+        let (lease, number) = tenure.as_ref().map(|tenure| (tenure.ticket.lease.id, tenure.ticket.number)).unzip();
+        let fence: Params = &[&lease, &number, &(durability == Durability::Synced)];
+        let row = self.query(sql, &[fence, more].concat())?.pop();
+        row.ok_or_else(|| tenure.map_or_else(|| self.missing(), |tenure| tenure.lapsed()))
+    }
+
+    fn log_page(&self, offset: &mut i64) -> Stored<Page> {
+        let row = self.query(READ_LOG, &[offset])?.pop().ok_or_else(|| self.missing())?;
+        let bytes = row.get::<_, Option<Vec<u8>>>(1).unwrap_or_default();
+        *offset += bytes.len() as i64;
+        let has_more = !bytes.is_empty() && *offset < row.get(0);
+        Ok((bytes, has_more))
+    }
+}
+
+impl RunStore for PostgresRun {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn local_dir(&self) -> &Path {
+        &self.dir
+    }
+
+    fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
+        let (run, mut offset) = (self.clone(), signed(offset));
+        Ok(Box::new(Pages::new(self.log_page(&mut offset)?, move || run.log_page(&mut offset))))
+    }
+
+    fn lock(&self) -> Stored<Box<dyn Journal>> {
+        if let Some(journal) = held(&self.claimed).take() {
+            return Ok(journal);
+        }
+        let (ticket, database) = (Ticket::new(&self.site.lease()?), &self.site.database);
+        database.query(REAP, &[])?;
+        let row = database.query(LOCK, &[&self.key, &ticket.lease.id, &ticket.number])?.pop();
+        let length = row.ok_or_else(|| self.missing())?.get::<_, Option<i64>>(0);
+        let length = length.ok_or_else(|| StoreError::Locked(self.id.clone()))?;
+        Ok(PostgresJournal::boxed(self.begin(ticket)?, length))
+    }
+
+    fn is_locked(&self) -> Stored<bool> {
+        // A claim keeps others out, and not the worker that has it.
+        let is_ours = held(&self.claimed).is_some();
+        Ok(!is_ours && !self.query(IS_LOCKED, &[])?.is_empty())
+    }
+
+    fn get(&self, name: &str, offset: u64) -> Stored<Option<Vec<u8>>> {
+        Ok(self.query(documents::GET, &[&names::document(name)?, &signed(offset)])?.pop().and_then(|row| row.get(0)))
+    }
+
+    fn size(&self, name: &str) -> Stored<Option<u64>> {
+        let size = self.query(documents::SIZE, &[&names::document(name)?])?.pop().and_then(|row| row.get(0));
+        Ok(size.map(i64::cast_unsigned))
+    }
+
+    fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> Stored<()> {
+        self.write(documents::PUT, durability, &[&names::document(name)?, &bytes]).map(drop)
+    }
+
+    fn put_new(&self, name: &str, bytes: &[u8]) -> Stored<bool> {
+        Ok(self.write(documents::PUT_NEW, Durability::Synced, &[&names::document(name)?, &bytes, &token()])?.get(0))
+    }
+
+    fn append(&self, name: &str, bytes: &[u8]) -> Stored<()> {
+        let params: Params = &[&names::document(name)?, &bytes, &token()];
+        while !self.write(documents::APPEND, Durability::Cached, params)?.get::<_, bool>(0) {}
+        Ok(())
+    }
+
+    fn remove(&self, name: &str) -> Stored<()> {
+        self.write(documents::REMOVE, Durability::Cached, &[&names::document(name)?]).map(drop)
+    }
+
+    fn list(&self, folder: &str) -> Stored<Vec<String>> {
+        let (from, to) = match names::folder(folder)? {
+            "" => (String::new(), char::MAX.to_string()),
+            folder => (format!("{folder}/"), format!("{folder}0")),
+        };
+        Ok(self.query(documents::LIST, &[&from, &to])?.iter().map(|row| row.get(0)).collect())
+    }
+
+    fn put_object(&self, content: &mut dyn Read) -> Stored<Pin> {
+        self.keep_object(content)
+    }
+
+    fn get_object(&self, pin: &Pin) -> Stored<Box<dyn Read + Send>> {
+        self.read_object(pin)
+    }
+
+    fn objects(&self) -> Stored<Vec<Pin>> {
+        let rows = self.query("select hash, size from objects where run = $1 and part = 0 order by hash", &[])?;
+        let pin = |row: &Row| Pin { hash: row.get::<_, &str>(0).into(), size: row.get::<_, i64>(1).cast_unsigned() };
+        Ok(rows.iter().map(pin).collect())
+    }
+
+    fn queue(&self) -> Option<&dyn Queue> {
+        Some(self)
+    }
+
+    fn await_call(&self) -> Stored<()> {
+        self.tenure().map_or(Ok(()), |tenure| tenure.await_call())
+    }
+
+    fn wait(&self, timeout: Duration) {
+        std::thread::sleep(timeout.min(READER_POLL));
+    }
+
+    fn delete(&self) -> Stored<()> {
+        let _lock = self.lock()?;
+        self.query("delete from runs where key = $1", &[])?;
+        disk::remove(&self.dir)
+    }
+}

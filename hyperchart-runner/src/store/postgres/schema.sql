@@ -1,0 +1,93 @@
+-- One row: the layout of these tables, and a name that no other store has.
+create table hyperchart_store (
+    version integer not null,
+    identity text not null default md5(random()::text || clock_timestamp()::text)
+);
+insert into hyperchart_store (version) values (1);
+
+-- One row for each process that writes runs. Deleting it frees them.
+create table leases (
+    id bigint primary key,
+    host text not null,
+    pid bigint not null,
+    expires timestamptz not null,
+    -- What a worker offers: its name, the revisions that it was built with, and whether it takes chart.json runs.
+    worker bigint,
+    revisions text[] not null,
+    takes_json boolean not null
+);
+
+-- The revisions of compiled charts, in the order in which they were first seen.
+create table revisions (
+    hash text primary key,
+    chart text not null,
+    age bigint generated always as identity
+);
+
+create table runs (
+    key bigint generated always as identity primary key,
+    id text collate "C" not null unique,
+    log_length bigint not null,
+    -- The writer: its process, and which of that process's locks this is.
+    lease bigint references leases on delete set null,
+    tenure bigint,
+    -- The order for workers. There is one exactly when `branches` is not null.
+    branches text[],
+    retry text[] not null default '{}',
+    chart text,
+    revision text,
+    -- When it next needs a worker; null if only a person can move it.
+    due timestamptz,
+    -- Whether anything has been left for it since a worker took it.
+    called boolean not null default false,
+    refused_by bigint[] not null default '{}',
+    refusal text
+) with (fillfactor = 50);
+create index on runs (due) where due is not null;
+create index on runs (lease) where lease is not null;
+
+-- log.jsonl, one row for each append. Bytes, since jsonb would reorder keys and refuse \u0000.
+create table log (
+    run bigint references runs on delete cascade,
+    start bigint,
+    bytes bytea not null,
+    primary key (run, start)
+);
+
+-- Part 0, and what has been appended to it. `token` lets a repeated request find its own work.
+create table documents (
+    run bigint references runs on delete cascade,
+    name text collate "C",
+    part bigint,
+    token bigint not null,
+    bytes bytea not null,
+    primary key (run, name, part)
+);
+
+-- Pinned files. Part 0 is written last, and has the `location` of content that is kept elsewhere.
+create table objects (
+    run bigint references runs on delete cascade,
+    hash text collate "C",
+    part bigint,
+    size bigint not null,
+    bytes bytea not null,
+    location text,
+    primary key (run, hash, part)
+);
+
+-- Whether a worker with this offer may take a run. It moves a run only to a newer revision, and only
+-- once no worker has the run's own, so a run never goes back and forth between two.
+create function may_take(run runs, offer leases) returns boolean language sql stable as $$
+    select offer.worker is not null and offer.worker <> all(run.refused_by) and case
+        when run.revision is null then offer.takes_json
+        when run.revision = any(offer.revisions) then true
+        else exists (
+            select from revisions ours, revisions theirs
+            where ours.hash = any(offer.revisions) and theirs.hash = run.revision
+                and ours.chart = theirs.chart and ours.age > theirs.age
+        ) and not exists (
+            select from leases
+            where run.revision = any(revisions) and expires > now() and worker <> all(run.refused_by)
+        )
+    end
+$$;

@@ -1,0 +1,166 @@
+//! Drives the runs that are left to workers in a PostgreSQL store.
+
+mod shift;
+
+use crate::agents::AgentOptions;
+use crate::jobs::blocking;
+use crate::store::PostgresStore;
+use crate::store::postgres::Claims;
+use crate::{Options, Result, Runnable, Runner};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+/// Runs are taken a few at a time, so that idle workers share a burst.
+const HANDFUL: usize = 8;
+
+/// How often an idle worker looks, in case a notification was lost.
+const SLOW_POLL: Duration = Duration::from_secs(10);
+
+/// The pause after a failure, and the shortest between two looks that nothing asked for.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+
+/// Actions get five seconds to end. After this long, what is left is a function that blocks.
+const STOP_PATIENCE: Duration = Duration::from_secs(8);
+
+/// Claims the runs of the charts that it has, and drives each until it ends or can only wait.
+pub struct Worker {
+    store: PostgresStore,
+    charts: Vec<Runnable>,
+    takes_json: bool,
+    max_runs: NonZeroUsize,
+    options: Options,
+    jobs: Option<Handle>,
+    log: Box<dyn Fn(&str) + Send + Sync>,
+}
+
+impl Worker {
+    /// How many runs a worker drives at once by default.
+    pub const MAX_RUNS: NonZeroUsize = NonZeroUsize::new(100).unwrap();
+
+    /// A worker for the store at `url`, with no chart yet. This blocks.
+    pub fn connect(url: &str) -> Result<Self> {
+        Ok(Self::new(PostgresStore::connect(url, &PostgresStore::default_dir()?)?))
+    }
+
+    /// A worker for `store`, with no chart yet.
+    pub fn new(store: PostgresStore) -> Self {
+        let (charts, options, log) = (Vec::new(), Options::default(), Box::new(|line: &str| tracing::info!("{line}")));
+        Self { store, charts, takes_json: false, max_runs: Self::MAX_RUNS, options, jobs: None, log }
+    }
+
+    /// Also takes the runs of `C`.
+    pub fn chart<C: hyperchart::Chart>(self) -> Self {
+        self.compiled(Runnable::of::<C>())
+    }
+
+    pub(crate) fn compiled(mut self, chart: Runnable) -> Self {
+        self.charts.push(chart);
+        self
+    }
+
+    /// Also takes every run of a `chart.json`, which brings its chart with it.
+    pub fn json_charts(self) -> Self {
+        Self { takes_json: true, ..self }
+    }
+
+    /// Drives at most this many runs at once.
+    pub fn max_runs(self, max_runs: NonZeroUsize) -> Self {
+        Self { max_runs, ..self }
+    }
+
+    /// Gives every run the agent driver of `options`, if it has one. All other choices are each run's own.
+    pub fn options(self, options: Options) -> Self {
+        let agent = AgentOptions { driver: options.agent.driver, ..AgentOptions::default() };
+        Self { options: Options { agent, ..Options::default() }, ..self }
+    }
+
+    /// Runs actions on `runtime`, and not on the one that [`run_until`](Self::run_until) is called on.
+    pub fn jobs_on(self, runtime: Handle) -> Self {
+        Self { jobs: Some(runtime), ..self }
+    }
+
+    /// Tells `log` what becomes of each run, in a line. By default these are `tracing` events.
+    pub fn log_to(self, log: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { log: Box::new(log), ..self }
+    }
+
+    /// Works until `shutdown` is ready, then ends its runs' actions and hands the runs back.
+    ///
+    /// Once it has started, it outlasts any failure of the database.
+    pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<()> {
+        let (store, takes_json) = (self.store.clone(), self.takes_json);
+        let revision = |chart: &Runnable| Ok((chart.chart().id.to_string(), chart.revision()?));
+        let compiled = self.charts.iter().map(revision).collect::<Result<Vec<_>>>()?;
+        let revisions = compiled.iter().map(|(_, revision)| revision.clone()).collect();
+        let claims = blocking(move || Claims::open(&store, compiled, takes_json)).await?;
+        let crew = Arc::new(Crew {
+            runner: Runner::with_store(Arc::new(self.store.clone())),
+            jobs: self.jobs.clone().unwrap_or_else(Handle::current),
+            leaving: watch::Sender::new(false),
+            revisions,
+            worker: self,
+        });
+        crew.say("waiting for runs");
+        let mut shifts = JoinSet::new();
+        tokio::select! {
+            () = shutdown => {}
+            () = crew.take_runs(&claims, &mut shifts) => {}
+        }
+        crew.leaving.send_replace(true);
+        _ = tokio::time::timeout(STOP_PATIENCE, async { while shifts.join_next().await.is_some() {} }).await;
+        blocking(move || claims.close()).await;
+        Ok(())
+    }
+}
+
+/// What the runs of one worker share.
+struct Crew {
+    worker: Worker,
+    /// The revision of each of its charts.
+    revisions: Vec<String>,
+    runner: Runner,
+    jobs: Handle,
+    leaving: watch::Sender<bool>,
+}
+
+impl Crew {
+    fn say(&self, line: &str) {
+        (self.worker.log)(line);
+    }
+
+    async fn take_runs(self: &Arc<Self>, claims: &Claims, shifts: &mut JoinSet<()>) {
+        let mut last_trouble = None;
+        loop {
+            while shifts.try_join_next().is_some() {}
+            let (wanted, taker) = (HANDFUL.min(self.worker.max_runs.get() - shifts.len()), claims.clone());
+            if wanted == 0 {
+                shifts.join_next().await;
+                continue;
+            }
+            let pause = match blocking(move || taker.take(wanted)).await {
+                Ok((taken, pause)) => {
+                    last_trouble.take().inspect(|_| self.say("the database is back"));
+                    let has_more = taken.len() == wanted;
+                    taken.into_iter().for_each(|claim| _ = shifts.spawn(shift::work(self.clone(), claim)));
+                    if has_more {
+                        continue;
+                    }
+                    pause.unwrap_or(SLOW_POLL).clamp(SHORTEST_PAUSE, SLOW_POLL)
+                }
+                Err(error) => {
+                    let trouble = format!("{error}; trying again");
+                    if last_trouble.replace(trouble.clone()).as_ref() != Some(&trouble) {
+                        self.say(&trouble);
+                    }
+                    RETRY_PAUSE
+                }
+            };
+            _ = tokio::time::timeout(pause, claims.news()).await;
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! One run, from its claim to its release.
+
+use super::Crew;
+use crate::jobs::blocking;
+use crate::run::{Run, RunState, RunnerStatus, names};
+use crate::store::postgres::Claim;
+use crate::store::{Durability, StoreError};
+use crate::{Ending, Error, Execution, Options, Patience, Result, Runnable, Session, Stand, clock, platform};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a run rests after a server has failed it before any action began.
+const REST: Duration = Duration::from_secs(10);
+
+struct Shift {
+    crew: Arc<Crew>,
+    claim: Claim,
+    run: Run,
+}
+
+pub(super) async fn work(crew: Arc<Crew>, claim: Claim) {
+    let mut leaving = crew.leaving.subscribe();
+    let shift = Shift { run: Run::new(crew.runner.clone(), claim.run()), crew, claim };
+    let begun = blocking(move || match shift.begin() {
+        Ok(execution) => execution.map(|execution| (shift, execution)),
+        Err(error) => {
+            shift.report(shift.decline(&error));
+            None
+        }
+    });
+    let Some((shift, execution)) = begun.await else { return };
+    let (remote, mut ended) = ((*execution).clone(), std::pin::pin!(execution.wait()));
+    let endings = tokio::select! {
+        endings = &mut ended => endings,
+        () = async { _ = leaving.wait_for(|leaving| *leaving).await } => {
+            remote.stop();
+            ended.await
+        }
+    };
+    blocking(move || shift.report(shift.conclude(endings))).await;
+}
+
+impl Shift {
+    fn report(&self, outcome: Result<String>) {
+        let what = outcome.unwrap_or_else(|error| format!("let go: {error}"));
+        self.crew.say(&format!("{} {}: {what}", self.claim.order.chart, self.run.id()));
+    }
+
+    /// Gives nothing if the run's chart is not the one that it was claimed for.
+    fn begin(&self) -> Result<Option<Execution>> {
+        let (order, revision) = (&self.claim.order, self.run.revision()?);
+        if revision != order.revision {
+            return Ok(self.claim.note(revision.as_deref(), &[]).map(|()| None)?);
+        }
+        let (chart, own_revision) = self.chart()?;
+        let branches = order.branches.clone();
+        let options = Options { branches, patience: Patience::LeaveWhenIdle, ..self.crew.worker.options.clone() };
+        let session = Session::open(&self.run, &chart, options)?;
+        let session = session.retry_where(|name, machine| order.retry.contains(name) && machine.can_retry().is_ok())?;
+        if own_revision != revision.as_deref() || !order.retry.is_empty() {
+            self.claim.note(own_revision, &order.retry)?;
+        }
+        session
+            .notices()
+            .iter()
+            .filter(|_| own_revision != revision.as_deref())
+            .for_each(|notice| self.report(Ok(notice.clone())));
+        session.drive_for_workers(&self.crew.jobs).map(Some)
+    }
+
+    /// The worker's chart with the run's own revision, or else its last with that id.
+    fn chart(&self) -> Result<(Runnable, Option<&str>)> {
+        let order = &self.claim.order;
+        let Some(wanted) = &order.revision else {
+            let mut stored = self.run.chart()?;
+            stored.dir = self.run.meta()?.chart_dir;
+            return Ok((stored, None));
+        };
+        let charts = self.crew.worker.charts.iter().zip(&self.crew.revisions);
+        let best = charts.filter(|(chart, _)| chart.chart().id == order.chart).max_by_key(|(_, own)| *own == wanted);
+        let best = best.ok_or_else(|| Error::NoProgram { run: self.run.id().into(), program: None })?;
+        Ok((best.0.clone(), Some(best.1)))
+    }
+
+    /// Another worker may have the chart, the agent or the directory that this one lacks.
+    fn decline(&self, error: &Error) -> Result<String> {
+        match error {
+            Error::Store(StoreError::Lapsed(_) | StoreError::Server { .. }) => {
+                self.claim.settle(&self.claim.order.branches, Some(REST))?;
+                Ok(format!("put off: {error}"))
+            }
+            Error::History(_) => self.give_up(error),
+            _ => {
+                self.claim.refuse(&format!("a worker on {} cannot go on with it: {error}", platform::host_name()))?;
+                Ok(format!("left to other workers: {error}"))
+            }
+        }
+    }
+
+    /// Stops the run until a person resumes it, since trying again could repeat costly work without end.
+    fn give_up(&self, error: &Error) -> Result<String> {
+        let last = self.run.runner_status().unwrap_or_default();
+        let status = RunnerStatus { state: RunState::Stopped, reason: Some(error.to_string()), ..last };
+        self.run.write(names::STATUS, &status, Durability::Cached)?;
+        self.claim.settle(&[], None)?;
+        Ok(format!("stopped: {error}"))
+    }
+
+    fn conclude(&self, endings: Result<Vec<Ending>>) -> Result<String> {
+        let endings = match endings {
+            Err(lapsed @ Error::Store(StoreError::Lapsed(_))) => return Err(lapsed),
+            Err(error) => return self.give_up(&error),
+            Ok(endings) => endings,
+        };
+        let stops =
+            || endings.iter().filter_map(|end| if let Stand::Stopped(why) = &end.stand { Some(why) } else { None });
+        if stops().next().is_some() && *self.crew.leaving.borrow() {
+            return Ok("handed back".into());
+        }
+        let waiting: Vec<_> = endings.iter().filter(|ending| ending.stand == Stand::Waiting).collect();
+        let wake = waiting.iter().filter_map(|ending| ending.machine.next_wake()).min();
+        let branches: Vec<_> = waiting.iter().map(|ending| ending.branch.clone()).collect();
+        // A length of time, since this machine's clock may differ from the database's.
+        self.claim.settle(&branches, wake.map(|wake| Duration::from_millis(wake.saturating_sub(clock::now()))))?;
+        Ok(match (stops().next(), wake) {
+            (Some(Some(reason)), _) => format!("stopped: {reason}"),
+            (Some(None), _) => "stopped".into(),
+            (_, Some(wake)) => format!("waiting, at most until {}", clock::timestamp(wake)),
+            _ if !waiting.is_empty() => "waiting for a person".into(),
+            _ if endings.iter().any(|ending| ending.stand == Stand::Failed) => "failed".into(),
+            _ => "complete".into(),
+        })
+    }
+}
