@@ -2,8 +2,8 @@
 //! prints one line of JSON for each workload.
 
 use hyperchart::log::{Event, Record};
-use hyperchart::machine::{Effect, Job, Machine, Outcome, Program, Report, Turn};
-use hyperchart::{Chart, Object, Value, chart};
+use hyperchart::machine::{Contract, Effect, JobId, Machine, Outcome, Program, Report, Turn};
+use hyperchart::{Chart, Object, Str, Value, chart};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
@@ -55,7 +55,7 @@ chart! {
 struct Host {
     machine: Machine,
     turn: Turn,
-    jobs: VecDeque<Job>,
+    jobs: VecDeque<(JobId, Contract)>,
     /// Kept only for a run that will be resumed.
     history: Option<Vec<Record>>,
 }
@@ -94,7 +94,7 @@ impl Host {
         }
         for effect in self.turn.effects.drain(..) {
             if let Effect::Start(job) = effect {
-                self.jobs.push_back(job);
+                self.jobs.push_back((job.id, job.contract));
             }
         }
     }
@@ -102,9 +102,9 @@ impl Host {
     fn answer(mut self, event: &'static str, jobs: u64) -> Self {
         for _ in 0..jobs {
             self.collect();
-            let job = self.jobs.pop_front().expect("a job is out");
-            let event = job.contract.check(Event::new(event, None)).expect("the state takes the event");
-            self.machine.report(job.id, Report::Completed { event, artifacts: Vec::new() }, &mut self.turn);
+            let (id, contract) = self.jobs.pop_front().expect("a job is out");
+            let event = contract.check(Event::new(Str::new_static(event), None)).expect("the state takes the event");
+            self.machine.report(id, Report::Completed { event, artifacts: Vec::new() }, &mut self.turn);
         }
         self
     }

@@ -137,6 +137,9 @@ impl Contract {
         if !self.guard && self.program.handler(self.site, &event.name).is_none() {
             return Err(Refusal::UnknownEvent { event: event.name, allowed: self.events() });
         }
+        if let (Reply::Any, None) = (&self.task().reply, &event.output) {
+            return Ok(Checked(event));
+        }
         let name = event.name.clone();
         let bad = |error| Refusal::BadOutput { event: name.clone(), error };
         match (&self.task().reply, &event.output) {

@@ -4,12 +4,11 @@ use super::Machine;
 use super::program::{Program, Site};
 use crate::Value;
 use crate::log::Sender;
-use foldhash::HashMap;
 use hyperchart_model::chart::{Actor, Answer, NodeKind, Returns, Type};
 use hyperchart_model::json::{describe_action, describe_node, describe_type};
 
 #[derive(Clone, Default)]
-pub(super) struct Definitions(HashMap<Site, Definition>);
+pub(super) struct Definitions(Vec<Definition>);
 
 #[derive(Clone, Default)]
 struct Definition {
@@ -21,8 +20,15 @@ struct Definition {
 }
 
 impl Definitions {
+    fn of(&mut self, site: Site) -> &mut Definition {
+        if self.0.len() <= site.index() {
+            self.0.resize_with(site.index() + 1, Definition::default);
+        }
+        &mut self.0[site.index()]
+    }
+
     fn compared(&mut self, program: &Program, site: Site) -> &Definition {
-        let known = self.0.entry(site).or_default();
+        let known = self.of(site);
         let current = known.current.get_or_insert_with(|| describe(program, site));
         known.agrees.get_or_insert_with(|| *current == known.recorded);
         known
@@ -30,7 +36,7 @@ impl Definitions {
 
     pub fn record(&mut self, site: Site, definition: Option<&Value>) {
         if let Some(definition) = definition {
-            let known = self.0.entry(site).or_default();
+            let known = self.of(site);
             (known.recorded, known.agrees) = (Some(definition.clone()), None);
         }
     }
@@ -50,7 +56,7 @@ impl Machine {
     }
 
     pub(super) fn recorded_definition(&self, site: Site) -> Option<&Value> {
-        self.definitions.0.get(&site)?.recorded.as_ref()
+        self.definitions.0.get(site.index())?.recorded.as_ref()
     }
 }
 

@@ -19,6 +19,10 @@ pub(super) struct Site(u32);
 
 impl Site {
     pub const ROOT: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// What the machine knows about a node beyond the chart's own tables.
@@ -39,6 +43,7 @@ pub(super) struct Placed {
     pub local_path: Str,
     /// For an embedding state, the inner chart's root.
     pub inner: Option<Site>,
+    pub children: Vec<Site>,
     pub actors: Vec<Site>,
     pub limited_children: Vec<Site>,
     /// For an actor: the other actors that its messages may set to work.
@@ -129,6 +134,7 @@ impl Program {
             let dot = if above.is_empty() || node.id.is_empty() { "" } else { "." };
             local_path = [above, dot, if is_actor { "@" } else { "" }, &node.id].concat().into();
             self.placed_mut(scope).frame_size += 1;
+            self.placed_mut(parent).children.push(site);
             self.placed_mut(parent).actors.extend(is_actor.then_some(site));
             self.placed_mut(parent).limited_children.extend(node.limit.as_ref().map(|_| site));
         }
@@ -142,6 +148,7 @@ impl Program {
             frame_size: 1,
             local_path,
             inner: None,
+            children: Vec::new(),
             actors: Vec::new(),
             limited_children: Vec::new(),
             reaches: Vec::new(),
@@ -171,7 +178,7 @@ impl Program {
     }
 
     fn placed_mut(&mut self, site: Site) -> &mut Placed {
-        &mut self.sites[site.0 as usize]
+        &mut self.sites[site.index()]
     }
 
     pub(super) fn sites(&self) -> impl Iterator<Item = Site> + use<> {
@@ -197,6 +204,7 @@ impl Program {
     }
 
     /// The innermost transition that `event` takes from `site`, and the node that declares it.
+    #[inline]
     pub(super) fn handler(&self, site: Site, event: &str) -> Option<(Site, &Transition)> {
         if let Some(own) = self.node(site).on.iter().find(|own| own.event == event) {
             return Some((site, own));
@@ -229,6 +237,6 @@ impl std::ops::Index<Site> for Program {
     type Output = Placed;
 
     fn index(&self, site: Site) -> &Placed {
-        &self.sites[site.0 as usize]
+        &self.sites[site.index()]
     }
 }

@@ -88,6 +88,7 @@ impl Live {
         }
     }
 
+    #[inline]
     fn pop(&mut self) -> Option<Due> {
         if self.round.is_empty() {
             if self.next_round.len() <= 1 {
@@ -251,13 +252,15 @@ impl Machine {
     /// The same for a fact that may name an action, which is `acting`.
     #[inline]
     pub(super) fn write_about(&mut self, acting: Option<Inst>, fact: Fact, turn: &mut Turn) -> Result<(), ReplayError> {
-        let record = Record { seq: turn.next_seq, parent: self.head, time: turn.now, fact };
-        if self.apply_to(acting, &record)? == Folded::Skipped {
-            self.head = record.parent;
-            return Err(ReplayError("the state is not active".into()));
+        let parent = self.head;
+        let record = turn.records.push_mut(Record { seq: turn.next_seq, parent, time: turn.now, fact });
+        let folded = self.apply_to(acting, record);
+        if !matches!(folded, Ok(Folded::Applied)) {
+            self.head = parent;
+            turn.records.pop();
+            return folded.and(Err(ReplayError("the state is not active".into())));
         }
         turn.next_seq += 1;
-        turn.records.push(record);
         if let Some(live) = self.live.as_mut().filter(|live| !live.cancelled.is_empty()) {
             turn.effects.extend(live.cancelled.drain(..).map(Effect::Cancel));
         }
@@ -299,6 +302,7 @@ impl Machine {
         self.write_about(Some(inst), Fact::Invoked { action: self.action_uid(inst), definition }, turn)
     }
 
+    #[inline]
     pub(super) fn action_uid(&self, inst: Inst) -> ActionUid {
         let action = self.node(inst).action().expect("only action states have jobs");
         ActionUid { chart: self.program.chart().id.clone(), state: self.path(inst), kind: action.task.work.kind() }

@@ -300,6 +300,7 @@ impl Machine {
         self.locate_site(reader, self.program.site(reader.site, node))
     }
 
+    #[inline]
     pub(super) fn path(&self, inst: Inst) -> StatePath {
         let frame = self.frame(inst.frame);
         match &self.slot(inst).path {

@@ -260,10 +260,28 @@ impl Machine {
         self.actors.living.remove(&id);
     }
 
+    /// The occurrences in or under `container`, those that outlived their owners included.
+    fn living_under(&self, container: Inst) -> Vec<OccurrenceId> {
+        let (mut living, mut unseen) = (Vec::new(), vec![container]);
+        while let Some(inst) = unseen.pop() {
+            match &self.node(inst).kind {
+                NodeKind::Actor(_) => living.extend(self.latest(inst).filter(|_| self.is_alive(inst))),
+                NodeKind::Map(_) if !self.is_body(inst) => {
+                    let items =
+                        self.spawn(inst).into_iter().flat_map(|all| all.items.iter().chain(all.earlier.values()));
+                    unseen.extend(items.map(|&item| self.body(item)));
+                }
+                _ => unseen.extend(self.program[inst.site].children.iter().map(|&child| inst.beside(child))),
+            }
+        }
+        living.sort_unstable();
+        living.dedup();
+        living
+    }
+
     /// A failure inside an actor was caught outside it, so nothing under the catcher can go on.
     pub(super) fn abort_actors_under(&mut self, container: Inst) {
-        let under = |id: &OccurrenceId| self.ancestry(self.actors[*id].actor).any(|inst| inst == container);
-        for id in self.actors.living.iter().copied().filter(under).collect::<Vec<_>>() {
+        for id in self.living_under(container) {
             for index in 0..self.actors[id].workers.len() {
                 self.exit(self.body(self.actors[id].workers[index].frame));
             }
