@@ -52,14 +52,30 @@ impl<'a> Checker<'a> {
     }
 
     fn wanted(&self, target: NodeId) -> Wanted<'a> {
+        let inputs = |nodes: Vec<NodeId>| {
+            nodes.into_iter().flat_map(|node| self.chart[node].inputs.iter().map(move |input| (node, input)))
+        };
+        let mut wanted = Wanted::of(inputs(self.entered(target, |_| None)));
+        // A value may pass through a compound's final, though the compound's way out must do without it.
+        let onward = |node: NodeId| match (&self.chart[node].kind, &self.chart[self.chart[node].parent?].kind) {
+            (NodeKind::Final(_), NodeKind::Compound { done, .. }) if done.bindings.is_empty() => Some(done.node),
+            _ => None,
+        };
+        wanted.names.extend(inputs(self.entered(target, onward)).map(|(_, input)| input.name.as_str()));
+        wanted
+    }
+
+    /// `target`, the states that entering it enters, and those that `onward` leads to from any of them.
+    fn entered(&self, target: NodeId, onward: impl Fn(NodeId) -> Option<NodeId>) -> Vec<NodeId> {
         let mut entered = vec![target];
         let mut next = 0;
         let mut seen = HashSet::new();
         while let Some(&node) = entered.get(next) {
-            entered.extend(self.entered_with(node).iter().filter(|&&child| seen.insert(child)));
+            let more = self.entered_with(node).iter().copied().chain(onward(node));
+            entered.extend(more.filter(|&child| seen.insert(child)));
             next += 1;
         }
-        Wanted::of(entered.into_iter().flat_map(|node| self.chart[node].inputs.iter().map(move |input| (node, input))))
+        entered
     }
 
     fn check_passed(

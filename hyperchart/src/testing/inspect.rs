@@ -20,8 +20,8 @@ impl<C: Chart> Sim<C> {
 
 impl<C> Sim<C> {
     /// The states whose action or guard waits for the test, sorted.
-    pub fn pending(&self) -> Vec<&str> {
-        let mut states: Vec<_> = self.jobs.iter().map(|job| job.state.as_str()).collect();
+    pub fn pending(&self) -> Vec<String> {
+        let mut states: Vec<_> = self.jobs.iter().map(|job| job.state.to_string()).collect();
         states.sort_unstable();
         states
     }

@@ -52,6 +52,19 @@ chart! {
         failed stopped;
     }
 
+    chart Caught(items: Vec<String>) {
+        map each for item in items {
+            compound inner {
+                let pool = [Editor(path: item); 2];
+                call all = pool.COUNT(..items) => done;
+                final done;
+                catch => done
+            } => done
+            final done;
+        } => done
+        final done;
+    }
+
     chart Respawn(others: Vec<String>) {
         script list -> Vec<String> { run: ["ls"], on DONE => each(files: list) }
         map each(files: Vec<String>) for file in files {
@@ -101,7 +114,7 @@ fn a_batch_gives_its_replies_in_the_order_of_its_messages() {
 #[test]
 fn an_actor_can_turn_its_failure_into_a_reply() {
     let mut run = edits();
-    (0..3).for_each(|count| _ = run.reply(&run.pending()[0].to_owned(), count));
+    (0..3).for_each(|count| _ = run.reply(&run.pending()[0], count));
     run.fail("@editor.apply", "conflict");
     assert_eq!((run.outcome(), run.active()), (Some(Outcome::Failed), vec!["gave_up".into()]));
 }
@@ -146,6 +159,14 @@ fn an_actor_never_keeps_the_input_of_an_earlier_entry() {
     let mut run = Sim::<Respawn>::start(RespawnArgs { others: vec!["new.md".into()] });
     run.reply("list", ["old.md"]).reply("each#0.@editor.count", 1).emit("each#0.work", "AGAIN");
     assert_eq!(run.command("each#0.@editor~2.count")[3], "new.md");
+}
+
+#[test]
+fn a_failure_caught_outside_an_actor_ends_it_and_no_other() {
+    let mut run = Sim::<Caught>::start(CaughtArgs { items: vec!["a".into(), "b".into()] });
+    run.fail("each#0.inner.@pool.$worker-0.count", "broken");
+    assert_eq!(run.crash().pending(), ["each#1.inner.@pool.$worker-0.count", "each#1.inner.@pool.$worker-1.count"]);
+    assert_eq!(run.active()[0], "each#0.done");
 }
 
 fn play_first_answers<C>(run: &mut Sim<C>) -> &Sim<C> {

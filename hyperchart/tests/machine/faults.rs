@@ -3,6 +3,7 @@
 use crate::invariants::Observed;
 use hyperchart::log::Fact;
 use hyperchart::machine::{Outcome, Report, Turn};
+use hyperchart::model::json::describe;
 use hyperchart::testing::Sim;
 use hyperchart::{Value, chart};
 use serde_json::json;
@@ -46,6 +47,22 @@ fn a_missing_binding_fails_the_state_and_records_no_completion() {
 }
 
 #[test]
+fn a_binding_passes_through_the_final_of_a_compound() {
+    let mut chart = serde_json::to_value(describe(pair(json!({"kind": "event"})).machine().program().chart())).unwrap();
+    let states = &mut chart["states"];
+    let mut first = states.as_object_mut().unwrap().remove("first").unwrap();
+    (first["parent"], first["action"]["uid"]["state"]) = ("box".into(), "box.first".into());
+    first["transitions"]["DONE"]["target"] = "out".into();
+    states["box"] = json!({"kind": "compound", "id": "box", "initial": "first", "transitions": {}, "onDone": "second"});
+    states["box.first"] = first;
+    states["box.out"] = json!({"kind": "final", "id": "out", "parent": "box", "outcome": "complete"});
+    states["second"]["input"]["x"]["schema"]["default"] = 0.into();
+    chart["initial"] = "box".into();
+    let mut run = Sim::load(&chart.to_string(), ());
+    assert_eq!(run.reply("box.first", 7).machine().inputs_of(&"second".into()).get("x"), Some(&7u64.into()));
+}
+
+#[test]
 fn a_value_that_cannot_be_rendered_is_a_recorded_failure() {
     let result = |path| json!({"kind": "result", "state": "first", "path": path});
     for (selector, problem) in [
@@ -78,10 +95,10 @@ fn large_integers_stay_exact_through_the_log() {
 
 chart! {
     actor Clerk() {
-        message ASK(u32) -> u32;
+        message ASK(u32);
         receive idle { ASK => work }
-        script work { run: ["true"], on DONE => answer }
-        reply answer = ASK => idle;
+        agent work { task: "Look into case {ASK}.", on DONE => answer }
+        reply answer => idle;
     }
 
     chart Race() {
@@ -160,7 +177,8 @@ fn completed<C>(run: &Sim<C>, state: &'static str, event: &str) -> (&'static str
 #[test]
 fn of_several_failures_only_the_first_is_recorded() {
     let run = nested();
-    let facts = records_after(&run, run.pending().into_iter().map(|job| (job, Report::Failed("no".into()))).collect());
+    let jobs = run.pending();
+    let facts = records_after(&run, jobs.iter().map(|job| (job.as_str(), Report::Failed("no".into()))).collect());
     assert!(matches!(facts[..], [Fact::Failed(_)]), "{facts:?}");
 }
 
