@@ -246,8 +246,18 @@ impl Machine {
 
     fn is_finished(&self, container: Inst) -> bool {
         // The actors of the run and of an item are created even if nothing is left to use them.
-        let is_over = |actor| if self.is_body(container) { self.has_stopped(actor) } else { !self.is_alive(actor) };
-        self.is_resting(container) && self.actors_of(container).all(is_over)
+        let is_created = |actor| !self.is_body(container) || self.has_stopped(actor);
+        self.is_resting(container) && !self.waits_for_actors(container) && self.actors_of(container).all(is_created)
+    }
+
+    fn waits_for_actors(&self, container: Inst) -> bool {
+        match self.slot(container).activity {
+            // A join also waits for the actors of inner owners that an event has left.
+            Activity::Regions | Activity::Items => {
+                self.slot(container).extra().is_some_and(|extra| extra.living_actors > 0)
+            }
+            _ => self.actors_of(container).any(|actor| self.is_alive(actor)),
+        }
     }
 
     /// Takes every way out that finishing has opened.

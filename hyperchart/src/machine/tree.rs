@@ -99,6 +99,8 @@ pub(super) struct Extra {
     pub args: Option<Object>,
     pub spawn: Option<Box<Spawn>>,
     pub placement: Placement,
+    /// On a container: the actors in or under it that have not stopped.
+    pub living_actors: u32,
     pub session: Option<Session>,
     pub usage: Option<Box<Usage>>,
     /// How often a `send` or `call` has enqueued.

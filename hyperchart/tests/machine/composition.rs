@@ -65,6 +65,21 @@ chart! {
         final done;
     }
 
+    chart Left(items: Vec<String>) {
+        map each for item in items {
+            compound inner {
+                let editor = Editor(path: item);
+                send note = editor.COUNT("x") => work;
+                script work { run: ["true"], on DONE => done }
+                final done;
+                on QUIT => done
+            } => done
+            final done;
+        } => report
+        script report { run: ["true"], on DONE => done }
+        final done;
+    }
+
     chart Respawn(others: Vec<String>) {
         script list -> Vec<String> { run: ["ls"], on DONE => each(files: list) }
         map each(files: Vec<String>) for file in files {
@@ -167,6 +182,13 @@ fn a_failure_caught_outside_an_actor_ends_it_and_no_other() {
     run.fail("each#0.inner.@pool.$worker-0.count", "broken");
     assert_eq!(run.crash().pending(), ["each#1.inner.@pool.$worker-0.count", "each#1.inner.@pool.$worker-1.count"]);
     assert_eq!(run.active()[0], "each#0.done");
+}
+
+#[test]
+fn a_join_waits_for_the_actor_of_an_inner_owner_that_was_left() {
+    let mut run = Sim::<Left>::start(LeftArgs { items: vec!["a".into()] });
+    assert_eq!(run.emit("each#0.inner.work", "QUIT").crash().active(), ["each#0.done"]);
+    assert_eq!(run.reply("each#0.inner.@editor.count", 1).pending(), ["report"]);
 }
 
 fn play_first_answers<C>(run: &mut Sim<C>) -> &Sim<C> {

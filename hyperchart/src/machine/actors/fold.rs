@@ -100,6 +100,9 @@ impl Machine {
         let (status, mailbox, idle) = (ActorStatus::Idle, VecDeque::new(), (0..workers.len()).collect());
         self.actors.named.insert(path.clone(), id);
         self.actors.living.insert(id);
+        for container in self.ancestry(owner).collect::<Vec<_>>() {
+            self.slot_mut(container).extra_mut().living_actors += 1;
+        }
         let owner_arrival = self.slot(owner).arrival;
         self.actors.occurrences.push(Occurrence {
             actor,
@@ -344,8 +347,6 @@ impl Machine {
         let actor = occurrence.actor;
         self.mark_stopped(id);
         self.schedule(Due::Create(actor));
-        self.cascade.finishing.push(Inst::ROOT);
-        self.cascade.finishing.extend(self.parent(actor));
         Ok(())
     }
 }
