@@ -34,6 +34,14 @@ pub enum Error {
     /// An artifact cannot be kept or put back.
     #[error(transparent)]
     Workspace(#[from] WorkspaceError),
+    /// A fork or a rewind cannot give a file its pinned content. The log is unchanged.
+    #[error("cannot put back {}: {source}", path.display())]
+    Restore {
+        /// The file.
+        path: PathBuf,
+        /// Why not.
+        source: WorkspaceError,
+    },
     /// The arguments do not fit the chart.
     #[error(transparent)]
     Args(#[from] ArgsError),

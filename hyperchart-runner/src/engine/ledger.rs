@@ -2,8 +2,8 @@
 
 use crate::history::Writer;
 use crate::run::{Folding, Meta, Run, made_dir, names};
-use crate::store::Durability;
-use crate::workspace::Workspace;
+use crate::store::{Durability, StoreError};
+use crate::workspace::{Workspace, WorkspaceError};
 use crate::{Error, Options, Result, Runnable, clock};
 use hyperchart::log::{Fact, MAIN, Record};
 use hyperchart::machine::{Machine, Program, Replay};
@@ -91,7 +91,13 @@ impl Ledger {
         );
         self.run.arrive(name, &machine, &workspace)?;
         if is_new && workspace.dir().is_dir() {
-            machine.pins().iter().try_for_each(|(path, pin)| workspace.restore_if_missing(path, pin))?;
+            for (path, pin) in machine.pins() {
+                match workspace.restore_if_missing(&path, &pin) {
+                    // A log can come without its files. Only a state that needs one has to fail.
+                    Err(WorkspaceError::Store(StoreError::NoSuchObject(_))) => {}
+                    restored => restored?,
+                }
+            }
         }
         let mut opened = Opened { name: name.clone(), machine, workspace };
         if opened.machine.head().is_none() {

@@ -66,6 +66,21 @@ impl Shared {
         _ = self.inputs.send(input);
     }
 
+    /// A task that lasts as long as the run, and stops it if dropped, even while it only waits.
+    fn stop_with_runtime(&self) -> impl Future<Output = ()> + use<> {
+        struct StopOnDrop(mpsc::Sender<Input>);
+        impl Drop for StopOnDrop {
+            fn drop(&mut self) {
+                _ = self.0.send(Input::Stop(Some("its tokio runtime shut down".into())));
+            }
+        }
+        let (guard, mut doorbell) = (StopOnDrop(self.inputs.clone()), self.doorbell.subscribe());
+        async move {
+            while doorbell.changed().await.is_ok() {}
+            drop(guard);
+        }
+    }
+
     /// Nobody has to be listening.
     pub fn announce(&self, event: RunEvent) {
         _ = self.events.send(event);

@@ -209,6 +209,7 @@ impl Session {
             events,
         });
         shared.agents.open(&shared)?;
+        runtime.spawn(shared.stop_with_runtime());
         let engine = Engine::new(self.ledger, self.branches, self.patience, shared.clone(), runtime.clone())?;
         Execution::start(engine, inbox, &shared, feed)
     }

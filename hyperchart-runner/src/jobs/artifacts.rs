@@ -40,7 +40,14 @@ pub(crate) fn pin_artifacts(job: &Job, workspace: &Workspace) -> Result<Result<P
 }
 
 fn content(read: &Read, workspace: &Workspace) -> Result<Result<Value, String>> {
-    let bytes = sorted(read.pin.as_ref().map_or_else(|| workspace.read(&read.path), |pin| workspace.read_pinned(pin)))?;
+    let pinned = |pin| match workspace.read_pinned(pin) {
+        // A log can come without its pinned files, and the working directory may still have this one.
+        Err(WorkspaceError::Store(StoreError::NoSuchObject(_))) if workspace.pin(&read.path).is_ok() => {
+            workspace.read_pinned(pin)
+        }
+        found => found,
+    };
+    let bytes = sorted(read.pin.as_ref().map_or_else(|| workspace.read(&read.path), pinned))?;
     let json = bytes.and_then(|bytes| text::decode_json(&bytes).map_err(|error| error.to_string()));
     let selected = json.and_then(|json| read.select(&json).map_err(|error| error.to_string()));
     Ok(selected.map_err(|problem| format!("cannot read {}: {problem}", read.path)))

@@ -92,6 +92,7 @@ impl LastLine {
             }
             Kind::Object => serde_json::from_slice::<Value>(&self.kept),
         };
+        let tidied = || String::from_utf8_lossy(&self.kept).replace(char::is_control, " ");
         match parsed.map(|line| (Event::from_value(&line), line)) {
             Ok((Some(event), line)) if event.name == "FAILED" => Said::Failed(
                 line.get("error").cloned().or(event.output).unwrap_or("the script reported a failure".into()),
@@ -99,7 +100,7 @@ impl LastLine {
             Ok((Some(event), _)) => Said::Event(event),
             Ok((None, _)) => Said::Nothing(Some("it has no \"type\"".into())),
             // Skipping over a value is laxer than reading it, so this finds an event whose content is at fault.
-            Err(error) if serde_json::from_str::<Named>(&String::from_utf8_lossy(&self.kept)).is_ok() => {
+            Err(error) if serde_json::from_str::<Named>(&tidied()).is_ok() => {
                 Said::Unusable(error.to_string())
             }
             Err(error) => Said::Nothing(Some(error.to_string())),

@@ -282,7 +282,11 @@ impl Run {
     ) -> Result<Vec<Displaced>> {
         let (dir, mut displaced) = (workspace.dir(), Vec::new());
         for (path, pin) in pins {
-            let Some(saved) = workspace.restore(&path, &pin)? else { continue };
+            let saved = match workspace.restore(&path, &pin) {
+                Ok(Some(saved)) => saved,
+                Ok(None) => continue,
+                Err(source) => return Err(Error::Restore { path: dir.join(path.as_str()), source }),
+            };
             if self.has_workers() {
                 // So that a person finds it where a run in files has it.
                 Workspace::new(self.dir(), self.store.clone())

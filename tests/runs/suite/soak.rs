@@ -1,0 +1,84 @@
+//! Real SIGKILLs at random moments. `SOAK_KILLS` sets how many, and `SOAK_SEED` which moments.
+
+use crate::sandbox::*;
+use hyperchart::chart;
+use rustix::process::Signal;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+chart! {
+    chart Soak(names: Vec<u8>) {
+        map items for name in names {
+            concurrency: 3,
+            script write {
+                run: ["sh", "-c", "echo $HYPERCHART_IDEMPOTENCY_KEY >> trace; sleep 600 & echo $! >> pids; echo $0 > $0.txt", name],
+                artifact text = "{name}.txt",
+                validate: script { run: ["test", "-s", file(write.text)] },
+                on DONE => rest,
+            }
+            script rest {
+                run: ["sh", "-c", "echo $HYPERCHART_IDEMPOTENCY_KEY >> trace; echo $$ >> pids; sleep 0.01"],
+                on DONE => over,
+            }
+            final over;
+        } => done
+        final done;
+    }
+}
+
+const ITEMS: usize = 12;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
+
+/// The invokes whose completion is in the log.
+fn finished(log: &str) -> HashSet<u64> {
+    let (mut invokes, mut finished) = (HashMap::new(), HashSet::new());
+    for record in records(log) {
+        match record["kind"].as_str() {
+            Some("invoke") => _ = invokes.insert(text(&record["actionUid"]["state"]), record["seqId"].as_u64().unwrap()),
+            Some("complete") => assert!(finished.insert(invokes[&text(&record["actionUid"]["state"])])),
+            _ => {}
+        }
+    }
+    finished
+}
+
+/// Kills the runner of one run until it gets to its end, or `kills` are used up.
+fn soak_one_run(random: &mut fastrand::Rng, kills: &mut u64) {
+    let (sandbox, names) = (Sandbox::of::<Soak>(), (0..ITEMS).collect::<Vec<_>>());
+    let start = format!("run chart.json names={} --run-dir run", serde_json::json!(names));
+    let mut known = String::new();
+    loop {
+        let running = sandbox.start(if sandbox.has("run/log.jsonl") { "resume run" } else { &start });
+        if *kills > 0 {
+            std::thread::sleep(Duration::from_micros(random.u64(..120_000)));
+            running.signal(Signal::KILL);
+        }
+        let ran = running.wait();
+        eventually(|| sandbox.survivors().is_empty().then_some(()));
+        let log = std::fs::read_to_string(sandbox.path("run/log.jsonl")).unwrap_or_default();
+        assert!(log.starts_with(&known), "a fact was lost");
+        let done = finished(&known);
+        let is_repeat = |key: &String| done.contains(&key.rsplit('-').next().unwrap().parse().unwrap());
+        assert_eq!(sandbox.lines("trace").into_iter().find(is_repeat), None, "finished work ran again");
+        known = log[..log.rfind('\n').map_or(0, |end| end + 1)].into();
+        if ran.code.is_some() {
+            ran.exits(0);
+            break;
+        }
+        *kills -= 1;
+        ["trace", "pids"].into_iter().for_each(|file| sandbox.write(file, ""));
+    }
+    assert_eq!(finished(&known).len(), 2 * ITEMS);
+    assert!(names.iter().all(|name| sandbox.read(&format!("{name}.txt")) == format!("{name}\n")));
+}
+
+#[test]
+fn kills_lose_no_fact_repeat_no_finished_work_and_leave_no_process_or_lock() {
+    let (mut kills, mut random) = (setting("SOAK_KILLS", 25), fastrand::Rng::with_seed(setting("SOAK_SEED", 1)));
+    while kills > 0 {
+        soak_one_run(&mut random, &mut kills);
+    }
+}
