@@ -22,8 +22,16 @@ pub enum TextError {
     #[error("it is not valid UTF-8 text: save it as UTF-8")]
     Encoding,
     /// The text is not JSON. The message gives the line and column.
-    #[error("it is not valid JSON: {0}")]
-    Json(#[from] serde_json::Error),
+    #[error("it is not valid JSON: {error}{}", if found.is_empty() { String::new() } else { format!(", at {found:?}") })]
+    Json {
+        /// The parser's error.
+        error: serde_json::Error,
+        /// The text from that place on, cut short.
+        found: String,
+    },
+    /// There is only white space where JSON should be.
+    #[error("it is empty, and must hold JSON")]
+    Empty,
 }
 
 /// Why a file could not be read.
@@ -51,7 +59,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, TextError> {
 
 /// Parses JSON in any encoding that [`decode`] takes.
 pub fn decode_json(bytes: &[u8]) -> Result<Value, TextError> {
-    Ok(decode(bytes)?.parse()?)
+    const QUOTED_CHARS: usize = 24;
+    let text = decode(bytes)?;
+    text.parse().map_err(|error: serde_json::Error| {
+        let line = text.lines().nth(error.line().saturating_sub(1)).filter(|_| !error.is_eof()).unwrap_or_default();
+        let found =
+            line[line.floor_char_boundary(error.column().saturating_sub(1))..].chars().take(QUOTED_CHARS).collect();
+        if text.trim().is_empty() { TextError::Empty } else { TextError::Json { error, found } }
+    })
 }
 
 /// Reads a text file.

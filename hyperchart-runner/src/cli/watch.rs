@@ -20,6 +20,9 @@ const FRAME: Duration = Duration::from_millis(50);
 /// Actions get five seconds to end. After this long, what is left is a function that blocks.
 const STOP_PATIENCE: Duration = Duration::from_secs(8);
 
+/// A stop that takes longer than this is explained.
+const SLOW_STOP: Duration = Duration::from_millis(500);
+
 /// A question that is on the screen.
 struct Asking {
     gate: Gate,
@@ -46,6 +49,7 @@ pub(super) async fn watch(
     let mut execution = session.drive(jobs)?;
     let (remote, mut progress) = ((*execution).clone(), Progress::new());
     let (mut unasked, mut asking, mut stopping) = (VecDeque::<Gate>::new(), None::<Asking>, None::<Instant>);
+    let mut is_explained = false;
     loop {
         let (mut endings, mut is_signalled) = (None, false);
         tokio::select! {
@@ -95,6 +99,9 @@ pub(super) async fn watch(
         if let Some(endings) = endings {
             progress.clear();
             return Ok(endings);
+        }
+        if stopping.is_some_and(|since| since.elapsed() > SLOW_STOP) && !std::mem::replace(&mut is_explained, true) {
+            progress.say("stopping: waiting for actions to end; Ctrl-C leaves at once".into());
         }
         let wants_glimpse = progress.wants_glimpse() || asking.is_some() || !unasked.is_empty();
         let looked =

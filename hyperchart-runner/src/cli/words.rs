@@ -3,6 +3,7 @@
 use hyperchart::Value;
 use hyperchart::log::{ActorFact, Fact, Usage, Verdict};
 use hyperchart::machine::MapView;
+use hyperchart::model::chart::ActionKind;
 
 pub use crate::clock::{span, timestamp};
 
@@ -43,6 +44,7 @@ pub fn account(fact: &Fact) -> String {
         Fact::Reopened => return "run reopened for a retry".into(),
         Fact::SessionRef { .. } => return "transcript noted".into(),
         Fact::Spawned { instances, .. } => count(instances.len(), "item"),
+        Fact::Invoked { action, .. } if action.kind == ActionKind::User => "asked".into(),
         Fact::Invoked { action, .. } => format!("{} started", action.kind.name()),
         Fact::Completed { event, artifacts, .. } if artifacts.is_empty() => event.name.to_string(),
         Fact::Completed { event, artifacts, .. } => {

@@ -37,12 +37,27 @@ pub(super) struct Branch {
 struct Running {
     state: StatePath,
     cancellation: Cancellation,
+    /// How long a cancelled function is waited for. One that blocks its thread cannot be ended.
+    patience: Option<Duration>,
+    cancelled_at: Option<Instant>,
+}
+
+impl Running {
+    fn new(job: &Job, cancellation: Cancellation) -> Self {
+        Self { state: job.state.clone(), cancellation, patience: jobs::patience(job), cancelled_at: None }
+    }
+
+    fn is_given_up(&self) -> bool {
+        self.cancelled_at.zip(self.patience).is_some_and(|(since, patience)| since.elapsed() > patience)
+    }
 }
 
 /// Jobs that wait until those that they replace are gone.
 struct Held {
     jobs: Vec<Job>,
     behind: Vec<JobId>,
+    /// Earlier attempts at the same states, which are never given up.
+    attempts: Vec<JobId>,
 }
 
 fn address(job: &Job) -> usize {
@@ -73,17 +88,19 @@ impl Branch {
             }
         }
         if !self.lingering.is_empty() {
-            behind.extend(starts.iter().filter_map(|job| self.lingering.get(&job.state)));
-            if !behind.is_empty() {
-                self.held.push(Held { jobs: std::mem::take(&mut starts), behind });
+            let attempts: Vec<_> = starts.iter().filter_map(|job| self.lingering.get(&job.state)).copied().collect();
+            if !behind.is_empty() || !attempts.is_empty() {
+                self.held.push(Held { jobs: std::mem::take(&mut starts), behind, attempts });
             }
         }
         self.held.retain_mut(|held| {
-            while held.behind.pop_if(|id| !self.running.contains_key(id)).is_some() {}
-            if held.behind.is_empty() {
+            while held.behind.pop_if(|id| self.running.get(id).is_none_or(Running::is_given_up)).is_some() {}
+            while held.attempts.pop_if(|id| !self.running.contains_key(id)).is_some() {}
+            if held.behind.is_empty() && held.attempts.is_empty() {
                 starts.append(&mut held.jobs);
             }
-            !held.behind.is_empty()
+            while held.jobs.pop_if(|job| !self.machine.is_wanted(job.id)).is_some() {}
+            !held.jobs.is_empty()
         });
         starts.retain(|job| !is_stopping && self.machine.is_wanted(job.id));
         let is_alone = starts.len() == 1 && self.running.is_empty() && self.gates.is_empty();
@@ -101,8 +118,9 @@ impl Branch {
     /// Gives the job back if it still has to end.
     fn cancel(&mut self, id: JobId) -> Option<JobId> {
         self.gates.remove(&id);
-        let running = self.running.get(&id)?;
+        let running = self.running.get_mut(&id)?;
         running.cancellation.cancel();
+        running.cancelled_at.get_or_insert_with(Instant::now);
         self.lingering.insert(running.state.clone(), id);
         Some(id)
     }
@@ -118,7 +136,7 @@ impl Branch {
             return self.ask(job).map(|()| None);
         }
         let cancellation = Cancellation::default();
-        self.running.insert(job.id, Running { state: job.state.clone(), cancellation: cancellation.clone() });
+        self.running.insert(job.id, Running::new(&job, cancellation.clone()));
         let (in_place, function) = (
             is_alone && self.quick.remove(&address(&job)),
             matches!(job.order, Order::Function { .. }).then(|| address(&job)),
@@ -146,7 +164,7 @@ impl Branch {
         shared.run.post(&gate)?;
         match shared.run.take_answer(&self.place.branch, &job, &self.place.workspace)? {
             Some((event, artifacts)) => {
-                self.running.insert(job.id, Running { state: job.state, cancellation: Cancellation::default() });
+                self.running.insert(job.id, Running::new(&job, Cancellation::default()));
                 shared.tell(Input::Finished {
                     job: (self.place.index, job.id),
                     finish: Finish::Report(Report::Completed { event, artifacts }),
@@ -200,7 +218,7 @@ impl Branch {
     }
 
     pub fn is_quiet(&self) -> bool {
-        self.running.is_empty() && self.held.is_empty()
+        self.held.is_empty() && self.running.values().all(Running::is_given_up)
     }
 
     /// Where the branch stands, if its runner has nothing more to do for it.

@@ -61,7 +61,6 @@ impl Engine {
             broken: None,
         };
         opened.into_iter().try_for_each(|branch| engine.add(branch))?;
-        engine.publish_branches();
         Ok(engine)
     }
 
@@ -72,6 +71,9 @@ impl Engine {
     }
 
     pub(super) fn run(mut self, inbox: &Receiver<Input>) -> Result<Vec<Ending>> {
+        // Whoever sees the run as running finds its first gates in the log.
+        self.attempt(|engine| Ok(engine.ledger.writer.commit()?));
+        self.publish_branches();
         // The processes of a runner that was killed may still be dying.
         let supervisor = self.shared.supervisor.clone();
         if let Err(error) = self.runtime.block_on(supervisor.wait_for_predecessors()) {

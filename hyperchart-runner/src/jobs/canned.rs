@@ -54,8 +54,14 @@ impl CannedReplies {
     fn note(&self, taken: Taken) -> Result<()> {
         // The newline comes first, so that a torn line spoils no other.
         let line = format!("\n{}", serde_json::json!(taken));
-        self.places().entry(taken.state.clone()).or_default().push(taken);
-        Ok(self.run.store().append(&self.document, line.as_bytes())?)
+        let mut places = self.places();
+        let earlier = places.entry(taken.state.clone()).or_default();
+        // The next attempt can take its entry before this one has been noted as used up.
+        if earlier.last().is_none_or(|last| last.entry <= taken.entry) {
+            earlier.push(taken);
+            self.run.store().append(&self.document, line.as_bytes())?;
+        }
+        Ok(())
     }
 
     fn take(&self, job: &Job, branch: &Str) -> Result<Option<(&Entry, Taken)>> {

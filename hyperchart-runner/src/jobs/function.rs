@@ -12,6 +12,12 @@ use std::time::Duration;
 /// How long a function that can hear its cancellation has to clean up.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// If `job` is a function: the time after its cancellation by which it has ended, unless it blocks its thread.
+pub(crate) fn patience(job: &Job) -> Option<Duration> {
+    let Work::Function(function) = &job.contract.task().work else { return None };
+    Some(Duration::from_secs(1) + if function.takes_context { GRACE } else { Duration::ZERO })
+}
+
 pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
     let task = job.contract.task();
     let (Work::Function(function), Order::Function { args: operands }) = (&task.work, &job.order) else {

@@ -11,6 +11,7 @@ pub use replies::Replies;
 
 pub(crate) use artifacts::pin_artifacts;
 pub(crate) use canned::CannedReplies;
+pub(crate) use function::patience;
 pub(crate) use output::Tail;
 
 use crate::Error;

@@ -100,9 +100,7 @@ impl LastLine {
             Ok((Some(event), _)) => Said::Event(event),
             Ok((None, _)) => Said::Nothing(Some("it has no \"type\"".into())),
             // Skipping over a value is laxer than reading it, so this finds an event whose content is at fault.
-            Err(error) if serde_json::from_str::<Named>(&tidied()).is_ok() => {
-                Said::Unusable(error.to_string())
-            }
+            Err(error) if serde_json::from_str::<Named>(&tidied()).is_ok() => Said::Unusable(error.to_string()),
             Err(error) => Said::Nothing(Some(error.to_string())),
         }
     }

@@ -3,8 +3,8 @@
 use super::{Executor, Run, RunState, names};
 use crate::chart::is_program;
 use crate::history::Writer;
-use crate::store::object_name;
-use crate::workspace::{Workspace, safe_dir_name};
+use crate::store::{StoreError, object_name};
+use crate::workspace::{Workspace, WorkspaceError, safe_dir_name};
 use crate::{Error, Result, Runnable, clock};
 use hyperchart::log::{Branch, BranchOp, Line, MAIN, Millis, Pin, Seq};
 use hyperchart::{Object, Str, Value};
@@ -285,6 +285,8 @@ impl Run {
             let saved = match workspace.restore(&path, &pin) {
                 Ok(Some(saved)) => saved,
                 Ok(None) => continue,
+                // A log that came from elsewhere may never have had its files.
+                Err(WorkspaceError::Store(StoreError::NoSuchObject(_))) if self.meta()?.run_id.is_none() => continue,
                 Err(source) => return Err(Error::Restore { path: dir.join(path.as_str()), source }),
             };
             if self.has_workers() {

@@ -61,25 +61,37 @@ fn bad_arguments_are_named() {
 fn text_is_taken_as_it_is_and_the_command_line_beats_the_file() {
     let sandbox = typed();
     sandbox.write("args.json", "\u{feff}{\r\n\"word\": \"file\",\r\n\"tags\": [\"a\"]\r\n}\r\n\r\n");
-    sandbox.json("run chart.json --args args.json word=[1]=x id=9007199254740993 --replies replies.json --run-dir run", 0);
-    assert_eq!(sandbox.records()[0]["args"], json!({"word": "[1]=x", "times": 2, "id": 9007199254740993u64, "tags": ["a"]}));
-    assert_holds(&sandbox.run("run chart.json --help").exits(0).stdout, &["word=<text>", "What to say.", "[default: 2]"]);
+    sandbox
+        .json("run chart.json --args args.json word=[1]=x id=9007199254740993 --replies replies.json --run-dir run", 0);
+    assert_eq!(
+        sandbox.records()[0]["args"],
+        json!({"word": "[1]=x", "times": 2, "id": 9007199254740993u64, "tags": ["a"]})
+    );
+    assert_holds(
+        &sandbox.run("run chart.json --help").exits(0).stdout,
+        &["word=<text>", "What to say.", "[default: 2]"],
+    );
 }
 
 #[test]
 fn a_chart_without_argument_types_takes_any() {
     let sandbox = Sandbox::new();
-    let chart = json!({"id": "any", "args": {"size": {"default": 3}}, "initial": "end", "states": {"end": {"kind": "final"}}});
+    let chart =
+        json!({"id": "any", "args": {"size": {"default": 3}}, "initial": "end", "states": {"end": {"kind": "final"}}});
     sandbox.write("chart.json", chart.to_string());
     sandbox.json("run chart.json count=2 version=1.10 list=[1] word=hi --run-dir run", 0);
-    assert_eq!(sandbox.records()[0]["args"], json!({"size": 3, "count": 2, "version": "1.10", "list": [1], "word": "hi"}));
+    assert_eq!(
+        sandbox.records()[0]["args"],
+        json!({"size": 3, "count": 2, "version": "1.10", "list": [1], "word": "hi"})
+    );
 }
 
 #[test]
 fn a_bad_replies_file_is_named_with_the_place() {
     let sandbox = typed();
     for (content, parts) in [
-        ("", &["line 1"][..]),
+        ("\r\n", &["empty"][..]),
+        ("{\n// é\n}", &["line 2", "// é"]),
         ("[]", &["object"]),
         (r#"{"ask": {"event": "DONE"}}"#, &["ask"]),
         (r#"{"ask": [{"event": "DONE"}, {"evnt": "DONE"}]}"#, &["ask", "1", "evnt"]),
@@ -128,7 +140,17 @@ fn a_damaged_log_is_refused_by_line_and_left_as_it_is() {
     running.wait().exits(0);
     let damaged = sandbox.read("run/log.jsonl").replacen("echo 1234", "echo 1235", 1);
     sandbox.write("run/log.jsonl", &damaged);
-    for command in ["resume run", "retry run", "status run", "log run", "branches run", "respond run GO", "rewind run --at 2", "fork run b --at 1", "check chart.json --against run"] {
+    for command in [
+        "resume run",
+        "retry run",
+        "status run",
+        "log run",
+        "branches run",
+        "respond run GO",
+        "rewind run --at 2",
+        "fork run b --at 1",
+        "check chart.json --against run",
+    ] {
         assert_holds(&text(&sandbox.json(command, 2)["error"]), &["line 2", "checksum"]);
     }
     assert_eq!((sandbox.read("run/log.jsonl"), sandbox.lines("trace").len()), (damaged, 1));

@@ -41,12 +41,21 @@ fn a_fork_gets_the_files_of_its_moment_in_a_directory_of_its_own() {
     let sandbox = at_review();
     polish(&sandbox, "main");
     sandbox.json("fork run other --at 5", 0);
-    assert_eq!([sandbox.read("run/workspaces/other/text"), sandbox.read("run/workspaces/other/report")], ["given\n", "judged\n"]);
+    assert_eq!(
+        [sandbox.read("run/workspaces/other/text"), sandbox.read("run/workspaces/other/report")],
+        ["given\n", "judged\n"]
+    );
     let branches = sandbox.json("branches run", 0);
-    assert_eq!(json!([branches[0]["state"], branches[1]["branchId"], branches[1]["state"]]), json!(["complete", "other", "stopped"]));
+    assert_eq!(
+        json!([branches[0]["state"], branches[1]["branchId"], branches[1]["state"]]),
+        json!(["complete", "other", "stopped"])
+    );
     sandbox.write("run/workspaces/other/text", "a person's\n");
     polish(&sandbox, "other");
-    assert_eq!([sandbox.read("run/workspaces/other/text"), sandbox.read("text")], ["a person's\npolished\n", "given\npolished\n"]);
+    assert_eq!(
+        [sandbox.read("run/workspaces/other/text"), sandbox.read("text")],
+        ["a person's\npolished\n", "given\npolished\n"]
+    );
 }
 
 #[test]
@@ -70,10 +79,28 @@ fn a_rewind_only_appends_saves_what_it_displaces_and_can_be_undone() {
     let after = |label| said.split_once(label).unwrap().1.lines().next().unwrap().trim();
     assert_eq!([sandbox.read("text"), sandbox.read(after("saved as"))], ["given\n", "edited since"]);
     assert!(sandbox.read("run/log.jsonl").starts_with(&log));
-    assert_eq!(json!([sandbox.status()["active"], sandbox.read_json("run/status.json")["state"]]), json!([["polish"], "stopped"]));
+    assert_eq!(
+        json!([sandbox.status()["active"], sandbox.read_json("run/status.json")["state"]]),
+        json!([["polish"], "stopped"])
+    );
     assert_eq!(sandbox.json("status run --at 8", 0)["outcome"], "complete");
     sandbox.json(after("undo:").split_once(' ').unwrap().1, 0);
-    assert_eq!((sandbox.status()["outcome"].as_str(), sandbox.read("text")), (Some("complete"), "given\npolished\n".into()));
+    assert_eq!(
+        (sandbox.status()["outcome"].as_str(), sandbox.read("text")),
+        (Some("complete"), "given\npolished\n".into())
+    );
+}
+
+#[test]
+fn a_rewind_that_cannot_put_a_file_back_is_refused() {
+    let sandbox = at_review();
+    polish(&sandbox, "main");
+    std::fs::remove_dir_all(sandbox.path("run/artifact_store/objects")).unwrap();
+    sandbox.run("rewind run --state polish").exits(2).says(&["cannot put back", "text"]);
+    assert_eq!(
+        (sandbox.status()["outcome"].as_str(), sandbox.read("text")),
+        (Some("complete"), "given\npolished\n".into())
+    );
 }
 
 #[test]

@@ -68,9 +68,9 @@ fn drive(case: &Sandbox, branch: &str, ends: &str) -> Option<Value> {
         // Only a hanging action is left once the place in the replies has been noted for it.
         let has_begun = |state: &Value| {
             let notes = case.path("run/sessions").read_dir().unwrap().map(|entry| entry.unwrap().path());
-            notes.filter(|path| path.extension().is_some_and(|end| end == "jsonl")).any(|path| {
-                std::fs::read_to_string(path).unwrap().contains(&format!(r#""state":{state}"#))
-            })
+            notes
+                .filter(|path| path.extension().is_some_and(|end| end == "jsonl"))
+                .any(|path| std::fs::read_to_string(path).unwrap().contains(&format!(r#""state":{state}"#)))
         };
         let replies = case.read_json("replies.json");
         let hangs = |state: &Value| replies[text(state)][0]["hang"] == true && has_begun(state);
@@ -117,10 +117,12 @@ fn slow_down(case: &Sandbox, factor: u64) {
 
 fn assert_same_ending(case: &Sandbox) {
     let last = json_lines(&case.read("expected.jsonl")).pop().unwrap();
-    let heads = if case.has("expected-heads.json") { case.read_json("expected-heads.json") } else { json!({"main": last}) };
+    let heads =
+        if case.has("expected-heads.json") { case.read_json("expected-heads.json") } else { json!({"main": last}) };
     for (branch, expected) in heads.as_object().unwrap() {
         let view = case.json(&format!("status run --branch {branch}"), 0);
-        let outcome = if case.read_json("case.json")["ends"] == "error" { &json!("failed") } else { &expected["outcome"] };
+        let outcome =
+            if case.read_json("case.json")["ends"] == "error" { &json!("failed") } else { &expected["outcome"] };
         assert_eq!((&view["outcome"], &view["results"]), (outcome, &expected["results"]));
         assert_eq!(view["notify"], expected["notify"]);
     }
@@ -151,7 +153,8 @@ fn a_chart_and_a_log_are_enough_for_every_view() {
         let case = case_named(name);
         bare(&case, "chart.json", &case.read("log.jsonl"));
         for expected in json_lines(&case.read("expected.jsonl")) {
-            let view = case.json(&format!("status run --branch {} --at {}", text(&expected["branch"]), expected["at"]), 0);
+            let view =
+                case.json(&format!("status run --branch {} --at {}", text(&expected["branch"]), expected["at"]), 0);
             assert_eq!(shared_part(&view), expected);
         }
         assert_eq!(case.json("log run", 0).as_array().unwrap().len(), case.records().len());
@@ -178,9 +181,10 @@ fn a_run_of_theirs_goes_on_from_the_middle() {
         let case = case_named(name);
         let (log, mut replies) = (case.read("log.jsonl"), case.read_json("replies.json"));
         // These need the other run's files, its clock, or its place in the replies.
-        let is_unfit = ["artifacts\":{\"", "timer_fired", "sourceSeqId", "\"move\""].iter().any(|sign| log.contains(sign))
-            || ["delayMs", "hang", "MAYBE"].iter().any(|sign| replies.to_string().contains(sign))
-            || case.read_json("case.json")["ends"] != "complete";
+        let is_unfit =
+            ["artifacts\":{\"", "timer_fired", "sourceSeqId", "\"move\""].iter().any(|sign| log.contains(sign))
+                || ["delayMs", "hang", "MAYBE"].iter().any(|sign| replies.to_string().contains(sign))
+                || case.read_json("case.json")["ends"] != "complete";
         if is_unfit {
             return;
         }
@@ -201,10 +205,11 @@ fn a_run_of_theirs_goes_on_from_the_middle() {
 fn a_log_without_its_pinned_files_goes_on_with_those_in_the_working_directory() {
     let case = case_named("artifacts-select");
     assert!(take_steps(&case));
+    case.json("rewind run --state use", 0);
     let log = case.read("run/log.jsonl");
-    let pinned = log.split_inclusive('\n').position(|line| line.contains(r#""hash""#)).unwrap();
     case.json("delete run", 0);
-    bare(&case, "chart.json", &log.split_inclusive('\n').take(pinned + 1).collect::<String>());
+    bare(&case, "chart.json", &log);
+    case.json("fork run other --at 3", 0);
     case.json("resume run --replies replies.json --work-dir work", 0);
     assert_same_ending(&case);
 }
@@ -228,15 +233,16 @@ fn every_edited_chart_gets_its_verdict() {
 #[test]
 fn the_loser_of_a_race_in_their_log_does_not_block_resuming() {
     let case = case_named("parallel-early-exit");
-        let (log, mut lines) = (case.read("log.jsonl"), json_lines(&case.read("log.jsonl")));
-        let finished = states_with(&records(&log), "complete");
-        let is_loser = |record: &Value| record["kind"] == "invoke" && !finished.contains(&text(&record["actionUid"]["state"]));
-        let (loser, last) = (records(&log).into_iter().find(is_loser).unwrap(), lines.pop().unwrap());
-        let seq = last["headSeqId"].as_u64().unwrap() + 1;
-        let late = json!({"kind": "record_batch", "branchId": "main", "headSeqId": seq, "committedAt": 1, "records": [{
-            "type": "state_action", "kind": "complete", "actionUid": loser["actionUid"], "event": {"type": "DONE"},
-            "seqId": seq, "parentId": seq - 1, "branchId": "main", "timestamp": 1,
-        }]});
-        bare(&case, "chart.json", &format!("{log}{late}\n"));
-        assert_eq!(case.json("resume run", 0)["at"], seq);
+    let (log, mut lines) = (case.read("log.jsonl"), json_lines(&case.read("log.jsonl")));
+    let finished = states_with(&records(&log), "complete");
+    let is_loser =
+        |record: &Value| record["kind"] == "invoke" && !finished.contains(&text(&record["actionUid"]["state"]));
+    let (loser, last) = (records(&log).into_iter().find(is_loser).unwrap(), lines.pop().unwrap());
+    let seq = last["headSeqId"].as_u64().unwrap() + 1;
+    let late = json!({"kind": "record_batch", "branchId": "main", "headSeqId": seq, "committedAt": 1, "records": [{
+        "type": "state_action", "kind": "complete", "actionUid": loser["actionUid"], "event": {"type": "DONE"},
+        "seqId": seq, "parentId": seq - 1, "branchId": "main", "timestamp": 1,
+    }]});
+    bare(&case, "chart.json", &format!("{log}{late}\n"));
+    assert_eq!(case.json("resume run", 0)["at"], seq);
 }

@@ -90,7 +90,9 @@ impl Trial {
         assert!(self.log().starts_with(kept));
         let (records, calls) = (records(str::from_utf8(&self.log()).unwrap()), self.take_calls());
         assert_eq!((states_with(&records, "invoke").len(), calls.len()), (4, 4 - finished.len()));
-        assert!(calls.iter().all(|&invoke| !finished.contains(&text(&records[invoke as usize - 1]["actionUid"]["state"]))));
+        assert!(
+            calls.iter().all(|&invoke| !finished.contains(&text(&records[invoke as usize - 1]["actionUid"]["state"])))
+        );
     }
 }
 
@@ -132,7 +134,8 @@ async fn any_failed_write_or_sync_stops_the_run_and_it_resumes_with_or_without_a
 fn a_run_that_fills_its_disk_says_so_and_resumes_with_nothing_lost() {
     let sandbox = Sandbox::of::<Filling>();
     let limited = ["-c", r#"ulimit -f 16; exec "$0" run chart.json --run-dir run --json"#, HYPERCHART];
-    let full = Running::start(sandbox.command("sh").args(limited)).wait().exits(1).says(&["log.jsonl", "File too large"]);
+    let full =
+        Running::start(sandbox.command("sh").args(limited)).wait().exits(1).says(&["log.jsonl", "File too large"]);
     assert!(full.json()["error"].is_string());
     let (finished, before) = (states_with(&sandbox.records(), "complete").len(), sandbox.lines("trace"));
     assert!(finished > 0 && sandbox.status()["state"] == "stopped");

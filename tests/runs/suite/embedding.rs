@@ -25,6 +25,11 @@ async fn forever() -> Outcome<()> {
     std::future::pending().await
 }
 
+async fn block() -> Outcome<()> {
+    std::thread::sleep(2 * PATIENCE);
+    Ok(())
+}
+
 async fn is_even(number: u64) -> Result<(), String> {
     if number.is_multiple_of(2) { Ok(()) } else { Err(format!("{number} is odd")) }
 }
@@ -40,6 +45,12 @@ chart! {
         fn wait { run: forever(), after 20ms => late, on DONE => done }
         final done = "done";
         final late = "late";
+    }
+
+    chart Blocked -> u8 {
+        fn wait { run: block(), after 300ms => first, on DONE => first }
+        fn first -> Cached { run: make(), on DONE => done }
+        final done = first.kept;
     }
 
     chart Even -> u64 {
@@ -97,14 +108,21 @@ async fn a_chart_is_embedded_on_many_threads() {
 fn a_run_stops_with_its_runtime_and_can_be_resumed() {
     let sandbox = Sandbox::new();
     let ((runner, options), runtime) = (inside(&sandbox), tokio::runtime::Runtime::new().unwrap());
-    let run = runtime.block_on(runner.start_with::<Shell>(ShellArgs::new(HOLD.into()), options.clone())).unwrap().run().clone();
+    let run = runtime
+        .block_on(runner.start_with::<Shell>(ShellArgs::new(HOLD.into()), options.clone()))
+        .unwrap()
+        .run()
+        .clone();
     let asking = runtime.block_on(runner.start_with::<Even>(EvenArgs::new(), options)).unwrap().run().clone();
     sandbox.await_lines("pids", 1);
     drop(runtime);
     let is_stopped = |run: &hyperchart_runner::Run| run.summary().state == RunState::Stopped;
     eventually(|| (is_stopped(&run) && is_stopped(&asking) && sandbox.survivors().is_empty()).then_some(()));
     sandbox.write("go", "");
-    tokio::runtime::Runtime::new().unwrap().block_on(async { runner.resume::<Shell>(run.id()).await?.output().await }).unwrap();
+    tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(async { runner.resume::<Shell>(run.id()).await?.output().await })
+        .unwrap();
 }
 
 #[tokio::test]
@@ -141,6 +159,17 @@ async fn a_deadline_drops_a_function() {
     let sandbox = Sandbox::new();
     let (runner, options) = inside(&sandbox);
     assert_eq!(runner.start_with::<Timed>(TimedArgs::new(), options).await.unwrap().output().await.unwrap(), "late");
+}
+
+#[test]
+fn a_deadline_goes_on_without_a_function_that_blocks() {
+    let (sandbox, began) = (Sandbox::new(), std::time::Instant::now());
+    let (runner, options) = inside(&sandbox);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+    let output =
+        runtime.block_on(async { runner.start_with::<Blocked>(BlockedArgs::new(), options).await?.output().await });
+    runtime.shutdown_background();
+    assert!(output.unwrap() == 1 && began.elapsed() < 2 * PATIENCE);
 }
 
 #[tokio::test]

@@ -90,11 +90,15 @@ chart! {
 fn retry_runs_only_the_item_that_failed_and_those_not_yet_done() {
     let sandbox = Sandbox::of::<Batch>();
     sandbox.write("jam-d", "");
-    let failed = sandbox.run(r#"run chart.json names=["a","b","c","d","e","f"] --run-dir run"#).exits(1).says(&["items#3.work"]);
+    let failed =
+        sandbox.run(r#"run chart.json names=["a","b","c","d","e","f"] --run-dir run"#).exits(1).says(&["items#3.work"]);
     let (finished, tried) = (states_with(&sandbox.records(), "complete"), sandbox.lines("trace"));
     assert!(finished.len() >= 2);
     sandbox.json("resume run", 1);
-    assert_eq!((sandbox.lines("trace"), sandbox.read_json("run/status.json")["state"].as_str()), (tried, Some("failed")));
+    assert_eq!(
+        (sandbox.lines("trace"), sandbox.read_json("run/status.json")["state"].as_str()),
+        (tried, Some("failed"))
+    );
     sandbox.json("retry run", 1);
     std::fs::remove_file(sandbox.path("jam-d")).unwrap();
     sandbox.run(failed.advice()).exits(0);
@@ -112,7 +116,10 @@ fn retry_runs_only_the_item_that_failed_and_those_not_yet_done() {
 #[test]
 fn items_that_all_fail_leave_one_failure_and_a_log_that_opens() {
     let sandbox = Sandbox::of::<Batch>();
-    sandbox.run(r#"run chart.json names=["a","b","c"] program=no-such-program --run-dir run"#).exits(1).says(&["no-such-program"]);
+    sandbox
+        .run(r#"run chart.json names=["a","b","c"] program=no-such-program --run-dir run"#)
+        .exits(1)
+        .says(&["no-such-program"]);
     assert_eq!(sandbox.records().iter().filter(|record| record["type"] == "failure_intent").count(), 1);
     sandbox.json("resume run", 1);
 }
@@ -136,7 +143,12 @@ fn spent_attempts_are_caught_and_a_failed_state_is_not_retried() {
     assert_eq!(sandbox.json("run chart.json --run-dir run", 1)["active"], json!(["gave_up"]));
     assert_eq!(sandbox.lines("trace"), [sandbox.lines("trace")[0].as_str(); 3]);
     assert_holds(&sandbox.read("why"), &["broken"]);
-    let handled: Vec<_> = sandbox.records().iter().filter(|record| record["origin"] == "work").map(|record| text(&record["type"])).collect();
+    let handled: Vec<_> = sandbox
+        .records()
+        .iter()
+        .filter(|record| record["origin"] == "work")
+        .map(|record| text(&record["type"]))
+        .collect();
     assert_eq!(handled, ["retry_scheduled", "retry_scheduled", "failure_caught"]);
     sandbox.run("retry run").exits(2).says(&["`gave_up`", "rewind"]);
 }
@@ -176,7 +188,10 @@ fn any_text_is_a_map_key() {
     let sandbox = Sandbox::of::<Keyed>();
     let long = "k".repeat(600);
     let mut keys = ["a.md", "../up", "", "日本 #1", "A.md", &long];
-    sandbox.write("args.json", json!({"files": keys.iter().map(|key| (*key, 1)).collect::<serde_json::Value>()}).to_string());
+    sandbox.write(
+        "args.json",
+        json!({"files": keys.iter().map(|key| (*key, 1)).collect::<serde_json::Value>()}).to_string(),
+    );
     sandbox.json("run chart.json --args args.json --run-dir run", 0);
     let mut seen = sandbox.lines("trace");
     seen.sort_unstable();

@@ -62,7 +62,10 @@ chart! {
 fn at_review() -> Sandbox {
     let sandbox = Sandbox::of::<Release>();
     let ran = sandbox.run("run chart.json size=3 --run-dir run --no-wait --json").exits(3);
-    assert_eq!(gates(&ran.says(&["Ship app at 3?", "SHIP --gate 4", "REVISE --gate 4 --output"]).json()), [("review".into(), 4)]);
+    assert_eq!(
+        gates(&ran.says(&["Ship app at 3?", "SHIP --gate 4", "REVISE --gate 4 --output"]).json()),
+        [("review".into(), 4)]
+    );
     sandbox
 }
 
@@ -72,7 +75,10 @@ fn each_answer_reaches_its_own_gate_while_a_sibling_works() {
     let running = sandbox.start("run chart.json --run-dir run --json");
     let open = sandbox.await_gates(3);
     sandbox.run(r#"respond run OK --output "x""#).exits(2).says(&["several", "--gate", "all.b.ask"]);
-    let answers = open.iter().rev().map(|(state, gate)| sandbox.start(&format!(r#"respond run OK --gate {gate} --output "{state}""#)));
+    let answers = open
+        .iter()
+        .rev()
+        .map(|(state, gate)| sandbox.start(&format!(r#"respond run OK --gate {gate} --output "{state}""#)));
     answers.collect::<Vec<_>>().into_iter().for_each(|answer| _ = answer.wait().exits(0));
     assert_eq!(sandbox.status()["pending"].as_array().unwrap().len(), 1);
     sandbox.write("go", "");
@@ -114,7 +120,8 @@ fn a_map_keeps_its_limit_across_a_stop() {
 fn answers_that_arrive_together_at_a_stopped_run_all_count() {
     let sandbox = Sandbox::of::<Six>();
     let open = gates(&sandbox.json("run chart.json names=[1,2,3,4] --run-dir run --no-wait", 3));
-    let answers: Vec<_> = open.iter().map(|(_, gate)| sandbox.start(&format!("respond run OK --gate {gate}"))).collect();
+    let answers: Vec<_> =
+        open.iter().map(|(_, gate)| sandbox.start(&format!("respond run OK --gate {gate}"))).collect();
     answers.into_iter().for_each(|answer| _ = answer.wait().exits(0));
     assert_eq!(gates(&sandbox.await_status(|view| view["state"] == "running"))[0].0, "items#3.ask");
 }
@@ -153,6 +160,15 @@ fn answering_a_stopped_run_resumes_it_unless_told_not_to() {
 }
 
 #[test]
+fn the_next_gate_is_open_as_soon_as_a_background_runner_has_the_run() {
+    let sandbox = Sandbox::of::<Six>();
+    assert_eq!(gates(&sandbox.json("run chart.json names=[1,2,3,4] --run-dir run --detach", 0)).len(), 3);
+    sandbox.json("stop run", 0);
+    sandbox.json("respond run OK --gate 3", 0);
+    assert_eq!(gates(&sandbox.status()).len(), 3);
+}
+
+#[test]
 fn an_answer_that_ends_a_stopped_run_gives_the_notice() {
     let sandbox = Sandbox::of::<Six>();
     sandbox.json("run chart.json names=[1] --run-dir run --no-wait", 3);
@@ -187,7 +203,10 @@ fn a_bad_answer_is_explained_and_the_gate_stays_open() {
     ] {
         sandbox.run(&format!("respond run {answer}")).exits(2).says(&[part]);
     }
-    assert_eq!((sandbox.status()["at"].as_u64(), sandbox.has("run/user-interactions/main/4/resolution.json")), (Some(4), false));
+    assert_eq!(
+        (sandbox.status()["at"].as_u64(), sandbox.has("run/user-interactions/main/4/resolution.json")),
+        (Some(4), false)
+    );
 }
 
 #[test]
@@ -232,7 +251,8 @@ fn a_persons_file_is_pinned_and_a_rejected_answer_is_asked_again() {
     sandbox.write("notes.txt", "good!");
     sandbox.json("respond run SAVED", 0);
     running.wait().exits(0);
-    let sizes: Vec<_> = sandbox.records().iter().filter_map(|record| record["artifacts"]["notes.txt"]["size"].as_u64()).collect();
+    let sizes: Vec<_> =
+        sandbox.records().iter().filter_map(|record| record["artifacts"]["notes.txt"]["size"].as_u64()).collect();
     assert_eq!(sizes, [4, 5]);
 }
 
@@ -241,6 +261,7 @@ fn replies_serve_items_by_template_and_leave_the_rest_to_a_person() {
     let sandbox = Sandbox::of::<Six>();
     let replies = json!({"items.ask": [{"event": "OK"}], "items#1.ask": [], "items#2.ask": [{"hang": true}]});
     sandbox.write("replies.json", replies.to_string());
-    let open = gates(&sandbox.json("run chart.json names=[1,2,3,4,5] --run-dir run --replies replies.json --no-wait", 3));
+    let open =
+        gates(&sandbox.json("run chart.json names=[1,2,3,4,5] --run-dir run --replies replies.json --no-wait", 3));
     assert_eq!(open.iter().map(|(state, _)| state).collect::<Vec<_>>(), ["items#1.ask", "items#2.ask"]);
 }

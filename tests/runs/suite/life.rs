@@ -15,8 +15,12 @@ fn held() -> (Sandbox, Running) {
 #[test]
 fn a_run_says_what_happened_and_keeps_its_files_private() {
     let sandbox = Sandbox::of::<Shell>();
-    let ran = sandbox.run("run chart.json code=pwd>where").exits(0).says(&["work: DONE", "completed", "files:", "run:"]);
-    assert_eq!((ran.stdout.as_str(), sandbox.path("where").parent()), ("", Some(sandbox.read("where").trim().as_ref())));
+    let ran =
+        sandbox.run("run chart.json code=pwd>where").exits(0).says(&["work: DONE", "completed", "files:", "run:"]);
+    assert_eq!(
+        (ran.stdout.as_str(), sandbox.path("where").parent()),
+        ("", Some(sandbox.read("where").trim().as_ref()))
+    );
     assert!(!ran.stderr.contains('\x1b'), "a pipe gets plain lines");
     assert_holds(&sandbox.run(ran.advice()).exits(0).stdout, &["run started", "work: DONE"]);
     let dir = format!("home/runs/{}", text(&sandbox.json("status last", 0)["runId"]));
@@ -30,8 +34,10 @@ fn a_run_says_what_happened_and_keeps_its_files_private() {
 fn a_run_is_found_by_directory_id_prefix_or_last() {
     let sandbox = Sandbox::of::<Shell>();
     sandbox.run("status last").exits(2).says(&["no runs"]);
-    let ids = ["--run-dir=run", ""].map(|place| text(&sandbox.json(&format!("run chart.json code=true {place}"), 0)["runId"]));
-    for (name, id) in [("run", &ids[0]), (&ids[0], &ids[0]), (&ids[1][..ids[1].len() - 1], &ids[1]), ("last", &ids[1])] {
+    let ids = ["--run-dir=run", ""]
+        .map(|place| text(&sandbox.json(&format!("run chart.json code=true {place}"), 0)["runId"]));
+    for (name, id) in [("run", &ids[0]), (&ids[0], &ids[0]), (&ids[1][..ids[1].len() - 1], &ids[1]), ("last", &ids[1])]
+    {
         assert_eq!(sandbox.json(&format!("status {name}"), 0)["runId"], **id);
     }
     sandbox.run("status 2").exits(2).says(&["any of 2 runs"]);
@@ -43,7 +49,9 @@ fn a_run_is_found_by_directory_id_prefix_or_last() {
 #[test]
 fn a_second_runner_is_refused_and_so_is_all_that_writes() {
     let (sandbox, running) = held();
-    for command in ["resume run", "resume run --detach", "retry run", "delete run", "rewind run --at 2", "fork run b --at 1"] {
+    for command in
+        ["resume run", "resume run --detach", "retry run", "delete run", "rewind run --at 2", "fork run b --at 1"]
+    {
         sandbox.run(command).exits(2).says(&["another process", "stop"]);
     }
     sandbox.run("run chart.json code=true --run-dir run").exits(2).says(&["already holds a run"]);
@@ -70,7 +78,9 @@ fn status_json_has_a_heartbeat_and_a_last_word() {
     let first = sandbox.read_json("run/status.json");
     let said = json!([first["version"], first["state"], first["pid"], first["branchIds"]]);
     assert_eq!(said, json!([2, "running", running.pid(), ["main"]]));
-    eventually(|| (sandbox.read_json("run/status.json")["heartbeatAt"].as_u64() > first["heartbeatAt"].as_u64()).then_some(()));
+    eventually(|| {
+        (sandbox.read_json("run/status.json")["heartbeatAt"].as_u64() > first["heartbeatAt"].as_u64()).then_some(())
+    });
     assert_eq!(sandbox.status()["state"], "running");
     sandbox.write("go", "");
     running.wait().exits(0);
@@ -117,7 +127,8 @@ fn a_killed_run_shows_as_stopped_and_leaves_no_process() {
 
 #[test]
 fn an_attempt_that_is_slow_to_die_never_overlaps_the_next() {
-    let (sandbox, running) = Sandbox::shell(&format!("trap 'sleep 0.4; echo end >> trace; exit' TERM; echo begin >> trace; {HOLD}"));
+    let (sandbox, running) =
+        Sandbox::shell(&format!("trap 'sleep 0.4; echo end >> trace; exit' TERM; echo begin >> trace; {HOLD}"));
     sandbox.await_lines("pids", 1);
     drop(running);
     let _resumed = sandbox.start("resume run");
@@ -180,7 +191,8 @@ fn a_damaged_run_is_listed_as_such_beside_the_rest_and_can_be_deleted() {
     std::fs::remove_file(format!("{}/log.jsonl", text(&view["runDir"]))).unwrap();
     ids.push(text(&view["runId"]));
     sandbox.json("run chart.json code=true", 0);
-    let states = |list: serde_json::Value| list.as_array().unwrap().iter().map(|run| text(&run["state"])).collect::<Vec<_>>();
+    let states =
+        |list: serde_json::Value| list.as_array().unwrap().iter().map(|run| text(&run["state"])).collect::<Vec<_>>();
     assert_eq!(states(sandbox.json("list", 0)), [&["complete"][..], &["damaged"; 7]].concat());
     for id in ids {
         sandbox.json(&format!("resume {id}"), 2);

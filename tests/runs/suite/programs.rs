@@ -55,7 +55,10 @@ fn a_run_can_be_seen_but_not_run_once_its_program_is_gone() {
         sandbox.json(command, 0);
     }
     sandbox.run("resume run").exits(2).says(&["release is gone", "--chart"]);
-    assert_eq!((sandbox.json("respond run SHIP", 0)["recorded"].as_bool(), sandbox.status()["at"].as_u64()), (Some(false), Some(4)));
+    assert_eq!(
+        (sandbox.json("respond run SHIP", 0)["recorded"].as_bool(), sandbox.status()["at"].as_u64()),
+        (Some(false), Some(4))
+    );
     sandbox.build("moved", "Release");
     assert!(!sandbox.run("resume run --chart ./moved").exits(0).stderr.contains("note:"), "the chart is the same");
 }
@@ -65,7 +68,10 @@ fn a_compiled_chart_and_its_own_json_behave_alike() {
     let sandbox = built();
     sandbox.write("chart.json", sandbox.run("./release describe").exits(0).stdout);
     let revise = |notes: Value| json!({"event": "REVISE", "output": {"notes": notes, "rounds": 2}});
-    sandbox.write("replies.json", json!({"review": [revise(json!(5)), revise(json!("more")), {"event": "SHIP"}]}).to_string());
+    sandbox.write(
+        "replies.json",
+        json!({"review": [revise(json!(5)), revise(json!("more")), {"event": "SHIP"}]}).to_string(),
+    );
     let [compiled, loaded] = ["./release", "chart.json"].map(|chart| {
         let view = sandbox.json(&format!("run {chart} size=3 --replies replies.json"), 0);
         let mut records = sandbox.json("log last", 0);

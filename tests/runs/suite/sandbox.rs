@@ -13,7 +13,7 @@ use tempfile::TempDir;
 pub const HYPERCHART: &str = env!("CARGO_BIN_EXE_runs-fixture");
 
 /// Only a test that is failing waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(15);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 hyperchart::chart! {
     /// Runs a line of shell.

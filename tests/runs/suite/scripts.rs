@@ -71,7 +71,8 @@ fn a_large_integer_keeps_its_digits_everywhere() {
 
 #[test]
 fn odd_bytes_are_stored_exactly_or_refused() {
-    let (sandbox, running) = Sandbox::shell(r#"printf '\000\377\n'; printf '%s\n' '{"type":"DONE","output":"a\u0000b"}'"#);
+    let (sandbox, running) =
+        Sandbox::shell(r#"printf '\000\377\n'; printf '%s\n' '{"type":"DONE","output":"a\u0000b"}'"#);
     assert_eq!(running.wait().exits(0).json()["results"]["work"], "a\0b");
     assert!(std::fs::read(sandbox.path("run/sessions/main/work/2/2.stdout.log")).unwrap().starts_with(b"\0\xff\n"));
     for output in [r#""\377""#, r#""\\ud800""#, r#""\000""#, "1e999"] {
@@ -92,7 +93,12 @@ fn a_failure_keeps_the_exit_status_and_the_scripts_own_words() {
 #[test]
 fn what_a_script_prints_cannot_steer_the_terminal() {
     let (sandbox, running) = Sandbox::shell(r"printf '\033[2J\033]0;title\007red' >&2; exit 1");
-    let shown = [running.wait().exits(1).stderr, sandbox.run("status run").stdout, sandbox.run("log run").stdout, sandbox.run("list").stdout];
+    let shown = [
+        running.wait().exits(1).stderr,
+        sandbox.run("status run").stdout,
+        sandbox.run("log run").stdout,
+        sandbox.run("list").stdout,
+    ];
     assert!(shown.iter().all(|text| text.contains("red") && !text.contains(['\x1b', '\x07'])), "{shown:?}");
 }
 
@@ -108,7 +114,8 @@ fn a_large_argument_is_stored_once_however_long_the_loop() {
 
 #[test]
 fn a_reply_of_5_mb_is_accepted() {
-    let (_sandbox, running) = Sandbox::shell(r#"printf '{"type":"DONE","output":"'; head -c 5000000 /dev/zero | tr '\0' x; echo '"}'"#);
+    let (_sandbox, running) =
+        Sandbox::shell(r#"printf '{"type":"DONE","output":"'; head -c 5000000 /dev/zero | tr '\0' x; echo '"}'"#);
     assert_eq!(text(&running.wait().exits(0).json()["results"]["work"]).len(), 5_000_000);
 }
 

@@ -37,7 +37,9 @@ fn finished(log: &str) -> HashSet<u64> {
     let (mut invokes, mut finished) = (HashMap::new(), HashSet::new());
     for record in records(log) {
         match record["kind"].as_str() {
-            Some("invoke") => _ = invokes.insert(text(&record["actionUid"]["state"]), record["seqId"].as_u64().unwrap()),
+            Some("invoke") => {
+                _ = invokes.insert(text(&record["actionUid"]["state"]), record["seqId"].as_u64().unwrap())
+            }
             Some("complete") => assert!(finished.insert(invokes[&text(&record["actionUid"]["state"])])),
             _ => {}
         }

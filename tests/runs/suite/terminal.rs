@@ -52,7 +52,8 @@ impl Terminal {
 
     #[track_caller]
     fn expect(&self, text: &str) {
-        let end = eventually(|| self.screen.lock().unwrap().windows(text.len()).position(|shown| shown == text.as_bytes()));
+        let end =
+            eventually(|| self.screen.lock().unwrap().windows(text.len()).position(|shown| shown == text.as_bytes()));
         self.screen.lock().unwrap().drain(..end + text.len());
     }
 
