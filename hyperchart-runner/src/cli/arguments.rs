@@ -63,7 +63,7 @@ pub(super) fn with_help(grammar: clap::Command, chart: &Chart) -> clap::Command 
     };
     let width = chart.args.iter().map(|param| usage(param).len()).max().unwrap_or(0);
     let mut listing =
-        String::from(if chart.args.is_empty() { "The chart takes no arguments." } else { "The chart's arguments:" });
+        String::from(if chart.args.is_empty() { "The chart declares no arguments." } else { "The chart's arguments:" });
     for param in &chart.args {
         let default = param.default.as_ref().map(Const::value).map(|value| format!(" [default: {value}]"));
         let note =

@@ -8,6 +8,7 @@ mod handover;
 mod inspect;
 mod operate;
 mod progress;
+mod screen;
 mod start;
 mod stores;
 mod watch;

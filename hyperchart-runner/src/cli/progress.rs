@@ -1,21 +1,21 @@
 //! Progress on stderr: plain lines in a pipe, and a live display on a terminal.
 
 use super::front::tell;
+use super::screen::Screen;
 use super::words::{account, shortened, span, spending, tally};
 use crate::run::Gate;
-use crate::text::printable;
 use crate::{RunEvent, clock};
 use hyperchart::Str;
 use hyperchart::log::{Fact, MAIN, Seq, StatePath, Usage, Verdict};
 use hyperchart::machine::{Machine, MapView, PendingView, PhaseView};
-use indicatif::{ProgressBar, ProgressStyle};
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 /// The most maps, and the most actions, that the display lists.
 const ROWS: usize = 8;
 
-const ROW_CHARS: usize = 110;
+/// The most that is quoted of an error.
+const ERROR_CHARS: usize = 110;
 
 /// The display takes no more than this share of the engine's time.
 const ENGINE_SHARE: u32 = 10;
@@ -45,9 +45,9 @@ impl Glimpse {
 }
 
 pub(super) struct Progress {
-    is_live: bool,
-    /// The display, while it is on the screen.
-    bar: Option<ProgressBar>,
+    screen: Option<Screen>,
+    /// The display's rows.
+    shown: Vec<String>,
     /// Lines that stay, and have not been printed.
     lines: Vec<String>,
     activity: HashMap<(Str, StatePath), String>,
@@ -60,8 +60,13 @@ fn on_branch(branch: &str, line: String) -> String {
 
 impl Progress {
     pub fn new() -> Self {
-        let is_live = !indicatif::ProgressDrawTarget::stderr().is_hidden();
-        Self { is_live, bar: None, lines: Vec::new(), activity: HashMap::new(), next_glimpse: Instant::now() }
+        Self {
+            screen: Screen::open(),
+            shown: Vec::new(),
+            lines: Vec::new(),
+            activity: HashMap::new(),
+            next_glimpse: Instant::now(),
+        }
     }
 
     pub fn say(&mut self, line: String) {
@@ -70,7 +75,7 @@ impl Progress {
 
     pub fn note(&mut self, event: RunEvent) {
         match event {
-            RunEvent::Activity { branch, state, text } if self.is_live => {
+            RunEvent::Activity { branch, state, text } if self.screen.is_some() => {
                 _ = self.activity.insert((branch, state), text)
             }
             RunEvent::Fact { branch, record } => {
@@ -91,49 +96,38 @@ impl Progress {
     fn is_worth_a_line(&self, fact: &Fact) -> bool {
         match fact {
             Fact::Args { .. } | Fact::Session { .. } | Fact::Usage { .. } | Fact::Failed(_) => false,
-            Fact::Invoked { .. } | Fact::Actor(_) => !self.is_live,
+            Fact::Invoked { .. } | Fact::Actor(_) => self.screen.is_none(),
             Fact::Completed { action, .. } | Fact::Validated { action, verdict: Verdict::Accepted, .. } => {
-                !self.is_live || !action.state.as_str().contains(['#', '@'])
+                self.screen.is_none() || !action.state.as_str().contains(['#', '@'])
             }
             _ => true,
         }
     }
 
     pub fn wants_glimpse(&self) -> bool {
-        self.is_live && Instant::now() >= self.next_glimpse
+        self.screen.is_some() && Instant::now() >= self.next_glimpse
     }
 
+    /// Prints the lines that stay. The display makes way, and then comes back under them.
     pub fn flush(&mut self) {
         if !self.lines.is_empty() {
-            let text = std::mem::take(&mut self.lines).join("\n");
-            self.bar.as_ref().map_or_else(|| tell(&text), |bar| bar.suspend(|| tell(&text)));
+            self.screen.iter_mut().for_each(Screen::clear);
+            tell(&std::mem::take(&mut self.lines).join("\n"));
         }
+        self.screen.iter_mut().for_each(|screen| screen.draw(&self.shown));
     }
 
     /// Takes the display off the screen, until it is drawn again.
     pub fn clear(&mut self) {
-        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+        self.shown.clear();
         self.flush();
     }
 
     pub fn draw(&mut self, glimpses: &[Glimpse]) {
-        self.flush();
-        if !self.is_live {
-            return;
-        }
         self.next_glimpse =
             Instant::now() + glimpses.iter().map(|glimpse| glimpse.cost).sum::<Duration>() * ENGINE_SHARE;
-        let rows: Vec<_> = glimpses
-            .iter()
-            .flat_map(|glimpse| self.rows(glimpse))
-            .map(|row| shortened(&printable(&row), ROW_CHARS))
-            .collect();
-        let style = || {
-            ProgressStyle::with_template("{spinner:.cyan} {msg}").unwrap_or_else(|_| ProgressStyle::default_spinner())
-        };
-        let bar = self.bar.get_or_insert_with(|| ProgressBar::new_spinner().with_style(style()));
-        bar.set_message(rows.join("\n  "));
-        bar.tick();
+        self.shown = glimpses.iter().flat_map(|glimpse| self.rows(glimpse)).collect();
+        self.flush();
     }
 
     fn rows(&self, glimpse: &Glimpse) -> Vec<String> {
@@ -153,7 +147,7 @@ pub(super) fn doing(pending: &PendingView) -> String {
     let now = clock::now();
     let phase = match (&pending.retry, pending.phase) {
         (Some(retry), _) if retry.until > now => {
-            format!(", waiting until {} after: {}", clock::timestamp(retry.until), shortened(&retry.error, ROW_CHARS))
+            format!(", waiting until {} after: {}", clock::timestamp(retry.until), shortened(&retry.error, ERROR_CHARS))
         }
         (Some(retry), _) if retry.failures > 0 => format!(", attempt {}", retry.failures + 1),
         (_, PhaseView::Validating) => ", with its guard".into(),
