@@ -6,7 +6,8 @@ use super::words::shortened;
 use crate::text::printable;
 use std::io::{IsTerminal, Write};
 
-const CLEAR: &str = "\r\x1b[J";
+/// The rest is erased from the second column, since tmux saves a screen that is erased from its corner.
+const CLEAR: &str = "\r\x1b[K\x1b[C\x1b[J\r";
 const NO_WRAP: &str = "\x1b[?7l";
 const WRAP: &str = "\x1b[?7h";
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];

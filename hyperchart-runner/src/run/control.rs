@@ -3,7 +3,7 @@
 use super::{Executor, Run, RunState, RunnerStatus, names};
 use crate::error::Error;
 use crate::history::Writer;
-use crate::platform::{host_name, spawn_detached};
+use crate::platform::{host_name, is_gone, spawn_detached};
 use crate::store::Durability;
 use crate::{Result, text};
 use hyperchart::log::Seq;
@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 /// How long a command waits for another that holds the lock, such as `respond`.
-const COMMAND_PATIENCE: Duration = Duration::from_secs(1);
+pub(super) const COMMAND_PATIENCE: Duration = Duration::from_secs(1);
 
 /// How often another process's progress is looked at.
 pub(super) const GLANCE: Duration = Duration::from_millis(5);
@@ -48,6 +48,7 @@ impl Run {
 
     /// A run shows as over a moment before its runner lets go. Whoever acts on that must not be refused.
     pub(super) fn await_release(&self) -> Result<()> {
+        self.outwait_killed_runner(STOP_PATIENCE)?;
         let (began, mut patience) = (Instant::now(), None);
         while self.store.is_locked()? && began.elapsed() < patience.unwrap_or(COMMAND_PATIENCE) {
             if let (None, Some(status)) = (patience, self.runner_status().filter(|status| status.state.is_live())) {
@@ -56,6 +57,20 @@ impl Run {
                 let is_leaving = status.state == RunState::Stopping || status.branch_ids.iter().all(is_over);
                 patience = Some(if is_leaving { STOP_PATIENCE } else { Duration::ZERO });
             }
+            std::thread::sleep(GLANCE);
+        }
+        Ok(())
+    }
+
+    /// A child that a killed runner had just forked holds the lock until it starts its own program.
+    pub(super) fn outwait_killed_runner(&self, patience: Duration) -> Result<()> {
+        let began = Instant::now();
+        let is_killed = |last: RunnerStatus| last.state.is_live() && last.host == host_name() && is_gone(last.pid);
+        while !self.has_workers()
+            && self.store.is_locked()?
+            && self.runner_status().is_some_and(is_killed)
+            && began.elapsed() < patience
+        {
             std::thread::sleep(GLANCE);
         }
         Ok(())

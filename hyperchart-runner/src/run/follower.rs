@@ -1,5 +1,6 @@
 //! Looking at a run, once or as it goes.
 
+use super::control::COMMAND_PATIENCE;
 use super::{Run, RunState, Waiting, names};
 use crate::Result;
 use crate::history::Log;
@@ -122,6 +123,7 @@ impl Run {
             None => queued.order.branches.iter().any(|asked| asked == branch),
             Some(_) => queued.order.retry.iter().any(|asked| asked == branch),
         };
+        self.outwait_killed_runner(COMMAND_PATIENCE)?;
         if outcome.is_some() || !self.store.is_locked()? {
             let is_waiting = outcome != Some(Outcome::Complete) && self.queued()?.is_some_and(is_asked);
             return Ok(if is_waiting { RunState::Waiting } else { RunState::at_rest(outcome) });

@@ -1,6 +1,6 @@
 //! Answering a gate from outside the run's runner.
 
-use super::control::GLANCE;
+use super::control::{COMMAND_PATIENCE, GLANCE};
 use super::gates::{REFUSAL, RESOLUTION, Refusal, Resolution};
 use super::{Executor, Follower, Gate, GateError, Resume, Run, RunState, document, names};
 use crate::store::StoreError;
@@ -62,6 +62,7 @@ pub struct Answered {
 impl Run {
     /// Answers a gate of a live or a stopped run, and returns once the log holds the answer.
     pub fn respond(&self, answer: &Answer) -> Result<Answered> {
+        self.outwait_killed_runner(COMMAND_PATIENCE)?;
         let (mut followers, mut open) = (Vec::new(), Vec::new());
         for branch in self.branches_to_ask(answer)? {
             let follower = self.follow(&branch, None)?;

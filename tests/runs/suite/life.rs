@@ -126,6 +126,20 @@ fn a_killed_run_shows_as_stopped_and_leaves_no_process() {
 }
 
 #[test]
+fn a_lock_that_outlasts_a_killed_runner_for_a_moment_refuses_nobody() {
+    let (sandbox, running) = held();
+    drop(running);
+    sandbox.write("go", "");
+    // As a child does that was between fork and exec.
+    let lock = std::fs::File::open(sandbox.path("run/.hyperchart-lock")).unwrap();
+    lock.lock().unwrap();
+    let resumed = sandbox.start("resume run");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    lock.unlock().unwrap();
+    resumed.wait().exits(0);
+}
+
+#[test]
 fn an_attempt_that_is_slow_to_die_never_overlaps_the_next() {
     let (sandbox, running) =
         Sandbox::shell(&format!("trap 'sleep 0.4; echo end >> trace; exit' TERM; echo begin >> trace; {HOLD}"));
