@@ -13,20 +13,36 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 /// One branch of a run, kept up to date without reading the log again.
-pub struct Follower {
+pub struct Follower<W = ()> {
     run: Run,
     log: Log,
     branch: Str,
     at: Option<Seq>,
     /// The bytes of `chart.json` when the history was folded.
     chart: Option<Vec<u8>>,
-    folded: Folding,
+    folded: Folding<W>,
+}
+
+/// Keeps its own account of a history as a [`Follower`] folds it. A history that is folded afresh gets a new one.
+pub trait Witness {
+    /// One that has seen nothing of a history under `program`.
+    fn new(program: &Arc<Program>) -> Self;
+
+    /// Sees the next record, with the state after it unless the record does not fit the chart.
+    fn see(&mut self, record: &Record, machine: Option<&Machine>);
+}
+
+impl Witness for () {
+    fn new(_: &Arc<Program>) {}
+
+    fn see(&mut self, _: &Record, _: Option<&Machine>) {}
 }
 
 /// A history under one chart, as far as it fits.
 #[derive(Clone)]
-pub(crate) struct Folding {
+pub(crate) struct Folding<W = ()> {
     pub machine: Machine,
+    witness: W,
     /// The first record that was skipped or refused.
     pub misfit: Option<String>,
     /// Whether more is amiss than late answers, which TypeScript Hyperchart records for the losers of a race.
@@ -36,15 +52,29 @@ pub(crate) struct Folding {
 
 impl Folding {
     pub fn new(program: &Arc<Program>) -> Self {
-        Self { machine: Machine::new(program.clone()), misfit: None, has_strayed: false, is_broken: false }
+        Self::witnessed(program)
+    }
+}
+
+impl<W: Witness> Folding<W> {
+    fn witnessed(program: &Arc<Program>) -> Self {
+        Self {
+            machine: Machine::new(program.clone()),
+            witness: W::new(program),
+            misfit: None,
+            has_strayed: false,
+            is_broken: false,
+        }
     }
 
     pub fn push(&mut self, record: &Record) {
-        if self.is_broken {
-            return;
-        }
+        let fits = !self.is_broken && self.apply(record);
+        self.witness.see(record, fits.then_some(&self.machine));
+    }
+
+    fn apply(&mut self, record: &Record) -> bool {
         let problem = match self.machine.apply(record) {
-            Ok(Folded::Applied) => return,
+            Ok(Folded::Applied) => return true,
             Ok(Folded::Skipped) => "its state was not active".into(),
             Err(error) => {
                 self.is_broken = true;
@@ -53,6 +83,7 @@ impl Folding {
         };
         self.has_strayed |= self.is_broken || !matches!(record.fact, Fact::Completed { .. } | Fact::TimerFired { .. });
         self.misfit.get_or_insert_with(|| format!("record {} does not fit the run's chart: {problem}", record.seq));
+        false
     }
 }
 
@@ -87,8 +118,13 @@ pub struct Status {
 impl Run {
     /// Folds a branch's history, or that of record `at`.
     pub fn follow(&self, branch: &str, at: Option<Seq>) -> Result<Follower> {
+        self.follow_with(branch, at)
+    }
+
+    /// Like [`follow`](Self::follow), with a witness of every record.
+    pub fn follow_with<W: Witness>(&self, branch: &str, at: Option<Seq>) -> Result<Follower<W>> {
         let (mut log, chart) = (self.log(), self.store.get(names::CHART, 0)?);
-        let folded = self.fold_fitting(&mut log, &self.program(&self.chart()?), branch, at)?;
+        let folded = self.fold_witnessed(&mut log, &self.program(&self.chart()?), branch, at)?;
         Ok(Follower { run: self.clone(), log, branch: branch.into(), at, chart, folded })
     }
 
@@ -100,7 +136,17 @@ impl Run {
         branch: &str,
         at: Option<Seq>,
     ) -> Result<Folding> {
-        let mut fold = |program: &Arc<Program>| log.fold(branch, at, || Folding::new(program), Folding::push);
+        self.fold_witnessed(log, current, branch, at)
+    }
+
+    fn fold_witnessed<W: Witness>(
+        &self,
+        log: &mut Log,
+        current: &Arc<Program>,
+        branch: &str,
+        at: Option<Seq>,
+    ) -> Result<Folding<W>> {
+        let mut fold = |program: &Arc<Program>| log.fold(branch, at, || Folding::witnessed(program), Folding::push);
         let latest = fold(current)?;
         for revision in if latest.misfit.is_some() { self.revisions()? } else { Vec::new() } {
             let Some(earlier) = self.stored_chart(&revision)? else { continue };
@@ -151,7 +197,7 @@ impl Run {
     }
 }
 
-impl Follower {
+impl<W: Witness> Follower<W> {
     /// The run.
     pub fn run(&self) -> &Run {
         &self.run
@@ -170,6 +216,16 @@ impl Follower {
     /// The branch's state.
     pub fn machine(&self) -> &Machine {
         &self.folded.machine
+    }
+
+    /// What the witness has made of the history.
+    pub fn witness(&self) -> &W {
+        &self.folded.witness
+    }
+
+    /// The first record that no chart of the run explains, in words.
+    pub fn misfit(&self) -> Option<&str> {
+        self.folded.misfit.as_deref()
     }
 
     /// How the branch stands.
@@ -212,7 +268,7 @@ impl Follower {
             return Ok(false);
         }
         self.folded =
-            self.run.fold_fitting(&mut self.log, &self.run.program(&self.run.chart()?), &self.branch, None)?;
+            self.run.fold_witnessed(&mut self.log, &self.run.program(&self.run.chart()?), &self.branch, None)?;
         self.chart = chart;
         Ok(true)
     }

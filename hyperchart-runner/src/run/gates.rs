@@ -3,7 +3,7 @@
 //! An answer is left in `resolution.json`. Whoever holds the run's lock checks it, and either
 //! journals it or moves it to `refusal.json` with the reason.
 
-use super::{Follower, Run, names};
+use super::{Follower, Run, Witness, names};
 use crate::Result;
 use crate::jobs::pin_artifacts;
 use crate::store::Durability;
@@ -136,7 +136,7 @@ impl Gate {
     }
 }
 
-impl Follower {
+impl<W: Witness> Follower<W> {
     /// The branch's open gates, oldest first.
     pub fn gates(&self) -> Vec<Gate> {
         self.machine().gates().iter().map(|job| Gate::new(self.run(), self.branch(), job)).collect()

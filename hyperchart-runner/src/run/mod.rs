@@ -18,7 +18,7 @@ pub use branches::{BranchInfo, Displaced, Fork, Moved, RewindError, RewindTo};
 pub use charts::Executor;
 pub use control::Resume;
 pub use documents::{Meta, RunState, RunnerStatus};
-pub use follower::{Follower, Status};
+pub use follower::{Follower, Status, Witness};
 pub use gates::{Choice, Gate, GateError};
 pub use moving::MoveError;
 pub use respond::{Answer, Answered};

@@ -1,10 +1,10 @@
 //! A line's worth about each run.
 
-use super::{Run, RunState, Waiting, names};
+use super::{Follower, Run, RunState, Waiting, Witness, names};
 use crate::{Error, Result};
 use hyperchart::Str;
-use hyperchart::log::{MAIN, Millis, Seq, StatePath};
-use hyperchart::machine::Program;
+use hyperchart::log::{Index, MAIN, Millis, Seq, StatePath};
+use hyperchart::machine::{Machine, Program};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -92,9 +92,18 @@ impl Summary {
         };
         let mut log = run.log();
         let machine = run.fold_fitting(&mut log, program, &self.branch, None)?.machine;
-        self.chart_id = Some(program.chart().id.clone());
+        self.update(run, &machine, log.index())
+    }
+
+    /// Brings the summary up to date with a follower of its branch, without reading the log.
+    pub fn catch_up<W: Witness>(&mut self, follower: &Follower<W>) -> Result<()> {
+        self.update(follower.run(), follower.machine(), follower.log().index())
+    }
+
+    fn update(&mut self, run: &Run, machine: &Machine, index: &Index) -> Result<()> {
+        self.chart_id = Some(machine.program().chart().id.clone());
         self.state = run.state(&self.branch, machine.outcome())?;
-        self.waiting = run.waiting(self.state, &machine)?;
+        self.waiting = run.waiting(self.state, machine)?;
         self.at = machine.head().unwrap_or(0);
         let gates = machine.gates();
         self.gates = gates.iter().map(|gate| gate.attempt).collect();
@@ -103,8 +112,7 @@ impl Summary {
         self.place = self.place.take().or_else(|| machine.active().into_iter().next());
         self.error = failure.map(|failure| failure.message());
         self.cost_usd = machine.usage().cost_usd;
-        (self.started_at, self.updated_at) =
-            (log.index().branch(MAIN)?.created, log.index().branch(&self.branch)?.updated);
+        (self.started_at, self.updated_at) = (index.branch(MAIN)?.created, index.branch(&self.branch)?.updated);
         Ok(())
     }
 }

@@ -16,6 +16,12 @@ use hyperchart_model::chart::{Action, Node, NodeId, NodeKind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct FrameId(u32);
 
+impl FrameId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// One instance of one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Inst {
@@ -204,6 +210,10 @@ pub(super) struct Spawn {
 impl Machine {
     pub(super) fn frame(&self, frame: FrameId) -> &Frame {
         &self.frames[frame.0 as usize]
+    }
+
+    pub(super) fn frame_ids(&self) -> impl Iterator<Item = FrameId> + use<> {
+        (0..self.frames.len() as u32).map(FrameId)
     }
 
     pub(super) fn add_frame(&mut self, owner: Inst, path: StatePath, role: Role) -> FrameId {

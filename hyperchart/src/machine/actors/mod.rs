@@ -84,8 +84,8 @@ pub(super) struct Worker {
 #[derive(Clone)]
 pub(super) struct Mail {
     pub id: Str,
-    name: Str,
-    input: Value,
+    pub name: Str,
+    pub input: Value,
     /// Absent if, under an edited chart, the sender was not active.
     sender: Option<Inst>,
     /// Which of the sender's enqueues it was part of, and its place there.
