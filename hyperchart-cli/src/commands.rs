@@ -24,6 +24,8 @@ enum Command {
     Shared(cli::Command<NamedChart>),
     /// Add a chart to the project, in .hypercharts/
     New(project::commands::NewArgs),
+    /// See and steer runs in a browser
+    View(crate::inspector::command::ViewArgs),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -59,6 +61,7 @@ fn execute(front: &Front, command: Command) -> Result<ExitCode> {
             return front.execute(command, &find_chart);
         }
         Command::New(args) => project::commands::new(front, &args)?,
+        Command::View(args) => crate::inspector::command::view(front, args)?,
         Command::Completions { shell } => completions(front, shell)?,
     }
     Ok(ExitCode::SUCCESS)

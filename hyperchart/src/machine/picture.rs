@@ -137,6 +137,11 @@ impl Machine {
         self.pending(instance.0).map(|pending| pending.invoke)
     }
 
+    /// The content of the nearest map item that `instance` is in, as of that map's latest spawn.
+    pub fn item_around(&self, instance: Instance) -> Option<&Value> {
+        self.ancestry(instance.0).find_map(|inst| self.item(inst.frame)).map(|item| &item.value)
+    }
+
     /// A focus on the map item at `path`. If there is no such item, it shows everything.
     pub fn focus(&self, path: &str) -> Focus {
         let mut chosen = foldhash::HashMap::default();

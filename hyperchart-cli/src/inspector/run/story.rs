@@ -1,0 +1,197 @@
+//! An index of a history, built as it is folded: its visits, the edges that it took and the files that it pinned.
+//!
+//! It holds no content. What a visit was given and said is read from the log when someone asks.
+
+use crate::inspector::chart::{Cause, Tree};
+use crate::inspector::error::{InspectorError, Result};
+use hyperchart::Str;
+use hyperchart::log::{ActorFact, Fact, Millis, Pin, Record, Seq, StatePath, Verdict};
+use hyperchart::machine::{Instance, Machine, Program};
+use hyperchart::model::chart::ActionKind;
+use hyperchart_runner::run::Witness;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub struct Story {
+    pub(super) tree: Tree,
+    /// One for each record.
+    pub(super) marks: Vec<Mark>,
+    pub(super) visits: Vec<Visit>,
+    pub(super) steps: Vec<Step>,
+    pub(super) revisions: Vec<Revision>,
+    /// Each state's latest visit.
+    latest: foldhash::HashMap<StatePath, usize>,
+    open: BTreeSet<usize>,
+    /// The state that each container entered last.
+    inside: foldhash::HashMap<Instance, usize>,
+}
+
+pub(super) struct Mark {
+    pub seq: Seq,
+    pub time: Millis,
+    pub visit: Option<usize>,
+}
+
+/// One visit to an action state.
+pub(super) struct Visit {
+    pub invoke: Seq,
+    pub state: StatePath,
+    /// Absent if the chart has changed so that the visit does not fit it.
+    pub instance: Option<Instance>,
+    pub kind: ActionKind,
+    pub number: u32,
+    pub started: Millis,
+    pub end: Option<End>,
+}
+
+pub(super) struct End {
+    pub seq: Seq,
+    pub time: Millis,
+    pub how: Ending,
+}
+
+pub(super) enum Ending {
+    Answered(Str),
+    TimedOut,
+    /// A `catch` took its failure. One that ends the run leaves the visit open, for a retry.
+    Failed,
+    /// Its container was left.
+    Cancelled,
+}
+
+/// A state was entered, or an edge was taken on the way to it.
+pub(super) struct Step {
+    pub seq: Seq,
+    pub instance: Instance,
+    pub edge: Option<usize>,
+}
+
+/// A file as one record pinned it.
+pub(super) struct Revision {
+    pub seq: Seq,
+    pub path: Str,
+    pub pin: Pin,
+    pub visit: usize,
+}
+
+impl Witness for Story {
+    fn new(program: &Arc<Program>) -> Self {
+        let (marks, visits, steps, revisions, latest, open, inside) = Default::default();
+        Self { tree: Tree::of(program), marks, visits, steps, revisions, latest, open, inside }
+    }
+
+    fn see(&mut self, record: &Record, machine: Option<&Machine>) {
+        let visit = match &record.fact {
+            Fact::Invoked { action, .. } => Some(self.begin(record, &action.state, action.kind, machine)),
+            Fact::Actor(_) | Fact::Spawned { .. } => None,
+            fact => fact.state().and_then(|state| self.latest.get(state)).copied(),
+        };
+        self.marks.push(Mark { seq: record.seq, time: record.time, visit });
+        if let Some(visit) = visit {
+            self.note(visit, record, machine);
+        }
+        if let Some(machine) = machine {
+            self.trace(record, machine);
+        }
+    }
+}
+
+impl Story {
+    /// Where record `seq` is in the history, from 0.
+    pub(super) fn position(&self, seq: Seq) -> Result<usize> {
+        let found = self.marks.binary_search_by_key(&seq, |mark| mark.seq);
+        found.map_err(|_| InspectorError::Missing(format!("record {seq} on this branch")))
+    }
+
+    /// The number of the visit that record `invoke` began.
+    pub(super) fn visit(&self, invoke: Seq) -> Result<usize> {
+        let found = self.visits.binary_search_by_key(&invoke, |visit| visit.invoke);
+        found.map_err(|_| InspectorError::Missing(format!("visit that began at record {invoke} on this branch")))
+    }
+
+    /// The visits that had begun by record `at`.
+    pub(super) fn visits_until(&self, at: Seq) -> &[Visit] {
+        &self.visits[..self.visits.partition_point(|visit| visit.invoke <= at)]
+    }
+
+    fn begin(&mut self, record: &Record, state: &StatePath, kind: ActionKind, machine: Option<&Machine>) -> usize {
+        let visit = self.visits.len();
+        let earlier = self.latest.insert(state.clone(), visit);
+        earlier.into_iter().for_each(|earlier| self.end(earlier, record, Ending::Cancelled));
+        self.visits.push(Visit {
+            invoke: record.seq,
+            state: state.clone(),
+            instance: machine.and_then(|machine| machine.instance(state)),
+            kind,
+            number: earlier.map_or(1, |earlier| self.visits[earlier].number.saturating_add(1)),
+            started: record.time,
+            end: None,
+        });
+        self.open.insert(visit);
+        visit
+    }
+
+    fn end(&mut self, visit: usize, record: &Record, how: Ending) {
+        if self.visits[visit].end.is_none() {
+            self.open.remove(&visit);
+            self.visits[visit].end = Some(End { seq: record.seq, time: record.time, how });
+        }
+    }
+
+    fn is_under_way(&self, visit: usize, machine: &Machine) -> bool {
+        let Visit { instance, invoke, .. } = self.visits[visit];
+        instance.is_some_and(|instance| machine.open_visit(instance) == Some(invoke))
+    }
+
+    fn note(&mut self, visit: usize, record: &Record, machine: Option<&Machine>) {
+        if let Fact::Completed { artifacts, .. } | Fact::Validated { artifacts, .. } = &record.fact {
+            let pinned =
+                |(path, pin): &(Str, Pin)| Revision { seq: record.seq, path: path.clone(), pin: pin.clone(), visit };
+            self.revisions.extend(artifacts.iter().map(pinned));
+        }
+        let how = match &record.fact {
+            _ if machine.is_some_and(|machine| self.is_under_way(visit, machine)) => return,
+            Fact::Completed { event, .. } | Fact::Validated { event, verdict: Verdict::Accepted, .. } => {
+                Ending::Answered(event.name.clone())
+            }
+            Fact::TimerFired { .. } => Ending::TimedOut,
+            Fact::Caught(_) => Ending::Failed,
+            _ => return,
+        };
+        self.end(visit, record, how);
+    }
+
+    fn trace(&mut self, record: &Record, machine: &Machine) {
+        let cause = cause(&record.fact);
+        let mut cuts_short = false;
+        for (instance, container) in machine.entries() {
+            self.inside.remove(&instance);
+            let Some(container) = container else { continue };
+            let (seq, to) = (record.seq, instance.place());
+            if let Some(from) = self.inside.insert(container, to) {
+                let edges = self.tree.way_taken(from, to, cause);
+                self.steps.extend(edges.map(|edge| Step { seq, instance, edge: Some(edge) }));
+                cuts_short |= self.tree.may_cancel(from, cause);
+            }
+            self.steps.push(Step { seq, instance, edge: None });
+        }
+        // No record says that an action was cancelled.
+        if cuts_short {
+            let left: Vec<_> = self.open.iter().copied().filter(|&visit| !self.is_under_way(visit, machine)).collect();
+            left.into_iter().for_each(|visit| self.end(visit, record, Ending::Cancelled));
+        }
+    }
+}
+
+fn cause(fact: &Fact) -> Cause<&str> {
+    match fact {
+        Fact::Completed { event, .. } | Fact::Validated { event, .. } => Cause::Event(&event.name),
+        Fact::TimerFired { .. } => Cause::Deadline,
+        Fact::Caught(_) => Cause::Failure,
+        Fact::Actor(fact) => match &**fact {
+            ActorFact::CallResolved { event: Some(event), .. } => Cause::Event(event),
+            _ => Cause::Done,
+        },
+        _ => Cause::Done,
+    }
+}
