@@ -1,0 +1,56 @@
+//! Spending, the budget, and the cap on agents at once.
+
+use crate::project::{assert_has, items};
+use crate::{Heard, done, scripted};
+use serde_json::json;
+
+#[test]
+fn spend_is_counted_once_across_restarts_and_unpriced_calls_are_shown() {
+    let costing = |usd: f64, times: u64| json!({"times": times, "steps": [{"cost": usd}, done()]});
+    let project = scripted("wide", json!([costing(0.0, 1), costing(0.4, 100)]));
+    let stopped = project.exits(130, &[&items(6), "--max-agents", "1", "--budget-usd", "1"]);
+    assert_has(&stopped.err, "it has spent $1.2000 of its budget of $1");
+    assert_eq!(Heard::all(&project).len(), 4);
+
+    project.exits(130, &["resume", "last"]);
+    assert_eq!(Heard::all(&project).len(), 4, "a run that is over its budget starts no agent");
+
+    project.exits(0, &["resume", "last", "--budget-usd", "10"]);
+    let status = project.exits(0, &["status", "last"]).out;
+    assert_has(&status, "spent: $2.0000 and 1 unpriced call, 600 tokens in");
+    assert_has(&status, ".work: $0.4000, 100 tokens in");
+    assert_eq!(Heard::all(&project).len(), 6, "no finished work was done again");
+}
+
+#[test]
+fn the_budget_stops_an_agent_in_mid_turn_and_counts_rewound_history() {
+    let long_turn = json!({"times": 2, "steps": [{"cost": 0.6}, {"call_ends": true}, {"wait": true}, done()]});
+    let project = scripted("single", json!([long_turn]));
+    project.exits(130, &["--budget-usd", "0.5"]);
+    project.exits(0, &["rewind", "last", "--state", "work"]);
+    assert_has(&project.exits(130, &["resume", "last", "--budget-usd", "1"]).err, "it has spent $1.2000");
+    assert_eq!(project.spent().input_tokens, 200);
+}
+
+#[test]
+fn a_large_map_runs_eight_agents_at_once() {
+    let project = scripted("wide", json!([{"times": 100, "steps": [{"wait": true}]}]));
+    let running = project.start(&[&items(30)]);
+    project.in_tools(8);
+    project.exits(0, &["stop", "last"]);
+    running.exits(130);
+    assert_eq!(Heard::all(&project).len(), 8);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn sixty_four_sessions_that_stream_as_fast_as_they_can_keep_the_runner_under_50_mb() {
+    let project = scripted("crowd", json!([{"times": 64, "steps": [{"meet": 64}, {"flood_ms": 2000}, done()]}]));
+    let running = project.start(&[&items(64)]);
+    let is_gate = |fact: &hyperchart::log::Fact| fact.state().is_some_and(|state| state.as_str() == "review");
+    crate::project::eventually("every agent finished", || project.facts().iter().any(is_gate).then_some(()));
+    let status = std::fs::read_to_string(format!("/proc/{}/status", running.0.as_ref().unwrap().id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
+    println!("peak: {peak} kB");
+    assert!(peak.parse::<u64>().unwrap() < 50_000, "{peak} kB");
+}

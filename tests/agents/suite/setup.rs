@@ -1,0 +1,113 @@
+//! Choosing the agent, and finding its definition and settings.
+
+use crate::project::{Project, assert_has};
+use crate::{Heard, always_done, scripted};
+use serde_json::json;
+
+const CLEAN: &str = "---\nname: helper\ndescription: Helps\ntools: Read, Grep\nmodel: haiku\n---\nBe kind.\nBe brief.\n";
+
+fn profiled() -> Project {
+    scripted("profiled", json!([always_done()]))
+}
+
+/// The model, the tools and the system prompt that a new run gives its agent.
+fn role(project: &Project, args: &[&str]) -> [String; 3] {
+    project.exits(3, &[args, &["--no-wait"]].concat());
+    let heard = Heard::all(project).pop().unwrap();
+    let prompt = std::fs::read_to_string(heard.flag("--system-prompt-file").unwrap()).unwrap();
+    [heard.flag("--model").unwrap_or_default().into(), heard.flag("--tools").unwrap().into(), prompt]
+}
+
+fn refusal(project: &Project, args: &[&str]) -> String {
+    let said = project.exits(2, args).err;
+    assert_eq!(project.exits(0, &["list", "--json"]).json(), json!([]), "no run was begun");
+    said
+}
+
+#[test]
+fn with_no_agent_installed_it_says_how_to_get_one_before_the_run_starts() {
+    let mut project = Project::new("single");
+    project.set("PATH", "/nowhere");
+    let said = refusal(&project, &[]);
+    for advice in ["@anthropic-ai/claude-code", "@earendil-works/pi-coding-agent", "--replies"] {
+        assert_has(&said, advice);
+    }
+    assert_has(&refusal(&project, &["--agent", "emacs"]), "choose claude or pi");
+    project.write("home/work/.hypercharts/settings.json", r#"{"agent": "pi"}"#);
+    assert_has(&refusal(&project, &[]), "cannot use the agent `pi`: `pi` is not in PATH");
+}
+
+#[test]
+fn a_definition_with_a_bom_crlf_or_a_bare_colon_loads_as_the_clean_file_does() {
+    let colon = CLEAN.replace("Helps", "Use when: asked. Example: <example>\nuser: \"help\"\n</example>");
+    for file in [CLEAN.into(), format!("\u{feff}{CLEAN}"), CLEAN.replace('\n', "\r\n"), colon, format!("\n{CLEAN}")] {
+        let project = profiled();
+        project.write("home/work/.claude/agents/team/any-name.md", &file);
+        assert_eq!(role(&project, &[]), ["haiku", "Read,Grep", "Be kind.\nBe brief."], "{file:?}");
+    }
+}
+
+#[test]
+fn the_nearest_definition_wins() {
+    let project = profiled();
+    for folder in [".claude/agents", ".agents", "work/.agents", "work/.claude/agents"] {
+        project.write(&format!("home/{folder}/helper.md"), folder);
+        assert_eq!(role(&project, &[])[2], folder);
+    }
+}
+
+#[test]
+fn a_claude_code_file_keeps_its_limits_and_cannot_bypass_permissions() {
+    let project = profiled();
+    let front = "model: inherit\ncolor: red\npermissionMode: bypassPermissions\ndisallowedTools: Write, Bash";
+    project.write("home/.claude/agents/helper.md", format!("---\n{front}\n---\nHi"));
+    assert_eq!(role(&project, &["--model", "mine"]), ["mine", "Read,Edit,Glob,Grep", "Hi"]);
+    assert_eq!(Heard::all(&project)[0].flag("--permission-mode"), Some("acceptEdits"));
+}
+
+#[test]
+fn later_settings_win_per_key_and_a_run_keeps_the_mapping_it_began_with() {
+    let project = profiled();
+    project.write("home/.agents/helper.md", "---\nrole: smart\ntoolset: safe\nmodel: fallback\n---\nHi");
+    let user = json!({"roles": {"smart": "user"}, "toolsets": {"safe": ["read", "find"]}});
+    project.write("home/.claude/hypercharts/settings.json", user.to_string());
+    let shared = json!({"roles": {"smart": "flat"}, "claude": {"roles": {"smart": "section"}}, "pi": {"roles": {"smart": "pi"}}});
+    project.write("home/work/.hypercharts/settings.json", shared.to_string());
+    assert_eq!(role(&project, &[])[..2], ["section", "Read,Glob"]);
+
+    project.write("home/work/.claude/hypercharts/settings.json", r#"{"roles": {"smart": "newer"}}"#);
+    project.exits(0, &["respond", "last", "AGAIN", "--no-resume"]);
+    assert_eq!(role(&project, &["resume", "last"])[0], "section");
+    assert_eq!(role(&project, &[])[0], "newer");
+}
+
+#[test]
+fn what_is_missing_or_malformed_is_named_before_the_run_starts() {
+    for (file, content, expected) in [
+        (".agents/helpers.md", "Hi", "needs the agent definition `helper`"),
+        (".agents/helpers.md", "Hi", "did you mean `helpers`?"),
+        (".agents/helper.md", "---\nmodel: m\nHi", "no closing `---`"),
+        (".agents/helper.md", "---\nrole: smart\n---", "has the role `smart`"),
+        (".agents/helper.md", "---\ntoolset: safe\n---", "has the toolset `safe`"),
+        (".agents/helper.md", "---\nthinking: lots\n---", "`lots` is not a thinking level"),
+        (".hypercharts/settings.json", "{\"roles\": {\"smart\": 1}}", "settings.json is not valid: roles.smart"),
+        (".hypercharts/settings.json", "{,}", "settings.json: it is not valid JSON"),
+    ] {
+        let project = profiled();
+        project.write(&format!("home/work/{file}"), content);
+        assert_has(&refusal(&project, &[]), expected);
+    }
+}
+
+#[test]
+fn a_task_and_a_system_prompt_of_300_kb_arrive_whole() {
+    let long = "Many wörds.\n".repeat(25_000) + "End.";
+    let project = profiled();
+    project.write("home/.agents/helper.md", &long);
+    assert!(role(&project, &[])[2] == long);
+
+    let project = scripted("single", json!([always_done()]));
+    project.write("home/work/args.json", json!({"task": long}).to_string());
+    project.exits(0, &["--args", "args.json"]);
+    assert!(Heard::all(&project)[0].text().starts_with(&long));
+}
