@@ -25,7 +25,7 @@ pub trait Driver: Send + Sync {
 
     /// Starts the agent, and serves `line` until [`Line::next_prompt`] gives `None`.
     ///
-    /// It must then stop the agent and return; ten seconds later it is dropped.
+    /// It must then stop the agent and return; fifteen seconds later it is dropped.
     fn converse(&self, setup: Setup, line: Line) -> Conversing<'_>;
 }
 

@@ -10,7 +10,7 @@ fn a_bad_call_goes_back_to_the_model_with_the_reason() {
     for (bad, reason) in [
         (json!({"event": "FAILED"}), "`FAILED` is not one of this state's events: DONE"),
         (json!({"event": "DONE"}), "needs an output"),
-        (json!({"event": "DONE", "output": {"n": "seven"}}), "n: "),
+        (json!({"event": "DONE", "output": {"n": "seven"}}), "at `n`"),
         (json!({"event": "DONE", "output": {"n": 1}, "note": "hi"}), "not `note`"),
         (json!([]), "`event` must be one of DONE"),
         (done()["finish"].clone(), "the artifact `note` (note.txt)"),

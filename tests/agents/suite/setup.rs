@@ -4,7 +4,8 @@ use crate::project::{Project, assert_has};
 use crate::{Heard, always_done, scripted};
 use serde_json::json;
 
-const CLEAN: &str = "---\nname: helper\ndescription: Helps\ntools: Read, Grep\nmodel: haiku\n---\nBe kind.\nBe brief.\n";
+const CLEAN: &str =
+    "---\nname: helper\ndescription: Helps\ntools: Read, Grep\nmodel: haiku\n---\nBe kind.\nBe brief.\n";
 
 fn profiled() -> Project {
     scripted("profiled", json!([always_done()]))
@@ -90,7 +91,7 @@ fn what_is_missing_or_malformed_is_named_before_the_run_starts() {
         (".agents/helper.md", "---\nrole: smart\n---", "has the role `smart`"),
         (".agents/helper.md", "---\ntoolset: safe\n---", "has the toolset `safe`"),
         (".agents/helper.md", "---\nthinking: lots\n---", "`lots` is not a thinking level"),
-        (".hypercharts/settings.json", "{\"roles\": {\"smart\": 1}}", "settings.json is not valid: roles.smart"),
+        (".hypercharts/settings.json", "{\"roles\": {\"smart\": 1}}", "settings.json is not valid: at `roles.smart`"),
         (".hypercharts/settings.json", "{,}", "settings.json: it is not valid JSON"),
     ] {
         let project = profiled();

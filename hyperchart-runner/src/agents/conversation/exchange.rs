@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 const MAX_REMINDERS: usize = 2;
 
 /// How long a driver may take to stop its agent.
-const WIND_DOWN: Duration = Duration::from_secs(10);
+const WIND_DOWN: Duration = Duration::from_secs(15);
 
 /// How far a driver may run ahead of the recording of its events.
 const BACKLOG: usize = 4;

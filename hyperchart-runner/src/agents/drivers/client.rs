@@ -16,6 +16,9 @@ const MAX_LINE_BYTES: usize = 128 << 20;
 /// How long a client gets to end its turn when asked, and then to exit, before it is signalled.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// The same for the turn that `finish` ended, whose cost is still to be reported.
+const FINISHING_GRACE: Duration = Duration::from_secs(7);
+
 /// How much of a dead client's stderr is quoted, in characters.
 const QUOTED_CHARS: usize = 2_000;
 
@@ -119,7 +122,7 @@ impl Client {
                         self.turn = if self.turn == Turn::Idle { Turn::Prompted } else { self.turn };
                     }
                     None => {
-                        deadline = Some(Instant::now() + GRACE);
+                        deadline = Some(Instant::now() + if self.turn == Turn::Finishing { FINISHING_GRACE } else { GRACE });
                         if self.turn == Turn::Working {
                             protocol.interrupt(self);
                         }

@@ -1,0 +1,4 @@
+/// Counts the words in `text`.
+pub fn words(text: &str) -> usize {
+    text.split(' ').count()
+}
