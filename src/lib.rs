@@ -27,3 +27,7 @@ struct Quickstart;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/agents.md")]
+struct Agents;

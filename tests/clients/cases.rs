@@ -1,6 +1,6 @@
 //! What must hold on each client.
 
-use crate::project::{assert_has, eventually};
+use crate::project::{FIXTURE, assert_has, eventually};
 use crate::rig::Rig;
 use hyperchart::log::Fact;
 use hyperchart_runner::agents::EntryKind;
@@ -59,6 +59,23 @@ pub fn steering_arrives_after_the_current_tool(client: &str) {
     rig.write("home/work/go", "");
     running.exits(3);
     assert_eq!((rig.requests().len(), rig.text(EntryKind::Notice)), (2, String::new()));
+}
+
+pub fn steering_reaches_an_agent_that_is_still_starting(client: &str) {
+    let mut rig = Rig::new(
+        client,
+        "single",
+        |call| json!([{"when": "Use tabs.", "tools": [call.done()]}, {"tools": [call.write("one.txt", "1")], "times": 3}]),
+    );
+    let path = std::env::var("PATH").unwrap();
+    let late_start = format!("#!/bin/sh\nuntil test -e go; do sleep 0.1; done\nPATH='{path}' exec {client} \"$@\"");
+    rig.program(client, &late_start);
+    let running = rig.start(&[]);
+    eventually("it was starting", || rig.run().progress().unwrap().live().next().map(drop));
+    rig.exits(0, &["steer", "last", "work", "Use tabs."]);
+    rig.write("home/work/go", "");
+    running.exits(0);
+    assert_eq!(rig.text(EntryKind::Notice), "");
 }
 
 pub fn steering_that_comes_too_late_starts_no_work_and_is_kept(client: &str) {
@@ -193,6 +210,42 @@ pub fn the_shell_is_sandboxed_or_absent_by_default(client: &str) {
     assert!(!rig.path("home/out.txt").exists());
 }
 
+pub fn a_shell_with_no_sandbox_is_offered_only_when_asked_for(client: &str) {
+    let mut rig = Rig::new(client, "profiled", |call| {
+        let turn = json!({"tools": [call.bash("sh -c 'touch ran.txt'"), call.done()]});
+        json!([turn, turn])
+    });
+    rig.program("bwrap", "#!/bin/sh\nexit 1");
+    for (definition, is_offered) in [("You help.", false), ("---\ntools: Bash\n---", true)] {
+        rig.write("home/.agents/helper.md", definition);
+        rig.exits(3, &["--no-wait"]);
+        assert_eq!(rig.path("home/work/ran.txt").exists(), is_offered, "{:?}", rig.results("bash"));
+    }
+}
+
+pub fn a_shell_rule_allows_no_other_command(client: &str) {
+    let rig = Rig::new(client, "profiled", |call| {
+        let commands = [call.bash("python3 -c 'open(\"named\", \"w\")'"), call.bash("sh -c 'touch other'")];
+        json!([{"tools": commands}, {"tools": [call.done()]}])
+    });
+    rig.write("home/.agents/helper.md", "---\ntools: Read, Bash(python3 *)\n---");
+    rig.exits(3, &["--no-wait"]);
+    let made = ["named", "other"].map(|file| rig.path("home/work").join(file).exists());
+    assert_eq!(made, [rig.is_claude, false], "{:?}", rig.results("bash"));
+}
+
+pub fn the_terminal_shows_what_the_agent_is_doing(client: &str) {
+    let mut rig = Rig::new(
+        client,
+        "single",
+        |call| json!([{"text": "Counting \u{1b}]0;title\u{7}sheep", "stall": 3, "tools": [call.done()]}]),
+    );
+    rig.project.set("TERM", "xterm");
+    rig.project.program = "script".into();
+    let screen = rig.exits(0, &["-qec", &format!("stty cols 120 rows 40; '{FIXTURE}'"), "/dev/null"]).out;
+    assert_has(&screen, "): Counting sheep");
+}
+
 pub fn keys_stay_out_of_the_run_directory(client: &str) {
     const KEY: &str = "sk-ant-test-0123456789";
     let mut rig = Rig::new(client, "profiled", |call| json!([{"tools": [call.bash("env")]}, {"tools": [call.done()]}]));
@@ -206,7 +259,7 @@ pub fn keys_stay_out_of_the_run_directory(client: &str) {
 
 pub fn long_prompts_and_commands_arrive_as_text(client: &str) {
     let long = "many words ".repeat(28_000) + "and the end";
-    let rig = Rig::new(client, "single", |call| json!([{"tools": [call.done()], "times": 2}]));
+    let mut rig = Rig::new(client, "single", |call| json!([{"tools": [call.done()], "times": 2}]));
     rig.write("home/private.txt", "for my eyes only");
     let task = format!("/clear @{} and @/etc/passwd {long}", rig.path("home/private.txt").display());
     rig.write("args.json", json!({"task": task}).to_string());
@@ -214,7 +267,6 @@ pub fn long_prompts_and_commands_arrive_as_text(client: &str) {
     let request = &rig.requests()[0];
     assert!(request.contains(&task) && !request.contains("for my eyes only") && !request.contains("root:x:"));
 
-    let mut rig = rig;
     rig.project.set("CHART", "profiled");
     rig.write("home/.agents/helper.md", &long);
     rig.exits(3, &["--no-wait"]);
@@ -238,7 +290,7 @@ pub fn fix_tests_repairs_a_broken_crate(client: &str) {
             {"when": "test `extra_spaces_are_not_words` pass", "tools": repair("fixes#1.repair", "src/words.rs")},
         ])
     });
-    rig.project.program = std::path::Path::new(crate::project::FIXTURE).with_file_name("examples/fix-tests");
+    rig.project.program = std::path::Path::new(FIXTURE).with_file_name("examples/fix-tests");
     let in_crate = |program: &str, args: &[&str]| {
         Command::new(program).args(args).current_dir(rig.path("home/work")).output().unwrap().status.success()
     };

@@ -60,6 +60,15 @@ impl Rig {
         eventually("the model was asked", || (self.requests().len() >= count).then_some(()));
     }
 
+    /// Puts a script first in `PATH`.
+    pub fn program(&mut self, name: &str, script: &str) {
+        let file = format!("bin/{name}");
+        self.write(&file, script);
+        assert!(Command::new("chmod").arg("+x").arg(self.path(&file)).status().unwrap().success());
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        self.project.set("PATH", path);
+    }
+
     /// Gives the `profiled` chart's agent a shell.
     pub fn with_shell(self) -> Self {
         self.write("home/.agents/helper.md", "---\ntools: Read, Write, Bash\n---\nYou help.");

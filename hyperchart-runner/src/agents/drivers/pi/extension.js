@@ -67,7 +67,9 @@ function meanings(written) {
  * @returns {string | undefined}
  */
 function objection(tool, written) {
-  const ways = meanings(written).map((path) => relative(workDir, destination(path)).toLowerCase().split(sep));
+  // A leading `@` mentions a file, so it may not count as part of the name.
+  const paths = [written, written.replace(/^@/, "")].flatMap(meanings);
+  const ways = paths.map((path) => relative(workDir, destination(path)).toLowerCase().split(sep));
   if (ways.some((way) => way[0] === "..")) {
     return `${written} is outside the working directory, ${workDir}.`;
   }
