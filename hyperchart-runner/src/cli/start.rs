@@ -161,7 +161,7 @@ impl Front {
         give_notice(run, &ending.branch, machine, &ending.work_dir, if in_background { RUNNER_LOG } else { TERMINAL })?;
         let usage = machine.usage();
         let spent =
-            (usage != Default::default()).then(|| format!("\n  spent: {}", spending(&usage))).unwrap_or_default();
+            if usage == Default::default() { String::new() } else { format!("\n  spent: {}", spending(&usage)) };
         let (work, own) = (ending.work_dir.display(), run.dir().display());
         tell(&format!(
             "{subject} {headline}{spent}\n  files: {work}\n  run:   {own}\n  next:  {}",

@@ -48,7 +48,7 @@ impl Engine {
         runtime: Handle,
     ) -> Result<Self> {
         let mut engine = Self {
-            pulse: Pulse::start(&shared)?,
+            pulse: Pulse::start(&shared, opened.iter().map(|branch| branch.name.clone()).collect())?,
             ledger,
             shared,
             runtime,
@@ -178,6 +178,7 @@ impl Engine {
     fn publish_branches(&mut self) {
         self.live = self.live_branches().count();
         self.pulse.update(|status| {
+            status.state = if self.stopping.is_some() { RunState::Stopping } else { RunState::Running };
             status.branch_ids = self.live_branches().map(|branch| branch.place.branch.clone()).collect();
             status.driven_branch_ids = self.machines().map(|(name, _)| name.clone()).collect();
         });

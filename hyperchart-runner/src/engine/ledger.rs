@@ -83,7 +83,7 @@ impl Ledger {
         let dir = self.run.work_dir(self.writer.index()?.branch(name)?)?;
         let is_new = !dir.is_dir();
         if is_new && machine.outcome().is_none() && !dir.starts_with(self.run.dir()) {
-            return Err(Error::WorkDir { dir, source: std::io::ErrorKind::NotFound.into() });
+            return Err(Error::WorkDir { dir, source: rustix::io::Errno::NOENT.into() });
         }
         let workspace = Workspace::new(
             if dir.starts_with(self.run.dir()) { made_dir(&dir)? } else { dir },

@@ -4,6 +4,7 @@ use super::{Input, RunEvent, Shared};
 use crate::run::{Run, RunState, RunnerStatus, names};
 use crate::store::Durability;
 use crate::{Error, Result, clock, platform};
+use hyperchart::Str;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
@@ -19,12 +20,19 @@ struct Beat {
 }
 
 impl Pulse {
-    pub fn start(shared: &Arc<Shared>) -> Result<Self> {
+    pub fn start(shared: &Arc<Shared>, branch_ids: Vec<Str>) -> Result<Self> {
         let run = shared.run.clone();
         run.store().remove(names::STOP)?;
         let (run_id, pid, host) = (run.id().into(), std::process::id(), platform::host_name());
-        let status =
-            RunnerStatus { version: 2, run_id, state: RunState::Running, pid, host, ..RunnerStatus::default() };
+        let status = RunnerStatus {
+            version: 2,
+            run_id,
+            state: RunState::Starting,
+            pid,
+            host,
+            branch_ids,
+            ..RunnerStatus::default()
+        };
         let beat = Arc::new(Beat { run, status: Mutex::new(Some(status)) });
         let (listener, shared) = (beat.clone(), Arc::downgrade(shared));
         let thread = std::thread::Builder::new().name("hyperchart pulse".into());

@@ -192,7 +192,7 @@ impl Session {
         self.drive_for_workers(runtime)
     }
 
-    pub(crate) fn drive_for_workers(self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
+    pub(crate) fn drive_for_workers(mut self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
         let run = self.ledger.run.clone();
         for (chart, dir) in self.ledger.program.charts().filter(|(chart, _)| !chart.assets.is_empty()) {
             lay_out_assets(Path::new(&dir), &chart.assets)?;
@@ -201,7 +201,10 @@ impl Session {
         let shared = Arc::new(Shared {
             supervisor: Supervisor::new(run.dir()),
             project_dir: self.project_dir,
-            replies: self.replies.map(|replies| CannedReplies::open(replies, &run)).transpose()?,
+            replies: self
+                .replies
+                .map(|replies| CannedReplies::open(replies, &run, self.ledger.writer.index()?))
+                .transpose()?,
             agents: self.agents,
             doorbell: tokio::sync::watch::Sender::new(()),
             run,

@@ -8,7 +8,7 @@ use crate::agents::MAX_BAD_ANSWERS;
 use crate::run::Run;
 use crate::{Error, Result};
 use hyperchart::Str;
-use hyperchart::log::{Seq, StatePath};
+use hyperchart::log::{Index, Seq, StatePath};
 use hyperchart::machine::{Job, Order, Report};
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
@@ -21,6 +21,8 @@ pub(crate) struct CannedReplies {
     run: Run,
     /// Named by the replies' content, so that another file starts from its beginning.
     document: String,
+    /// Whether the run was never forked or rewound, so that a turn comes again only if the log lost its answer.
+    is_linear: bool,
     places: Mutex<HashMap<StatePath, Vec<Taken>>>,
 }
 
@@ -36,13 +38,14 @@ struct Taken {
 }
 
 impl CannedReplies {
-    pub fn open(replies: Replies, run: &Run) -> Result<Self> {
+    pub fn open(replies: Replies, run: &Run, index: &Index) -> Result<Self> {
         let hash = sha2::Sha256::digest(replies.bytes());
         let name: String = hash.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         let document = format!("sessions/replies-taken-{name}.jsonl");
         let lines = run.store().get(&document, 0)?.unwrap_or_default();
         let taken = lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Taken>(line).ok());
-        let canned = Self { replies, run: run.clone(), document, places: Mutex::default() };
+        let is_linear = matches!(index.branches(), [only] if index.history(only.head).into_iter().flatten().eq(1..index.next_seq()));
+        let canned = Self { replies, run: run.clone(), document, is_linear, places: Mutex::default() };
         taken.for_each(|taken| canned.places().entry(taken.state.clone()).or_default().push(taken));
         Ok(canned)
     }
@@ -108,7 +111,8 @@ impl CannedReplies {
             }
             self.note(spent)?;
         }
-        if let Some(entry) = self.earlier(job).filter(|_| is_agent && refusals.is_empty()) {
+        let may_repeat = |entry: &&Entry| is_agent || self.is_linear && matches!(entry.deed, Deed::Answer(_));
+        if let Some(entry) = self.earlier(job).filter(may_repeat).filter(|_| refusals.is_empty()) {
             match act(entry, job, context).await? {
                 Ok(report) => return Ok(Finish::Report(report)),
                 Err(problem) => refusals.push(problem),

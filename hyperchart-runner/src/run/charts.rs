@@ -86,6 +86,7 @@ impl Run {
 
     /// Replays a branch under `chart`, and says whether it still means the same. Changes nothing.
     pub fn check(&self, chart: &Runnable, branch: &str) -> Result<ReplayVerdict> {
+        self.require_own(chart)?;
         let (program, before) = (self.program(chart), self.program_before(chart)?);
         let replay = self.log().fold(branch, None, || Replay::new(program.clone(), before.clone()), Replay::push)?;
         Ok(replay.finish().1)

@@ -165,7 +165,10 @@ impl Run {
         let runner = runner.map_err(Error::system(format!("start {}", program.display())))?;
         loop {
             let ended = runner.status();
-            if self.runner_status().is_some_and(|status| status.pid == runner.pid()) {
+            if self
+                .runner_status()
+                .is_some_and(|status| status.pid == runner.pid() && status.state != RunState::Starting)
+            {
                 return Ok(());
             }
             match ended {

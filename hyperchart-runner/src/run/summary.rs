@@ -29,7 +29,7 @@ pub struct Summary {
     pub at: Seq,
     /// The numbers of the gates that wait for a person.
     pub gates: Vec<Seq>,
-    /// Where it failed, or else the first active state.
+    /// Where it failed, or else the first state that asks, works or is active.
     pub place: Option<StatePath>,
     /// The failure or the damage.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,6 +109,7 @@ impl Summary {
         self.gates = gates.iter().map(|gate| gate.attempt).collect();
         let failure = machine.failure();
         self.place = failure.map(|failure| &failure.origin).or(gates.first().map(|gate| &gate.state)).cloned();
+        self.place = self.place.take().or_else(|| machine.pending_views(1).pop().map(|pending| pending.state));
         self.place = self.place.take().or_else(|| machine.active().into_iter().next());
         self.error = failure.map(|failure| failure.message());
         self.cost_usd = machine.usage().cost_usd;

@@ -131,6 +131,19 @@ async fn any_failed_write_or_sync_stops_the_run_and_it_resumes_with_or_without_a
 }
 
 #[test]
+fn a_dry_run_whose_file_is_cut_in_any_line_gets_the_same_answers_again() {
+    let sandbox = Sandbox::of::<hyperchart_runs::Release>();
+    let revise = r#"{"event": "REVISE", "output": {"notes": "", "rounds": 1}}"#;
+    sandbox.write("replies.json", format!(r#"{{"review": [{revise}, {{"event": "SHIP"}}]}}"#));
+    let undisturbed = sandbox.json("run chart.json size=3 --replies replies.json --run-dir run", 0);
+    let log = sandbox.read("run/log.jsonl");
+    for (end, _) in log.match_indices('\n') {
+        sandbox.write("run/log.jsonl", &log[..end]);
+        assert_eq!(sandbox.json("resume run --no-wait", 0), undisturbed);
+    }
+}
+
+#[test]
 fn a_run_that_fills_its_disk_says_so_and_resumes_with_nothing_lost() {
     let sandbox = Sandbox::of::<Filling>();
     let limited = ["-c", r#"ulimit -f 16; exec "$0" run chart.json --run-dir run --json"#, HYPERCHART];

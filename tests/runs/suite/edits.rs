@@ -98,7 +98,11 @@ fn the_file_that_a_run_began_with_may_change_or_go() {
 #[test]
 fn another_chart_altogether_is_refused() {
     let (sandbox, ..) = edited::<Shell>(Way::Json);
-    for command in ["resume run --chart edited.json", "rewind run --compatible --chart edited.json"] {
+    for command in [
+        "resume run --chart edited.json",
+        "rewind run --compatible --chart edited.json",
+        "check edited.json --against run",
+    ] {
         sandbox.run(command).exits(2).says(&["`release`", "`shell`"]);
     }
 }

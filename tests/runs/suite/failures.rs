@@ -69,6 +69,14 @@ chart! {
         final done;
     }
 
+    chart Interrupted {
+        parallel both {
+            compound asks { user ask { prompt: "Well?", after 1h => over, on OK => over } final over; }
+            compound fails { script work { run: ["test", "-e", "go"], on DONE => over } final over; }
+        } => done
+        final done;
+    }
+
     chart Nested {
         compound inner {
             script work { run: ["true"], on DONE => broken }
@@ -162,6 +170,19 @@ fn a_guard_gives_both_its_streams_as_the_reason_and_retry_renews_its_retries() {
     assert_eq!(sandbox.lines("trace").len(), 4);
     sandbox.write("go", "");
     sandbox.json("retry run", 0);
+}
+
+#[test]
+fn retry_reopens_a_cancelled_gate_with_a_new_deadline() {
+    let sandbox = Sandbox::of::<Interrupted>();
+    sandbox.json("run chart.json --run-dir run", 1);
+    sandbox.json("respond run OK", 2);
+    let before = sandbox.json("status run --at 3", 0)["pending"][0].clone();
+    sandbox.write("go", "");
+    let after = sandbox.json("retry run --no-wait", 3)["pending"][0].clone();
+    assert!(after["gate"] == before["gate"] && after["deadline"].as_u64() > before["deadline"].as_u64(), "{after}");
+    sandbox.json("respond run OK", 0);
+    assert_eq!(sandbox.status()["outcome"], "complete");
 }
 
 #[test]

@@ -191,6 +191,11 @@ impl Running {
         rustix::process::kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Sends SIGKILL, unless it has ended.
+    pub fn kill(&mut self) {
+        self.child.kill().unwrap();
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }

@@ -2,7 +2,6 @@
 
 use crate::sandbox::*;
 use hyperchart::chart;
-use rustix::process::Signal;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -53,10 +52,14 @@ fn soak_one_run(random: &mut fastrand::Rng, kills: &mut u64) {
     let start = format!("run chart.json names={} --run-dir run", serde_json::json!(names));
     let mut known = String::new();
     loop {
-        let running = sandbox.start(if sandbox.has("run/log.jsonl") { "resume run" } else { &start });
+        let mut running = sandbox.start(if sandbox.has("run/log.jsonl") { "resume run" } else { &start });
         if *kills > 0 {
-            std::thread::sleep(Duration::from_micros(random.u64(..120_000)));
-            running.signal(Signal::KILL);
+            // On a slow machine, a delay alone would put every kill in the runner's start.
+            let length = || sandbox.path("run/log.jsonl").metadata().map_or(0, |log| log.len());
+            let (before, is_midway) = (length(), random.u8(..4) > 0);
+            eventually(|| (!is_midway || length() != before || running.has_ended()).then_some(()));
+            std::thread::sleep(Duration::from_micros(random.u64(..40_000)));
+            running.kill();
         }
         let ran = running.wait();
         eventually(|| sandbox.survivors().is_empty().then_some(()));
