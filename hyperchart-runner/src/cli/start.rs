@@ -51,6 +51,7 @@ impl Front {
         let values = arguments::gather(chart.chart(), args.args.as_deref(), &args.values)?;
         let mut options = self.options(&args.driving, self.defaults.agent.clone())?;
         options.run_dir = args.run_dir.or(options.run_dir);
+        options.owner = args.owner.or(options.owner);
         self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, false)
     }
 

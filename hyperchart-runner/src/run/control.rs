@@ -103,6 +103,11 @@ impl Run {
         Ok(was_live)
     }
 
+    /// Whether [`stop`](Self::stop) was called since a runner last took the run.
+    pub fn was_asked_to_stop(&self) -> Result<bool> {
+        Ok(self.store.get(names::STOP, 0)?.is_some())
+    }
+
     /// Removes a run that is not running. The working directory of `main` is left alone.
     pub fn delete(self) -> Result<()> {
         self.await_release()?;
@@ -129,7 +134,7 @@ impl Run {
     }
 
     /// What another process should be given as RUN.
-    pub(crate) fn address(&self) -> OsString {
+    pub fn address(&self) -> OsString {
         if self.runner.files.is_some() { self.dir().into() } else { self.id().into() }
     }
 
@@ -198,7 +203,12 @@ impl Run {
         Ok(self.store.put_new(&receipt(branch, seq, audience), b"")?)
     }
 
-    /// The same after the telling, and at once, so that only a crash in that instant tells twice.
+    /// Takes a claim back, so that `audience` is told after all.
+    pub fn withdraw_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<()> {
+        Ok(self.store.remove(&receipt(branch, seq, audience))?)
+    }
+
+    /// The same as a claim, but after the telling, and at once, so that only a crash in that instant tells twice.
     pub(crate) fn leave_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<()> {
         Ok(self.store.append(&receipt(branch, seq, audience), b"\n")?)
     }
