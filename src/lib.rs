@@ -31,3 +31,7 @@ struct Embedding;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/agents.md")]
 struct Agents;
+
+#[cfg(doctest)]
+#[doc = include_str!("../hyperchart-cli/src/hosts/files/SKILL.md")]
+struct Skill;

@@ -1,6 +1,6 @@
 //! The commands of `hyperchart`: those that a chart's own program has, and the rest.
 
-use crate::project;
+use crate::{hosts, mcp, project};
 use clap::{CommandFactory, Parser, Subcommand};
 use hyperchart::Value;
 use hyperchart_runner::cli::{self, Front, Global, NamedChart, Source};
@@ -26,6 +26,13 @@ enum Command {
     New(project::commands::NewArgs),
     /// See and steer runs in a browser
     View(crate::inspector::command::ViewArgs),
+    /// Serve Hyperchart's tools to a coding agent, over MCP on stdin and stdout
+    Mcp,
+    /// Set up Claude Code or Pi to write and run charts
+    Install { host: hosts::Host },
+    /// What the Claude Code plugin and the Pi extension run
+    #[command(subcommand, hide = true)]
+    Host(hosts::Helper),
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -62,6 +69,9 @@ fn execute(front: &Front, command: Command) -> Result<ExitCode> {
         }
         Command::New(args) => project::commands::new(front, &args)?,
         Command::View(args) => crate::inspector::command::view(front, args)?,
+        Command::Mcp => mcp::serve(front)?,
+        Command::Install { host } => hosts::install(front, host)?,
+        Command::Host(helper) => return helper.execute(front),
         Command::Completions { shell } => completions(front, shell)?,
     }
     Ok(ExitCode::SUCCESS)

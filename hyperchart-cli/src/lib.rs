@@ -1,7 +1,9 @@
 //! The `hyperchart` command, as a library.
 
 mod commands;
+mod hosts;
 pub mod inspector;
+mod mcp;
 pub mod project;
 
 pub use commands::main;

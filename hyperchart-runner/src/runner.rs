@@ -49,7 +49,7 @@ impl Runner {
     }
 
     /// Tells another of our programs where the runs are, in a way that `ps` does not show.
-    pub(crate) fn share_store(&self, command: &mut std::process::Command) {
+    pub fn share_store(&self, command: &mut std::process::Command) {
         command.env(STORE_VARIABLE, self.url.as_deref().unwrap_or("files"));
     }
 

@@ -26,8 +26,7 @@ pub(crate) struct ViewArgs {
 
 pub(crate) fn view(front: &Front, args: ViewArgs) -> Result<()> {
     let cwd = std::env::current_dir()?;
-    let root = cwd.ancestors().find(|dir| [".hypercharts", ".git"].iter().any(|mark| dir.join(mark).exists()));
-    let project = Some(root.unwrap_or(&cwd).to_owned());
+    let project = Some(project::root(&cwd).unwrap_or(&cwd).to_owned());
     let options = InspectorOptions { project, allowed_origins: args.allow_origin, ..InspectorOptions::from_env()? };
     let inspector = Inspector::open(front.runner()?, options)?;
     let url = match &args.subject {

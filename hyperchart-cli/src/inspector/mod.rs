@@ -85,6 +85,11 @@ impl Inspector {
         url
     }
 
+    /// The URL of one branch of a run.
+    pub fn branch_url(&self, run: &Run, branch: &str) -> String {
+        format!("{}?branch={}", self.run_url(run), utf8_percent_encode(branch, ESCAPED))
+    }
+
     /// The URL of a chart with no run. It replaces any earlier chart with the same id.
     pub fn chart_url(&self, chart: &Runnable) -> String {
         format!("{}#/charts/{}", self.url(), utf8_percent_encode(&self.catalog.add_chart(chart), ESCAPED))

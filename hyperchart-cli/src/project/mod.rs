@@ -30,6 +30,13 @@ pub fn on_stderr(line: &str) {
     _ = writeln!(std::io::stderr(), "{}", text::printable(line));
 }
 
+/// The project that `dir` is in: the nearest directory with charts or a repository of its own, short of the home directory.
+pub(crate) fn root(dir: &Path) -> Option<&Path> {
+    let home = dirs::home_dir();
+    let mut above = dir.ancestors().take_while(|dir| Some(*dir) != home.as_deref());
+    above.find(|dir| dir.join(catalog::FOLDER).is_dir() || dir.join(".git").exists())
+}
+
 /// The chart that `name` means in `cwd`: a program or a `chart.json` at that path, or else the
 /// project's or the user's chart of that name, which is built first if it is stale.
 pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Source> {

@@ -152,15 +152,17 @@ pub struct Line {
     pub(super) env: Vec<(String, String)>,
 }
 
-/// Variables that would make an agent take itself for part of the one that started this run, and one
-/// that may hold a password.
-const NOT_INHERITED: [&str; 21] = [
+/// Variables that would make a step take itself for part of the agent that started its run.
+pub const HOST_VARIABLES: &[&str] = &[
     "AI_AGENT",
     "CLAUDECODE",
     "CLAUDE_CODE_CHILD_NOTES_DIR",
     "CLAUDE_CODE_CHILD_SESSION",
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS",
+    "CLAUDE_CODE_MESSAGING_SOCKET",
+    "CLAUDE_CODE_MESSAGING_TOKEN",
     "CLAUDE_CODE_SESSION_ATTENDED",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SSE_PORT",
@@ -169,7 +171,6 @@ const NOT_INHERITED: [&str; 21] = [
     "CLAUDE_PLUGIN_DATA",
     "CLAUDE_PLUGIN_ROOT",
     "CLAUDE_PROJECT_DIR",
-    "HYPERCHART_STORE",
     "PI_CODING_AGENT",
     "PI_MODEL",
     "PI_PROVIDER",
@@ -199,7 +200,8 @@ impl Line {
     /// Starts a process that cannot outlive the runner, and that inherits nothing of a parent agent.
     pub async fn spawn(&self, mut command: Command) -> Result<Child, Fault> {
         command.env.splice(..0, self.env.iter().cloned());
-        command.env_remove.extend(NOT_INHERITED.map(String::from));
+        // The store's URL may hold a password.
+        command.env_remove.extend(HOST_VARIABLES.iter().chain(&["HYPERCHART_STORE"]).map(|name| name.to_string()));
         self.supervisor.spawn(command).await.map_err(|error| Fault::Permanent(error.to_string()))
     }
 }

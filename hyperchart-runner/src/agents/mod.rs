@@ -12,7 +12,7 @@ mod secrets;
 mod sessions;
 mod setup;
 
-pub use driver::{AgentEvent, Conversing, Driver, Fault, Line, Prompt, Setup};
+pub use driver::{AgentEvent, Conversing, Driver, Fault, HOST_VARIABLES, Line, Prompt, Setup};
 pub use drivers::{ClaudeCode, Pi};
 pub use error::AgentError;
 pub use sessions::{
@@ -41,6 +41,8 @@ pub(crate) const MAX_BAD_ANSWERS: usize = 3;
 pub struct AgentOptions {
     /// `claude`, `pi` or the name of `driver`; by default `driver`, the setting, or the one that is installed.
     pub client: Option<String>,
+    /// The client to take if nothing chooses one and several are installed.
+    pub preferred: Option<String>,
     /// Your own agent. Every program that resumes the run must bring it too.
     pub driver: Option<Arc<dyn Driver>>,
     /// The model for states and definitions that name none.
@@ -69,6 +71,12 @@ pub(crate) struct AgentConfig {
     max_agents: Option<NonZeroU32>,
     roles: BTreeMap<String, String>,
     toolsets: BTreeMap<String, Vec<String>>,
+}
+
+impl From<AgentConfig> for AgentOptions {
+    fn from(AgentConfig { client, model, budget_usd, max_agents, .. }: AgentConfig) -> Self {
+        Self { client, model, budget_usd, max_agents, ..Self::default() }
+    }
 }
 
 /// The agents of one run; none in a dry run, or for a chart that has no agent state.

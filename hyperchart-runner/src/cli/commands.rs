@@ -178,7 +178,7 @@ pub struct RunArgs<C: ChartArgument> {
     /// Keep the run's own files here
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
-    /// The conversation that is told of the run's gates and its end.
+    /// `HOST:ID`: the conversation that is told of the run's gates and its end.
     #[arg(long, hide = true)]
     pub owner: Option<String>,
     #[command(flatten)]

@@ -51,6 +51,8 @@ impl Front {
         let values = arguments::gather(chart.chart(), args.args.as_deref(), &args.values)?;
         let mut options = self.options(&args.driving, self.defaults.agent.clone())?;
         options.run_dir = args.run_dir.or(options.run_dir);
+        let host = args.owner.as_deref().and_then(|owner| owner.split_once(':')).map(|(host, _)| host.to_owned());
+        options.agent.preferred = host.or(options.agent.preferred);
         options.owner = args.owner.or(options.owner);
         self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, false)
     }

@@ -113,9 +113,7 @@ impl Session {
                 run.store().put(names::REPLIES, replies.bytes(), Durability::Synced)?;
                 Some(replies)
             }
-            None if config.replies => {
-                run.read(names::REPLIES)?.map(|json| Replies::from_json(&json, names::REPLIES)).transpose()?
-            }
+            None if config.replies => run.replies()?,
             None => None,
         };
         if config != stored {

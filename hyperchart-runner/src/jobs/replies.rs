@@ -73,7 +73,8 @@ impl Replies {
         Ok(Self { entries: Arc::new(entries), bytes: document(json)?.into() })
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
+    /// The replies as a file would hold them.
+    pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 

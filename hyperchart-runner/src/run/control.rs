@@ -87,6 +87,11 @@ impl Run {
     /// Ends the run's actions and its runner, and waits for that. Says whether it was running, or left to workers.
     pub fn stop(&self) -> Result<bool> {
         let (asked, mut was_live) = (Instant::now(), self.withdraw()?);
+        // A run that waits for a worker, or whose runner died, is from now on stopped on purpose too.
+        if was_live || self.runner_status().is_some_and(|status| status.state.is_live()) {
+            self.store.put(names::STOP, b"", Durability::Cached)?;
+            self.ring()?;
+        }
         while self.store.is_locked()? {
             was_live = true;
             if asked.elapsed() > STOP_PATIENCE {

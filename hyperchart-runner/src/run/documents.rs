@@ -3,7 +3,7 @@
 use super::Run;
 use crate::agents::AgentConfig;
 use crate::store::Durability;
-use crate::{Error, Result, text};
+use crate::{Error, Options, Replies, Result, text};
 use hyperchart::log::Millis;
 use hyperchart::machine::Outcome;
 use hyperchart::model::value::ValueError;
@@ -139,6 +139,11 @@ impl RunState {
         }
     }
 
+    /// Whether it goes on unless it is stopped: a runner has it, or it is left to workers.
+    pub fn is_under_way(self) -> bool {
+        self.is_live() || self == Self::Waiting
+    }
+
     /// Whether a runner has it.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Starting | Self::Running | Self::Stopping)
@@ -193,6 +198,18 @@ impl Run {
     /// Where the run came from.
     pub fn meta(&self) -> Result<Meta> {
         Ok(self.read(names::META)?.unwrap_or_default())
+    }
+
+    /// The choices that it keeps from one start to the next, with which another run would be like it.
+    pub fn kept_options(&self) -> Result<Options> {
+        let config: Config = self.read(names::CONFIG)?.unwrap_or_default();
+        let replies = if config.replies { self.replies()? } else { None };
+        Ok(Options { work_dir: self.meta()?.work_dir, replies, agent: config.agents.into(), ..Options::default() })
+    }
+
+    /// The canned replies that it was last given.
+    pub(crate) fn replies(&self) -> Result<Option<Replies>> {
+        self.read(names::REPLIES)?.map(|json| Replies::from_json(&json, names::REPLIES)).transpose()
     }
 
     /// What its last runner said of itself. That file is not synced, so one that cannot be read counts as none.

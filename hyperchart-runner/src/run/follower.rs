@@ -233,6 +233,11 @@ impl<W: Witness> Follower<W> {
         self.run.state(&self.branch, self.machine().outcome())
     }
 
+    /// What it waits for, if it is left to workers and has none.
+    pub fn waiting(&self) -> Result<Option<Waiting>> {
+        self.run.waiting(self.state()?, self.machine())
+    }
+
     /// The whole view.
     pub fn status(&mut self) -> Result<Status> {
         // A runner that has just let go may have finished the run since the last reading.

@@ -139,7 +139,8 @@ fn choose_driver(options: &AgentOptions, config: &AgentConfig, places: &Places) 
         name = Settings::read(&places.shared_settings(), "")?.agent;
     }
     let Some(name) = name else {
-        let installed = drivers.iter().find(|driver| driver.check().is_ok()).cloned();
+        let preferred = drivers.iter().filter(|driver| Some(driver.name()) == options.preferred.as_deref());
+        let installed = preferred.chain(&drivers).find(|driver| driver.check().is_ok()).cloned();
         return installed
             .ok_or_else(|| AgentError::NoneInstalled(drivers.iter().filter_map(|it| it.check().err()).collect()));
     };

@@ -1,0 +1,105 @@
+//! The hooks of the Claude Code plugin.
+
+use super::delivery::{Conversation, Inbox, TICK, greeting};
+use super::digest::Fields;
+use hyperchart::Value;
+use hyperchart_runner::cli::Front;
+use hyperchart_runner::{Error, Result};
+use serde::Deserialize;
+use std::io::{Read, Write};
+use std::os::unix::process::parent_id;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+/// The host's part of a conversation's name.
+pub(crate) const HOST: &str = "claude";
+
+/// The parameter in which a tool call is told its conversation.
+pub(crate) const CONVERSATION: &str = "conversation";
+
+/// With this status a background hook starts a turn, and its stderr is the message.
+const WAKE: u8 = 2;
+
+/// What a hook does.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Hook {
+    /// Tells a conversation that begins of the project's open gates.
+    Greet,
+    /// Names the conversation in a tool call. The MCP server cannot know it, since it outlasts `/clear`.
+    Sign,
+    /// Waits in the background for a notice.
+    Wait,
+    /// Sends away the waiter of a conversation that has ended, so that it does not wake the next.
+    Leave,
+}
+
+/// What Claude Code gives a hook on stdin.
+#[derive(Deserialize)]
+struct Input {
+    session_id: String,
+    #[serde(default)]
+    cwd: PathBuf,
+    hook_event_name: String,
+    source: Option<String>,
+    tool_input: Option<Value>,
+}
+
+/// Runs a hook. No failure may exit with the status that wakes the host.
+pub(super) fn hook(front: &Front, hook: Hook) -> ExitCode {
+    run(front, hook).unwrap_or_else(|error| {
+        _ = writeln!(std::io::stderr(), "hyperchart: {error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(front: &Front, hook: Hook) -> Result<ExitCode> {
+    let (host, mut text) = (parent_id(), String::new());
+    let unreadable = |source| Error::System { doing: "read the hook's input".into(), source };
+    std::io::stdin().read_to_string(&mut text).map_err(unreadable)?;
+    let input = text.parse::<Value>().map_err(std::io::Error::other);
+    let input: Input = input.and_then(|json| json.decode().map_err(std::io::Error::other)).map_err(unreadable)?;
+    let conversation = Conversation::new(HOST, &input.session_id)?;
+    let said = match hook {
+        Hook::Greet => greeting(&front.runner()?, &conversation, &input.cwd)?,
+        Hook::Sign => Some(signed(&input).to_string()),
+        Hook::Wait => return wait(front, &conversation, &input, host),
+        Hook::Leave if conversation.follows_nothing() => None,
+        Hook::Leave => conversation.begin_waiting().map(|()| None)?,
+    };
+    said.into_iter().for_each(|text| _ = writeln!(std::io::stdout(), "{text}"));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The same call with the conversation in it. Whether it is allowed stays the person's choice.
+fn signed(input: &Input) -> Value {
+    let given = input.tool_input.as_ref().and_then(Value::as_object).map(|given| given.to_vec()).unwrap_or_default();
+    let params = Value::object(given.into_iter().chain([(CONVERSATION.into(), input.session_id.as_str().into())]));
+    let output = Fields::default().with("hookEventName", "PreToolUse").with("updatedInput", params);
+    Value::object([("hookSpecificOutput", output.done())])
+}
+
+/// Every turn's end starts a waiter, which takes the place of the one before.
+fn wait(front: &Front, conversation: &Conversation, input: &Input, host: u32) -> Result<ExitCode> {
+    if conversation.follows_nothing() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    conversation.begin_waiting()?;
+    let mut inbox = Inbox::new(&front.runner()?, conversation);
+    // If the receipts cannot be reached just now, the next waiter settles them.
+    _ = match (input.hook_event_name.as_str(), input.source.as_deref()) {
+        ("SessionStart", Some("compact")) => Ok(()),
+        ("SessionStart", _) => inbox.withdraw(),
+        _ => inbox.confirm(),
+    };
+    loop {
+        inbox.refresh();
+        if conversation.follows_nothing() || !conversation.is_waiting() || parent_id() != host {
+            return Ok(ExitCode::SUCCESS);
+        }
+        if let Ok(Some(notice)) = inbox.take() {
+            _ = writeln!(std::io::stderr(), "{notice}");
+            return Ok(WAKE.into());
+        }
+        std::thread::sleep(TICK);
+    }
+}

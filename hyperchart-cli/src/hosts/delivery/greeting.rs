@@ -1,0 +1,57 @@
+//! What a conversation learns as it begins: the open gates of its project.
+
+use super::{Conversation, Watch, wording};
+use crate::hosts::digest::{self, Fields, LISTED};
+use crate::project::root;
+use hyperchart_runner::run::{Meta, RunState};
+use hyperchart_runner::{Result, Run, Runner};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// A conversation's start waits for the greeting, so runs that a slow store cannot list in this time are left out.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Tells whether a run works in the project that `cwd` is in.
+fn in_project(cwd: &Path) -> impl FnMut(&Meta) -> bool + use<> {
+    let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.into());
+    let ours = root(&cwd).map(PathBuf::from);
+    let mut seen = std::collections::HashMap::new();
+    move |meta| {
+        let judge = |dir: &PathBuf| ours.as_deref().map_or(*dir == cwd, |ours| root(dir) == Some(ours));
+        meta.work_dir.clone().is_some_and(|dir| *seen.entry(dir).or_insert_with_key(judge))
+    }
+}
+
+/// Those of `runs` that work in the project that `cwd` is in, or that `conversation` started. No log is read.
+pub(crate) fn project_runs<'a>(
+    runs: impl Iterator<Item = Run> + 'a,
+    conversation: &'a Conversation,
+    cwd: &Path,
+) -> Box<dyn Iterator<Item = (Run, Meta)> + 'a> {
+    let mut is_here = in_project(cwd);
+    let runs = runs.filter_map(|run| run.meta().ok().map(|meta| (run, meta)));
+    Box::new(runs.filter(move |(_, meta)| meta.owner.as_ref() == Some(&conversation.name) || is_here(meta)))
+}
+
+/// The open gates of the project, if it has any.
+pub(crate) fn greeting(runner: &Runner, conversation: &Conversation, cwd: &Path) -> Result<Option<String>> {
+    let (mut gates, mut unread, began) = (Vec::new(), 0, Instant::now());
+    let runs = runner.runs_newest_first()?.take_while(move |_| began.elapsed() < PATIENCE);
+    for (run, meta) in project_runs(runs, conversation, cwd) {
+        if meta.owner.as_ref() == Some(&conversation.name) {
+            // Its host may have died between starting the run and noting that.
+            conversation.follow(&run)?;
+        }
+        if run.runner_status().is_some_and(|status| matches!(status.state, RunState::Complete | RunState::Failed)) {
+            continue;
+        }
+        let mut watch = Watch::new(run);
+        unread += usize::from(watch.refresh(true).is_err());
+        gates.extend(watch.branches.iter().flat_map(|branch| branch.follower.gates()));
+    }
+    gates.sort_by(|a, b| (&a.run_id, a.seq_id).cmp(&(&b.run_id, b.seq_id)));
+    let facts = Fields::default().with_some("gates", &gates, LISTED, digest::gate_in_brief);
+    let facts = facts.with("runsThatCouldNotBeRead", Some(unread).filter(|runs| *runs > 0)).done();
+    Ok((!gates.is_empty())
+        .then(|| format!("{}\n\n{}\n{}", wording::PREAMBLE, wording::GREETING, digest::inert(&facts))))
+}

@@ -1,0 +1,198 @@
+//! Chooses what a conversation is told next, and keeps the receipts.
+
+use super::news::{Kind, News, Watch};
+use super::{Conversation, wording};
+use crate::hosts::digest::{self, Fields};
+use hyperchart::Value;
+use hyperchart_runner::store::StoreError;
+use hyperchart_runner::{Error, Result, Run, Runner};
+use std::collections::BTreeMap;
+
+/// Hosts cut long notices short, so what does not fit in about this many bytes waits for the next.
+const NOTICE_BYTES: usize = 6000;
+
+/// The runs that a conversation follows, in the order of their ids.
+pub(crate) struct Inbox {
+    runner: Runner,
+    conversation: Conversation,
+    watches: BTreeMap<String, Watch>,
+}
+
+/// How far a piece of news has come.
+#[derive(Clone, Copy)]
+enum Stage {
+    Claimed,
+    Shown,
+}
+
+/// One receipt, whether or not it exists.
+struct Receipt<'a> {
+    run: &'a Run,
+    news: &'a News,
+    audience: String,
+}
+
+impl Receipt<'_> {
+    fn exists(&self) -> Result<bool> {
+        self.run.has_receipt(&self.news.branch, self.news.seq, &self.audience)
+    }
+
+    /// Of all who ask, only one gets true.
+    fn claim(&self) -> Result<bool> {
+        Ok(!self.exists()? && self.run.claim_receipt(&self.news.branch, self.news.seq, &self.audience)?)
+    }
+}
+
+impl Inbox {
+    pub fn new(runner: &Runner, conversation: &Conversation) -> Self {
+        Self { runner: runner.clone(), conversation: conversation.clone(), watches: BTreeMap::new() }
+    }
+
+    pub fn watches(&self) -> impl DoubleEndedIterator<Item = &Watch> {
+        self.watches.values()
+    }
+
+    /// Looks at each run again. One that cannot be reached just now has no news.
+    pub fn refresh(&mut self) {
+        self.look(false);
+    }
+
+    fn look(&mut self, is_settled: bool) {
+        let mut known = std::mem::take(&mut self.watches);
+        for entry in self.conversation.entries() {
+            let find = || self.runner.find(&self.conversation.address(&entry).unwrap_or_default()).map(Watch::new);
+            let watch = known.remove(&entry).map_or_else(find, Ok);
+            match watch.and_then(|mut watch| watch.refresh(is_settled).map(|()| watch)) {
+                Ok(watch) if watch.damage.is_none() || exists(&watch.run) => _ = self.watches.insert(entry, watch),
+                Ok(_) | Err(Error::Store(StoreError::NoSuchRun(_))) => self.conversation.forget(&entry),
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn receipt<'a>(&self, watch: &'a Watch, news: &'a News, stage: Stage) -> Receipt<'a> {
+        let stage = match stage {
+            Stage::Claimed => "claimed",
+            Stage::Shown => "shown",
+        };
+        Receipt { run: &watch.run, news, audience: format!("{}-{}-{stage}", self.conversation.name, news.occasion) }
+    }
+
+    fn news(&self) -> impl Iterator<Item = (&String, &Watch, &News)> {
+        self.watches.iter().flat_map(|(entry, watch)| watch.news.iter().map(move |news| (entry, watch, news)))
+    }
+
+    /// The one gate that the person is being asked, or else is to be asked next.
+    fn current_gate(&self) -> Result<Option<(&String, &Watch, &News)>> {
+        let mut gates: Vec<_> = self.news().filter(|(_, _, news)| news.kind == Kind::Gate).collect();
+        gates.sort_by_key(|(_, watch, news)| (watch.run.id(), news.seq));
+        for &(entry, watch, news) in &gates {
+            if self.receipt(watch, news, Stage::Claimed).exists()? {
+                return Ok(Some((entry, watch, news)));
+            }
+        }
+        Ok(gates.first().copied())
+    }
+
+    /// Every ending, and then the current gate.
+    fn due(&self) -> Result<impl Iterator<Item = (&String, &Watch, &News)>> {
+        Ok(self.news().filter(|(_, _, news)| news.kind != Kind::Gate).chain(self.current_gate()?))
+    }
+
+    /// Claims what is due, and gives the notice for the host to show.
+    pub fn take(&self) -> Result<Option<String>> {
+        let Ok(_turn) = self.conversation.turn() else { return Ok(None) };
+        let mut parts = Vec::new();
+        for (entry, watch, news) in self.due()? {
+            let claim = self.receipt(watch, news, Stage::Claimed);
+            let mut tell = || -> Result<bool> {
+                if claim.exists()? || self.conversation.is_held(entry) {
+                    return Ok(true);
+                }
+                let part = part(watch, news)?;
+                let fits =
+                    parts.is_empty() || parts.iter().chain([&part]).map(String::len).sum::<usize>() <= NOTICE_BYTES;
+                parts.extend((fits && claim.claim()?).then_some(part));
+                Ok(fits)
+            };
+            // What has been claimed must be handed over, whatever becomes of the rest.
+            match tell() {
+                Ok(false) => break,
+                Ok(true) | Err(_) => {}
+            }
+        }
+        Ok((!parts.is_empty()).then(|| format!("{}\n\n{}", wording::PREAMBLE, parts.join("\n\n"))))
+    }
+
+    /// Notes that a tool's answer tells how `branch` of `run` stands. Says whether its gate is the current one.
+    pub fn report(&mut self, run: &Run, branch: &str) -> Result<bool> {
+        Ok(self.mark_told(run, |news| news.branch == branch)?.contains(&Kind::Gate))
+    }
+
+    /// Notes that the conversation itself left `run` stopped.
+    pub fn report_stop(&mut self, run: &Run) -> Result<()> {
+        self.mark_told(run, |news| matches!(news.kind, Kind::Stopped | Kind::Died)).map(drop)
+    }
+
+    fn mark_told(&mut self, run: &Run, is_meant: impl Fn(&News) -> bool) -> Result<Vec<Kind>> {
+        let Ok(_turn) = self.conversation.turn() else { return Ok(Vec::new()) };
+        self.look(true);
+        let meant = self.due()?.filter(|(_, watch, news)| watch.run.id() == run.id() && is_meant(news));
+        let mark = |(_, watch, news): (_, _, &News)| {
+            self.receipt(watch, news, Stage::Claimed).claim()?;
+            self.receipt(watch, news, Stage::Shown).claim().map(|_| news.kind)
+        };
+        meant.map(mark).collect()
+    }
+
+    /// The host has shown what was claimed. A complete run that has been told of is followed no more.
+    pub fn confirm(&mut self) -> Result<()> {
+        self.settle(|inbox, watch, news| inbox.receipt(watch, news, Stage::Shown).claim().map(drop))
+    }
+
+    /// The host has lost what was claimed and not shown, so it is due again.
+    pub fn withdraw(&mut self) -> Result<()> {
+        self.settle(|inbox, watch, news| {
+            let claim = inbox.receipt(watch, news, Stage::Claimed);
+            watch.run.withdraw_receipt(&news.branch, news.seq, &claim.audience)
+        })
+    }
+
+    fn settle(&mut self, unconfirmed: impl Fn(&Self, &Watch, &News) -> Result<()>) -> Result<()> {
+        let Ok(_turn) = self.conversation.turn() else { return Ok(()) };
+        self.look(true);
+        for (entry, watch) in &self.watches {
+            let mut finished = 0;
+            for news in &watch.news {
+                let shown = self.receipt(watch, news, Stage::Shown);
+                if self.receipt(watch, news, Stage::Claimed).exists()? && !shown.exists()? {
+                    unconfirmed(self, watch, news)?;
+                }
+                finished += usize::from(news.kind == Kind::Complete && shown.exists()?);
+            }
+            if finished > 0 && finished == watch.branches.len() && !self.conversation.is_held(entry) {
+                self.conversation.forget(entry);
+            }
+        }
+        self.refresh();
+        Ok(())
+    }
+}
+
+/// Our words, and then all that others wrote as one line of JSON.
+fn part(watch: &Watch, news: &News) -> Result<String> {
+    let branch = watch.branch(&news.branch);
+    let facts: Value = match (branch, branch.and_then(|branch| branch.gate.as_ref())) {
+        (Some(_), Some(gate)) if news.kind == Kind::Gate => digest::gate(gate),
+        (Some(branch), _) => digest::standing(&branch.follower, branch.state)?.done(),
+        (None, _) => (Fields::default().with("runId", watch.run.id()))
+            .with("error", watch.damage.as_ref().map(|damage| digest::clipped(damage, digest::PASSAGE)))
+            .done(),
+    };
+    Ok(format!("{} {}\n{}", wording::headline(news.kind), wording::advice(news.kind), digest::inert(&facts)))
+}
+
+/// A run that has been deleted can look damaged.
+fn exists(run: &Run) -> bool {
+    !matches!(run.store().read_log(0), Err(StoreError::NoSuchRun(_)))
+}

@@ -1,0 +1,183 @@
+//! Short accounts of runs and charts for a model. None grows with the run.
+
+use hyperchart::machine::{Machine, PendingView};
+use hyperchart::model::chart::{Const, Node, Param};
+use hyperchart::{Str, Value};
+use hyperchart_runner::cli::words::shortened;
+use hyperchart_runner::run::{Follower, Gate, RunState, Summary, Waiting};
+use hyperchart_runner::{Result, Runnable};
+use serde::Serialize;
+use std::path::Path;
+
+/// How many things of one kind a digest lists.
+pub(super) const LISTED: usize = 8;
+const STATES_LISTED: usize = 60;
+
+/// In characters: a name or a line, a value or a failure, and a question.
+pub(super) const LINE: usize = 200;
+pub(super) const PASSAGE: usize = 1500;
+const QUESTION: usize = 4000;
+
+/// A JSON object in the making. Fields with nothing to say are left out.
+#[derive(Default)]
+pub(crate) struct Fields(Vec<(Str, Value)>);
+
+impl Fields {
+    pub fn with(mut self, key: &str, content: impl Serialize) -> Self {
+        let value = Value::encode(&content).unwrap_or_default();
+        if value != Value::Null && value.as_str() != Some("") && value.as_array().is_none_or(|all| !all.is_empty()) {
+            self.0.push((key.into(), value));
+        }
+        self
+    }
+
+    /// The first `most` of `items`, and under `KEYOmitted` how many more there are.
+    pub fn with_some<T, S: Serialize>(self, key: &str, items: &[T], most: usize, show: impl Fn(&T) -> S) -> Self {
+        self.with(key, items.iter().take(most).map(show).collect::<Vec<_>>())
+            .with(&format!("{key}Omitted"), items.len().checked_sub(most).filter(|more| *more > 0))
+    }
+
+    pub fn done(self) -> Value {
+        Value::object(self.0)
+    }
+}
+
+/// `text`, or its two ends if it is longer than `most` characters.
+pub(super) fn clipped(text: &str, most: usize) -> String {
+    match text.chars().count() {
+        length if length <= most => text.into(),
+        length => {
+            let start: String = text.chars().take(most / 2).collect();
+            let end: String = text.chars().skip(length - most / 2).collect();
+            format!("{start}[… {} characters left out …]{end}", length - most / 2 * 2)
+        }
+    }
+}
+
+fn clipped_value(value: &Value, most: usize) -> Value {
+    let text = value.to_text();
+    if text.chars().count() <= most { value.clone() } else { clipped(&text, most).into() }
+}
+
+pub(super) fn path(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// A question, and the answers that it takes.
+pub(super) fn gate(gate: &Gate) -> Value {
+    (Fields::default().with("runId", &gate.run_id).with("branchId", &gate.branch_id).with("seqId", gate.seq_id))
+        .with("state", clipped(gate.state.as_str(), LINE))
+        .with("prompt", clipped(&gate.prompt, QUESTION))
+        .with("lastAnswerRejected", gate.rejection.as_ref().map(|reason| clipped(reason, PASSAGE)))
+        .with("choices", &gate.choices)
+        .with_some("filesToEditFirst", &gate.artifacts, LISTED, |file| clipped(file, LINE))
+        .done()
+}
+
+/// Enough of a question to find it again.
+pub(super) fn gate_in_brief(gate: &Gate) -> Value {
+    (Fields::default().with("runId", &gate.run_id).with("branchId", &gate.branch_id).with("seqId", gate.seq_id))
+        .with("prompt", shortened(&gate.prompt, LINE))
+        .done()
+}
+
+/// Which run and branch this is.
+pub(super) fn heading(follower: &Follower) -> Fields {
+    (Fields::default().with("runId", follower.run().id()).with("branchId", follower.branch()))
+        .with("chartId", &follower.machine().program().chart().id)
+}
+
+/// What a branch that is left to workers waits for.
+pub(super) fn waiting(follower: &Follower) -> Result<Option<String>> {
+    let problem = |waiting: &Waiting| waiting.problem.as_ref().map(|why| format!(": {}", clipped(why, PASSAGE)));
+    Ok(follower.waiting()?.map(|waiting| format!("{waiting}{}", problem(&waiting).unwrap_or_default())))
+}
+
+/// How a branch stands, and what it has come to.
+pub(super) fn standing(follower: &Follower, state: RunState) -> Result<Fields> {
+    let (run, machine) = (follower.run(), follower.machine());
+    let failure = machine.failure().map(|failure| {
+        let place = Fields::default().with("state", clipped(failure.origin.as_str(), LINE));
+        place.with("message", clipped(&failure.message(), PASSAGE)).done()
+    });
+    let (said, files) = machine.notice().map(|notice| (notice.text, notice.artifacts)).unwrap_or_default();
+    let reason = run.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped);
+    Ok((heading(follower).with("state", state).with("seqId", machine.head()))
+        .with_some("active", &machine.active(), LISTED, |state| clipped(state.as_str(), LINE))
+        .with("error", failure)
+        .with("waiting", waiting(follower)?)
+        .with("stopReason", reason.map(|reason| clipped(&reason, PASSAGE)))
+        .with("output", machine.output().map(|output| clipped_value(output, PASSAGE)))
+        .with("notice", said.map(|text| clipped(&text, PASSAGE)))
+        .with_some("files", &files, LISTED, |file| clipped(file, LINE))
+        .with("costUsd", Some(machine.usage().cost_usd).filter(|cost| *cost > 0.0))
+        .with("workDir", path(&run.work_dir(follower.log().index().branch(follower.branch())?)?)))
+}
+
+/// The same, with what is under way and the oldest open question.
+pub(super) fn run(follower: &Follower, state: RunState) -> Result<Fields> {
+    let (machine, gates) = (follower.machine(), follower.gates());
+    let map = |map: &hyperchart::machine::MapView| {
+        format!("{}: {}", clipped(map.state.as_str(), LINE), hyperchart_runner::cli::words::tally(map))
+    };
+    Ok((standing(follower, state)?.with("runDir", path(follower.run().dir())))
+        .with("pending", machine.pending_views(LISTED).iter().map(|it| pending(machine, it)).collect::<Vec<_>>())
+        .with_some("maps", &machine.maps(), LISTED, map)
+        .with("gate", gates.first().map(gate))
+        .with_some("laterGates", gates.get(1..).unwrap_or_default(), LISTED, |gate| gate.seq_id))
+}
+
+fn pending(machine: &Machine, pending: &PendingView) -> Value {
+    let key = format!("{}:{}:{}", machine.program().chart().id, pending.state, pending.kind.name());
+    (Fields::default().with("actionKey", clipped(&key, PASSAGE)).with("phase", pending.phase))
+        .with("seqId", pending.invoke)
+        .with("startedAt", hyperchart_runner::cli::words::timestamp(pending.started_at))
+        .done()
+}
+
+/// A run's line in a listing.
+pub(super) fn listed_run(run: &Summary) -> Value {
+    (Fields::default().with("runId", &run.run_id).with("branchId", &run.branch))
+        .with("chartId", &run.chart_id)
+        .with("state", run.state)
+        .with("at", run.place.as_ref().map(|state| clipped(state.as_str(), LINE)))
+        .with_some("gates", &run.gates, LISTED, |gate| *gate)
+        .with("error", run.error.as_ref().map(|error| shortened(error, LINE)))
+        .done()
+}
+
+/// A chart's arguments and the outline of its graph.
+pub(super) fn chart(runnable: &Runnable) -> Fields {
+    let chart = runnable.chart();
+    let argument = |param: &Param| {
+        (Fields::default().with("name", &param.name).with("doc", clipped(&param.doc, LINE)))
+            .with("schema", param.ty.as_ref().map(|ty| ty.schema()))
+            .with("required", param.default.is_none() && !chart.open_args)
+            .with("default", param.default.as_ref().map(Const::value).map(|value| clipped_value(&value, LINE)))
+            .done()
+    };
+    let state = |node: &Node| {
+        let ways = node.ways().map(|(way, target)| format!(" [{way} => {}]", chart.nodes[target.node.index()].id));
+        clipped(&format!("{} {}{}", node.keyword(), node.path, ways.collect::<String>()), LINE * 2)
+    };
+    (Fields::default().with("chartId", &chart.id).with("doc", clipped(&chart.doc, PASSAGE)))
+        .with_some("args", &chart.args, STATES_LISTED, argument)
+        .with_some("states", &chart.nodes[1..], STATES_LISTED, state)
+}
+
+/// JSON on one line, in which no text can end the line, hide itself, or open or close a host's tag.
+pub(super) fn inert(value: &Value) -> String {
+    let is_active = |c: char| {
+        c.is_control()
+            || matches!(c, '<' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
+    };
+    let mut line = String::new();
+    // Outside strings, compact JSON has none of these characters.
+    for c in value.to_string().chars() {
+        match is_active(c) {
+            true => line.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}"))),
+            false => line.push(c),
+        }
+    }
+    line
+}

@@ -1,0 +1,101 @@
+//! The tools that only look: `list`, `inspect`, `run_inspect` and `branches`.
+
+use super::launch::chart_word;
+use super::params::{Branches, Inspect, List, RunInspect};
+use super::{Answer, Caller};
+use crate::hosts::delivery::{Kind, lacks_worker, wording};
+use crate::hosts::digest::{self, Fields, LINE, LISTED, PASSAGE, clipped};
+use crate::project::{self, KnownChart};
+use hyperchart_runner::run::{BranchInfo, RunState, Summary};
+use hyperchart_runner::{Run, Runnable};
+
+const RUNS_LISTED: usize = 20;
+const CHARTS_LISTED: usize = 50;
+
+impl Caller {
+    pub(super) fn list(&self, _: List) -> Answer {
+        let charts = project::charts(&self.cwd);
+        let chart = |chart: &KnownChart| {
+            (Fields::default().with("name", &chart.name).with("scope", chart.scope))
+                .with("doc", clipped(&chart.doc, LINE))
+                .with("path", digest::path(&chart.path))
+                .done()
+        };
+        let (runs, omitted) = self.latest_runs()?;
+        let next = match charts.is_empty() {
+            true => "There are no charts yet. The shell command `hyperchart new NAME` makes one.",
+            false => "Call inspect with a chart's name for its arguments, or run_inspect with a runId.",
+        };
+        Ok((Fields::default().with_some("charts", &charts, CHARTS_LISTED, chart))
+            .with("runs", runs.iter().map(digest::listed_run).collect::<Vec<_>>())
+            .with("runsOmitted", Some(omitted).filter(|more| *more > 0))
+            .with("next", next))
+    }
+
+    /// The project's live runs and then its newest, and how many more it has.
+    pub(crate) fn latest_runs(&self) -> Result<(Vec<Summary>, usize), super::Refusal> {
+        let mut runs: Vec<_> = self.runs()?.collect();
+        runs.sort_by_cached_key(|run| !run.store().is_locked().unwrap_or(false));
+        let (shown, omitted) = runs.split_at(runs.len().min(RUNS_LISTED));
+        Ok((Summary::of_all(shown), omitted.len()))
+    }
+
+    /// The chart that CHART means, built if it is stale.
+    pub(super) fn chart(&self, name: &str) -> Result<Runnable, super::Refusal> {
+        let advice = "Fix what the message names, and call again.";
+        let (described, _) = self.query(&["describe".into(), chart_word(name)], advice)?;
+        Ok(Runnable::from_json(&described, name)?)
+    }
+
+    pub(super) fn inspect(&self, params: Inspect) -> Answer {
+        let chart = self.chart(&params.chart_path)?;
+        let mut warnings: Vec<_> = chart.warnings().iter().map(ToString::to_string).collect();
+        warnings.extend(chart.require_programs(&self.cwd).err().map(|missing| missing.to_string()));
+        Ok((digest::chart(&chart).with_some("warnings", &warnings, LISTED, |warning| clipped(warning, PASSAGE)))
+            .with("next", "The chart passes its checks. To start it, call run with this chartPath and its args."))
+    }
+
+    pub(super) fn run_inspect(&self, params: RunInspect) -> Answer {
+        self.standing(&self.find(&params.run_dir)?, &params.branch_id, true)
+    }
+
+    /// How a branch stands, and what to do about it.
+    pub(super) fn standing(&self, run: &Run, branch: &str, may_ask: bool) -> Answer {
+        let mut follower = run.follow(branch, None)?;
+        if follower.state()? == RunState::Stopped {
+            // A runner that has just let go may have finished the run since it was read.
+            follower.refresh(|_, _| {})?;
+        }
+        let (state, has_gate) = (follower.state()?, !follower.machine().gates().is_empty());
+        let next = match state {
+            RunState::Complete => wording::advice(Kind::Complete),
+            RunState::Failed => wording::advice(Kind::Failed),
+            _ if has_gate && may_ask => wording::advice(Kind::Gate),
+            _ if has_gate && state.is_under_way() => wording::QUEUED,
+            _ if lacks_worker(&follower)? => wording::advice(Kind::Stalled),
+            RunState::Stopped if run.runner_status().is_some_and(|it| it.state.is_live()) => {
+                wording::advice(Kind::Died)
+            }
+            RunState::Stopped => wording::advice(Kind::Stopped),
+            _ if self.conversation.hold(run)?.is_none() => wording::WILL_NOT_WAKE,
+            _ => self.carry_on(),
+        };
+        Ok(digest::run(&follower, state)?.with("next", next))
+    }
+
+    pub(super) fn branches(&self, params: Branches) -> Answer {
+        let run = self.find(&params.run_dir)?;
+        let branch = |branch: &BranchInfo| {
+            let said = |key| branch.metadata.as_ref()?.get(key);
+            (Fields::default().with("branchId", &branch.branch_id).with("state", branch.state))
+                .with("headSeqId", branch.head_seq_id)
+                .with("fromSeqId", said("sourceSeqId"))
+                .with("reason", said("reason").map(|reason| clipped(&reason.to_text(), LINE)))
+                .done()
+        };
+        // `main`, and then the newest.
+        let mut branches = run.branches()?;
+        branches.get_mut(1..).unwrap_or_default().reverse();
+        Ok(Fields::default().with("runId", run.id()).with_some("branches", &branches, RUNS_LISTED, branch))
+    }
+}

@@ -1,0 +1,183 @@
+//! The tools that set a run going: `run`, `retry` and `respond`.
+
+use super::launch::{chart_word, option};
+use super::params::{Respond, Retry, Start};
+use super::{Answer, Caller, Refusal};
+use crate::hosts::delivery::{Inbox, Kind, Watch, wording};
+use crate::hosts::digest::{self, LISTED, PASSAGE, clipped};
+use crate::hosts::failed;
+use hyperchart::Value;
+use hyperchart::log::MAIN;
+use hyperchart_runner::run::{self, GateError};
+use hyperchart_runner::{Error, Run};
+use std::ffi::OsString;
+use std::io::Write;
+use std::time::Duration;
+use tempfile::NamedTempFile;
+
+/// How often a call that waits looks at its run.
+const GLANCE: Duration = Duration::from_millis(100);
+
+const NOT_STARTED: &str = "Nothing was started. Fix what the message names and call again; inspect shows a chart's \
+    arguments, and list shows the charts.";
+
+/// Models often send JSON as a string.
+fn unquoted(value: &Value) -> Option<Value> {
+    value.as_str()?.parse().ok()
+}
+
+/// A file that holds `content` until it is dropped.
+pub(crate) fn passed_in_file(content: &[u8]) -> Result<NamedTempFile, Refusal> {
+    let written = NamedTempFile::new().and_then(|mut file| file.write_all(content).map(|()| file));
+    Ok(written.map_err(failed("write to", &std::env::temp_dir()))?)
+}
+
+impl Caller {
+    pub(super) fn run(&self, params: Start) -> Answer {
+        let Start { chart_path, run_dir, branch_id, branch_ids, args, wait, .. } = &params;
+        let args = args.as_ref().map(|args| unquoted(args).unwrap_or_else(|| args.clone()));
+        let args = args.filter(|args| args.as_object().is_none_or(|args| !args.is_empty()));
+        let mut branches: Vec<_> = branch_id.iter().filter(|one| !branch_ids.contains(one)).chain(branch_ids).collect();
+        let choices = [
+            ("model", params.default_model.clone()),
+            ("agent", params.agent.clone()),
+            ("budget-usd", params.budget_usd.map(|dollars| dollars.to_string())),
+            ("replies", params.replies.clone()),
+        ];
+        let mut words: Vec<_> = choices.into_iter().filter_map(|(name, value)| Some(option(name, value?))).collect();
+        match (chart_path, run_dir) {
+            (_, Some(_)) if args.is_some() => Err(Refusal::new(
+                "a run keeps the arguments that it began with",
+                "Leave out args to resume it, or leave out runDir to start a new run.",
+            )),
+            (edited, Some(name)) => {
+                let run = self.find(name)?;
+                words.extend(edited.iter().map(|chart| option("chart", chart)));
+                let first = branches.first().map_or(MAIN, |branch| branch.as_str());
+                // Asking for what is already so is a way to wait for it.
+                let state = run.follow(first, None)?.state()?;
+                if words.is_empty() && branches.len() <= 1 && state != run::RunState::Stopped {
+                    return self.attend(&run, first, *wait || !state.is_under_way(), &[]);
+                }
+                words.extend(branches.drain(..).map(|branch| option("branch", branch)));
+                self.go_on("resume", &run, words, *wait)
+            }
+            (Some(_), None) if branches.iter().any(|branch| *branch != MAIN) => Err(Refusal::new(
+                "a new run has only the branch `main`",
+                "Leave out branchId and branchIds. To make another branch later, call fork.",
+            )),
+            (Some(_), None) if args.as_ref().is_some_and(|args| args.as_object().is_none()) => {
+                Err(Refusal::new("args must be an object", "Give each argument under its name, and call again."))
+            }
+            (Some(chart), None) => {
+                let file = args.map(|args| passed_in_file(args.to_string().as_bytes())).transpose()?;
+                words.extend(file.iter().map(|file| option("args", file.path())));
+                words.insert(0, chart_word(chart));
+                self.begin(words, *wait)
+            }
+            (None, None) => Err(Refusal::new(
+                "neither chartPath nor runDir was given",
+                "Give chartPath to start a run, or runDir to resume one. Call list to see both.",
+            )),
+        }
+    }
+
+    pub(super) fn retry(&self, params: Retry) -> Answer {
+        self.go_on("retry", &self.find(&params.run_dir)?, vec![option("branch", params.branch_id)], params.wait)
+    }
+
+    pub(super) fn respond(&self, params: Respond) -> Answer {
+        let run = self.find(&params.run_id)?;
+        let send = |output: Option<Value>| {
+            let (gate, branch) = (Some(params.seq_id), params.branch_id.as_deref().map(Into::into));
+            // A runner is started below, so that it inherits nothing of the host's.
+            let resume = run.has_workers();
+            run.respond(&run::Answer { gate, branch, resume, ..run::Answer::new(params.event.as_str(), output) })
+        };
+        // A waiter would take a run that is answered but not yet resumed for a stopped one.
+        let hold = self.conversation.hold(&run)?;
+        let answered = match (send(params.output.clone()), params.output.as_ref()) {
+            (Err(Error::Gate(GateError::Refused(_))), Some(Value::Null)) => send(None),
+            (Err(first @ Error::Gate(GateError::Refused(_) | GateError::AlreadyAnswered { .. })), Some(output)) => {
+                unquoted(output).map_or(Err(first), |output| send(Some(output)))
+            }
+            (answered, _) => answered,
+        }?;
+        let branch = &answered.branch_id;
+        let is_left = !answered.repeated && run.follow(branch, None)?.state()? == run::RunState::Stopped;
+        let resumed = (is_left && answered.recorded)
+            .then(|| self.go_on("resume", &run, vec![option("branch", branch)], params.wait));
+        let answer = match resumed {
+            Some(Err(refusal)) if !run.store().is_locked().map_err(Error::from)? => Err(Refusal::new(
+                format!("the answer was recorded, but the run could not be resumed: {}", refusal.problem),
+                "Do not answer again. Fix what the message names, then call run with this runId as runDir.",
+            )),
+            Some(Ok(answer)) => Ok(answer),
+            _ if !answered.recorded || answered.repeated && !answered.running => self.standing(&run, branch, false),
+            _ => self.attend(&run, branch, params.wait, &[]),
+        };
+        drop(hold);
+        Ok(answer?
+            .with("answered", answered.gate)
+            .with("repeated", answered.repeated)
+            .with("recorded", answered.recorded))
+    }
+
+    /// `hyperchart run WORDS`, in the background and as this conversation's.
+    pub(crate) fn begin(&self, mut words: Vec<OsString>, wait: bool) -> Answer {
+        words.insert(0, "run".into());
+        words.extend(["--detach".into(), option("owner", &self.conversation.name)]);
+        let (status, notes) = self.query(&words, NOT_STARTED)?;
+        let id = status.get("runId").and_then(Value::as_str).unwrap_or_default();
+        self.attend(&self.server.runner.find(id)?, MAIN, wait, &notes)
+    }
+
+    /// `hyperchart COMMAND RUN WORDS`, in the background.
+    pub(crate) fn go_on(&self, command: &str, run: &Run, words: Vec<OsString>, wait: bool) -> Answer {
+        let _hold = self.conversation.hold(run)?;
+        let words = [vec![command.into(), run.address(), "--detach".into()], words].concat();
+        let (status, notes) = self.query(&words, NOT_STARTED)?;
+        self.attend(run, status.get("branch").and_then(Value::as_str).unwrap_or(MAIN), wait, &notes)
+    }
+
+    /// Follows a run that has been set going, and either says so or waits until it has news.
+    fn attend(&self, run: &Run, branch: &str, wait: bool, notes: &[String]) -> Answer {
+        let _hold = self.conversation.follow(run)?;
+        let answer = if wait { self.wait_for(run, branch)? } else { self.leave(run, branch)? };
+        Ok(answer.with_some("notes", notes, LISTED, |note| clipped(note, PASSAGE)))
+    }
+
+    fn leave(&self, run: &Run, branch: &str) -> Answer {
+        let follower = run.follow(branch, None)?;
+        Ok((digest::heading(&follower).with("state", follower.state()?).with("runDir", digest::path(run.dir())))
+            .with("waiting", digest::waiting(&follower)?)
+            .with("next", self.carry_on()))
+    }
+
+    pub(super) fn carry_on(&self) -> &'static str {
+        if self.wakes { wording::WILL_WAKE } else { wording::WILL_NOT_WAKE }
+    }
+
+    fn wait_for(&self, run: &Run, asked: &str) -> Answer {
+        let mut watch = Watch::new(run.clone()).including(asked);
+        let branch = loop {
+            watch.refresh(false)?;
+            let wanted = watch.news.iter().filter(|news| news.branch == asked || news.kind == Kind::Gate);
+            match wanted.min_by_key(|news| news.branch != asked) {
+                // Nobody reads the answer to a cancelled call, so it must not count as telling.
+                _ if (self.is_cancelled)() => return self.leave(run, asked),
+                _ if watch.damage.is_some() => break asked.into(),
+                Some(news) => break news.branch.clone(),
+                None => std::thread::sleep(GLANCE),
+            }
+        };
+        self.report(run, &branch)
+    }
+
+    /// Tells how a branch stands, so that no notice need.
+    fn report(&self, run: &Run, branch: &str) -> Answer {
+        let is_current = Inbox::new(&self.server.runner, &self.conversation).report(run, branch)?;
+        // Where nothing wakes the host, no later notice would bring a gate that had to wait.
+        self.standing(run, branch, is_current || !self.wakes)
+    }
+}
