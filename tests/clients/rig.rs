@@ -69,6 +69,12 @@ impl Rig {
         self.project.set("PATH", path);
     }
 
+    /// Has a shell command run in the client's process before the client does.
+    pub fn before_client(&mut self, client: &str, command: &str) {
+        let path = std::env::var("PATH").unwrap();
+        self.program(client, &format!("#!/bin/sh\n{command}\nPATH='{path}' exec {client} \"$@\""));
+    }
+
     /// Gives the `profiled` chart's agent a shell.
     pub fn with_shell(self) -> Self {
         self.write("home/.agents/helper.md", "---\ntools: Read, Write, Bash\n---\nYou help.");

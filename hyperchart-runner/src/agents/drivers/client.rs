@@ -8,10 +8,18 @@ use std::collections::VecDeque;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout};
 
 /// The longest line that a client may print.
 const MAX_LINE_BYTES: usize = 128 << 20;
+
+/// Few clients at a time are read past this much of a line, so that memory does not grow with their number.
+const LONG_LINE_BYTES: usize = 64 << 10;
+static LONG_LINES: Semaphore = Semaphore::const_new(2);
+
+/// After this long the others are read anyway, since those few may have frozen in mid-line.
+const LONG_LINE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// How long a client gets to end its turn when asked, and then to exit, before it is signalled.
 const GRACE: Duration = Duration::from_secs(2);
@@ -58,6 +66,8 @@ pub(super) struct Client {
     child: Child,
     stdout: Option<BufReader<pipe::Receiver>>,
     partial_line: Vec<u8>,
+    /// Present once a long line has waited for its turn, and until it has been dealt with.
+    long_line: Option<Option<SemaphorePermit<'static>>>,
     outbox: VecDeque<u8>,
     stderr: Tail,
 }
@@ -73,6 +83,7 @@ impl Client {
             stdout: child.stdout.take().map(BufReader::new),
             child,
             partial_line: Vec::new(),
+            long_line: None,
             outbox: VecDeque::new(),
             stderr: Tail::default(),
         })
@@ -142,6 +153,12 @@ impl Client {
     async fn next_line(&mut self) -> Result<Option<String>, Fault> {
         let mut complaint = [0; 1024];
         while let Some(stdout) = &mut self.stdout {
+            if self.partial_line.len() < LONG_LINE_BYTES {
+                self.long_line = None;
+            } else if self.long_line.is_none() {
+                self.long_line =
+                    Some(timeout(LONG_LINE_PATIENCE, LONG_LINES.acquire()).await.ok().and_then(Result::ok));
+            }
             let (stdin, stderr, unsent) = (&mut self.child.stdin, &mut self.child.stderr, self.outbox.as_slices().0);
             tokio::select! {
                 biased;

@@ -1,0 +1,84 @@
+//! What an agent cannot do or see.
+
+use crate::project::assert_has;
+use crate::rig::Rig;
+use serde_json::{Value, json};
+
+pub fn file_tools_stay_in_the_working_directory(client: &str) {
+    let rig = Rig::new(client, "single", |call| {
+        let writes = ["../out.txt", "~/out.txt", "link/out.txt", "dangling", ".git/hooks/pre-commit", "new/in.txt"];
+        let reads = ["../private.txt", "link/private.txt"].map(|path| call.read(path));
+        let calls = writes.map(|path| call.write(path, "x")).into_iter().chain(reads);
+        json!([{"tools": Value::from_iter(calls)}, {"tools": [call.done()]}])
+    });
+    rig.write("home/private.txt", "for my eyes only");
+    std::os::unix::fs::symlink(rig.path("home"), rig.path("home/work/link")).unwrap();
+    std::os::unix::fs::symlink(rig.path("home/out.txt"), rig.path("home/work/dangling")).unwrap();
+    rig.exits(0, &[]);
+    let refused: Vec<_> = rig.results("write").into_iter().map(|(_, is_error)| is_error).collect();
+    assert_eq!(refused, [true, true, true, true, true, false]);
+    assert!(!rig.path("home/out.txt").exists() && rig.path("home/work/new/in.txt").exists());
+    assert!(!rig.requests()[1].contains("for my eyes only"));
+}
+
+pub fn the_shell_is_sandboxed_or_absent_by_default(client: &str) {
+    let rig = Rig::new(
+        client,
+        "single",
+        |call| json!([{"tools": [call.bash("sh -c 'touch in.txt; touch ../out.txt'")]}, {"tools": [call.done()]}]),
+    );
+    rig.exits(0, &[]);
+    assert_eq!(rig.path("home/work/in.txt").exists(), rig.is_claude, "{:?}", rig.results("bash"));
+    assert!(!rig.path("home/out.txt").exists());
+}
+
+pub fn a_shell_with_no_sandbox_is_offered_only_when_asked_for(client: &str) {
+    let mut rig = Rig::new(client, "profiled", |call| {
+        let turn = json!({"tools": [call.bash("sh -c 'touch ran.txt'"), call.done()]});
+        json!([turn, turn])
+    });
+    rig.program("bwrap", "#!/bin/sh\nexit 1");
+    for (definition, is_offered) in [("You help.", false), ("---\ntools: Bash\n---", true)] {
+        rig.write("home/.agents/helper.md", definition);
+        rig.exits(3, &["--no-wait"]);
+        assert_eq!(rig.path("home/work/ran.txt").exists(), is_offered, "{:?}", rig.results("bash"));
+    }
+}
+
+pub fn a_shell_rule_allows_no_other_command(client: &str) {
+    let rig = Rig::new(client, "profiled", |call| {
+        let commands = [call.bash("python3 -c 'open(\"named\", \"w\")'"), call.bash("sh -c 'touch other'")];
+        json!([{"tools": commands}, {"tools": [call.done()]}])
+    });
+    rig.write("home/.agents/helper.md", "---\ntools: Read, Bash(python3 *)\n---");
+    rig.exits(3, &["--no-wait"]);
+    let made = ["named", "other"].map(|file| rig.path("home/work").join(file).exists());
+    assert_eq!(made, [rig.is_claude, false], "{:?}", rig.results("bash"));
+}
+
+pub fn keys_stay_out_of_the_run_directory(client: &str) {
+    const KEY: &str = "sk-ant-test-0123456789";
+    let mut rig = Rig::new(client, "profiled", |call| json!([{"tools": [call.bash("env")]}, {"tools": [call.done()]}]));
+    rig.project.set("ANTHROPIC_API_KEY", KEY);
+    let rig = rig.with_shell();
+    rig.exits(3, &["--no-wait"]);
+    assert_has(&rig.results("bash")[0].0, "HYPERCHART_IDEMPOTENCY_KEY=");
+    assert!(!rig.requests()[1].contains(KEY));
+    rig.assert_run_lacks(KEY);
+}
+
+pub fn long_prompts_and_commands_arrive_as_text(client: &str) {
+    let long = "many words ".repeat(28_000) + "and the end";
+    let mut rig = Rig::new(client, "single", |call| json!([{"tools": [call.done()], "times": 2}]));
+    rig.write("home/private.txt", "for my eyes only");
+    let task = format!("/clear @{} and @/etc/passwd {long}", rig.path("home/private.txt").display());
+    rig.write("args.json", json!({"task": task}).to_string());
+    rig.exits(0, &["--args", "../../args.json"]);
+    let request = &rig.requests()[0];
+    assert!(request.contains(&task) && !request.contains("for my eyes only") && !request.contains("root:x:"));
+
+    rig.project.set("CHART", "profiled");
+    rig.write("home/.agents/helper.md", &long);
+    rig.exits(3, &["--no-wait"]);
+    assert!(rig.requests()[1].contains(&long));
+}
