@@ -20,6 +20,8 @@ pub fn a_rejected_finish_and_a_guards_feedback_lead_to_a_written_file(client: &s
     assert_eq!(std::fs::read_to_string(rig.path("home/work/note.txt")).unwrap(), "good");
     assert_eq!((rig.requests().len(), rig.text(EntryKind::Text)), (5, "Done already.\n".into()));
     assert_eq!(rig.text(EntryKind::Notice), "");
+    let refused: Vec<_> = rig.results("finish").into_iter().map(|(text, _)| text.starts_with("Rejected")).collect();
+    assert_eq!(refused, [true, true, false, false]);
     rig.assert_spent_on(5);
 }
 

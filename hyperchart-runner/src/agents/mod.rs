@@ -115,6 +115,10 @@ impl Agents {
     /// Called before any job starts.
     pub fn open(&self, shared: &Arc<Shared>) -> Result<()> {
         let Some(crew) = &self.0 else { return Ok(()) };
+        // Clients print very long lines. A program that embeds the runner tunes its own allocator.
+        if shared.run.runner().command_line.is_some() {
+            crate::platform::release_large_blocks();
+        }
         crew.allowance.count_past_spending(&shared.run)?;
         crew.board.open(shared)
     }

@@ -24,6 +24,15 @@ pub(crate) fn is_gone(pid: u32) -> bool {
     pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
 }
 
+/// Has large blocks go back to the system when they are freed. Otherwise glibc keeps some for each thread.
+pub(crate) fn release_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: this only sets a number in the allocator, which takes its own lock to do so.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+    }
+}
+
 /// This process's open descriptors other than stdin, stdout and stderr. The last may be closed already.
 fn extra_descriptors() -> Vec<RawFd> {
     let listing = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };

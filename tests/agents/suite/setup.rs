@@ -58,6 +58,14 @@ fn the_nearest_definition_wins() {
 }
 
 #[test]
+fn a_chart_brings_its_own_definitions_and_assets() {
+    let project = scripted("bundled", json!([always_done()]));
+    project.write("home/work/.claude/agents/editor.md", "Another editor.");
+    assert_eq!(role(&project, &[])[2], "You edit.");
+    assert_has(Heard::all(&project)[0].text(), "The file fixture/style.md:\nUse short words.");
+}
+
+#[test]
 fn a_claude_code_file_keeps_its_limits_and_cannot_bypass_permissions() {
     let project = profiled();
     let front = "model: inherit\ncolor: red\npermissionMode: bypassPermissions\ndisallowedTools: Write, Bash";

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 const MAX_LINE_BYTES: usize = 128 << 20;
 
 /// Few clients at a time are read past this much of a line, so that memory does not grow with their number.
-const LONG_LINE_BYTES: usize = 64 << 10;
+const LONG_LINE_BYTES: usize = 24 << 10;
 static LONG_LINES: Semaphore = Semaphore::const_new(2);
 
 /// After this long the others are read anyway, since those few may have frozen in mid-line.

@@ -11,12 +11,13 @@ import { fileURLToPath } from "node:url";
  * The parts of Pi's extension API that are used here.
  *
  * @typedef {{ type: string, text?: string }} Block
- * @typedef {{ toolName: string, input: { path?: unknown }, content: Block[], details?: unknown }} ToolEvent
+ * @typedef {{ role: string, toolName: string, toolCallId: string }} Message
+ * @typedef {{ toolName: string, input: { path?: unknown }, content: Block[], details?: unknown, message: Message }} PiEvent
  * @typedef {{ abort(): void, ui: { input(title: string, placeholder: string): Promise<string | undefined> } }} Context
  * @typedef {(id: string, args: unknown, signal: unknown, onUpdate: unknown, context: Context) => Promise<object>} Execute
  * @typedef {object} Pi
  * @property {(tool: Record<string, unknown> & { execute: Execute }) => void} registerTool
- * @property {(name: string, handler: (event: ToolEvent, context: Context) => unknown) => void} on
+ * @property {(name: string, handler: (event: PiEvent, context: Context) => unknown) => void} on
  */
 
 /** @type {{ description: string, parameters: object, secretVariables: string[] }} */
@@ -88,6 +89,22 @@ function withoutSecrets(text) {
 /** @param {Pi} pi */
 export default function (pi) {
   let isFinished = false;
+  /** @type {Set<string>} */
+  const checked = new Set();
+
+  /**
+   * Has the runner check a call of `finish`, and gives the reason if it is refused.
+   *
+   * @param {string} id
+   * @param {Context} context
+   */
+  async function check(id, context) {
+    checked.add(id);
+    /** @type {{ refusal: string | null }} */
+    const { refusal } = JSON.parse((await context.ui.input("finish", id)) ?? '{"refusal":"The step was stopped."}');
+    isFinished ||= refusal === null;
+    return refusal;
+  }
 
   pi.registerTool({
     name: "finish",
@@ -97,14 +114,21 @@ export default function (pi) {
     // Files that the same reply writes must be there before they are checked.
     executionMode: "sequential",
     async execute(id, _args, _signal, _onUpdate, context) {
-      /** @type {{ refusal: string | null }} */
-      const { refusal } = JSON.parse((await context.ui.input("finish", id)) ?? '{"refusal":"The step was stopped."}');
+      const refusal = await check(id, context);
       if (refusal !== null) {
         throw new Error(refusal);
       }
-      isFinished = true;
       return { content: [{ type: "text", text: "Accepted." }], details: {}, terminate: true };
     },
+  });
+
+  // Pi refuses by itself a call that misses the schema, but the runner has the last word.
+  pi.on("message_end", async ({ message }, context) => {
+    if (message.role !== "toolResult" || message.toolName !== "finish" || checked.has(message.toolCallId)) {
+      return undefined;
+    }
+    const refusal = await check(message.toolCallId, context);
+    return { message: { ...message, content: [{ type: "text", text: refusal ?? "Accepted." }], isError: refusal !== null } };
   });
 
   // Pi also blocks the call if this throws.

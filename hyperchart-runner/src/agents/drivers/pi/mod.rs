@@ -118,14 +118,6 @@ impl Protocol for Rpc {
                 let value = json!({"refusal": refusal}).to_string();
                 client.send(json!({"type": "extension_ui_response", "id": message.text("id"), "value": value}));
             }
-            "tool_execution_end" => {
-                let (id, result) = (message.text("toolCallId"), message.at("result").get("content").content());
-                // Pi refuses a call that misses the schema without asking, and that counts too.
-                if self.check_finish(&id, client, line).await == Some(Ok(())) {
-                    self.interrupt(client);
-                }
-                line.tell(AgentEvent::ToolEnded { id, result, is_error: message.is_set("isError") }).await;
-            }
             "compaction_end" => {
                 if let Some(spent) = spent(&message.at("result").at("usage")) {
                     line.tell(spent).await;
@@ -172,6 +164,10 @@ impl Rpc {
             "user" => {
                 client.has_read(&message.get("content").content());
                 return Vec::new();
+            }
+            "toolResult" => {
+                let (id, result) = (message.text("toolCallId"), message.get("content").content());
+                return vec![AgentEvent::ToolEnded { id, result, is_error: message.is_set("isError") }];
             }
             _ => return Vec::new(),
         }
