@@ -26,6 +26,8 @@ enum Command {
     New(project::commands::NewArgs),
     /// See and steer runs in a browser
     View(crate::inspector::command::ViewArgs),
+    /// Watch, answer and steer runs in the terminal
+    Top,
     /// Serve Hyperchart's tools to a coding agent, over MCP on stdin and stdout
     Mcp,
     /// Set up Claude Code or Pi to write and run charts
@@ -67,6 +69,7 @@ fn execute(front: &Front, command: Command) -> Result<ExitCode> {
             }
             return front.execute(command, &find_chart);
         }
+        Command::Top => crate::top::show(front)?,
         Command::New(args) => project::commands::new(front, &args)?,
         Command::View(args) => crate::inspector::command::view(front, args)?,
         Command::Mcp => mcp::serve(front)?,

@@ -5,5 +5,6 @@ mod hosts;
 pub mod inspector;
 mod mcp;
 pub mod project;
+mod top;
 
 pub use commands::main;

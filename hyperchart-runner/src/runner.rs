@@ -53,6 +53,12 @@ impl Runner {
         command.env(STORE_VARIABLE, self.url.as_deref().unwrap_or("files"));
     }
 
+    /// The folder of the user's own charts and settings: `$HYPERCHART_HOME/hypercharts`, or else `~/.hypercharts`.
+    pub fn user_folder() -> Option<PathBuf> {
+        let chosen = FileStore::chosen_home().map(|home| home.join("hypercharts"));
+        chosen.or_else(|| Some(dirs::home_dir()?.join(".hypercharts")))
+    }
+
     /// Keeps runs in `runs_dir`.
     pub fn in_dir(runs_dir: impl Into<PathBuf>) -> Self {
         let files = FileStore::new(runs_dir);
@@ -153,6 +159,11 @@ impl Runner {
             found => found?,
         };
         Ok(Run::new(self.clone(), store))
+    }
+
+    /// The id of every run, oldest first. This opens none of them.
+    pub fn run_ids(&self) -> Result<Vec<String>> {
+        Ok(self.store.ids()?)
     }
 
     /// Every run, newest first, without reading any log.

@@ -24,7 +24,7 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     }
     let refused = |report| ProjectError::Build { name: chart.name.clone(), path: chart.path.clone(), report };
     let (started, layout) = (Instant::now(), cargo::layout(package)?.map_err(refused)?);
-    let is_first = !layout.target_directory.join(OWNER).exists();
+    let is_first = !layout.build_directory.join(OWNER).exists();
     progress(&format!(
         "building {}{}",
         chart.name,
@@ -50,22 +50,30 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
 
 /// Whether this command keeps its runs in a database.
 fn uses_store_url() -> bool {
-    std::env::var_os("HYPERCHART_STORE").is_some_and(|url| !url.is_empty())
-        || std::env::args_os().any(|arg| arg == "--store" || arg.as_encoded_bytes().starts_with(b"--store="))
+    let args: Vec<_> = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let typed = args.iter().enumerate().rev().find_map(|(at, arg)| match arg.strip_prefix("--store")? {
+        "" => args.get(at + 1).cloned(),
+        rest => rest.strip_prefix('=').map(str::to_owned),
+    });
+    typed.or_else(|| std::env::var("HYPERCHART_STORE").ok()).is_some_and(|store| store.contains("://"))
 }
 
-/// The file in Cargo's target directory that names the package last built there.
+/// The file in Cargo's build directory that names the package last built there.
 const OWNER: &str = "hyperchart-package";
 
-/// Takes the target directory for `package`, for as long as the file is open.
+/// Takes the build directory for `package`, for as long as the file is open.
 ///
 /// Cargo cannot tell apart two packages of one name that share a directory, nor a package from its
 /// copy, and would call the other's program fresh. So that is removed first; dependencies stay.
 fn claim(package: &Path, layout: &cargo::Layout, progress: Progress<'_>) -> Result<File, ProjectError> {
-    let (path, ours) = (layout.target_directory.join(OWNER), package.as_os_str().as_encoded_bytes());
+    let (path, ours) = (layout.build_directory.join(OWNER), package.as_os_str().as_encoded_bytes());
     let mut owner = Vec::new();
     let mut open = || {
-        fs::create_dir_all(&layout.target_directory)?;
+        if !layout.build_directory.exists() {
+            // Cargo tells backups to skip only a directory that it made itself.
+            fs::create_dir_all(&layout.build_directory)?;
+            fs::write(path.with_file_name("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
+        }
         let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
         if file.try_lock().is_err() {
             progress("  waiting for another build");

@@ -33,7 +33,7 @@ pub(super) fn ask(dir: &Path, args: &[&str]) -> Verdict<Vec<u8>> {
 /// Where a package is built.
 #[derive(Deserialize)]
 pub(super) struct Layout {
-    pub target_directory: PathBuf,
+    pub build_directory: PathBuf,
     pub workspace_root: PathBuf,
     pub workspace_default_members: Vec<String>,
 }

@@ -1,7 +1,7 @@
 //! Which charts there are. This only reads files, so it runs no chart's code.
 
 use hyperchart_runner::run::Meta;
-use hyperchart_runner::text;
+use hyperchart_runner::{Runner, text};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -49,17 +49,18 @@ pub struct KnownChart {
 /// The charts that can be named in `cwd`: the project's, then the user's. A nearer one hides others of its name.
 pub fn charts(cwd: &Path) -> Vec<KnownChart> {
     let folders = project_folders(cwd).map(|folder| (folder, Scope::Project));
-    let folders = folders.chain(user_folder().map(|folder| (folder, Scope::User)));
+    let folders = folders.chain(Runner::user_folder().map(|folder| (folder, Scope::User)));
     let mut seen = HashSet::new();
     let all = folders.flat_map(|(folder, scope)| charts_in(&folder, scope));
     all.filter(|chart| seen.insert(chart.name.clone())).collect()
 }
 
-/// Every `.hypercharts/` in or above `cwd`, nearest first.
+/// Every `.hypercharts/` in or above `cwd` but the user's, nearest first.
 pub(super) fn project_folders(cwd: &Path) -> impl Iterator<Item = PathBuf> {
     let cwd = real(&Path::new(".").join(cwd));
     let folders: Vec<_> = cwd.ancestors().map(|dir| dir.join(FOLDER)).collect();
-    folders.into_iter().filter(|folder| folder.is_dir() && !is_planted(folder))
+    let users = Runner::user_folder().map(|folder| real(&folder));
+    folders.into_iter().filter(move |folder| folder.is_dir() && !is_planted(folder) && Some(real(folder)) != users)
 }
 
 /// Anyone can leave a folder in a place such as `/tmp`, and building it would run their code as us.
@@ -69,15 +70,9 @@ fn is_planted(folder: &Path) -> bool {
     is_public && folder.symlink_metadata().is_ok_and(|folder| folder.uid() != rustix::process::geteuid().as_raw())
 }
 
-/// The folder of the user's own charts.
-pub(super) fn user_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("HYPERCHART_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-    Some(chosen.or_else(|| Some(dirs::config_dir()?.join("hyperchart")))?.join("hypercharts"))
-}
-
 /// The named chart that a run is of, if it is of one and that still exists.
 pub(super) fn chart_of(meta: &Meta) -> Option<KnownChart> {
-    let user = user_folder().and_then(|folder| folder.canonicalize().ok());
+    let user = Runner::user_folder().and_then(|folder| folder.canonicalize().ok());
     let linked =
         |folder: &Path| meta.work_dir.iter().flat_map(|dir| project_folders(dir)).any(|it| real(&it) == folder);
     let (folder, scope) = meta.chart_dir.as_ref()?.ancestors().take(2).find_map(|folder| match folder {

@@ -29,7 +29,7 @@ pub fn new_chart(name: &str, cwd: &Path, scope: Scope) -> Result<Made, ProjectEr
     check_name(name)?;
     let folder = match scope {
         Scope::Project => project_folder(cwd).map_err(ProjectError::file("find", cwd))?,
-        Scope::User => catalog::user_folder().ok_or(ProjectError::NoHome)?,
+        Scope::User => hyperchart_runner::Runner::user_folder().ok_or(ProjectError::NoHome)?,
     };
     let named = || catalog::charts_in(&folder, scope).into_iter().find(|chart| chart.name.eq_ignore_ascii_case(name));
     if let Some(KnownChart { name, path, .. }) = named() {

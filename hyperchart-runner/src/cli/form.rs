@@ -3,8 +3,8 @@
 //! It reads whole lines and leaves the terminal's mode alone, so it can be dropped at any moment:
 //! when the gate is answered from elsewhere, or its deadline passes.
 
+use super::fields::{self, Field};
 use super::front::tell;
-use super::words::{is_text, kinds, type_name};
 use crate::Remote;
 use crate::run::{Answer, Choice, Gate};
 use crate::text::printable;
@@ -71,10 +71,11 @@ async fn fill(gate: &Gate, keyboard: &Keyboard) -> Option<Answer> {
             None => tell("Type an answer's number or its name."),
         }
     };
-    let output = match &choice.schema {
-        Some(schema) => Some(field("output", "", schema, true, keyboard).await?.unwrap_or_default()),
-        None => None,
-    };
+    let mut values = Vec::new();
+    for field in choice.schema.iter().flat_map(fields::of) {
+        values.push(ask_for(&field, keyboard).await?);
+    }
+    let output = choice.schema.as_ref().map(|schema| fields::assemble(schema, values));
     Some(Answer::new(choice.event.clone(), output))
 }
 
@@ -84,56 +85,24 @@ fn pick<'a>(choices: &'a [Choice], typed: &str) -> Option<&'a Choice> {
     named.or_else(numbered).or_else(|| choices.iter().find(|choice| choice.event.eq_ignore_ascii_case(typed)))
 }
 
-/// One value, or `Some(None)` if an optional one is left out. Its own fields are labelled from `prefix`.
-async fn field(
-    label: &str,
-    prefix: &str,
-    schema: &Value,
-    is_required: bool,
-    keyboard: &Keyboard,
-) -> Option<Option<Value>> {
-    if let Some(fields) = schema.get("properties").and_then(Value::as_object).filter(|_| is_required) {
-        let required = schema.get("required").and_then(Value::as_array).unwrap_or_default();
-        let mut filled = Vec::new();
-        for (name, inner) in fields.iter() {
-            let (label, is_required) = (format!("{prefix}{name}"), required.contains(&name.clone().into()));
-            let value = Box::pin(field(&label, &format!("{label}."), inner, is_required, keyboard)).await?;
-            filled.extend(value.map(|value| (name.clone(), value)));
-        }
-        return Some(Some(Value::object(filled)));
-    }
-    schema
-        .get("description")
-        .and_then(Value::as_str)
-        .into_iter()
-        .for_each(|description| tell(&format!("  {description}")));
-    if schema.get("items").is_some_and(is_text) {
-        tell(&format!("  {label}: one on each line, then an empty line"));
-        let mut items = Vec::new();
-        while let line = keyboard.line("  - ").await?
-            && !line.is_empty()
-        {
-            items.push(Value::from(line));
-        }
-        return Some((is_required || !items.is_empty()).then(|| items.into()));
-    }
-    let default = schema.get("default");
-    let hint = default
-        .map(|default| format!(", default {default}"))
-        .unwrap_or(if is_required { "" } else { ", optional" }.into());
+/// One value, or `Some(None)` if an optional one is left out.
+async fn ask_for(field: &Field, keyboard: &Keyboard) -> Option<Option<Value>> {
+    field.description().into_iter().for_each(|description| tell(&format!("  {description}")));
+    let heading = format!("  {} ({}): ", field.label, field.hint());
     loop {
-        let typed = keyboard.line(&format!("  {label} ({}{hint}): ", type_name(schema))).await?;
-        let value = match (typed.trim().to_ascii_lowercase().as_str(), &kinds(schema)[..]) {
-            ("", _) if default.is_some() || !is_required => return Some(default.cloned()),
-            (_, ["string"]) => Ok(typed.into()),
-            ("y" | "yes", ["boolean"]) => Ok(true.into()),
-            ("n" | "no", ["boolean"]) => Ok(false.into()),
-            _ => typed.parse().map_err(|_| format!("expected {}", type_name(schema))),
-        };
-        // A schema that points elsewhere cannot be checked alone, and is left to the check of the whole answer.
-        let fits = |value: Value| crate::schema::compile(schema).map_or(Ok(()), |check| check(&value)).map(|()| value);
-        match value.and_then(|value| fits(value).map_err(|error| error.to_string())) {
-            Ok(value) => return Some(Some(value)),
+        let mut typed = String::new();
+        if field.is_list() {
+            tell(&format!("{heading}end with an empty line"));
+            while let line = keyboard.line("  - ").await?
+                && !line.is_empty()
+            {
+                typed.extend([&line, "\n"]);
+            }
+        } else {
+            typed = keyboard.line(&heading).await?;
+        }
+        match field.read(&typed) {
+            Ok(value) => return Some(value),
             Err(problem) => tell(&format!("  {problem}")),
         }
     }

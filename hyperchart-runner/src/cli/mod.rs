@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+pub mod fields;
 mod form;
 mod front;
 mod handover;

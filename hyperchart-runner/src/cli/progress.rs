@@ -2,20 +2,17 @@
 
 use super::front::tell;
 use super::screen::Screen;
-use super::words::{account, shortened, span, spending, tally};
+use super::words::{account, phase, span, spending, tally};
 use crate::run::Gate;
 use crate::{RunEvent, clock};
 use hyperchart::Str;
 use hyperchart::log::{Fact, MAIN, Seq, StatePath, Usage, Verdict};
-use hyperchart::machine::{Machine, MapView, PendingView, PhaseView};
+use hyperchart::machine::{Machine, MapView, PendingView};
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 /// The most maps, and the most actions, that the display lists.
 const ROWS: usize = 8;
-
-/// The most that is quoted of an error.
-const ERROR_CHARS: usize = 110;
 
 /// The display takes no more than this share of the engine's time.
 const ENGINE_SHARE: u32 = 10;
@@ -145,15 +142,6 @@ impl Progress {
 /// A pending action in a line: `write (agent, 3m 20s)`.
 pub(super) fn doing(pending: &PendingView) -> String {
     let now = clock::now();
-    let phase = match (&pending.retry, pending.phase) {
-        (Some(retry), _) if retry.until > now => {
-            format!(", waiting until {} after: {}", clock::timestamp(retry.until), shortened(&retry.error, ERROR_CHARS))
-        }
-        (Some(retry), _) if retry.failures > 0 => format!(", attempt {}", retry.failures + 1),
-        (_, PhaseView::Validating) => ", with its guard".into(),
-        (_, PhaseView::Rejected) => ", after a rejection".into(),
-        (_, PhaseView::Running) => String::new(),
-    };
     let age = now.saturating_sub(pending.started_at) / 1000 * 1000;
-    format!("{} ({}, {}{phase})", pending.state, pending.kind.name(), span(age))
+    format!("{} ({}, {}{})", pending.state, pending.kind.name(), span(age), phase(pending))
 }

@@ -2,7 +2,7 @@
 
 use hyperchart::Value;
 use hyperchart::log::{ActorFact, Fact, Usage, Verdict};
-use hyperchart::machine::MapView;
+use hyperchart::machine::{MapView, PendingView, PhaseView};
 use hyperchart::model::chart::ActionKind;
 
 pub use crate::clock::{span, timestamp};
@@ -98,6 +98,19 @@ pub fn tally(map: &MapView) -> String {
     let rest: String =
         rest.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();
     format!("{}/{} done{rest}", map.done, map.done + map.running + map.waiting + map.failed)
+}
+
+/// What is unusual about a pending action, after a comma; usually nothing.
+pub fn phase(pending: &PendingView) -> String {
+    match (&pending.retry, pending.phase) {
+        (Some(retry), _) if retry.until > crate::clock::now() => {
+            format!(", waiting until {} after: {}", timestamp(retry.until), shortened(&retry.error, QUOTE_CHARS))
+        }
+        (Some(retry), _) if retry.failures > 0 => format!(", attempt {}", retry.failures + 1),
+        (_, PhaseView::Validating) => ", with its guard".into(),
+        (_, PhaseView::Rejected) => ", after a rejection".into(),
+        (_, PhaseView::Running) => String::new(),
+    }
 }
 
 /// The schemas that a value may fit, with unions taken apart and `null` left out.

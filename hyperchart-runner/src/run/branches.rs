@@ -224,7 +224,10 @@ impl Run {
 
     /// The chart that the run was last asked to go on with, as it is now.
     fn last_offered(&self) -> Result<Executor> {
-        match self.meta()?.chart_source.filter(|source| self.runner.own.is_none() && source.is_file()) {
+        let meta = self.meta()?;
+        // The run's own program may be stale, and is left to `executor`, which can have it built again.
+        let other = meta.chart_source.filter(|source| Some(source) != meta.program.as_ref());
+        match other.filter(|source| self.runner.own.is_none() && source.is_file()) {
             Some(source) if is_program(&source) => Ok(Executor::Program(source)),
             Some(source) => Runnable::load(&source).map(Executor::Here),
             None => self.executor(),

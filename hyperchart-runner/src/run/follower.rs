@@ -164,7 +164,7 @@ impl Run {
     }
 
     /// How a branch with this outcome stands. A run is live only while its lock is held.
-    pub(super) fn state(&self, branch: &str, outcome: Option<Outcome>) -> Result<RunState> {
+    pub fn state(&self, branch: &str, outcome: Option<Outcome>) -> Result<RunState> {
         let is_asked = |queued: Queued| match outcome {
             None => queued.order.branches.iter().any(|asked| asked == branch),
             Some(_) => queued.order.retry.iter().any(|asked| asked == branch),

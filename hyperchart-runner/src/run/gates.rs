@@ -139,7 +139,12 @@ impl Gate {
 impl<W: Witness> Follower<W> {
     /// The branch's open gates, oldest first.
     pub fn gates(&self) -> Vec<Gate> {
-        self.machine().gates().iter().map(|job| Gate::new(self.run(), self.branch(), job)).collect()
+        self.oldest_gates(usize::MAX)
+    }
+
+    /// The first `most` of them.
+    pub fn oldest_gates(&self, most: usize) -> Vec<Gate> {
+        self.machine().gates().iter().take(most).map(|job| Gate::new(self.run(), self.branch(), job)).collect()
     }
 }
 

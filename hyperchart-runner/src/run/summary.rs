@@ -47,6 +47,9 @@ pub struct Summary {
     /// Who is told of its gates and its end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
+    /// How much of the log this is a summary of.
+    #[serde(skip)]
+    pub log_bytes: u64,
 }
 
 /// Most runs share a few charts, so each is loaded once.
@@ -71,9 +74,7 @@ impl Summary {
     }
 
     fn of(run: &Run, programs: &mut Programs) -> Self {
-        let branch =
-            run.runner_status().and_then(|status| status.branch_ids.into_iter().chain(status.driven_branch_ids).next());
-        let branch = branch.unwrap_or(MAIN.into());
+        let branch = run.latest_branch();
         let mut summary = Self { run_id: run.id().into(), run_dir: run.dir().into(), branch, ..Self::default() };
         if let Err(damage) = summary.fill(run, programs) {
             (summary.state, summary.error) = (RunState::Damaged, Some(damage.to_string()));
@@ -104,6 +105,7 @@ impl Summary {
         self.chart_id = Some(machine.program().chart().id.clone());
         self.state = run.state(&self.branch, machine.outcome())?;
         self.waiting = run.waiting(self.state, machine)?;
+        self.log_bytes = index.end().bytes;
         self.at = machine.head().unwrap_or(0);
         let gates = machine.gates();
         self.gates = gates.iter().map(|gate| gate.attempt).collect();
@@ -119,6 +121,12 @@ impl Summary {
 }
 
 impl Run {
+    /// The branch that is being driven, or else one that was.
+    pub fn latest_branch(&self) -> Str {
+        let driven = self.runner_status().map(|status| [status.branch_ids, status.driven_branch_ids].concat());
+        driven.into_iter().flatten().next().unwrap_or(MAIN.into())
+    }
+
     /// How the run stands, in brief.
     pub fn summary(&self) -> Summary {
         Summary::of(self, &mut Programs::new())

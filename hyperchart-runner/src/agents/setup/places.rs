@@ -48,7 +48,7 @@ impl Places {
 
     /// The settings files that belong to no one client, and so may choose it. Later ones win.
     pub fn shared_settings(&self) -> Vec<PathBuf> {
-        let user = self.home.as_ref().map(|home| home.join(".hypercharts/settings.json"));
+        let user = crate::Runner::user_folder().map(|folder| folder.join("settings.json"));
         user.into_iter().chain(self.in_project(".hypercharts/settings.json")).collect()
     }
 

@@ -29,9 +29,12 @@ impl FileStore {
 
     /// `$HYPERCHART_HOME/runs`, or else `hyperchart/runs` in the platform's directory for state.
     pub fn default_dir() -> Stored<PathBuf> {
-        let chosen = std::env::var_os("HYPERCHART_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
         let usual = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("hyperchart"));
-        Ok(chosen.or_else(usual).ok_or(StoreError::NoHome)?.join("runs"))
+        Ok(Self::chosen_home().or_else(usual).ok_or(StoreError::NoHome)?.join("runs"))
+    }
+
+    pub(crate) fn chosen_home() -> Option<PathBuf> {
+        std::env::var_os("HYPERCHART_HOME").filter(|home| !home.is_empty()).map(PathBuf::from)
     }
 
     /// Where the runs are.

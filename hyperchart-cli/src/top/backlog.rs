@@ -1,0 +1,58 @@
+//! First readings of runs, on threads of their own, so that one long log holds up neither the rest nor the screen.
+
+use hyperchart_runner::run::Summary;
+use hyperchart_runner::{Run, Runner};
+use std::collections::HashSet;
+use std::thread::{self, JoinHandle};
+
+const READERS: usize = 3;
+
+/// Batches start small, to fill the first screen, and grow, to share the loading of charts.
+const FIRST_BATCH: usize = 4;
+const LARGEST_BATCH: usize = 256;
+
+/// A run with its summary. A live one has none, since its follower is about to read it.
+pub(super) type Reading = (Run, Option<Summary>);
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    /// Oldest first.
+    queued: Vec<String>,
+    /// Those that are queued or being read.
+    unread: HashSet<String>,
+    readers: Vec<(Vec<String>, JoinHandle<Vec<Reading>>)>,
+    batch: usize,
+}
+
+impl Backlog {
+    pub fn add(&mut self, ids: impl Iterator<Item = String>) {
+        self.queued.extend(ids.filter(|id| self.unread.insert(id.clone())));
+    }
+
+    pub fn len(&self) -> usize {
+        self.unread.len()
+    }
+
+    /// Gives what has been read, and starts on the newest of the rest.
+    pub fn advance(&mut self, runner: &Runner) -> Vec<Reading> {
+        let mut readings = Vec::new();
+        for (ids, reader) in self.readers.extract_if(.., |(_, reader)| reader.is_finished()) {
+            ids.iter().for_each(|id| _ = self.unread.remove(id));
+            readings.extend(reader.join().unwrap_or_default());
+        }
+        while self.readers.len() < READERS && !self.queued.is_empty() {
+            self.batch = (self.batch * 2).clamp(FIRST_BATCH, LARGEST_BATCH);
+            let ids = self.queued.split_off(self.queued.len().saturating_sub(self.batch));
+            let runner = runner.clone();
+            self.readers.push((ids.clone(), thread::spawn(move || read(&runner, &ids))));
+        }
+        readings
+    }
+}
+
+fn read(runner: &Runner, ids: &[String]) -> Vec<Reading> {
+    let runs = ids.iter().filter_map(|id| runner.find(id).ok());
+    let (live, resting): (Vec<_>, Vec<_>) = runs.partition(|run| run.store().is_locked().unwrap_or(false));
+    let summaries = Summary::of_all(&resting).into_iter().map(Some);
+    resting.into_iter().zip(summaries).chain(live.into_iter().map(|run| (run, None))).collect()
+}

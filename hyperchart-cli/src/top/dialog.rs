@@ -1,0 +1,135 @@
+//! Whatever takes the keyboard for a while. Each holds its own target, which news cannot change.
+
+use super::actions::{Action, Deed};
+use hyperchart_runner::agents::SessionProgress;
+use hyperchart_runner::cli::fields::{self, Field};
+use hyperchart_runner::run::{Answer, Gate};
+use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
+use tui_input::Input;
+use tui_input::backend::crossterm::EventHandler;
+
+pub(super) enum Dialog {
+    Answer(Box<Form>),
+    Steer { run: String, session: Box<SessionProgress>, input: Input },
+    Confirm(Action),
+    Filter(Input),
+}
+
+/// What a key came to.
+pub(super) enum Outcome {
+    Open,
+    Closed,
+    Act(Action),
+}
+
+/// The key, unless it is held with another.
+fn plain_key(event: &Event) -> Option<KeyCode> {
+    event.as_key_press_event().filter(|key| (key.modifiers - KeyModifiers::SHIFT).is_empty()).map(|key| key.code)
+}
+
+fn edit(input: &mut Input, event: &Event) {
+    let added = match (event, event.as_key_press_event().map(|key| (key.code, key.modifiers))) {
+        (Event::Paste(text), _) => text.replace("\r\n", "\n").replace('\r', "\n"),
+        (_, Some((KeyCode::Enter, KeyModifiers::ALT) | (KeyCode::Char('j'), KeyModifiers::CONTROL))) => "\n".into(),
+        _ => {
+            input.handle_event(event);
+            return;
+        }
+    };
+    let (value, cursor) = (input.value().chars(), input.cursor());
+    let value: String = value.clone().take(cursor).chain(added.chars()).chain(value.skip(cursor)).collect();
+    *input = Input::new(value).with_cursor(cursor + added.chars().count());
+}
+
+impl Dialog {
+    /// The agent that is being steered.
+    pub fn session(&self) -> Option<&SessionProgress> {
+        if let Self::Steer { session, .. } = self { Some(session) } else { None }
+    }
+
+    pub fn input(&mut self, event: &Event) -> Outcome {
+        match (self, plain_key(event)) {
+            (Self::Answer(form), _) => return form.input(event),
+            (Self::Confirm(action), Some(KeyCode::Char('y' | 'Y'))) => return Outcome::Act(action.clone()),
+            (Self::Filter(input), Some(KeyCode::Esc)) => {
+                input.reset();
+                return Outcome::Closed;
+            }
+            (Self::Confirm(_), _) | (_, Some(KeyCode::Esc)) | (Self::Filter(_), Some(KeyCode::Enter)) => {
+                return Outcome::Closed;
+            }
+            (Self::Steer { run, session, input }, Some(KeyCode::Enter)) if !input.value().trim().is_empty() => {
+                let deed = Deed::Steer { session: session.key(), message: input.value().into() };
+                return Outcome::Act(Action { run: run.clone(), branch: session.branch_id.clone(), deed });
+            }
+            (Self::Steer { input, .. } | Self::Filter(input), _) => edit(input, event),
+        }
+        Outcome::Open
+    }
+}
+
+/// An answer in the making: first the event is chosen, then its fields are filled in.
+pub(super) struct Form {
+    pub gate: Gate,
+    pub choice: usize,
+    /// The fields of each choice.
+    fields: Vec<Vec<(Field, Input)>>,
+    /// The field with the cursor, once the event is chosen.
+    pub field: Option<usize>,
+    pub problem: Option<String>,
+}
+
+impl Form {
+    pub fn new(gate: Gate) -> Self {
+        let blank = |schema| fields::of(schema).into_iter().map(|field| (field, Input::default()));
+        let fields = gate.choices.iter().map(|choice| choice.schema.iter().flat_map(blank).collect()).collect();
+        Self { gate, choice: 0, fields, field: None, problem: None }
+    }
+
+    /// The fields of the chosen event.
+    pub fn fields(&self) -> &[(Field, Input)] {
+        self.fields.get(self.choice).map_or(&[], Vec::as_slice)
+    }
+
+    fn input(&mut self, event: &Event) -> Outcome {
+        let (choices, count) = (self.gate.choices.len(), self.fields().len());
+        self.problem = None;
+        match (self.field, plain_key(event)) {
+            (None, Some(KeyCode::Esc)) => return Outcome::Closed,
+            (None, Some(KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k'))) => {
+                self.choice = self.choice.saturating_sub(1)
+            }
+            (None, Some(KeyCode::Down | KeyCode::Tab | KeyCode::Char('j'))) if self.choice + 1 < choices => {
+                self.choice += 1
+            }
+            (None, Some(KeyCode::Char(digit @ '1'..='9'))) if digit as usize - ('1' as usize) < choices => {
+                self.choice = digit as usize - '1' as usize;
+            }
+            (None, Some(KeyCode::Enter)) if count > 0 => self.field = Some(0),
+            (None, Some(KeyCode::Enter)) => return self.submit(),
+            (None, _) => {}
+            (Some(_), Some(KeyCode::Esc)) => self.field = None,
+            (Some(at), Some(KeyCode::Up | KeyCode::BackTab)) => self.field = at.checked_sub(1),
+            (Some(at), Some(KeyCode::Down | KeyCode::Tab)) => self.field = Some((at + 1).min(count - 1)),
+            (Some(at), Some(KeyCode::Enter)) if at + 1 == count => return self.submit(),
+            (Some(at), Some(KeyCode::Enter)) => self.field = Some(at + usize::from(self.value(at).is_some())),
+            (Some(at), _) => edit(&mut self.fields[self.choice][at].1, event),
+        }
+        Outcome::Open
+    }
+
+    /// One field's value. If what is typed there will not do, the cursor goes there and the form says why.
+    fn value(&mut self, at: usize) -> Option<Option<hyperchart::Value>> {
+        let (field, input) = &self.fields()[at];
+        let value = field.read(input.value()).map_err(|problem| format!("{}: {problem}", field.label));
+        value.map_err(|problem| (self.field, self.problem) = (Some(at), Some(problem))).ok()
+    }
+
+    fn submit(&mut self) -> Outcome {
+        let values: Option<Vec<_>> = (0..self.fields().len()).map(|at| self.value(at)).collect();
+        let (Some(values), Some(choice)) = (values, self.gate.choices.get(self.choice)) else { return Outcome::Open };
+        let output = choice.schema.as_ref().map(|schema| fields::assemble(schema, values));
+        let deed = Deed::Answer(Answer::new(choice.event.clone(), output).to(&self.gate));
+        Outcome::Act(Action { run: self.gate.run_id.clone(), branch: self.gate.branch_id.clone(), deed })
+    }
+}

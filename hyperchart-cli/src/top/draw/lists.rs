@@ -1,0 +1,165 @@
+//! The runs, and the state tree. Only the rows that show are made.
+
+use super::frame_around;
+use super::text::{Page, fitted, plain, scrollbar, since};
+use crate::top::app::App;
+use crate::top::detail::Row as StateRow;
+use hyperchart::log::MAIN;
+use hyperchart::machine::Standing;
+use hyperchart_runner::cli::words::{count, phase};
+use hyperchart_runner::run::{RunState, Summary};
+use ratatui::Frame;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Row, Table};
+use std::ops::Range;
+
+/// The rows that show, which move no more than it takes to keep the cursor among them.
+fn window(offset: &mut usize, cursor: usize, length: usize, height: u16) -> Range<usize> {
+    let height = usize::from(height).max(1);
+    *offset = (*offset).clamp((cursor + 1).saturating_sub(height), cursor).min(length.saturating_sub(height));
+    *offset..length.min(*offset + height)
+}
+
+fn cursor_style(has_cursor: bool) -> Style {
+    if has_cursor { Style::reset().reversed() } else { Style::new().bold().underlined() }
+}
+
+/// A sign that reads without colour, and its colour.
+fn sign(standing: Option<Standing>) -> (&'static str, Style) {
+    match standing {
+        None => ("·", Style::new().dim()),
+        Some(Standing::Done) => ("✓", Style::new().green()),
+        Some(Standing::Cancelled | Standing::Waiting) => ("○", Style::new()),
+        Some(Standing::Running) => ("●", Style::new().cyan()),
+        Some(Standing::Asking) => ("?", Style::new().yellow().bold()),
+        Some(Standing::Failed) => ("✗", Style::new().red()),
+    }
+}
+
+fn state_of(run: &Summary) -> Span<'static> {
+    let (standing, word) = match run.state {
+        _ if !run.gates.is_empty() => (Standing::Asking, "asking"),
+        RunState::Complete => (Standing::Done, run.state.name()),
+        RunState::Failed | RunState::Damaged => (Standing::Failed, run.state.name()),
+        RunState::Stopped | RunState::Waiting => (Standing::Waiting, run.state.name()),
+        _ => (Standing::Running, run.state.name()),
+    };
+    let (sign, style) = sign(Some(standing));
+    Span::styled(format!("{sign} {word}"), style)
+}
+
+fn runs_title(app: &App) -> Line<'static> {
+    let number = |is_counted: fn(&Summary) -> bool| app.all_runs.iter().filter(|run| is_counted(run)).count();
+    let asking = number(|run| !run.gates.is_empty());
+    let running = number(|run| run.gates.is_empty() && run.state.is_live());
+    let parts = [
+        (!app.filter.is_empty(), plain(&format!("{} with “{}”", app.runs.len(), app.filter))),
+        (asking > 0, format!("{asking} asking").yellow().bold()),
+        (running > 0, format!("{running} running").cyan()),
+        (app.unread > Some(0), format!("reading {} more", app.unread.unwrap_or(0)).dim()),
+    ];
+    let parts = parts.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, part)| [" · ".dim(), part]);
+    std::iter::once(count(app.all_runs.len(), "run").bold()).chain(parts).collect()
+}
+
+pub(super) fn runs(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_cursor: bool) {
+    let block = frame_around(runs_title(app), has_cursor);
+    let inside = block.inner(area);
+    frame.render_widget(block, area);
+    if app.runs.is_empty() {
+        let mut page = Page::new(inside.width);
+        let why = match app.unread {
+            Some(0) if app.all_runs.is_empty() => {
+                "There are no runs yet. `hyperchart run CHART` starts one, and it shows here."
+            }
+            Some(0) => "No run matches. Esc shows them all.",
+            _ => "Reading…",
+        };
+        page.write(why, Style::new());
+        return frame.render_widget(Paragraph::new(page.lines), inside);
+    }
+    let (cursor, height) = (app.run_index(), inside.height.saturating_sub(1));
+    let shown = window(&mut app.offsets[0], cursor, app.runs.len(), height);
+    let runs = &app.runs[shown.clone()];
+    let widest = |text: fn(&Summary) -> &str| runs.iter().map(|run| text(run).chars().count()).max().unwrap_or(0);
+    let chart_width = widest(|run| run.chart_id.as_deref().unwrap_or_default()).clamp(10, 24);
+    let has_costs = inside.width >= 100 && runs.iter().any(|run| run.cost_usd > 0.0);
+    let columns = [
+        (true, "STATE", Length(10)),
+        (true, "CHART", Length(chart_width as u16)),
+        (inside.width >= 52, "RUN", Length(widest(|run| &run.run_id).min(40) as u16)),
+        (inside.width >= 90, "STARTED", Length(11)),
+        (has_costs, "COST", Length(7)),
+        (!(52..66).contains(&inside.width), "AT", Fill(1)),
+    ];
+    let row = |(at, run): (usize, &std::sync::Arc<Summary>)| {
+        let place = run.place.as_ref().filter(|_| run.state != RunState::Complete).map(ToString::to_string);
+        let note = place.into_iter().chain(run.error.as_deref().map(|error| plain(error).content.into()));
+        let age =
+            (run.started_at > 0).then(|| format!("{} ago", since(run.started_at).split(' ').next().unwrap_or("")));
+        let cells = [
+            state_of(run),
+            fitted(run.chart_id.as_deref().unwrap_or_default(), chart_width),
+            plain(&run.run_id).dim(),
+            age.unwrap_or_default().dim(),
+            if run.cost_usd > 0.0 { format!("${:.2}", run.cost_usd).into() } else { Span::default() },
+            plain(&note.collect::<Vec<_>>().join(": ")),
+        ];
+        let cells = cells.into_iter().zip(&columns).filter(|(_, column)| column.0).map(|(cell, _)| cell);
+        match at == cursor {
+            true if has_cursor => Row::new(cells.map(|cell| cell.content)).reversed(),
+            true => Row::new(cells.map(Stylize::not_dim)).bold(),
+            false => Row::new(cells),
+        }
+    };
+    let visible = || columns.iter().filter(|column| column.0);
+    let table = Table::new(shown.clone().zip(runs).map(row), visible().map(|column| column.2)).column_spacing(2);
+    frame.render_widget(table.header(Row::new(visible().map(|column| column.1)).dim()), inside);
+    scrollbar(frame, inside, shown.start, app.runs.len() - shown.len());
+}
+
+pub(super) fn states(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_cursor: bool) {
+    let branch = app.run().map(|run| &run.branch).filter(|branch| *branch != MAIN && !branch.is_empty());
+    let title = std::iter::once("States".bold()).chain(branch.map(|branch| plain(&format!(" · branch {branch}"))));
+    let block = frame_around(Line::from_iter(title), has_cursor);
+    let inside = block.inner(area);
+    frame.render_widget(block, area);
+    let (cursor, length) = (app.row_index(), app.detail().map_or(0, |detail| detail.rows.len()));
+    let shown = window(&mut app.offsets[1], cursor, length, inside.height);
+    let Some(detail) = app.detail() else { return };
+    for (at, line) in shown.clone().zip(inside.rows()) {
+        let (spans, name) = state_line(&detail.rows[at], detail.summary.state.is_live(), inside.width.into());
+        frame.render_widget(spans, line);
+        if at == cursor {
+            let name = Rect { x: line.x.saturating_add(name.start), width: name.len() as u16, ..line };
+            frame
+                .buffer_mut()
+                .set_style(if has_cursor { line } else { name.intersection(line) }, cursor_style(has_cursor));
+        }
+    }
+    scrollbar(frame, inside, shown.start, length - shown.len());
+}
+
+/// A row of the tree, and the columns of its name.
+fn state_line(row: &StateRow, is_live: bool, width: usize) -> (Line<'static>, Range<u16>) {
+    let standing = row.standing.map(|it| if it == Standing::Running && !is_live { Standing::Waiting } else { it });
+    let ((sign, style), indent) = (sign(standing), "  ".repeat(row.depth));
+    let name = fitted(&row.name, width.saturating_sub(indent.len() + 2).max(4));
+    let name = if standing.is_none() { name.dim() } else { name };
+    let columns = indent.len() as u16 + 2..(indent.len() + 2 + name.width()) as u16;
+    let note = match (&row.pending, &row.failure) {
+        (_, Some(failure)) => failure.clone(),
+        (Some(pending), _) if is_live => {
+            let activity = row.live_session().map(|session| format!("  {}", session.activity()));
+            format!("{}{}{}", since(pending.started_at), phase(pending), activity.unwrap_or_default())
+        }
+        _ if is_live => row.counts.clone(),
+        _ => row.counts.replace("running", "begun"),
+    };
+    let room = width.saturating_sub(usize::from(columns.end) + 2);
+    let note = if note.is_empty() { fitted(row.kind, room).dim() } else { fitted(&note, room).style(style.not_bold()) };
+    (Line::from_iter([indent.into(), Span::styled(sign, style), " ".into(), name, "  ".into(), note]), columns)
+}

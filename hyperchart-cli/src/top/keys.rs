@@ -1,0 +1,195 @@
+//! What each key does.
+
+use super::actions::{Action, Deed};
+use super::app::{App, Pane, Scroll};
+use super::detail::Row;
+use super::dialog::{Dialog, Form, Outcome};
+use hyperchart_runner::run::RunState;
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use tui_input::Input;
+
+const PAGE: isize = 10;
+
+const HELP: &str = "\
+↑ ↓  j k     move or scroll
+PgUp PgDn    ten at a time
+Home End     to the first or the last
+Tab  ← →     runs, states, text
+/            filter the runs
+b            the run's next branch
+
+a            answer the question
+s            steer the agent
+x            stop the run
+r            resume or retry the run
+
+Alt+Enter    a new line in a field
+Esc          back
+q            quit; runs go on";
+
+/// How far a key moves a cursor.
+fn movement(key: KeyCode) -> Option<isize> {
+    Some(match key {
+        KeyCode::Up | KeyCode::Char('k') => -1,
+        KeyCode::Down | KeyCode::Char('j') => 1,
+        KeyCode::PageUp => -PAGE,
+        KeyCode::PageDown => PAGE,
+        KeyCode::Home | KeyCode::Char('g') => isize::MIN,
+        KeyCode::End | KeyCode::Char('G') => isize::MAX,
+        _ => return None,
+    })
+}
+
+impl App {
+    pub fn input(&mut self, event: &Event) -> Option<Action> {
+        let key = event.as_key_press_event();
+        if key.is_none() && !event.is_paste() {
+            return None;
+        }
+        // From now on the cursor stays on its run, so that a key never acts on one that took its place.
+        self.chosen_run = self.run().map(|run| run.run_id.clone());
+        self.notice.take_if(|_| !self.is_busy);
+        match (key, &mut self.popup, &mut self.dialog) {
+            (Some(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. }), ..) => {
+                self.is_over = true
+            }
+            (Some(KeyEvent { code: KeyCode::Esc | KeyCode::Enter, .. }), Some(_), _) => self.popup = None,
+            (Some(KeyEvent { code: KeyCode::Char('q' | '?'), .. }), Some(("Keys" | "Refused", ..)), _) => {
+                self.popup = None
+            }
+            (_, Some((.., scroll)), _) => {
+                key.and_then(|key| movement(key.code)).into_iter().for_each(|by| scroll.by(by))
+            }
+            (Some(KeyEvent { code: code @ (KeyCode::PageUp | KeyCode::PageDown), .. }), _, Some(_)) => {
+                self.scroll.by(movement(code)? / 2)
+            }
+            (_, _, Some(_)) if self.is_busy => {}
+            (_, _, Some(dialog)) => {
+                let outcome = dialog.input(event);
+                return self.follow(outcome);
+            }
+            (Some(key), ..) if (key.modifiers - KeyModifiers::SHIFT).is_empty() => self.command(key.code),
+            _ => {}
+        }
+        None
+    }
+
+    fn follow(&mut self, outcome: Outcome) -> Option<Action> {
+        if let Some(Dialog::Filter(input)) = &self.dialog {
+            self.filter = input.value().into();
+            self.apply_filter();
+        }
+        match outcome {
+            Outcome::Open => return None,
+            Outcome::Closed => self.dialog = None,
+            Outcome::Act(action) => {
+                self.dialog.take_if(|dialog| matches!(dialog, Dialog::Confirm(_)));
+                return Some(action);
+            }
+        }
+        None
+    }
+
+    fn command(&mut self, key: KeyCode) {
+        let has_gate = self.nearest(|row| row.gate.is_some()).is_some();
+        let (forward, back) = match self.pane {
+            Pane::Runs => (Pane::States, Pane::Text),
+            Pane::States => (Pane::Text, Pane::Runs),
+            Pane::Text => (Pane::Runs, Pane::States),
+        };
+        match key {
+            KeyCode::Char('q') if self.is_busy => {
+                self.notice = Some("Still working; Ctrl+C quits without waiting.".into())
+            }
+            KeyCode::Char('q') => self.is_over = true,
+            KeyCode::Char('?') => self.popup = Some(("Keys", HELP.into(), Scroll::default())),
+            KeyCode::Char('/') if !self.is_busy => {
+                (self.dialog, self.pane) = (Some(Dialog::Filter(Input::new(self.filter.clone()))), Pane::Runs)
+            }
+            KeyCode::Char('b') => self.next_branch(),
+            KeyCode::Char(letter @ ('a' | 's' | 'x' | 'r')) => self.open(letter),
+            KeyCode::Enter
+                if has_gate && (self.pane == Pane::Runs || self.row().is_some_and(|row| row.gate.is_some())) =>
+            {
+                self.open('a')
+            }
+            KeyCode::Tab => self.pane = forward,
+            KeyCode::BackTab => self.pane = back,
+            KeyCode::Enter | KeyCode::Right | KeyCode::Char('l') if self.pane != Pane::Text => self.pane = forward,
+            KeyCode::Left | KeyCode::Char('h') if self.pane != Pane::Runs => self.pane = back,
+            KeyCode::Esc if self.pane != Pane::Runs => (self.pane, self.chosen_state) = (Pane::Runs, None),
+            KeyCode::Esc => {
+                self.filter.clear();
+                self.apply_filter();
+            }
+            other => movement(other).into_iter().for_each(|by| self.step(by)),
+        }
+    }
+
+    fn step(&mut self, by: isize) {
+        fn moved<T>(items: &[T], from: usize, by: isize) -> Option<&T> {
+            items.get(from.saturating_add_signed(by)).or(if by < 0 { items.first() } else { items.last() })
+        }
+        match self.pane {
+            Pane::Runs => self.choose_run(moved(&self.runs, self.run_index(), by).map(|run| run.run_id.clone())),
+            Pane::States => {
+                let row = self.detail().and_then(|detail| moved(&detail.rows, self.row_index(), by));
+                self.chosen_state = row.map(|row| row.path.clone());
+            }
+            Pane::Text => {
+                self.chosen_state = self.row().map(|row| row.path.clone());
+                self.scroll.by(by);
+            }
+        }
+    }
+
+    fn next_branch(&mut self) {
+        let Some(detail) = self.detail() else { return };
+        let after = detail.branches.iter().skip_while(|branch| **branch != detail.summary.branch).nth(1);
+        match after.or(detail.branches.first()).filter(|_| detail.branches.len() > 1).cloned() {
+            Some(next) => (self.branch, self.chosen_state) = (Some(next), None),
+            None => self.notice = Some("This run has one branch.".into()),
+        }
+    }
+
+    /// The row under the cursor if it will do, or else the first that will.
+    pub fn nearest(&self, will_do: impl Fn(&Row) -> bool) -> Option<&Row> {
+        self.row().into_iter().chain(&self.detail()?.rows).find(|row| will_do(row))
+    }
+
+    fn open(&mut self, letter: char) {
+        match self.dialog_for(letter) {
+            Ok((dialog, state)) => {
+                (self.dialog, self.chosen_state) = (Some(dialog), state.or(self.chosen_state.take()))
+            }
+            Err(why_not) => self.notice = Some(why_not.into()),
+        }
+    }
+
+    /// The dialog that a key opens, with the state that it is about.
+    fn dialog_for(&self, letter: char) -> Result<(Dialog, Option<hyperchart::log::StatePath>), &'static str> {
+        let run = self.run().ok_or("There is no run.")?;
+        let deed = match (letter, run.state) {
+            _ if self.is_busy => return Err("Still working…"),
+            ('a', _) => {
+                let gate = self.nearest(|row| row.gate.is_some()).and_then(|row| row.gate.clone());
+                let gate = gate.ok_or("This run is asking nothing.")?;
+                let state = Some(gate.state.clone());
+                return Ok((Dialog::Answer(Form::new(gate).into()), state));
+            }
+            ('s', _) => {
+                let session = self.nearest(|row| row.live_session().is_some()).and_then(Row::live_session);
+                let session = Box::new(session.ok_or("No agent is at work in this run.")?.clone());
+                let state = Some(session.state.clone());
+                return Ok((Dialog::Steer { run: run.run_id.clone(), session, input: Input::default() }, state));
+            }
+            ('x', state) if state.is_live() || state == RunState::Waiting => Deed::Stop,
+            ('x', _) => return Err("This run is not running."),
+            (_, RunState::Stopped) => Deed::Resume,
+            (_, RunState::Failed) if self.detail().is_none_or(|detail| detail.can_retry) => Deed::Retry,
+            (_, RunState::Failed) => return Err("It ended in a failed state; `hyperchart rewind` takes it back."),
+            _ => return Err("Only a stopped or a failed run can go on."),
+        };
+        Ok((Dialog::Confirm(Action { run: run.run_id.clone(), branch: run.branch.clone(), deed }), None))
+    }
+}

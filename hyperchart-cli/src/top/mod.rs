@@ -1,0 +1,89 @@
+//! `hyperchart top`: runs, their states and their agents, live in a terminal.
+//!
+//! The [`Watcher`] reads runs on one thread and each [`Action`] gets another, so the screen never waits for
+//! a store. All of them send [`Message`]s to the [`App`], which is drawn again only when one arrives.
+
+mod actions;
+mod app;
+mod backlog;
+mod detail;
+mod dialog;
+mod draw;
+mod keys;
+#[cfg(test)]
+mod tests;
+mod watcher;
+
+use actions::Action;
+use app::{App, Message};
+use hyperchart_runner::cli::Front;
+use hyperchart_runner::{Error, Result, Runner};
+use ratatui::DefaultTerminal;
+use ratatui::crossterm::{event, execute};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::io::{self, IsTerminal};
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::Duration;
+use watcher::Watcher;
+
+/// Ages on the screen count whole seconds.
+const CLOCK: Duration = Duration::from_secs(1);
+
+/// Takes over the terminal until the person quits.
+pub fn show(front: &Front) -> Result<()> {
+    let failed = |source| Error::System { doing: "show the terminal view".into(), source };
+    if front.wants_json() || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        let instead = format!("`{}` and `{}`", front.suggest("list"), front.suggest("status RUN"));
+        return Err(failed(io::Error::other(format!(
+            "it needs a terminal, and has no JSON; in a script, use {instead}"
+        ))));
+    }
+    let runner = front.runner()?;
+    let shown = ratatui::try_init().and_then(|mut terminal| {
+        // So that a pasted newline sends nothing, and a pasted letter is no command.
+        execute!(io::stdout(), event::EnableBracketedPaste)?;
+        serve(&mut terminal, runner)
+    });
+    _ = execute!(io::stdout(), event::DisableBracketedPaste);
+    _ = ratatui::try_restore();
+    shown.map_err(failed)
+}
+
+fn serve(terminal: &mut DefaultTerminal, runner: Runner) -> io::Result<()> {
+    let ((messages, inbox), (wishes, wished)) = (mpsc::channel(), mpsc::channel());
+    listen(&messages)?;
+    let building = messages.clone();
+    let runner =
+        runner.with_rebuilder(crate::project::rebuilder(move |line| _ = building.send(Message::Building(line.into()))));
+    let watcher = Watcher::new(runner.clone(), messages.clone());
+    thread::spawn(move || watcher.serve(&wished));
+
+    let (mut app, mut wish) = (App::default(), None);
+    while !app.is_over {
+        terminal.draw(|frame| draw::draw(frame, &mut app))?;
+        let first = inbox.recv_timeout(CLOCK).ok();
+        let actions: Vec<Action> = first.into_iter().chain(inbox.try_iter()).filter_map(|it| app.receive(it)).collect();
+        for action in actions {
+            let (runner, messages) = (runner.clone(), messages.clone());
+            thread::spawn(move || messages.send(Message::Acted(action.perform(&runner))));
+        }
+        if app.wish() != wish {
+            wish = app.wish();
+            _ = wishes.send(wish.clone());
+        }
+    }
+    Ok(())
+}
+
+/// Passes on the terminal's events, and the signals after which it must be put back.
+fn listen(messages: &Sender<Message>) -> io::Result<()> {
+    let (typed, signalled) = (messages.clone(), messages.clone());
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
+    thread::spawn(move || signals.forever().next().map(|_| signalled.send(Message::Quit)));
+    thread::spawn(move || {
+        while event::read().is_ok_and(|event| typed.send(Message::Input(event)).is_ok()) {}
+        typed.send(Message::Quit)
+    });
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! Drives `hyperchart top` in tmux through a live run of Pi on the mock model. `.ci/suites/terminal` runs this.
+
+use hyperchart_runner::Runnable;
+use serde_json::json;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+#[hyperchart::events]
+enum Verdict {
+    Discard,
+    Publish { title: String },
+}
+
+hyperchart::chart! {
+    chart Essay -> String {
+        agent draft { task: "Draft an essay.", on DRAFTED => review }
+        user review -> Verdict {
+            prompt: "Is the essay fit to print?",
+            match { Discard => dropped, Publish { title } => print(title) }
+        }
+        script print(title: String) -> String {
+            run: ["sh", "-c", r#"ls paper >&2 && printf '{"type":"PRINTED","output":"%s"}' "$0""#, title],
+            on PRINTED => done,
+        }
+        final done = print;
+        failed dropped;
+    }
+}
+
+/// A tmux server of our own with a shell in it, and the model.
+struct Terminal {
+    dir: tempfile::TempDir,
+    model: Child,
+}
+
+impl Terminal {
+    fn open() -> Self {
+        assert!(std::env::var_os("HYPERCHART_ISOLATED").is_some(), "run this through .ci/suites/terminal");
+        let dir = tempfile::tempdir().unwrap();
+        let write = |name: &str, content: String| std::fs::write(dir.path().join(name), content).unwrap();
+        let script = json!([
+            {"when": "Keep it short", "times": -1, "tools": [{"name": "finish", "input": {"event": "DRAFTED"}}]},
+            {"times": -1, "delay": 0.5, "text": "Reading \u{1b}[2J\u{1b}]2;retitled\u{7}the notes.",
+             "tools": [{"name": "read", "input": {"path": "notes.txt"}}]},
+        ]);
+        write("script.json", script.to_string());
+        write("notes.txt", "some \u{1b}[31mnotes".into());
+        write("essay.json", Runnable::of::<Essay>().describe().to_string());
+        let mock = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/mock-model/mock_model.py");
+        let mut model = Command::new("python3")
+            .arg(mock)
+            .arg("script.json")
+            .current_dir(&dir)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(model.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "dummy", "models": [{"id": "m1"}]});
+        write("models.json", json!({"providers": {"mock": provider}}).to_string());
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_hyperchart"), dir.path().join("hyperchart")).unwrap();
+        let terminal = Self { dir, model };
+        terminal.tmux(&["new-session", "-d", "-x", "120", "-y", "32", "sh"]);
+        terminal
+    }
+
+    fn tmux(&self, args: &[&str]) -> String {
+        let mut tmux = Command::new("tmux");
+        tmux.args(["-u", "-f", "/dev/null", "-S"])
+            .arg(self.dir.path().join("socket"))
+            .args(args)
+            .current_dir(&self.dir);
+        tmux.env("HYPERCHART_HOME", self.dir.path().join("home")).env("PI_CODING_AGENT_DIR", self.dir.path());
+        String::from_utf8(tmux.env("LANG", "C.UTF-8").output().unwrap().stdout).unwrap()
+    }
+
+    fn keys(&self, keys: &[&str]) {
+        self.tmux(&[&["send-keys"], keys].concat());
+    }
+
+    #[track_caller]
+    fn shows(&self, text: &str) -> String {
+        let began = Instant::now();
+        loop {
+            let screen = self.tmux(&["capture-pane", "-p"]);
+            if screen.contains(text) {
+                println!("{screen}");
+                return screen;
+            }
+            assert!(began.elapsed() < Duration::from_secs(60), "no `{text}` in:\n{screen}");
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    /// Presses a key once the help line offers it, and says yes.
+    #[track_caller]
+    fn confirm(&self, key: &str, meaning: &str) {
+        self.shows(&format!("{key} {meaning}"));
+        self.keys(&[key]);
+        self.shows("y/n");
+        self.keys(&["y"]);
+    }
+
+    /// Waits for a notice, and dismisses it.
+    #[track_caller]
+    fn notes(&self, notice: &str) {
+        self.shows(notice);
+        self.keys(&["Space"]);
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.tmux(&["kill-server"]);
+        _ = self.model.kill();
+        _ = self.model.wait();
+    }
+}
+
+#[test]
+fn a_run_is_watched_stopped_resumed_steered_answered_and_retried() {
+    let terminal = Terminal::open();
+    terminal.keys(&["./hyperchart run essay.json --agent pi --model mock/m1 --detach && ./hyperchart top", "Enter"]);
+    assert!(terminal.shows("some notes").contains("Reading the notes."));
+    assert!(!terminal.tmux(&["display-message", "-p", "#{pane_title}"]).contains("retitled"));
+
+    terminal.confirm("x", "stop");
+    terminal.notes("Stopped.");
+    terminal.confirm("r", "resume");
+    terminal.notes("Resumed.");
+
+    terminal.shows("s steer");
+    terminal.keys(&["s", "Keep it short", "Enter"]);
+    terminal.shows("Sent to draft.");
+    terminal.shows("Is the essay fit to print?");
+
+    terminal.tmux(&["resize-window", "-x", "44", "-y", "12"]);
+    terminal.keys(&["a", "Down", "Enter"]);
+    terminal.tmux(&["set-buffer", "Über quit"]);
+    terminal.tmux(&["paste-buffer", "-p"]);
+    assert!(terminal.shows("› Über quit").contains("fit to print?"));
+    terminal.tmux(&["resize-window", "-x", "120", "-y", "32"]);
+    terminal.keys(&["Enter"]);
+    terminal.notes("Answered review with PUBLISH.");
+
+    assert!(terminal.shows("print failed").contains("paper"));
+    std::fs::write(terminal.dir.path().join("paper"), "").unwrap();
+    terminal.confirm("r", "retry");
+    terminal.notes("Reopened for a retry.");
+    assert!(terminal.shows("Output").contains("Über quit"));
+
+    terminal.keys(&["q"]);
+    terminal.shows("running in the background");
+    terminal.keys(&["echo status=$?", "Enter"]);
+    terminal.shows("status=0");
+}
+
+#[test]
+fn the_terminal_is_put_back_after_a_signal() {
+    let terminal = Terminal::open();
+    let compared =
+        r#"before=$(stty -g); sh -c 'echo $$ >pid; exec ./hyperchart top'; [ "$before" = "$(stty -g)" ]; echo same=$?"#;
+    terminal.keys(&[compared, "Enter"]);
+    terminal.shows("There are no runs yet");
+    Command::new("sh").args(["-c", "kill $(cat pid)"]).current_dir(&terminal.dir).status().unwrap();
+    terminal.shows("same=0");
+    assert_eq!(terminal.tmux(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
+}
