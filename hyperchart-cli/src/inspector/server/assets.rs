@@ -10,7 +10,47 @@ macro_rules! files {
     };
 }
 
-const FILES: &[(&str, &str)] = files!["index.html"];
+const FILES: &[(&str, &str)] = files![
+    "actions.js",
+    "base/api.js",
+    "base/base.css",
+    "base/dom.js",
+    "base/format.js",
+    "base/icons.js",
+    "base/json.js",
+    "base/list.js",
+    "base/route.js",
+    "base/widgets.js",
+    "chart-page.js",
+    "graph/graph.css",
+    "graph/graph.js",
+    "graph/viewport.js",
+    "history/branches.js",
+    "history/dock.js",
+    "history/history.css",
+    "history/scrubber.js",
+    "history/timeline.js",
+    "home-page.js",
+    "icon.svg",
+    "index.html",
+    "main.js",
+    "masthead.js",
+    "pages.css",
+    "panel/attention.js",
+    "panel/definition.js",
+    "panel/files.js",
+    "panel/form.js",
+    "panel/members.js",
+    "panel/panel.css",
+    "panel/panel.js",
+    "panel/schema.js",
+    "panel/state.js",
+    "panel/transcript.js",
+    "panel/value.js",
+    "panel/visit.js",
+    "run-page.js",
+    "session.js",
+];
 
 pub(super) async fn serve(uri: Uri) -> Result<Response> {
     let name = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
