@@ -8,7 +8,7 @@ export default [
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", "no-eval": "error" } },
   { ignores: [page], languageOptions: { globals: globals.node } },
   // Browser tests hand functions to the page.
-  { files: [page, "tests/browser/**"], languageOptions: { globals: globals.browser } },
+  { files: [page, "tests/inspector/browser/**"], languageOptions: { globals: globals.browser } },
   {
     files: [page],
     rules: {

@@ -100,7 +100,7 @@ impl Layout {
         let state = &tree.states[number];
         let (name, caption) = (text_width(&state.name, NAME_CHAR), text_width(caption, CAPTION_CHAR));
         let (width, height) = match state.keyword {
-            "final" | "failed" => (name + 52.0, 32.0),
+            "final" | "failed" => (name + 48.0, 32.0),
             _ if state.children.is_empty() => ((name.max(caption) + 88.0).max(168.0), 50.0),
             keyword => {
                 let (header, least) = match keyword {
@@ -122,10 +122,12 @@ impl Layout {
     /// Places a container's contents from its corner, and gives their size. Regions and actors stand side by side.
     fn arrange(&mut self, tree: &Tree, container: usize) -> (f64, f64) {
         let state = &tree.states[container];
-        let stands_apart = |&child: &usize| state.keyword == "parallel" || tree.states[child].keyword == "actor";
+        // A loaded chart may have transitions between regions, which need room like any others.
+        let is_row = state.keyword == "parallel" && edges_of(tree, &state.children).is_empty();
+        let stands_apart = |&child: &usize| is_row || tree.states[child].keyword == "actor";
         let (apart, flow): (Vec<_>, Vec<_>) = state.children.iter().copied().partition(stands_apart);
         let edges = edges_of(tree, &flow);
-        match state.initial {
+        match state.initial.or(flow.first().copied()) {
             Some(initial) if flow.len() + edges.len() <= MAX_LAYERED => self.layer(tree, &flow, initial),
             _ => self.grid(&flow),
         }
@@ -134,7 +136,7 @@ impl Layout {
             self.frames[child].x = if width > 0.0 { width + GAP } else { 0.0 };
             (width, height) = (self.frames[child].right(), height.max(self.frames[child].height));
         }
-        if state.keyword == "parallel" {
+        if is_row {
             state.children.iter().for_each(|&region| self.frames[region].height = height);
         }
         (width, height)

@@ -23,7 +23,10 @@ export function resumeButton(session, kind = "") {
  */
 export function runButtons(session) {
   const { run } = session;
-  if (run.locked) return button(run.state === "stopped" ? "Stop other branches" : "Stop", () => session.act("stop"), { symbol: "stop" });
+  const isOurs = !["stopped", "complete", "failed"].includes(run.state);
+  if (run.state === "waiting" || (run.locked && (isOurs || run.branches.length > 1))) {
+    return button(isOurs ? "Stop" : "Stop other branches", () => session.act("stop"), { symbol: "stop" });
+  }
   return run.state === "stopped" && !session.isPast && resumeButton(session);
 }
 
@@ -36,7 +39,7 @@ export function runButtons(session) {
  * @param {() => Promise<void>} change
  */
 function confirm(session, title, verb, fields, change) {
-  const { locked } = session.run;
+  const locked = session.run.locked || session.run.state === "waiting";
   const submit = async () => {
     if (locked) await session.act("stop");
     await change();

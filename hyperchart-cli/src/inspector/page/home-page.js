@@ -14,7 +14,7 @@ const PAGE = 30;
 /** @type {[title: string, holds: (run: Summary) => boolean][]} */
 const GROUPS = [
   ["Waiting for you", (run) => run.gates.length > 0],
-  ["Running", (run) => ["starting", "running", "stopping"].includes(run.state)],
+  ["Running", (run) => ["starting", "running", "stopping", "waiting"].includes(run.state)],
   ["Earlier", () => true],
 ];
 

@@ -106,6 +106,8 @@ export interface VisitRow {
   event?: string;
   startedAt: number;
   endedAt?: number;
+  from: number;
+  to?: number;
 }
 
 export interface VisitEvent {
@@ -182,6 +184,7 @@ export interface Snapshot {
   state: string;
   locked: boolean;
   stopReason?: string;
+  waiting?: { for: string; until?: number; problem?: string };
   warning?: string;
   workDir: string;
   history: [first: number, last: number][];
@@ -192,6 +195,7 @@ export interface Snapshot {
   startedAt: number;
   updatedAt: number;
   time: number;
+  timeline: { at: number; head: number; longestPause?: number };
   args: Record<string, Json>;
   usage: Usage;
   states: LiveState[];

@@ -115,6 +115,8 @@ impl Moment<'_> {
             "event": end.and_then(|end| if let Ending::Answered(event) = &end.how { Some(event) } else { None }),
             "startedAt": visit.started,
             "endedAt": end.map(|end| end.time),
+            "from": self.story.elapsed(visit.invoke),
+            "to": end.map(|end| self.story.elapsed(end.seq)),
         }
     }
 

@@ -113,7 +113,7 @@ impl Watched {
     fn moment(&mut self, look: &Look) -> Result<Moment<'_>> {
         let mut now = self.follower.state()?;
         // A runner that has just let go may have finished the run since the last reading.
-        if now == RunState::Stopped {
+        if !now.is_live() {
             self.refresh()?;
             now = self.follower.state()?;
         }

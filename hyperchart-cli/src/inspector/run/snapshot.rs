@@ -7,7 +7,7 @@ use crate::inspector::json::{encoded, merged, object};
 use hyperchart::machine::{ActorStatus, Outcome, Standing};
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::{account, shortened};
-use hyperchart_runner::run::RunState;
+use hyperchart_runner::run::{RunState, Summary};
 use std::collections::BTreeMap;
 
 /// How many gates, agents, actors and messages are listed.
@@ -19,6 +19,8 @@ const MESSAGE_CHARS: usize = 300;
 #[derive(Clone, Default)]
 struct Tally {
     entries: usize,
+    /// Its last entry, among the story's steps.
+    last_step: Option<usize>,
     standing: Option<Standing>,
     /// Instances that are running or asking.
     active: usize,
@@ -51,6 +53,7 @@ impl Moment<'_> {
             "state": state.name(),
             "locked": run.store().is_locked()?,
             "stopReason": run.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped),
+            "waiting": self.waiting(state)?,
             "warning": self.follower.misfit(),
             "workDir": run.work_dir(branch)?.to_string_lossy().into_owned(),
             "history": index.history(branch.head).into_iter().map(|seqs| vec![*seqs.start(), *seqs.end()]).collect::<Vec<_>>(),
@@ -61,9 +64,23 @@ impl Moment<'_> {
             "startedAt": marks.first().map_or(branch.created, |mark| mark.time),
             "updatedAt": marks.last().map_or(branch.created, |mark| mark.time),
             "time": marks[..position].last().map_or(branch.created, |mark| mark.time),
+            "timeline": object! {
+                "at": self.story.elapsed(self.at),
+                "head": marks.last().map_or(0, |mark| mark.elapsed),
+                "longestPause": self.story.longest_pause(),
+            },
             "args": self.machine.args(),
             "usage": encoded(&self.machine.usage()),
         })
+    }
+
+    /// What a run that is left to workers waits for.
+    fn waiting(&self, state: RunState) -> Result<Option<Value>> {
+        let mut summary = Summary { branch: self.follower.branch().clone(), ..Summary::default() };
+        if state == RunState::Waiting {
+            summary.catch_up(self.follower)?;
+        }
+        Ok(summary.waiting.as_ref().map(encoded))
     }
 
     /// What a person is asked, or should know first.
@@ -111,7 +128,8 @@ impl Moment<'_> {
         let tree = &self.story.tree;
         let (mut tallies, mut edges) = (vec![Tally::default(); tree.states.len()], vec![0_usize; tree.edges.len()]);
         let steps = self.story.steps.iter().take_while(|step| step.seq <= self.at);
-        for step in steps.filter(|step| self.focus.shows(step.instance)) {
+        for (number, step) in steps.enumerate().filter(|(_, step)| self.focus.shows(step.instance)) {
+            tallies[step.instance.place()].last_step = Some(number);
             match (step.edge, tree.states[step.instance.place()].keyword) {
                 (Some(edge), _) => edges[edge] += 1,
                 // Every item enters its first state at once, but an action counts only when it starts.
@@ -141,12 +159,12 @@ impl Moment<'_> {
         for mailbox in self.machine.mailboxes(0).filter(|mailbox| self.focus.shows(mailbox.actor)) {
             tallies[mailbox.actor.place()].entries += 1;
         }
-        let states = tree.drawn().filter_map(|state| self.state_json(state, &tallies[state], actors.get(&state)));
+        let states = tree.drawn().filter_map(|state| self.state_json(state, &tallies, actors.get(&state)));
         object! { "states": states.collect::<Value>(), "edges": edges }
     }
 
-    fn state_json(&self, state: usize, tally: &Tally, actors: Option<&(usize, Vec<Value>)>) -> Option<Value> {
-        let keyword = self.story.tree.states[state].keyword;
+    fn state_json(&self, state: usize, tallies: &[Tally], actors: Option<&(usize, Vec<Value>)>) -> Option<Value> {
+        let (tally, keyword) = (&tallies[state], self.story.tree.states[state].keyword);
         let items = (keyword == "map").then(|| self.item_counts(state));
         let status = match tally.standing {
             Some(standing) => self.word(standing),
@@ -155,6 +173,7 @@ impl Moment<'_> {
                 "failed"
             }
             None if items.as_ref().is_some_and(|counts| counts.contains_key("cancelled")) => "cancelled",
+            None if !self.has_finished(state, tallies) => "cancelled",
             None => tally.setback.unwrap_or("done"),
         };
         Some(object! {
@@ -166,6 +185,19 @@ impl Moment<'_> {
             "queued": actors.map(|(queued, _)| *queued),
             "actors": actors.map(|(_, listed)| listed.clone()),
         })
+    }
+
+    /// Whether a container that has been left got to its end first.
+    fn has_finished(&self, state: usize, tallies: &[Tally]) -> bool {
+        let states = &self.story.tree.states;
+        let mut children = states[state].children.iter().copied();
+        let is_reached =
+            |end: usize| states[end].keyword == "final" && tallies[end].last_step > tallies[state].last_step;
+        match states[state].keyword {
+            "compound" | "chart" => children.any(is_reached),
+            "parallel" => children.all(|region| self.has_finished(region, tallies)),
+            _ => true,
+        }
     }
 
     /// By declaration: how many messages wait, and the newest occurrences, living ones first.
@@ -202,6 +234,7 @@ impl Moment<'_> {
             Standing::Cancelled => "cancelled",
             Standing::Waiting => "waiting",
             Standing::Running if self.is_driven() => "running",
+            Standing::Running if self.now == Some(RunState::Waiting) => "waiting",
             Standing::Running => "stopped",
             Standing::Asking => "asking",
             Standing::Failed => "failed",

@@ -22,6 +22,8 @@ pub struct Story {
     /// Each state's latest visit.
     latest: foldhash::HashMap<StatePath, usize>,
     open: BTreeSet<usize>,
+    /// How many of those are not a person's.
+    working: usize,
     /// The state that each container entered last.
     inside: foldhash::HashMap<Instance, usize>,
 }
@@ -29,6 +31,8 @@ pub struct Story {
 pub(super) struct Mark {
     pub seq: Seq,
     pub time: Millis,
+    /// Its place on the timeline: the time since the start, with waits for a person shortened.
+    pub elapsed: Millis,
     pub visit: Option<usize>,
 }
 
@@ -76,17 +80,20 @@ pub(super) struct Revision {
 
 impl Witness for Story {
     fn new(program: &Arc<Program>) -> Self {
-        let (marks, visits, steps, revisions, latest, open, inside) = Default::default();
-        Self { tree: Tree::of(program), marks, visits, steps, revisions, latest, open, inside }
+        let (marks, visits, steps, revisions, latest, open, working, inside) = Default::default();
+        Self { tree: Tree::of(program), marks, visits, steps, revisions, latest, open, working, inside }
     }
 
     fn see(&mut self, record: &Record, machine: Option<&Machine>) {
+        let since =
+            |last: &Mark| record.time.saturating_sub(last.time).min(self.longest_pause().unwrap_or(Millis::MAX));
+        let elapsed = self.marks.last().map_or(0, |last| last.elapsed.saturating_add(since(last)));
         let visit = match &record.fact {
             Fact::Invoked { action, .. } => Some(self.begin(record, &action.state, action.kind, machine)),
             Fact::Actor(_) | Fact::Spawned { .. } => None,
             fact => fact.state().and_then(|state| self.latest.get(state)).copied(),
         };
-        self.marks.push(Mark { seq: record.seq, time: record.time, visit });
+        self.marks.push(Mark { seq: record.seq, time: record.time, elapsed, visit });
         if let Some(visit) = visit {
             self.note(visit, record, machine);
         }
@@ -101,6 +108,17 @@ impl Story {
     pub(super) fn position(&self, seq: Seq) -> Result<usize> {
         let found = self.marks.binary_search_by_key(&seq, |mark| mark.seq);
         found.map_err(|_| InspectorError::Missing(format!("record {seq} on this branch")))
+    }
+
+    /// How much of the time after the last record the timeline shows, unless work is under way.
+    /// A night at a gate would otherwise squeeze all the work into a sliver.
+    pub(super) fn longest_pause(&self) -> Option<Millis> {
+        (self.working == 0).then(|| self.marks.last().map_or(0, |last| last.elapsed / 8))
+    }
+
+    /// The place of record `seq` on the timeline.
+    pub(super) fn elapsed(&self, seq: Seq) -> Millis {
+        self.position(seq).map_or(0, |position| self.marks[position].elapsed)
     }
 
     /// The number of the visit that record `invoke` began.
@@ -128,12 +146,14 @@ impl Story {
             end: None,
         });
         self.open.insert(visit);
+        self.working += usize::from(kind != ActionKind::User);
         visit
     }
 
     fn end(&mut self, visit: usize, record: &Record, how: Ending) {
         if self.visits[visit].end.is_none() {
             self.open.remove(&visit);
+            self.working -= usize::from(self.visits[visit].kind != ActionKind::User);
             self.visits[visit].end = Some(End { seq: record.seq, time: record.time, how });
         }
     }

@@ -54,9 +54,27 @@ export function spending(usage) {
 /**
  * A path with its item keys as they were written.
  * @param {string} path
+ * @param {number} most the length of the longest key, so that the state's own name stays in sight
  */
-export function readable(path) {
-  return path.replace(/#[^.]*/g, (key) => new URLSearchParams(`key=${key}`).get("key") ?? key);
+export function readable(path, most = 32) {
+  return path.replace(/#[^.]*/g, (key) => cut(new URLSearchParams(`key=${key}`).get("key") ?? key, most));
+}
+
+/**
+ * @param {string} text
+ * @param {number} most
+ */
+export function cut(text, most) {
+  const chars = [...text];
+  return chars.length > most ? `${chars.slice(0, most - 1).join("")}…` : text;
+}
+
+/**
+ * A doc comment, with what is between backticks as code.
+ * @param {string} doc
+ */
+export function prose(doc) {
+  return h("p", "lede", doc.replace(/(?<!\n)\n(?![\n\-*])/g, " ").split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part)));
 }
 
 const ticking = {

@@ -2,7 +2,7 @@
 
 /** @import { Chart, ChartState, Edge, LiveState, Snapshot, Status } from "../types.js" */
 import { h, render, svg } from "../base/dom.js";
-import { count, number, readable } from "../base/format.js";
+import { count, cut, number, readable } from "../base/format.js";
 import { icon } from "../base/icons.js";
 import { instanceOf, link, selects, template } from "../base/route.js";
 import { STATUS_WORDS } from "../base/widgets.js";
@@ -14,12 +14,6 @@ const CORNER = 8;
 
 /** @type {Status[]} */
 export const ITEM_STATUSES = ["done", "running", "asking", "failed", "stopped", "waiting", "cancelled"];
-
-/** @param {string} text */
-function cut(text) {
-  const chars = [...text];
-  return chars.length > MAX_CHARS ? `${chars.slice(0, MAX_CHARS - 1).join("")}…` : text;
-}
 
 /**
  * A line through right angles with its corners rounded, and the arrowhead at its end.
@@ -45,7 +39,7 @@ function drawEdge({ points, labels, labelFrame, exceptional }) {
   const [x, y, width, height] = labelFrame ?? [];
   const label = labelFrame && [
     svg("rect", { x, y, width, height, rx: 5 }),
-    ...labels.map((text, line) => svg("text", { x: labelFrame[0] + labelFrame[2] / 2, y: labelFrame[1] + 13 + line * 15 }, cut(text))),
+    ...labels.map((text, line) => svg("text", { x: labelFrame[0] + labelFrame[2] / 2, y: labelFrame[1] + 13 + line * 15 }, cut(text, MAX_CHARS))),
   ];
   return svg("g", exceptional ? "edge exceptional" : "edge", points.length > 1 && arrow(points), label);
 }
@@ -61,13 +55,13 @@ function drawState({ frame: [x, y, width, height], header, kind, name, caption, 
   const isEnd = kind === "final" || kind === "failed";
   const marks = svg("g");
   const words = isEnd
-    ? svg("text", { class: "name", x: 33, y: 20.5 }, cut(name))
+    ? svg("text", { class: "name", x: 33, y: 20.5 }, cut(name, MAX_CHARS))
     : header
-      ? [icon(kind, { x: 13, y: 11 }), svg("text", { x: 37, y: 23.5 }, svg("tspan", "name", cut(name)), svg("tspan", { class: "caption", dx: 8 }, caption))]
+      ? [icon(kind, { x: 13, y: 11 }), svg("text", { x: 37, y: 23.5 }, svg("tspan", "name", cut(name, MAX_CHARS)), svg("tspan", { class: "caption", dx: 8 }, caption))]
       : [
           svg("rect", { class: "tile", x: 10, y: 11, width: 28, height: 28, rx: 7 }),
           icon(kind, { x: 16, y: 17 }),
-          svg("text", { class: "name", x: 47, y: 22 }, cut(name)),
+          svg("text", { class: "name", x: 47, y: 22 }, cut(name, MAX_CHARS)),
           svg("text", { class: "caption", x: 47, y: 38 }, caption),
         ];
   const radius = isEnd ? height / 2 : header ? 12 : 10;
@@ -126,9 +120,12 @@ function mailbox({ queued = 0, actors = [] }) {
  * @param {ChartState} state
  * @param {LiveState | undefined} live
  */
-function drawMarks({ frame: [, , width], header, kind }, live) {
+function drawMarks({ frame: [, , width], header, kind, settings, messages }, live) {
   if (kind === "final" || kind === "failed") return icon(kind === "final" && live ? "done" : kind, { x: 10, y: 8 });
-  if (!live) return (kind === "map" || kind === "actor") && svg("text", { class: "caption", x: 14, y: 53 }, kind === "map" ? "once for each item" : "one message at a time for each worker");
+  if (!live) {
+    const words = kind === "map" ? `for each item of ${settings.over}` : kind === "actor" && `takes ${messages.map(({ name }) => name).join(", ")}`;
+    return words && svg("text", { class: "caption", x: 14, y: 53 }, cut(words, width / 7.5));
+  }
   const times = `×${number(live.entries)}`;
   const badgeWidth = 12 + times.length * 6.4;
   return [

@@ -21,13 +21,13 @@ export function visitList(session, query = {}) {
     const end = visit.endedAt ?? (isOpen(visit) ? undefined : session.run.time);
     // The bar's place is worked out by CSS from the list's span, so rows need no redrawing as time passes.
     const bar = h("span", { class: "bar", "data-status": visit.status });
-    bar.style.setProperty("--from", `${visit.startedAt - session.run.startedAt}`);
-    bar.style.setProperty("--to", end === undefined ? "var(--span)" : `${end - session.run.startedAt}`);
+    bar.style.setProperty("--from", `${visit.from}`);
+    bar.style.setProperty("--to", end === undefined ? "var(--span)" : `${visit.to ?? session.run.timeline.at}`);
     return h(
       "a",
       { class: "row visit-row", "aria-current": route().visit === visit.visit && "true", ...selects(visit.state, visit.visit) },
       statusIcon(visit.status),
-      h("span", "visit-name", h("code", {}, readable(visit.state)), h("span", "doc", visit.number > 1 && `visit ${visit.number} `, visit.label)),
+      h("span", "visit-name", h("code", { title: readable(visit.state) }, readable(visit.state, 14)), h("span", "doc", visit.number > 1 && `visit ${visit.number} `, visit.label)),
       h("code", "doc visit-event", visit.event),
       h("span", "track", bar),
       h("span", "amount", end === undefined ? live("since", visit.startedAt) : duration(end - visit.startedAt)),
@@ -45,7 +45,8 @@ export function visitList(session, query = {}) {
   let timer;
   const stretch = () => {
     const { run, isLive } = session;
-    list.element.style.setProperty("--span", `${Math.max(1, (isLive ? Math.max(Date.now(), run.updatedAt) : run.updatedAt) - run.startedAt)}`);
+    const since = isLive ? Math.min(Math.max(0, Date.now() - run.updatedAt), run.timeline.longestPause ?? Infinity) : 0;
+    list.element.style.setProperty("--span", `${Math.max(1, run.timeline.head + since)}`);
     clearTimeout(timer);
     if (isLive) timer = setTimeout(() => list.element.isConnected && stretch(), 1000);
   };

@@ -5,7 +5,7 @@
 /** @import { Gate, Part, Status } from "../types.js" */
 import { askToRewind, resumeButton, retryButton } from "../actions.js";
 import { h, render, renderEach } from "../base/dom.js";
-import { count, duration, readable } from "../base/format.js";
+import { count, date, duration, readable } from "../base/format.js";
 import { icon } from "../base/icons.js";
 import { selects } from "../base/route.js";
 import { button, form, sentence, toast } from "../base/widgets.js";
@@ -85,6 +85,10 @@ function ending(session) {
     const output = run.output !== undefined && run.output !== null && value(run.output);
     return callout("done", `The run completed in ${duration(run.time - run.startedAt)}`, notice(session), output, files);
   }
+  if (run.waiting && !isPast && (run.gateCount === 0 || run.waiting.problem)) {
+    const { for: awaited, until, problem } = run.waiting;
+    return callout("waiting", `Waiting for a ${awaited}${until ? `, until ${date(until)}` : ""}`, problem && h("p", {}, sentence(problem)));
+  }
   if (run.state !== "stopped" || isPast || run.gateCount > 0) return undefined;
   const why = h("p", {}, run.stopReason ? sentence(run.stopReason) : "Nothing is lost: it goes on from its last fact.");
   return callout("stopped", "This branch is stopped", why, !run.locked && h("div", "buttons", resumeButton(session, "primary")));
@@ -104,7 +108,7 @@ export function attention(session) {
       unlisted > 0 && h("p", "doc", `${count(unlisted, "more question")} will show as these are answered.`),
       run.warning && h("p", "caution", h("strong", {}, "The chart has changed. "), `${sentence(run.warning)}. The timeline still has the whole history.`),
     ]);
-    const facts = [run.failure, run.outcome, run.state === "stopped" && [run.locked, run.stopReason, run.gateCount], run.outcome && run.at, session.isPast];
+    const facts = [run.failure, run.outcome, run.waiting, run.state === "stopped" && [run.locked, run.stopReason, run.gateCount], run.outcome && run.at, session.isPast];
     render(end, facts, () => ending(session));
   };
   return { element: h("div", "attention stack", gates, end, rest), update };

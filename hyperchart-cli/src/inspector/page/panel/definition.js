@@ -2,7 +2,7 @@
 
 /** @import { ChartState } from "../types.js" */
 import { h } from "../base/dom.js";
-import { readable } from "../base/format.js";
+import { prose, readable } from "../base/format.js";
 import { icon } from "../base/icons.js";
 import { stringify } from "../base/json.js";
 import { selects } from "../base/route.js";
@@ -55,7 +55,7 @@ export function definition({ kind, doc, settings, inputs, reply, artifacts, mess
   return h(
     "div",
     "sections",
-    doc && h("p", "lede", doc),
+    doc && prose(doc),
     all.filter(([name]) => TEMPLATES.includes(name)).map(([name, template]) => section(sentence(name), withHoles(template))),
     table("Settings", all.filter(([name]) => !TEMPLATES.includes(name)).map(([name, words]) => [name, text(words, "plain code")])),
     table(kind === "chart" ? "Arguments" : "Inputs", inputs.map((input) => [input.name, parameter(input)])),

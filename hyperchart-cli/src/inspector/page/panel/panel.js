@@ -3,7 +3,7 @@
 /** @import { Session } from "../session.js" */
 /** @import { Part, VisitRow } from "../types.js" */
 import { h, render, renderEach } from "../base/dom.js";
-import { count, date, duration, live, number, readable, spending } from "../base/format.js";
+import { count, date, duration, live, number, prose, readable, spending } from "../base/format.js";
 import { icon } from "../base/icons.js";
 import { route, selects } from "../base/route.js";
 import { section, statusIcon } from "../base/widgets.js";
@@ -41,7 +41,7 @@ function overview(session) {
       const pairs = facts.filter(([, fact]) => fact).map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]);
       return [
         Object.keys(run.args).length > 0 && section("Arguments", value(run.args)),
-        section("About this run", session.chart.doc && h("p", "lede", session.chart.doc), h("dl", "pairs", pairs)),
+        section("About this run", session.chart.doc && prose(session.chart.doc), h("dl", "pairs", pairs)),
       ];
     });
   };
