@@ -32,6 +32,11 @@ pub(super) fn said(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
+/// What a program printed, without its colours and other codes for a terminal.
+pub(super) fn plain(printed: &str) -> String {
+    hyperchart_runner::text::printable(printed).into_owned()
+}
+
 /// What [`object!`] takes.
 pub(super) trait Field {
     fn field(self) -> Option<Value>;

@@ -121,13 +121,18 @@ pub struct InspectOptions {
     pub transcripts: Option<Arc<dyn TranscriptReader>>,
 }
 
-/// A run as `{chart, run, visits}`. It only reads, and runs none of the chart's code.
+/// A run as `{chart, args, run, visits}`. It only reads, and runs none of the chart's code.
 pub fn inspect_run(run: &Run, options: &InspectOptions) -> Result<Value, InspectorError> {
     let mut watched = run::Watched::open(run, options.branch.as_deref().unwrap_or(MAIN))?;
     let look = run::Look { at: options.at, ..run::Look::default() };
     Ok(object! {
         "chart": watched.drawing().json.clone(),
+        "args": watched.follower().machine().args(),
         "run": watched.snapshot(&look)?,
         "visits": watched.all_visits(&look, options.transcripts.as_deref())?,
     })
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/inspector.md")]
+struct Manual;

@@ -2,7 +2,7 @@
 //!
 //! Sizes are in CSS pixels, and match the type in `page/graph.css`.
 
-use super::routing::{Link, Route, route};
+use super::routing::{Link, Route, Router};
 use super::tree::{Edge, Tree};
 use dagre::graph::{Graph, GraphOptions};
 use dagre::layout::types::LabelPos;
@@ -193,7 +193,7 @@ impl Layout {
         let options = LayoutOptions {
             nodesep: GAP,
             edgesep: 14.0,
-            ranksep: 40.0,
+            ranksep: 36.0,
             tie_keep_first: true,
             ..LayoutOptions::default()
         };
@@ -219,7 +219,8 @@ impl Layout {
             }
         };
         let links: Vec<_> = edges.iter().map(link).collect();
-        for (number, found) in edges.into_iter().zip(route(&self.frames, states, &links)) {
+        let looped: Vec<_> = loops.iter().map(|&edge| tree.edges[edge].from).collect();
+        for (number, found) in edges.into_iter().zip(Router::new(&mut self.frames, states, &looped, links).route()) {
             self.routes[number] = found;
         }
         for number in loops {

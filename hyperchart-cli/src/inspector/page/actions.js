@@ -81,10 +81,12 @@ export function askToFork(session, at) {
  * @param {boolean} after whether that record is kept
  */
 export function askToRewind(session, at, after) {
+  const { runId, branch, head } = session.run;
+  const flag = branch !== "main" && ` --branch='${branch.replaceAll("'", "'\\''")}'`;
   const words = [
-    h("p", {}, h("code", {}, session.run.branch), " goes back to this point, and the files that were pinned then are put back. Whatever they replace is saved first."),
+    h("p", {}, h("code", {}, branch), " goes back to this point, and the files that were pinned then are put back. Whatever they replace is saved first."),
     h("p", {}, "Later facts stay in the log. This undoes the rewind:"),
-    h("pre", "text code", `hyperchart rewind ${session.run.runId} --at ${session.run.head} --after`, session.run.branch !== "main" && " --branch BRANCH"),
+    h("pre", "text code", `hyperchart rewind ${runId} --at ${head} --after`, flag),
   ];
   confirm(session, `Rewind to ${after ? "" : "before "}fact ${at}`, "Rewind", words, async () => {
     // The record on show may be about to leave the branch.

@@ -8,6 +8,7 @@ import { blank, section, sentence } from "./base/widgets.js";
 import { graph } from "./graph/graph.js";
 import { masthead } from "./masthead.js";
 import { definition, stateHeading } from "./panel/definition.js";
+import { type } from "./panel/schema.js";
 
 /** @param {Chart} chart */
 function overview(chart) {
@@ -15,12 +16,17 @@ function overview(chart) {
     const setup = [settings.profile ?? "default agent", settings.model, settings.thinking && `${settings.thinking} thinking`, settings.tools];
     return [h("dt", {}, h("a", selects(path), path)), h("dd", {}, setup.filter(Boolean).join(" · "))];
   });
+  const contracts = chart.states.filter((state) => state.path && (state.reply || state.artifacts.length > 0)).map(({ path, reply, artifacts }) => [
+    h("dt", {}, h("a", selects(path), path)),
+    h("dd", {}, reply && type(reply), artifacts.map((file) => h("span", "doc", "leaves ", h("code", {}, file.path)))),
+  ]);
   return h(
     "div",
     "view",
     h("h2", "view-title", chart.id),
     definition(chart.states[0]),
     agents.length > 0 && section("Agents", h("dl", "pairs", agents)),
+    contracts.length > 0 && section("Contracts", h("dl", "pairs spaced", contracts)),
   );
 }
 

@@ -20,7 +20,7 @@ const GROUPS = [
 
 /** @param {Summary} run */
 function runRow(run) {
-  const place = run.place && run.state !== "complete" && h("code", {}, readable(run.place));
+  const place = run.place && run.state !== "complete" && h("code", {}, readable(run.place, 16));
   const more = run.gates.length > 1 && `and ${count(run.gates.length - 1, "more question")}`;
   return h(
     "a",

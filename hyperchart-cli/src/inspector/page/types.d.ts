@@ -196,7 +196,6 @@ export interface Snapshot {
   updatedAt: number;
   time: number;
   timeline: { at: number; head: number; longestPause?: number };
-  args: Record<string, Json>;
   usage: Usage;
   states: LiveState[];
   edges: number[];

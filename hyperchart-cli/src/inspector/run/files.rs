@@ -4,7 +4,7 @@ use super::story::Revision;
 use super::visit::Opened;
 use super::{Look, Moment, Watched, required};
 use crate::inspector::error::{InspectorError, Result};
-use crate::inspector::json::object;
+use crate::inspector::json::{object, plain};
 use hyperchart::Value;
 use hyperchart::log::Pin;
 use hyperchart_runner::text;
@@ -32,7 +32,7 @@ impl Watched {
         let torn = bytes[cut..].utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let end = bytes.len() - torn;
         Ok(object! {
-            "text": text::printable(&String::from_utf8_lossy(&bytes[cut..end])).into_owned(),
+            "text": plain(&String::from_utf8_lossy(&bytes[cut..end])),
             "start": look.offset.saturating_add(cut),
             "end": look.offset.saturating_add(end),
         })
@@ -72,9 +72,8 @@ impl Watched {
     }
 
     fn pin(&self, hash: &str) -> Result<&Pin> {
-        let pins = self.follower.witness().revisions.iter().map(|revision| &revision.pin);
-        pins.into_iter()
-            .find(|pin| pin.hash == hash)
+        let mut pins = self.follower.witness().revisions.iter().map(|revision| &revision.pin);
+        pins.find(|pin| pin.hash == hash)
             .ok_or_else(|| InspectorError::Missing(format!("pinned file {hash} on this branch")))
     }
 

@@ -1,9 +1,9 @@
-//! All that the page shows at once. Its size depends on the chart, and not on the length or width of the run.
+//! All that the page shows at once. It does not grow with the number of facts or items.
 
 use super::story::Ending;
 use super::{Look, Moment, Watched};
 use crate::inspector::error::Result;
-use crate::inspector::json::{encoded, merged, object};
+use crate::inspector::json::{encoded, merged, object, plain};
 use hyperchart::machine::{ActorStatus, Outcome, Standing};
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::{account, shortened};
@@ -69,7 +69,6 @@ impl Moment<'_> {
                 "head": marks.last().map_or(0, |mark| mark.elapsed),
                 "longestPause": self.story.longest_pause(),
             },
-            "args": self.machine.args(),
             "usage": encoded(&self.machine.usage()),
         })
     }
@@ -89,7 +88,7 @@ impl Moment<'_> {
         let visits = self.story.visits_until(self.at);
         let failure = machine.failure().map(|failure| {
             let visit = visits.iter().rfind(|visit| visit.state == failure.origin);
-            object! { "state": &failure.origin, "message": failure.message(), "visit": visit.map(|visit| visit.invoke) }
+            object! { "state": &failure.origin, "message": plain(&failure.message()), "visit": visit.map(|visit| visit.invoke) }
         });
         let ended_badly = machine.outcome() == Some(Outcome::Failed);
         let failed_state = || ended_badly.then(|| object! { "state": machine.active().first() });

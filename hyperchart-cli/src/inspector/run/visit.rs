@@ -3,7 +3,7 @@
 use super::story::Visit;
 use super::{Look, Moment, Watched, past, required};
 use crate::inspector::error::Result;
-use crate::inspector::json::{encoded, merged, object};
+use crate::inspector::json::{encoded, merged, object, plain};
 use hyperchart::log::{Fact, Pins, Usage, Verdict};
 use hyperchart::machine::{Machine, Operand, Order};
 use hyperchart::{Str, Value};
@@ -93,12 +93,12 @@ impl Moment<'_> {
                 Fact::Validated { verdict: Verdict::Accepted, artifacts: pins, .. } => {
                     object! { "type": "accepted", "artifacts": artifacts(record.seq, pins) }
                 }
-                Fact::Validated { verdict: Verdict::Rejected { reason }, .. } => object! { "type": "rejected", "message": reason.as_ref() },
+                Fact::Validated { verdict: Verdict::Rejected { reason }, .. } => object! { "type": "rejected", "message": reason.as_deref().map(plain) },
                 Fact::TimerFired { .. } => object! { "type": "timeout" },
-                Fact::Failed(failure) => object! { "type": "failed", "message": failure.message() },
-                Fact::Caught(failure) => object! { "type": "caught", "message": failure.message() },
+                Fact::Failed(failure) => object! { "type": "failed", "message": plain(&failure.message()) },
+                Fact::Caught(failure) => object! { "type": "caught", "message": plain(&failure.message()) },
                 Fact::RetryScheduled { failure, at, parked } => {
-                    object! { "type": if *parked { "parked" } else { "retry" }, "message": failure.message(), "retryAt": *at }
+                    object! { "type": if *parked { "parked" } else { "retry" }, "message": plain(&failure.message()), "retryAt": *at }
                 }
                 Fact::Usage { usage: more, .. } => {
                     *usage.get_or_insert_with(Usage::default) += *more;

@@ -43,8 +43,8 @@ fn changes(pause: Duration, read: impl FnMut() -> Result<Option<Value>> + Send +
         move |(mut read, sent, mut rest)| async move {
             loop {
                 tokio::time::sleep(rest).await;
-                let (began, found);
-                began = Instant::now();
+                let began = Instant::now();
+                let found;
                 (found, read) = blocking(move || Ok((read(), read))).await.ok()?;
                 // A run that is costly to show is shown less often, and so leaves its runner the processor.
                 rest = if found.is_ok() { pause.max(began.elapsed() * 3).min(FAULT_PAUSE) } else { FAULT_PAUSE };

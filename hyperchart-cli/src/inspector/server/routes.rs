@@ -72,6 +72,7 @@ async fn part(State(catalog): Shared, Path((key, part)): Path<(String, String)>,
     answer(move || {
         let read = |watched: &mut Watched| match part.as_str() {
             "chart" => Ok(watched.drawing().json.clone()),
+            "args" => Ok(watched.follower().machine().args().into()),
             "branches" => watched.branches(),
             "facts" => watched.facts(&look),
             "visits" => watched.visits(&look),

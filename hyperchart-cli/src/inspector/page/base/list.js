@@ -30,6 +30,8 @@ export function pagedList({ label, empty, load, row, facts, follows = false }) {
   /** @type {Map<number, { rows: Row[], isStale: boolean }>} */
   const pages = new Map();
   let total = 0;
+  /** @type {number | undefined} a row to bring into sight once the list has its length */
+  let awaited;
 
   const inSight = () => {
     const unseen = Math.max(0, total * ROW_HEIGHT - MAX_HEIGHT);
@@ -47,6 +49,15 @@ export function pagedList({ label, empty, load, row, facts, follows = false }) {
     renderEach(rows, shown, ({ found }) => (found ? row(found) : h("div", "row")), ({ at, found }) => [at, found, found && facts?.(found)]);
   };
 
+  /** @param {number} at a row to bring into sight */
+  const reveal = (at) => {
+    awaited = total > 0 ? undefined : at;
+    const top = (at * Math.min(MAX_HEIGHT, total * ROW_HEIGHT)) / total;
+    if (top < element.scrollTop || top + ROW_HEIGHT > element.scrollTop + element.clientHeight) {
+      element.scrollTop = top - (element.clientHeight - ROW_HEIGHT) / 2;
+    }
+  };
+
   const fetchInSight = coalesced(
     async () => {
       const { first, end } = inSight();
@@ -60,6 +71,7 @@ export function pagedList({ label, empty, load, row, facts, follows = false }) {
       const resize = () => void (space.style.height = `${Math.min(MAX_HEIGHT, total * ROW_HEIGHT)}px`);
       if (follows) keepingEnd(element, resize);
       else resize();
+      if (awaited !== undefined) reveal(awaited);
       render(note, total === 0, () => total === 0 && empty);
       draw();
       fetchInSight();
@@ -78,12 +90,6 @@ export function pagedList({ label, empty, load, row, facts, follows = false }) {
       pages.forEach((page) => (page.isStale = true));
       if (element.isConnected) fetchInSight();
     },
-    /** @param {number} at a row to bring into sight */
-    reveal(at) {
-      const top = (at * Math.min(MAX_HEIGHT, total * ROW_HEIGHT)) / total;
-      if (top < element.scrollTop || top + ROW_HEIGHT > element.scrollTop + element.clientHeight) {
-        element.scrollTop = top - (element.clientHeight - ROW_HEIGHT) / 2;
-      }
-    },
+    reveal,
   };
 }

@@ -10,6 +10,17 @@ import { statusIcon } from "../base/widgets.js";
 import { positionOf } from "./scrubber.js";
 
 /**
+ * A visit's state, and then what tells it from others: its number, and its item or its container.
+ * @param {VisitRow} visit
+ */
+export function visitName({ state, number, label }) {
+  const names = state.split(".");
+  const name = names.pop();
+  const about = [number > 1 && `visit ${number}`, label ?? readable(names.join("."))].filter(Boolean).join(" · ");
+  return h("span", { class: "visit-name", title: readable(state) }, h("code", {}, name), h("span", "doc", about));
+}
+
+/**
  * Visits, each with a bar that says when it ran.
  * @param {Session} session
  * @param {Query} query which visits; without a state, the whole timeline
@@ -27,7 +38,7 @@ export function visitList(session, query = {}) {
       "a",
       { class: "row visit-row", "aria-current": route().visit === visit.visit && "true", ...selects(visit.state, visit.visit) },
       statusIcon(visit.status),
-      h("span", "visit-name", h("code", { title: readable(visit.state) }, readable(visit.state, 14)), h("span", "doc", visit.number > 1 && `visit ${visit.number} `, visit.label)),
+      visitName(visit),
       h("code", "doc visit-event", visit.event),
       h("span", "track", bar),
       h("span", "amount", end === undefined ? live("since", visit.startedAt) : duration(end - visit.startedAt)),
@@ -81,12 +92,12 @@ export function factList(session) {
     facts: (fact) => [fact.seq > session.run.at, session.at === fact.seq],
     follows: true,
   });
-  let [lines, at] = [0, session.at];
+  let [lines, at] = [0, 0];
   const update = () => {
     list.draw();
     if (lines !== session.run.logLines) list.refresh();
-    if (at !== session.at) list.reveal(positionOf(session.run, session.run.at));
-    [lines, at] = [session.run.logLines, session.at];
+    if (at !== (session.at ?? 0)) list.reveal(positionOf(session.run, session.run.at));
+    [lines, at] = [session.run.logLines, session.at ?? 0];
   };
   return { element: list.element, update };
 }

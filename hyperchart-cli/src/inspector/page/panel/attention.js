@@ -30,6 +30,11 @@ function stateLink(path, visit) {
   return h("a", { class: "state-link", ...selects(path, visit) }, readable(path));
 }
 
+/** @param {string} words every character of which is kept, though what is in backticks is set as code */
+function asked(words) {
+  return h("p", "question", words.split(/(`[^`\n]+`)/).map((part, at) => (at % 2 ? h("code", {}, part) : part)));
+}
+
 /**
  * @param {Session} session
  * @param {Gate} gate
@@ -55,7 +60,7 @@ function question(session, gate) {
   return callout(
     "asking",
     [stateLink(gate.state), " is waiting for your answer"],
-    h("p", "question", gate.prompt),
+    asked(gate.prompt),
     gate.rejection && h("div", "caution", h("strong", {}, "The last answer was rejected"), text(gate.rejection, "plain")),
     gate.artifacts.length > 0 && h("p", "doc", "Your edits to ", h("code", {}, gate.artifacts.join(", ")), " in ", h("code", {}, session.run.workDir), " are kept with the answer."),
     form("answer", submit, [picker, fields], send),
@@ -64,7 +69,7 @@ function question(session, gate) {
 
 /** @param {Session} session */
 function notice({ run }) {
-  return run.notice?.text && h("p", "question", run.notice.text);
+  return run.notice?.text && asked(run.notice.text);
 }
 
 /** @param {Session} session */
@@ -102,7 +107,9 @@ export function attention(session) {
   const [gates, rest, end] = [h("div", "stack"), h("div", "stack"), h("div", "stack")];
   const update = () => {
     const { run } = session;
-    renderEach(gates, run.gates, (gate) => question(session, gate));
+    // A look at the past only hides the questions, so that a half-written answer stays.
+    gates.hidden = session.isPast;
+    if (!session.isPast) renderEach(gates, run.gates, (gate) => question(session, gate));
     const unlisted = run.gateCount - run.gates.length;
     render(rest, [unlisted, run.warning], () => [
       unlisted > 0 && h("p", "doc", `${count(unlisted, "more question")} will show as these are answered.`),

@@ -2,11 +2,13 @@
 
 /** @import { Session } from "../session.js" */
 /** @import { Part, VisitRow } from "../types.js" */
+import { coalesced } from "../base/api.js";
 import { h, render, renderEach } from "../base/dom.js";
-import { count, date, duration, live, number, prose, readable, spending } from "../base/format.js";
+import { count, date, duration, live, number, prose, spending } from "../base/format.js";
 import { icon } from "../base/icons.js";
 import { route, selects } from "../base/route.js";
 import { section, statusIcon } from "../base/widgets.js";
+import { visitName } from "../history/timeline.js";
 import { attention } from "./attention.js";
 import { stateView } from "./state.js";
 import { value } from "./value.js";
@@ -17,13 +19,20 @@ import { value } from "./value.js";
  */
 function overview(session) {
   const [urgent, rows, more, details] = [attention(session), h("div", "card"), h("p", "doc"), h("div", "sections")];
+  const args = h("div");
+  const fetchArgs = async () => {
+    const given = await session.get("args");
+    render(args, true, () => Object.keys(given).length > 0 && section("Arguments", value(given)));
+  };
+  const showArgs = coalesced(fetchArgs, (problem) => render(args, problem, () => h("p", "problem", problem)));
+  let first = "";
   const underWay = section("Under way", rows, more);
   const row = (/** @type {VisitRow} */ visit) =>
     h(
       "a",
       { class: "row tall", ...selects(visit.state, visit.visit) },
       statusIcon(visit.status),
-      h("div", "grow", h("div", "row-title", h("code", {}, readable(visit.state)), h("span", "doc", visit.label)), h("div", "doc activity")),
+      h("div", "grow", visitName(visit), h("div", "doc activity")),
       h("span", "amount", session.isLive && visit.status !== "stopped" ? live("since", visit.startedAt) : duration(session.run.time - visit.startedAt)),
     );
   const update = () => {
@@ -36,16 +45,16 @@ function overview(session) {
       element.textContent = run.agents.find((agent) => agent.visit === pending[at].visit)?.activity ?? "";
     });
     more.textContent = run.pendingCount > run.pending.length ? `and ${number(run.pendingCount - run.pending.length)} more` : "";
-    render(details, [run.args, run.workDir, run.usage, run.chartVersion], () => {
+    // The arguments are the first fact, and may be large.
+    if (first !== `${run.history[0]?.[0]}`) showArgs();
+    first = `${run.history[0]?.[0]}`;
+    render(details, [run.startedAt, run.workDir, run.usage, run.chartVersion], () => {
       const facts = [["started", date(run.startedAt)], ["works in", run.workDir], ["spent", spending(run.usage).join(" · ")]];
       const pairs = facts.filter(([, fact]) => fact).map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]);
-      return [
-        Object.keys(run.args).length > 0 && section("Arguments", value(run.args)),
-        section("About this run", session.chart.doc && prose(session.chart.doc), h("dl", "pairs", pairs)),
-      ];
+      return section("About this run", session.chart.doc && prose(session.chart.doc), h("dl", "pairs", pairs));
     });
   };
-  return { element: h("div", "view sections", urgent.element, underWay, details), update };
+  return { element: h("div", "view sections", urgent.element, underWay, args, details), update };
 }
 
 /**

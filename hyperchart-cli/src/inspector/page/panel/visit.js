@@ -90,8 +90,16 @@ export function visitView(session, number) {
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   let timer;
 
+  /** @type {{ visit: Visit, facts: string } | undefined} */
+  let shown;
+  const factsOf = (/** @type {Visit} */ { state, events }) =>
+    [session.at, session.live(session.state(state)?.id ?? -1)?.entries, session.run.head >= (events.at(-1)?.seq ?? Infinity)].join();
+
   const fetchVisit = async () => {
+    // A visit that has ended changes only with a rewind or a later visit, and its reply may be large.
+    if (shown?.visit.endedAt && shown.facts === factsOf(shown.visit) && shown.visit.session?.status !== "running") return;
     const visit = /** @type {Visit} */ (await session.get("visit", { visit: number, at: session.at }));
+    shown = { visit, facts: factsOf(visit) };
     render(element, true, () => [top, result, talk, output, rest]);
     render(top, [visit.status, visit.later, visit.usage, visit.session?.usage, session.isLive], () => summary(session, visit));
     renderEach(events, visit.events, (event) => happening(session, event));
