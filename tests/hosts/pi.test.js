@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { ANSWER, Agent, ENDING, Project, START, converse, eventually } from "./support.js";
 
@@ -34,7 +36,7 @@ test("the extension wakes Pi for a gate and for the end, and shows the run meanw
   await project.mockModel([
     calls("Start the chart.", { action: "run", ...START }),
     calls("Yes, ship it.", { action: "respond", ...ANSWER }),
-    calls("Get it wrong.", { action: "run", chartPath: "aks" }),
+    calls("Get it wrong.", { action: "inspect", chartPath: "./broken" }),
   ]);
   const { agent, say, turnEnds } = pi(project);
   await converse(project, say, turnEnds);
@@ -43,8 +45,11 @@ test("the extension wakes Pi for a gate and for the end, and shows the run meanw
   assert.match(widgets.join("\n"), /asks: Ship it\?/);
   assert.equal(widgets.at(-1), undefined);
 
+  // A compiler's errors have blank lines, and each line also travels as progress.
+  const script = "#!/bin/sh\nprintf 'one error\\n\\nand another\\n' >&2; exit 1\n";
+  writeFileSync(join(project.dir, "broken"), script, { mode: 0o755 });
   say("Get it wrong.");
-  await project.told("did you mean `ask`");
+  assert.match((await project.told("one error")).fresh, /and another.*Next: /);
   await turnEnds();
   agent.child.stdin.end();
   assert.deepEqual(await once(agent.child, "exit"), [0, null]);

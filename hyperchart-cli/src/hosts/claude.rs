@@ -4,12 +4,14 @@ use super::delivery::{Conversation, Inbox, TICK, greeting};
 use super::digest::Fields;
 use hyperchart::Value;
 use hyperchart_runner::cli::Front;
+use hyperchart_runner::store::StoreError;
 use hyperchart_runner::{Error, Result};
 use serde::Deserialize;
 use std::io::{Read, Write};
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 /// The host's part of a conversation's name.
 pub(crate) const HOST: &str = "claude";
@@ -19,6 +21,9 @@ pub(crate) const CONVERSATION: &str = "conversation";
 
 /// With this status a background hook starts a turn, and its stderr is the message.
 const WAKE: u8 = 2;
+
+/// How often a waiter tries a database that is out of reach.
+const RECONNECT: Duration = Duration::from_secs(5);
 
 /// What a hook does.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -84,7 +89,14 @@ fn wait(front: &Front, conversation: &Conversation, input: &Input, host: u32) ->
         return Ok(ExitCode::SUCCESS);
     }
     conversation.begin_waiting()?;
-    let mut inbox = Inbox::new(&front.runner()?, conversation);
+    let is_wanted = || !conversation.follows_nothing() && conversation.is_waiting() && parent_id() == host;
+    let mut inbox = loop {
+        match front.runner() {
+            Ok(runner) => break Inbox::new(&runner, conversation),
+            Err(Error::Store(StoreError::Server { .. })) if is_wanted() => std::thread::sleep(RECONNECT),
+            Err(error) => return Err(error),
+        }
+    };
     // If the receipts cannot be reached just now, the next waiter settles them.
     _ = match (input.hook_event_name.as_str(), input.source.as_deref()) {
         ("SessionStart", Some("compact")) => Ok(()),
@@ -93,7 +105,7 @@ fn wait(front: &Front, conversation: &Conversation, input: &Input, host: u32) ->
     };
     loop {
         inbox.refresh();
-        if conversation.follows_nothing() || !conversation.is_waiting() || parent_id() != host {
+        if !is_wanted() {
             return Ok(ExitCode::SUCCESS);
         }
         if let Ok(Some(notice)) = inbox.take() {

@@ -37,6 +37,13 @@ impl Fields {
             .with(&format!("{key}Omitted"), items.len().checked_sub(most).filter(|more| *more > 0))
     }
 
+    /// Gives `key` this value, even an empty one, unless it has one already.
+    pub fn or(mut self, key: &str, value: impl Into<Option<Value>>) -> Self {
+        let is_missing = self.0.iter().all(|(name, _)| name != key);
+        self.0.extend(value.into().filter(|_| is_missing).map(|value| (key.into(), value)));
+        self
+    }
+
     pub fn done(self) -> Value {
         Value::object(self.0)
     }
@@ -107,7 +114,7 @@ pub(super) fn standing(follower: &Follower, state: RunState) -> Result<Fields> {
         .with("error", failure)
         .with("waiting", waiting(follower)?)
         .with("stopReason", reason.map(|reason| clipped(&reason, PASSAGE)))
-        .with("output", machine.output().map(|output| clipped_value(output, PASSAGE)))
+        .or("output", machine.output().map(|output| clipped_value(output, PASSAGE)))
         .with("notice", said.map(|text| clipped(&text, PASSAGE)))
         .with_some("files", &files, LISTED, |file| clipped(file, LINE))
         .with("costUsd", Some(machine.usage().cost_usd).filter(|cost| *cost > 0.0))
@@ -153,7 +160,7 @@ pub(super) fn chart(runnable: &Runnable) -> Fields {
         (Fields::default().with("name", &param.name).with("doc", clipped(&param.doc, LINE)))
             .with("schema", param.ty.as_ref().map(|ty| ty.schema()))
             .with("required", param.default.is_none() && !chart.open_args)
-            .with("default", param.default.as_ref().map(Const::value).map(|value| clipped_value(&value, LINE)))
+            .or("default", param.default.as_ref().map(Const::value).map(|value| clipped_value(&value, LINE)))
             .done()
     };
     let state = |node: &Node| {

@@ -144,8 +144,8 @@ fn other_projects_are_left_alone() {
     let run = Client::new(&project, Some("theirs")).call("run", start)["runId"].clone();
 
     let mut client = Client::new(&project, Some("mine"));
-    assert_eq!(client.call("list", json!({}))["runs"], Value::Null);
-    assert_eq!(client.call("stop", json!({"all": true}))["stopped"], Value::Null);
+    assert_eq!(client.call("list", json!({}))["runs"], json!([]));
+    assert_eq!(client.call("stop", json!({"all": true}))["stopped"], json!([]));
     assert!(client.refusal("run_inspect", json!({"runDir": "last"})).contains("no runs"));
     assert_eq!(project.greeting("mine"), "");
     assert_eq!(client.call("list", json!({"cwd": "../elsewhere"}))["runs"][0]["runId"], run);

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// A conversation's start waits for the greeting, so runs that a slow store cannot list in this time are left out.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(15);
 
 /// Tells whether a run works in the project that `cwd` is in.
 fn in_project(cwd: &Path) -> impl FnMut(&Meta) -> bool + use<> {

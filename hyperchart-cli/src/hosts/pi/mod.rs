@@ -105,7 +105,9 @@ pub(super) fn serve(front: &Front, session: &str, wakes: bool) -> Result<()> {
                     wakes,
                     cwd: cwd.clone(),
                     is_cancelled: Arc::new(move || cancelled.load(Ordering::Relaxed)),
-                    progress: Arc::new(move |line| send(Fields::default().with("id", id).with("progress", line))),
+                    progress: Arc::new(move |line| {
+                        send(Fields::default().with("id", id).or("progress", Value::from(line)))
+                    }),
                 };
                 std::thread::spawn(move || send(answer(caller, request).with("id", id)));
             }

@@ -6,6 +6,7 @@ use super::{Answer, Caller};
 use crate::hosts::delivery::{Kind, lacks_worker, wording};
 use crate::hosts::digest::{self, Fields, LINE, LISTED, PASSAGE, clipped};
 use crate::project::{self, KnownChart};
+use hyperchart::Value;
 use hyperchart_runner::run::{BranchInfo, RunState, Summary};
 use hyperchart_runner::{Run, Runnable};
 
@@ -28,6 +29,8 @@ impl Caller {
         };
         Ok((Fields::default().with_some("charts", &charts, CHARTS_LISTED, chart))
             .with("runs", runs.iter().map(digest::listed_run).collect::<Vec<_>>())
+            .or("charts", Value::from_iter([]))
+            .or("runs", Value::from_iter([]))
             .with("runsOmitted", Some(omitted).filter(|more| *more > 0))
             .with("next", next))
     }

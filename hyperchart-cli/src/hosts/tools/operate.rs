@@ -30,7 +30,10 @@ impl Caller {
         } else {
             "To resume a run, call run with its id as runDir."
         };
-        Ok(Fields::default().with_some("stopped", &stopped, LISTED, |id| *id).with("next", next))
+        Ok(Fields::default()
+            .with_some("stopped", &stopped, LISTED, |id| *id)
+            .or("stopped", hyperchart::Value::from_iter([]))
+            .with("next", next))
     }
 
     /// Stops a run, and says whether it was running. This conversation needs no notice of that.

@@ -18,8 +18,8 @@ use tempfile::NamedTempFile;
 /// How often a call that waits looks at its run.
 const GLANCE: Duration = Duration::from_millis(100);
 
-const NOT_STARTED: &str = "Nothing was started. Fix what the message names and call again; inspect shows a chart's \
-    arguments, and list shows the charts.";
+const NOT_STARTED: &str = "Nothing was started. Fix what the message names and call again. A chart's \
+    arguments go in args; inspect shows them, and list shows the charts.";
 
 /// Models often send JSON as a string.
 fn unquoted(value: &Value) -> Option<Value> {

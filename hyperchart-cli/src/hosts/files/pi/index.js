@@ -89,7 +89,7 @@ class Link {
     this.send({ request: { id, request } });
     return new Promise((resolve) => {
       this.#waiting.set(id, (line) => {
-        if (line.progress) return onProgress?.(line.progress);
+        if (line.progress !== undefined) return onProgress?.(line.progress);
         this.#waiting.delete(id);
         signal?.removeEventListener("abort", cancel);
         resolve(line);
