@@ -79,7 +79,10 @@ fn of_waiters_that_race_one_wakes_the_host() {
     let receipts = project.path("state/runs").join(&run).join("user-interactions/main");
     let is_claimed = || std::fs::read_dir(&receipts).ok()?.flatten().find(|gate| gate.path().join("receipts").exists());
     eventually("the claim", is_claimed);
-    project.hook("leave", ME, json!({"hook_event_name": "SessionEnd"})).ends_in_silence();
+    eventually("the last to be sent away", || {
+        project.hook("leave", ME, json!({"hook_event_name": "SessionEnd"})).ends_in_silence();
+        (left() == 0).then_some(())
+    });
     let woken = waiters.into_iter().map(|waiter| waiter.output().status.code()).filter(|code| *code != Some(0));
     assert_eq!(woken.collect::<Vec<_>>(), [Some(2)]);
 }

@@ -116,9 +116,8 @@ impl Inbox {
                 Ok(fits)
             };
             // What has been claimed must be handed over, whatever becomes of the rest.
-            match tell() {
-                Ok(false) => break,
-                Ok(true) | Err(_) => {}
+            if !tell().unwrap_or(true) {
+                break;
             }
         }
         Ok((!parts.is_empty()).then(|| format!("{}\n\n{}", wording::PREAMBLE, parts.join("\n\n"))))
