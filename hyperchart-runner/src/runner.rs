@@ -56,7 +56,7 @@ impl Runner {
     /// The folder of the user's own charts and settings: `$HYPERCHART_HOME/hypercharts`, or else `~/.hypercharts`.
     pub fn user_folder() -> Option<PathBuf> {
         let chosen = FileStore::chosen_home().map(|home| home.join("hypercharts"));
-        chosen.or_else(|| Some(dirs::home_dir()?.join(".hypercharts")))
+        chosen.or_else(|| Some(std::env::home_dir()?.join(".hypercharts")))
     }
 
     /// Keeps runs in `runs_dir`.

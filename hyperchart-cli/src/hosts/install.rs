@@ -56,8 +56,8 @@ impl Host {
         let chosen = std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
         let dir = match chosen.as_deref().map(|dir| (dir, dir.strip_prefix("~"))) {
             Some((dir, Err(_))) => std::path::absolute(dir).ok(),
-            Some((_, Ok(in_home))) => dirs::home_dir().map(|home| home.join(in_home)),
-            None => dirs::home_dir().map(|home| home.join(usual)),
+            Some((_, Ok(in_home))) => std::env::home_dir().map(|home| home.join(in_home)),
+            None => std::env::home_dir().map(|home| home.join(usual)),
         };
         let source = io::Error::other(format!("set {variable} to the directory of its settings"));
         Ok(dir.ok_or(Error::System { doing: "find your home directory".into(), source })?.join(place))

@@ -32,7 +32,7 @@ pub fn on_stderr(line: &str) {
 
 /// The project that `dir` is in: the nearest directory with charts or a repository of its own, short of the home directory.
 pub(crate) fn root(dir: &Path) -> Option<&Path> {
-    let home = dirs::home_dir();
+    let home = std::env::home_dir();
     let mut above = dir.ancestors().take_while(|dir| Some(*dir) != home.as_deref());
     above.find(|dir| dir.join(catalog::FOLDER).is_dir() || dir.join(".git").exists())
 }

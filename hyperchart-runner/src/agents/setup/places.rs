@@ -13,7 +13,7 @@ pub(super) struct Places {
 
 impl Places {
     pub fn around(work_dir: &Path, chart: &Runnable) -> Self {
-        let home = dirs::home_dir();
+        let home = std::env::home_dir();
         let above = work_dir.ancestors().skip(1).take_while(|dir| Some(*dir) != home.as_deref());
         let project = [work_dir].into_iter().chain(above).map(Path::to_owned).collect();
         // A chart that is one of a crate's several programs has a folder of its own there.

@@ -10,6 +10,7 @@ mod lock;
 mod run;
 
 use super::{Created, RunStore, Store, StoreError, Stored, names};
+use etcetera::BaseStrategy;
 use run::FileRun;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,7 +30,7 @@ impl FileStore {
 
     /// `$HYPERCHART_HOME/runs`, or else `hyperchart/runs` in the platform's directory for state.
     pub fn default_dir() -> Stored<PathBuf> {
-        let usual = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("hyperchart"));
+        let usual = || Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("hyperchart"));
         Ok(Self::chosen_home().or_else(usual).ok_or(StoreError::NoHome)?.join("runs"))
     }
 
