@@ -3,7 +3,8 @@
 use crate::lower::{Graph, Lowered};
 use crate::report::Report;
 use crate::syntax;
-use hyperchart_model::check::{self, Code};
+use hyperchart_model::check::{self, Code, Unattended};
+use quote::quote;
 
 /// Besides the lints, the rules that a chart may seem to break because a transition was lost.
 const UPSET_BY_LOST_TRANSITIONS: [Code; 10] = [
@@ -19,7 +20,7 @@ const UPSET_BY_LOST_TRANSITIONS: [Code; 10] = [
     Code::UnusedActor,
 ];
 
-pub fn check(chart: &syntax::Chart, lowered: &Lowered, report: &mut Report) {
+pub fn check(chart: &syntax::Chart, lowered: &mut Lowered, report: &mut Report) {
     if lowered.graph == Graph::Broken {
         return;
     }
@@ -32,6 +33,14 @@ pub fn check(chart: &syntax::Chart, lowered: &Lowered, report: &mut Report) {
             continue;
         }
         let lint = code.is_lint().then(|| format!("\nif this is meant, put `#[allow({code})]` on the chart"));
-        report.error(origin.at, format!("{}{}{}", origin.prefix, diagnostic.message, lint.unwrap_or_default()));
+        let message = format!("{}{}{}", origin.prefix, diagnostic.message, lint.unwrap_or_default());
+        let Some(Unattended { charts, has_agent }) = diagnostic.provided else {
+            report.error(origin.at, message);
+            continue;
+        };
+        let charts = charts.iter().map(|state| &lowered.rust.charts[state]);
+        let judged = origin.at.call("expect_attended", quote!(charts, #has_agent, #message));
+        let check = quote!(const _: () = { let charts = const { &[#(#charts),*] }; #judged };);
+        lowered.rust.items.push(check);
     }
 }

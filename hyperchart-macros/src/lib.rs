@@ -56,8 +56,8 @@ fn expand(input: proc_macro2::TokenStream, report: &mut Report) -> proc_macro2::
     relations::refuse_cycles(&mut file, report);
     let compile = |chart| {
         // Half a chart would only give errors that follow from the syntax error.
-        let lowered = file.is_whole(chart).then(|| lower::lower(&file, chart, report));
-        if let Some(lowered) = &lowered {
+        let mut lowered = file.is_whole(chart).then(|| lower::lower(&file, chart, report));
+        if let Some(lowered) = &mut lowered {
             graph::check(chart, lowered, report);
         }
         emit::chart(chart, lowered.as_ref())

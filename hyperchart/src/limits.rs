@@ -11,6 +11,9 @@ pub const MAX_VALUE_BYTES: usize = 64 << 20;
 /// The most items in one map, or messages in one batch.
 pub const MAX_ITEMS: usize = 1_000_000;
 
+/// The most rounds of a loop that has neither an action nor a `limit`.
+pub const MAX_IDLE_ROUNDS: u32 = 10_000;
+
 /// Refuses a value that is too large or too deep for a log, after looking at no more than the limit.
 pub fn check_value(value: &Value) -> Result<(), ValueError> {
     let mut room = MAX_VALUE_BYTES;

@@ -35,12 +35,21 @@ pub fn expand(
 }
 
 /// The item with its derives.
-pub fn data(mut item: DeriveInput) -> TokenStream {
+pub fn data(item: DeriveInput) -> TokenStream {
+    derived(item, [parse_quote!(::core::fmt::Debug), parse_quote!(::core::clone::Clone)].into())
+}
+
+/// The same without `Debug` and `Clone`.
+pub fn stored(item: DeriveInput) -> TokenStream {
+    derived(item, Vec::new())
+}
+
+fn derived(mut item: DeriveInput, extra: Vec<Path>) -> TokenStream {
     let original = item.clone();
     if let Some(container) = read(&original) {
         guide_schema(&mut item, &container);
     }
-    let derives = derives(&item.attrs);
+    let derives = derives(&item.attrs, extra);
     quote! {
         #[derive(#(#derives,)* ::hyperchart::__private::Shaped)]
         #[serde(crate = "::hyperchart::serde")]
@@ -71,22 +80,20 @@ fn read(item: &DeriveInput) -> Option<Container<'_>> {
     errors.check().ok().and(container)
 }
 
-/// The five derives, less those that the author has written too.
-fn derives(attrs: &[Attribute]) -> Vec<Path> {
+/// `extra` and the three derives that a run needs, less those that the author has written too.
+fn derives(attrs: &[Attribute], extra: Vec<Path>) -> Vec<Path> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident("derive"));
     let written: Vec<Path> = lists
         .filter_map(|list| list.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated).ok())
         .flatten()
         .collect();
     let name = |path: &Path| path.segments.last().map(|segment| segment.ident.clone());
-    let all: [Path; 5] = [
-        parse_quote!(::core::fmt::Debug),
-        parse_quote!(::core::clone::Clone),
+    let needed: [Path; 3] = [
         parse_quote!(::hyperchart::serde::Serialize),
         parse_quote!(::hyperchart::serde::Deserialize),
         parse_quote!(::hyperchart::schemars::JsonSchema),
     ];
-    all.into_iter().filter(|derive| written.iter().all(|own| name(own) != name(derive))).collect()
+    extra.into_iter().chain(needed).filter(|derive| written.iter().all(|own| name(own) != name(derive))).collect()
 }
 
 /// Tells schemars each field's place, and that a field with its own codec may look like anything.
@@ -103,6 +110,12 @@ fn guide_schema(item: &mut DeriveInput, container: &Container) {
         let has_codec = read.attrs.serialize_with().is_some() && read.attrs.deserialize_with().is_some();
         if has_codec && !mentions(&field.attrs, "schemars", &["with", "schema_with"]) {
             field.attrs.push(parse_quote!(#[schemars(with = "::hyperchart::serde_json::Value")]));
+        }
+        let has_default = !read.attrs.default().is_none() || !container.attrs.default().is_none();
+        if has_default && read.attrs.serialize_with().is_some() {
+            // Keeps the default out of the schema. To write it through a codec,
+            // schemars names the crate `serde`, which the author may lack.
+            field.attrs.push(parse_quote!(#[schemars(skip_serializing)]));
         }
         if field.ident.is_some() && !read.attrs.flatten() && !container.attrs.transparent() {
             field.attrs.push(parse_quote!(#[schemars(extend("x-hyperchart-place" = #place))]));

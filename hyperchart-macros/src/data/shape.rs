@@ -14,6 +14,7 @@ pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
     let probe = |ty: &syn::Type| quote!(__p::Probe::<#ty>::SHAPE);
     let (text, fields) = match &container.data {
         Data::Struct(style, fields) => {
+            let tag = if let TagType::Internal { tag } = container.attrs.tag() { Some(tag) } else { None };
             let wires = wires(*style, fields);
             let mut text = quote!(false);
             let mut entries = Vec::new();
@@ -23,6 +24,9 @@ pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
                     wire = Wire::Hidden("into");
                 } else if container.attrs.transparent() && !matches!(wire, Wire::Hidden(_)) {
                     wire = Wire::Transparent;
+                }
+                if let Wire::Flattened(Some(others)) = &mut wire {
+                    others.extend(tag.cloned());
                 }
                 if matches!(wire, Wire::Transparent) {
                     text = quote!(#shape.text);
@@ -63,7 +67,7 @@ pub enum Wire {
     Optional(String),
     Sometimes(String),
     Transparent,
-    Flattened,
+    Flattened(Option<Vec<String>>),
     Hidden(&'static str),
 }
 
@@ -74,7 +78,10 @@ impl quote::ToTokens for Wire {
             Self::Optional(key) => quote!(__p::Wire::Optional(#key)),
             Self::Sometimes(key) => quote!(__p::Wire::Sometimes(#key)),
             Self::Transparent => quote!(__p::Wire::Transparent),
-            Self::Flattened => quote!(__p::Wire::Flattened),
+            Self::Flattened(None) => quote!(__p::Wire::Flattened(__p::None)),
+            Self::Flattened(Some(others)) => {
+                quote!(__p::Wire::Flattened(__p::Some(const { &[#(__p::text(#others)),*] })))
+            }
             Self::Hidden(attribute) => quote!(__p::Wire::Hidden(#attribute)),
         });
     }
@@ -84,9 +91,11 @@ impl quote::ToTokens for Wire {
 pub fn wires(style: Style, fields: &[Field]) -> Vec<(String, Wire)> {
     // In a tuple, a field that is left out moves all the later ones.
     let mut shifted = false;
+    let key_of = |field: &Field| field.attrs.name().serialize_name().to_string();
+    let keyed = || fields.iter().filter(|field| !field.attrs.flatten());
     let describe = |field: &Field| {
-        let attrs = &field.attrs;
-        let key = attrs.name().serialize_name().to_string();
+        let (attrs, key) = (&field.attrs, key_of(field));
+        let is_option = last_name(field.ty).is_some_and(|name| name == "Option");
         let wire = match attrs.skip_serializing_if() {
             _ if shifted || attrs.skip_serializing() || attrs.skip_deserializing() => Wire::Hidden("skip"),
             _ if attrs.serialize_with().is_some() => {
@@ -98,8 +107,12 @@ pub fn wires(style: Style, fields: &[Field]) -> Vec<(String, Wire)> {
             }
             _ if matches!(style, Style::Newtype) => Wire::Transparent,
             Some(_) if attrs.flatten() => Wire::Hidden("skip_serializing_if"),
-            _ if attrs.flatten() => Wire::Flattened,
-            Some(_) if last_name(field.ty).is_some_and(|name| name == "Option") => Wire::Optional(key),
+            _ if attrs.flatten() => {
+                let has_the_rest = !is_option && keyed().count() + 1 == fields.len();
+                let others = keyed().filter(|other| !other.attrs.skip_serializing()).map(key_of);
+                Wire::Flattened(has_the_rest.then(|| others.collect()))
+            }
+            Some(_) if is_option => Wire::Optional(key),
             Some(_) => Wire::Sometimes(key),
             None => Wire::Key(key),
         };

@@ -185,7 +185,7 @@ enums! {
     Returns { Single, Named, Event; Void {} }
     Expr { Const, Ref, Template, Array, Object; }
     Source {
-        Arg, Result, Visit, Key, Item, File, Read, Asset, Message;
+        Arg, Result, Visit, Key, Item, File, Destination, Read, Asset, Message;
         Input { node, index }, Files { artifact, maps }, Results { node, maps, optional },
         Output {}, Event {}, Error {}, ActorInput {}
     }

@@ -24,18 +24,19 @@ impl<'a> Lowerer<'a> {
         if !self.report.distinct("artifact", Self::declared_artifacts(body).map(|artifact| &artifact.name)) {
             self.lose(Graph::Broken);
         }
+        let working = scope.writing(0);
         let work = match kind {
-            ActionKind::Agent => Work::Agent(self.agent(scope, body)),
-            ActionKind::Script => Work::Script(self.script(scope, body)),
+            ActionKind::Agent => Work::Agent(self.agent(working, body)),
+            ActionKind::Script => Work::Script(self.script(working, body)),
             ActionKind::User => {
                 let prompt = match &body.text {
-                    Some(prompt) => self.template(scope, prompt),
+                    Some(prompt) => self.template(working, prompt),
                     None => Self::plain_template("?", self.mark(&state.name)),
                 };
                 // The printer lists the state's own events, whose wire names only rustc knows.
                 Work::User(User { prompt, options: List::EMPTY })
             }
-            ActionKind::Function => Work::Function(self.function(scope, body, reply)),
+            ActionKind::Function => Work::Function(self.function(working, body, reply)),
         };
         let reply = match reply.map(|reply| self.rust.stored(reply)) {
             Some(events) if body.arms.is_some() => Reply::Event(events),
@@ -45,7 +46,7 @@ impl<'a> Lowerer<'a> {
         };
         Action {
             task: Task { work, reply, artifacts: self.artifacts(scope, body) },
-            guard: body.guard.as_ref().map(|guard| self.guard(scope, guard)),
+            guard: body.guard.as_ref().map(|guard| self.guard(scope, guard, body.artifacts.len())),
             after: (body.after.as_ref())
                 .map(|(delay_ms, target)| After { delay_ms: *delay_ms, target: self.target(scope, target) }),
             retry: body.retry,
@@ -70,15 +71,17 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn reenter(&mut self, id: NodeId, body: &'a Body) -> Option<Reenter> {
         Some(match body.reenter.as_ref()? {
-            Some(message) => Reenter::Resume(self.template(Scope::at(id), message)),
+            Some(message) => Reenter::Resume(self.template(Scope::at(id).writing(0), message)),
             None => Reenter::Restart,
         })
     }
 
-    fn guard(&mut self, scope: Scope<'a>, body: &'a Body) -> Guard {
+    /// The action has written the first `claimed` artifacts, and the rest are the guard's.
+    fn guard(&mut self, scope: Scope<'a>, body: &'a Body, claimed: usize) -> Guard {
+        let working = scope.writing(claimed);
         let work = match body.function {
-            Some(_) => Work::Function(self.function(scope.when(Moment::Replied), body, None)),
-            None => Work::Script(self.script(scope, body)),
+            Some(_) => Work::Function(self.function(working.when(Moment::Replied), body, None)),
+            None => Work::Script(self.script(working, body)),
         };
         Guard {
             task: Task { work, reply: Reply::Any, artifacts: self.artifacts(scope, body) },
@@ -95,7 +98,7 @@ impl<'a> Lowerer<'a> {
             model: body.model.as_ref().map(text),
             thinking: body.thinking.as_ref().map(text),
             tools: body.tools.as_ref().map(|tools| tools.iter().map(text).collect()),
-            reads: body.reads.iter().filter_map(|read| self.file_to_read(scope, read)).collect(),
+            reads: body.reads.iter().filter_map(|read| self.file_to_read(Scope::at(scope.node), read)).collect(),
         }
     }
 

@@ -110,6 +110,8 @@ struct Scope<'a> {
     pattern: Option<&'a Pattern>,
     /// Whether `read(…)` may stand here.
     reads: bool,
+    /// The node's artifacts from this index on are still to be written, so `file(…)` says where.
+    unwritten: u32,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -122,11 +124,15 @@ enum Moment {
 
 impl Scope<'_> {
     fn at(node: NodeId) -> Self {
-        Self { node, moment: Moment::Plain, pattern: None, reads: false }
+        Self { node, moment: Moment::Plain, pattern: None, reads: false, unwritten: u32::MAX }
     }
 
     fn when(self, moment: Moment) -> Self {
         Self { moment, ..self }
+    }
+
+    fn writing(self, unwritten: usize) -> Self {
+        Self { unwritten: unwritten as u32, ..self }
     }
 
     fn reading(self, reads: bool) -> Self {

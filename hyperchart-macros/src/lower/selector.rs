@@ -112,7 +112,9 @@ impl<'a> Lowerer<'a> {
             Head::Asset(name) => Some(typed(Source::Asset(self.asset(name)?), quote!(__p::FilePath))),
             Head::File(path) => {
                 let (artifact, implicit, _) = self.own_artifact(scope, path)?;
-                Some(Found { implicit, ..typed(Source::File(artifact), quote!(__p::FilePath)) })
+                let is_unwritten = artifact.node == scope.node && artifact.index >= scope.unwritten;
+                let source = if is_unwritten { Source::Destination(artifact) } else { Source::File(artifact) };
+                Some(Found { implicit, ..typed(source, quote!(__p::FilePath)) })
             }
             Head::Read(_) if !scope.reads => self
                 .refuse(at, "`read(…)` stands alone in `env`, in `reads` or as a `fn` argument; here, use `file(…)`"),

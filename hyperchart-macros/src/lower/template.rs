@@ -36,9 +36,12 @@ impl<'a> Lowerer<'a> {
             let file = if *included { format!(" at {}:{line}", literal.value()) } else { String::new() };
             self.prefix = format!("in `{source}`{file}: ");
             let hole = match &content {
-                Ok((selector, json)) => {
-                    self.hole(Scope::at(scope.node), selector, *json, source[1..source.len() - 1].trim())
-                }
+                Ok((selector, json)) => self.hole(
+                    Scope { unwritten: scope.unwritten, ..Scope::at(scope.node) },
+                    selector,
+                    *json,
+                    source[1..source.len() - 1].trim(),
+                ),
                 Err(mistake) => self.refuse(span, mistake),
             };
             self.prefix.clear();

@@ -94,6 +94,8 @@ pub enum Source {
     Error,
     /// An artifact's path.
     File(ArtifactId),
+    /// Where the reader itself, or its guard, is to write an artifact.
+    Destination(ArtifactId),
     /// An artifact's pinned content. Only a whole `env` value, `reads` item or `fn` argument.
     Read(ArtifactId),
     /// An artifact's path for each item.
@@ -136,6 +138,8 @@ pub enum Step {
     Field(Str),
     /// A key that gives `null` when absent.
     Optional(Str),
+    /// The object less these keys: a `flatten` field, taken whole.
+    Without(List<Str>),
     /// Stays in place: a `flatten` or `transparent` field.
     Inline,
 }

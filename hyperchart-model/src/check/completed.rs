@@ -112,6 +112,10 @@ impl Checker<'_> {
         };
         let cut_short = path.windows(2).find(|steps| steps[0] == name).and_then(|steps| steps[1].strip_prefix('('));
         let fix = match cut_short.and_then(|way| way.split([' ', ')']).next()) {
+            Some("on") => format!(
+                "an event that is not in its `match` leaves no result, so lead that to a state that does not read \
+                 `{name}`, or {AS_INPUT}"
+            ),
             Some(way) => {
                 format!("`{way}` leaves no result, so lead it to a state that does not read `{name}`, or {AS_INPUT}")
             }

@@ -48,8 +48,7 @@ pub(super) struct Flow<'a> {
 
 /// Whether the state may give an event that it has no transition for.
 pub(super) fn bubbles(node: &Node) -> bool {
-    let free = |task: &Task| !matches!(task.reply, Reply::Event(_)) && task.work.kind() != ActionKind::Function;
-    node.action().is_some_and(|action| free(&action.task))
+    node.action().is_some_and(|action| action.task.work.kind() != ActionKind::Function)
 }
 
 impl<'a> Flow<'a> {
@@ -114,10 +113,13 @@ impl<'a> Flow<'a> {
             _ => self.graph.link(own(Start), own(Done)),
         }
         if bubbles(node) {
+            // Such an event is no variant of a `match`'s enum, so it leaves no result.
+            let matches = node.action().is_some_and(|action| matches!(action.task.reply, Reply::Event(_)));
+            let from = own(if matches { Start } else { Done });
             let mut nearest = HashMap::new();
             for (owner, on) in chart.handlers(id) {
                 if *nearest.entry(&on.event).or_insert(owner) == owner && owner != id {
-                    self.graph.link(own(Done), self.leaving(owner, Way::On(on)));
+                    self.graph.link(from, self.leaving(owner, Way::On(on)));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! Loops that would spin without doing any work, and loops that would run agents without end.
+//! Loops that would spin without doing any work.
 
 use super::digraph::Digraph;
 use super::{Checker, Code, route};
@@ -112,63 +112,6 @@ impl Checker<'_> {
                 );
                 self.bend(Code::OnDoneCycle, self.closing(&cycle), message);
             }
-        }
-    }
-
-    /// A loop is always among siblings. A limit further in bounds nothing, as each round resets it.
-    pub(super) fn check_bounds(&self) {
-        let chart = self.chart;
-        let count = chart.nodes.len();
-        let mut graph = Digraph::new(count);
-        let mut seen = vec![false; count];
-        let (mut agent, mut has_user, mut asks) = (vec![None; count], vec![false; count], vec![false; count]);
-        for (at, node) in chart.nodes.iter().enumerate().rev() {
-            let id = NodeId(at as u32);
-            let kind = node.action().map(|action| action.task.work.kind());
-            let inside = || self.states_of(id).map(NodeId::index);
-            agent[at] =
-                (kind == Some(ActionKind::Agent)).then_some(id).or_else(|| inside().find_map(|child| agent[child]));
-            has_user[at] = kind == Some(ActionKind::User) || inside().any(|child| has_user[child]);
-            // Whether it cannot finish without a person.
-            asks[at] = match node.initial() {
-                Some(initial) if has_user[at] => !(graph.spread(initial.index(), &mut seen).into_iter())
-                    .any(|state| matches!(&chart.nodes[state].kind, NodeKind::Final(end) if !end.failed)),
-                _ => kind == Some(ActionKind::User) || inside().any(|region| asks[region]),
-            };
-            if !matches!(node.kind, NodeKind::Receive) {
-                let open = |way: &Way| matches!(way, Way::Limit(_)) || !asks[at];
-                graph.0[at] = self.ways(id).filter(|(way, _)| open(way)).map(|(_, to)| to.node.index()).collect();
-            }
-        }
-        for (id, node) in chart.iter() {
-            if let Some(limit) = &node.limit {
-                graph.0[id.index()] = vec![limit.target.node.index()];
-                agent[id.index()] = None;
-            }
-        }
-        for cycle in graph.cycles(|state| agent[state].is_some()) {
-            let first = NodeId(cycle[0] as u32);
-            let runs = agent[cycle[0]].unwrap_or(first);
-            let fix = match cycle
-                .iter()
-                .map(|&n| NodeId(n as u32))
-                .find(|&n| chart[n].action().is_some() && chart[n].limit.is_none())
-            {
-                Some(action) => {
-                    format!("add `limit 5 => …` to `{}`, or put a `user` state in the loop", self.name(action))
-                }
-                None => "put an action with a `limit`, or a `user` state, in the loop".into(),
-            };
-            let reset =
-                chart.ancestry(runs).take_while(|&inner| inner != first).any(|inner| chart[inner].limit.is_some());
-            let note = if reset {
-                format!(" (a `limit` inside `{}` starts afresh on each round)", self.name(first))
-            } else {
-                String::new()
-            };
-            let message =
-                format!("the loop {} can run `agent {}` without end{note}; {fix}", self.round(&cycle), self.name(runs));
-            self.report(Code::UnboundedLoop, chart[first].mark, message);
         }
     }
 }

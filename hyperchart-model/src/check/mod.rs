@@ -5,6 +5,7 @@
 
 mod actors;
 mod artifacts;
+mod bounds;
 mod code;
 mod completed;
 mod digraph;
@@ -38,6 +39,17 @@ pub struct Diagnostic {
     pub mark: Mark,
     /// Other places that are part of it.
     pub also: Vec<(Mark, String)>,
+    /// What it depends on in embedded charts, which [`check`] cannot see.
+    pub provided: Option<Unattended>,
+}
+
+/// A loop is unbounded if none of its inner charts has a `user` state, and it or one of them has an agent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unattended {
+    /// The states in the loop that are charts.
+    pub charts: Vec<NodeId>,
+    /// Whether the loop has an agent outside them.
+    pub has_agent: bool,
 }
 
 /// The mistakes in `chart`, lints included. Embedded charts are not looked into.
@@ -82,7 +94,13 @@ impl<'a> Checker<'a> {
     }
 
     fn report(&self, code: Code, mark: Mark, message: impl Into<String>) {
-        self.found.borrow_mut().push(Diagnostic { code, message: message.into(), mark, also: Vec::new() });
+        self.found.borrow_mut().push(Diagnostic {
+            code,
+            message: message.into(),
+            mark,
+            also: Vec::new(),
+            provided: None,
+        });
     }
 
     /// Adds a place to the last diagnostic.

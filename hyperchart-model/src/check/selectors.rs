@@ -75,6 +75,10 @@ impl<'a> Checker<'a> {
                 );
             }
             Source::File(artifact) | Source::Read(artifact) => return self.wants_file(site, *artifact),
+            Source::Destination(artifact) if artifact.node == site.reader && site.instructs => {}
+            Source::Destination(_) => {
+                return misplaced("`artifactPath` tells an action where to write its own file; use `artifactOf` here");
+            }
             Source::Files { artifact, maps } => {
                 self.check_crossing(site, artifact.node, maps, "`file(…)`")?;
                 return Ok(Some(Wants::EachItem { node: artifact.node, maps, has_ok: false, optional: false }));

@@ -28,13 +28,15 @@ pub(super) struct Site<'a> {
     pub(super) scope: NodeId,
     /// Whether it is a whole value that the runner fills in, and so may be a file's content.
     pub(super) may_read: bool,
+    /// Whether it is in what an action or a guard is told to do.
+    pub(super) instructs: bool,
 }
 
 /// Every selector of the chart.
 pub(super) fn selectors(chart: &Chart) -> Vec<(Site<'_>, &Ref)> {
     let mut found = Found(Vec::new());
     for (id, node) in chart.iter() {
-        let site = Site { reader: id, moment: Moment::Start, scope: id, may_read: false };
+        let site = Site { reader: id, moment: Moment::Start, scope: id, may_read: false, instructs: false };
         found.node(site, node);
         for (way, target) in node.ways() {
             found.bindings(Site { moment: Moment::Leaving(way), ..site }, &target.bindings);
@@ -54,7 +56,7 @@ impl<'a> Found<'a> {
             }
             NodeKind::Action(action) => {
                 self.task(site, site, &action.task);
-                self.reenter(site, &action.reenter);
+                self.reenter(Site { instructs: true, ..site }, &action.reenter);
                 if let Some(guard) = &action.guard {
                     let at = |moment| Site { moment, ..site };
                     self.task(at(Moment::Guard), at(Moment::GuardArtifact), &guard.task);
@@ -81,6 +83,7 @@ impl<'a> Found<'a> {
     }
 
     fn task(&mut self, site: Site<'a>, artifacts: Site<'a>, task: &'a Task) {
+        let site = Site { instructs: true, ..site };
         let whole = Site { may_read: true, ..site };
         match &task.work {
             Work::Agent(agent) => {

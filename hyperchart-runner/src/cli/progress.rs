@@ -75,6 +75,10 @@ impl Progress {
             RunEvent::Activity { branch, state, text } if self.screen.is_some() => {
                 _ = self.activity.insert((branch, state), text)
             }
+            RunEvent::Notice { branch, state, notice } => {
+                self.lines.push(on_branch(&branch, format!("{state}: {}", notice.text.unwrap_or_default())));
+                self.lines.extend(notice.artifacts.iter().map(|path| format!("  {path}")));
+            }
             RunEvent::Fact { branch, record } => {
                 if let Fact::Invoked { action, .. } | Fact::Completed { action, .. } = &record.fact
                     && !self.activity.is_empty()

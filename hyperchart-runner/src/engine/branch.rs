@@ -80,6 +80,9 @@ impl Branch {
 
     /// Carries out the effects of records that have been synced.
     pub fn act(&mut self, runtime: &Handle, is_stopping: bool, is_only_branch: bool) -> Result<()> {
+        for (state, notice) in self.turn.notices.drain(..) {
+            self.place.shared.announce(RunEvent::Notice { branch: self.place.branch.clone(), state, notice });
+        }
         let (mut starts, mut behind) = (Vec::new(), Vec::new());
         for effect in std::mem::take(&mut self.turn.effects) {
             match effect {

@@ -36,6 +36,15 @@ pub enum RunEvent {
         /// The line. It is the agent's own text.
         text: String,
     },
+    /// A `final` with a notice was reached inside a container or an inner chart.
+    Notice {
+        /// Its branch.
+        branch: Str,
+        /// The `final`.
+        state: StatePath,
+        /// What it tells the person.
+        notice: hyperchart::machine::Notice,
+    },
     /// The runner has begun to stop.
     Stopping,
 }

@@ -31,6 +31,13 @@ impl Machine {
     pub(super) fn scope(&self, at: Inst) -> Scope<'_> {
         Scope { machine: self, at, event: None, error: None, files: Vec::new() }
     }
+
+    /// Where an action's present visit writes its artifact at `index`.
+    pub(super) fn destination(&self, producer: Inst, index: u32) -> Result<Str, String> {
+        let declared = self.node(producer).action().and_then(|action| action.artifacts().nth(index as usize));
+        let path = self.scope(producer).text(&declared.ok_or_else(out_of_sight)?.path);
+        path.map(Str::from).map_err(|error| error.0)
+    }
 }
 
 /// Renders a list. Most are empty or short, and for those this is far cheaper than collecting results.
@@ -49,6 +56,10 @@ pub(super) fn select(value: &Value, path: &[Step], or: Option<&Const>) -> Result
     for step in path {
         value = match (step, &value) {
             (Step::Inline, _) => continue,
+            (Step::Without(keys), Value::Object(object)) => {
+                Value::object(object.iter().filter(|(key, _)| !keys.contains(key)).cloned())
+            }
+            (Step::Without(_), _) => return Err(format!("{} has no fields", value.kind())),
             (Step::Optional(key), _) => value.get(key).cloned().unwrap_or_default(),
             (Step::Field(key), Value::Array(items)) if key == "length" => (items.len() as u64).into(),
             (Step::Field(key), Value::Array(items)) => {
@@ -71,7 +82,7 @@ pub(super) fn select(value: &Value, path: &[Step], or: Option<&Const>) -> Result
 pub(super) fn dotted(path: &[Step]) -> String {
     let keys = path.iter().filter_map(|step| match step {
         Step::Field(key) | Step::Optional(key) => Some(key.as_str()),
-        Step::Inline => None,
+        Step::Inline | Step::Without(_) => None,
     });
     keys.collect::<Vec<_>>().join(".")
 }
@@ -146,6 +157,7 @@ impl Scope<'_> {
             Source::Event => had(self.event.map(Event::to_value), "there is no event here"),
             Source::Error => had(self.error.map(Value::from), "there is no failure here"),
             Source::File(artifact) => self.file(at, *artifact).map(Value::from),
+            Source::Destination(artifact) => machine.destination(at, artifact.index).map(Value::from),
             Source::Read(_) => Err("a file's content can only be a whole `env` value, `reads` item or argument".into()),
             Source::Files { artifact, maps } => {
                 self.gather(at, maps, 0, &mut |scope, item, _| scope.file(item, *artifact).map(Value::from))
@@ -189,13 +201,15 @@ impl Scope<'_> {
         }
     }
 
-    /// An artifact's path, rendered in its producer's scope.
+    /// The path of an artifact that has been accepted or, for its guard, claimed.
     pub fn file(&mut self, reader: Inst, artifact: ArtifactId) -> Result<Str, String> {
         let producer = self.machine.locate(reader, artifact.node).ok_or_else(out_of_sight)?;
-        let declared =
-            self.machine.node(producer).action().and_then(|action| action.artifacts().nth(artifact.index as usize));
-        let path = self.machine.scope(producer).text(&declared.ok_or_else(out_of_sight)?.path);
-        let path = Str::from(path.map_err(|error| error.0)?);
+        let is_guard = producer == reader && self.machine.pending(producer).is_some_and(|it| it.claim().is_some());
+        let kept = self.machine.slot(producer).extra().and_then(|extra| extra.files.get(artifact.index as usize));
+        let path = match kept {
+            Some(path) if !is_guard => path.clone(),
+            _ => self.machine.destination(producer, artifact.index)?,
+        };
         self.files.push(path.clone());
         Ok(path)
     }
@@ -218,7 +232,7 @@ impl Scope<'_> {
             Source::Item(_) => "item".into(),
             Source::Output | Source::Event => "event".into(),
             Source::Error => "error".into(),
-            Source::File(id) => format!("file({})", artifact(id)),
+            Source::File(id) | Source::Destination(id) => format!("file({})", artifact(id)),
             Source::Read(id) => format!("read({})", artifact(id)),
             Source::Files { artifact: id, .. } => format!("files({})", artifact(id)),
             Source::Results { node, .. } => format!("results({})", chart[*node].path),

@@ -121,7 +121,7 @@ impl Machine {
             };
             args.push((param.name.clone(), value));
         }
-        *self = Self { retype: self.retype, ..Self::with_args(self.program.clone(), args.into()) };
+        *self = Self { retype: self.retype, ..Self::with_args(self.program.clone(), args.into(), self.live.take()) };
         Ok(())
     }
 
@@ -209,7 +209,12 @@ impl Machine {
             Some(Reply::Event(_)) => self.is_own_event(inst, event).then(|| event.to_value()),
             _ => event.output.clone(),
         };
-        self.route(inst, event, result)?;
+        artifacts.iter().for_each(|(path, _)| self.hold_file(inst, path));
+        let earlier_files = self.keep_files(inst);
+        if let Err(error) = self.route(inst, event, result) {
+            earlier_files.into_iter().for_each(|files| self.slot_mut(inst).extra_mut().files = files);
+            return Err(error);
+        }
         for (path, pin) in artifacts {
             self.pins.insert(path.clone(), pin.clone());
         }

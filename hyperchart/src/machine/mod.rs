@@ -16,6 +16,7 @@ mod actors;
 mod contract;
 mod definitions;
 mod eval;
+mod files;
 mod fold;
 mod job;
 mod moves;
@@ -24,6 +25,7 @@ mod program;
 mod render;
 mod report;
 mod schedule;
+mod spin;
 mod tree;
 mod verdict;
 mod view;
@@ -66,6 +68,8 @@ pub struct Machine {
     named: HashMap<StatePath, Inst>,
     actors: actors::Actors,
     pins: HashMap<Str, Pin>,
+    /// By path: the inner chart that last wrote an artifact there.
+    holders: HashMap<Str, files::Holder>,
     definitions: definitions::Definitions,
     usage: Usage,
     head: Option<Seq>,
@@ -82,16 +86,17 @@ pub struct Machine {
 impl Machine {
     /// A machine that has seen no record.
     pub fn new(program: Arc<Program>) -> Self {
-        Self::with_args(program, Object::default())
+        Self::with_args(program, Object::default(), None)
     }
 
-    fn with_args(program: Arc<Program>, args: Object) -> Self {
+    fn with_args(program: Arc<Program>, args: Object, live: Option<schedule::Live>) -> Self {
         let mut machine = Self {
             frames: vec![Frame::root(&program)],
             program,
             named: HashMap::default(),
             actors: actors::Actors::default(),
             pins: HashMap::default(),
+            holders: HashMap::default(),
             definitions: definitions::Definitions::default(),
             usage: Usage::default(),
             head: None,
@@ -100,7 +105,7 @@ impl Machine {
             output: None,
             retype: false,
             cascade: moves::Cascade::default(),
-            live: None,
+            live,
         };
         machine.slot_mut(Inst::ROOT).extra_mut().args = Some(args);
         machine.enter(Inst::ROOT, Vec::new());

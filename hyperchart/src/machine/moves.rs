@@ -25,6 +25,8 @@ pub(super) struct Cascade {
     entries: u32,
     /// Every entry so far, whichever record set it off.
     arrivals: u64,
+    /// Those of them that a `limit` counted.
+    pub bounded_entries: u64,
 }
 
 impl Cascade {
@@ -101,13 +103,14 @@ impl Machine {
             let slot = self.slot_mut(inst);
             let earlier_inputs = std::mem::replace(&mut slot.inputs, inputs);
             if let Some(limit) = node.limit.as_ref().filter(|limit| slot.entries >= limit.entries) {
-                // The way out may pass on the refused inputs, but artifact paths still need the last visit's.
+                // The way out may pass on the refused inputs, but the state keeps its last visit's.
                 let bound = self.scope(inst).bind(&limit.target.bindings);
                 self.slot_mut(inst).inputs = earlier_inputs;
                 return Ok(Some((inst.beside(program.site(inst.site, limit.target.node)), bound?)));
             }
             slot.entries = slot.entries.saturating_add(1);
             slot.visits = slot.visits.saturating_add(u32::from(node.action().is_none()));
+            self.cascade.bounded_entries += u64::from(node.limit.is_some());
         }
         self.cascade.entered.push(inst);
         self.cascade.arrivals += 1;
@@ -174,6 +177,9 @@ impl Machine {
         if end.failed && container != Inst::ROOT {
             self.rest(inst, Due::Fail(inst));
             return None;
+        }
+        if end.notify.is_some() && container != Inst::ROOT {
+            self.announce(inst);
         }
         let program = self.program.clone();
         if let NodeKind::Compound { done, .. } = &program.node(container.site).kind

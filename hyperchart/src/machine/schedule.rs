@@ -5,8 +5,9 @@ use super::actors::OccurrenceId;
 use super::fold::{Folded, ReplayError};
 use super::job::{Job, JobId};
 use super::tree::{Activity, Inst, Progress};
+use super::view::Notice;
 use crate::limits::{MAX_ITEMS, check_value};
-use crate::log::{ActionUid, Fact, Failure, Millis, Record, Seq};
+use crate::log::{ActionUid, Fact, Failure, Millis, Record, Seq, StatePath};
 use crate::{Object, Str, Value};
 use hyperchart_model::chart::NodeKind;
 use std::collections::{BTreeSet, VecDeque};
@@ -25,6 +26,8 @@ pub struct Turn {
     pub records: Vec<Record>,
     /// In order.
     pub effects: Vec<Effect>,
+    /// The notices of the nested `final` states that the records reached, to be told once those are synced.
+    pub notices: Vec<(StatePath, Notice)>,
 }
 
 /// Something for the host to do.
@@ -76,7 +79,8 @@ pub(super) struct Live {
     next_round: Vec<Due>,
     timers: BTreeSet<(Millis, Inst)>,
     cancelled: Vec<JobId>,
-    jobs_started: u64,
+    notices: Vec<(StatePath, Notice)>,
+    pub jobs_started: u64,
 }
 
 impl Live {
@@ -104,6 +108,8 @@ impl Live {
 impl Machine {
     /// Begins a run with arguments from [`Program::prepare_args`](super::Program::prepare_args).
     pub fn start(&mut self, args: Object, turn: &mut Turn) -> Result<(), ReplayError> {
+        // Live from the first entry, which may already reach a notice.
+        self.live.get_or_insert_default();
         self.write(Fact::Args { args }, turn)?;
         self.resume(turn);
         Ok(())
@@ -147,6 +153,12 @@ impl Machine {
         if self.live.is_some() && self.is_admitted(due) {
             self.live.iter_mut().for_each(|live| live.next_round.push(due));
         }
+    }
+
+    /// Passes on the notice of a `final` that does not end the run.
+    pub(super) fn announce(&mut self, end: Inst) {
+        let notice = self.live.as_ref().and_then(|_| Some((self.path(end), self.notice_of(end)?)));
+        self.live.iter_mut().zip(notice).for_each(|(live, notice)| live.notices.push(notice));
     }
 
     /// A queued item is looked over when it is admitted.
@@ -261,7 +273,8 @@ impl Machine {
             return folded.and(Err(ReplayError("the state is not active".into())));
         }
         turn.next_seq += 1;
-        if let Some(live) = self.live.as_mut().filter(|live| !live.cancelled.is_empty()) {
+        if let Some(live) = self.live.as_mut().filter(|live| !live.cancelled.is_empty() || !live.notices.is_empty()) {
+            turn.notices.append(&mut live.notices);
             turn.effects.extend(live.cancelled.drain(..).map(Effect::Cancel));
         }
         Ok(())
@@ -270,6 +283,9 @@ impl Machine {
     /// Records a failure: as caught if a `catch` takes it, or else as the end of the run.
     pub(super) fn fail(&mut self, origin: Inst, error: Value, turn: &mut Turn) {
         self.register(origin);
+        if self.is_spinning(origin) {
+            return self.stop_spin(origin, Some(error), turn);
+        }
         let error =
             check_value(&error).map_or_else(|why| format!("an error cannot be recorded: {why}").into(), |()| error);
         let failure = Failure { origin: self.path(origin), error };
@@ -325,7 +341,9 @@ impl Machine {
         let backoff = pending.backoff.as_ref().map(|backoff| backoff.until).filter(|&until| until > turn.now);
         if backoff.is_none() && pending.job.is_none() {
             let id = JobId { serial: live.jobs_started, inst };
-            turn.effects.push(Effect::Start(self.render(id, pending, pending.claim().is_some())?));
+            let job = self.render(id, pending, pending.claim().is_some())?;
+            job.artifacts.iter().try_for_each(|path| self.take_file(inst, path))?;
+            turn.effects.push(Effect::Start(job));
             self.live.iter_mut().for_each(|live| live.jobs_started += 1);
             self.pending_mut(inst).into_iter().for_each(|pending| pending.job = Some(id.serial));
         }

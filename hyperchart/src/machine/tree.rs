@@ -8,6 +8,7 @@ use super::Machine;
 use super::actors::{Call, Placement, WorkerId};
 use super::job::{Backoff, Claim, Rejection, Session};
 use super::program::{Program, Site};
+use super::spin::Spin;
 use crate::log::{Millis, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
 use foldhash::HashMap;
@@ -88,7 +89,7 @@ pub(super) struct Slot {
     /// The record that gave the result, to tell it from one of an earlier spawn.
     pub result_at: Seq,
     pub visits: u32,
-    /// Entries that count against the node's `limit`.
+    /// Entries that count against the node's `limit`. On a worker's body, the messages that it has taken.
     pub entries: u32,
     /// Orders the active leaves by when they were entered.
     pub arrival: u64,
@@ -111,6 +112,10 @@ pub(super) struct Extra {
     pub usage: Option<Box<Usage>>,
     /// How often a `send` or `call` has enqueued.
     pub posts: u32,
+    /// An action's artifact paths when it was last accepted, unless they can never change.
+    pub files: Box<[Str]>,
+    /// Live only: how often it has called or failed since the run last did any work.
+    pub spin: Spin,
 }
 
 impl Slot {

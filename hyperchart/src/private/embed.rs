@@ -1,13 +1,12 @@
-//! Charts as states, and the defaults of a chart's arguments.
+//! Charts as states.
 
 use super::message::{Message, first_absent};
-use crate::Chart;
-use serde::de::DeserializeOwned;
+use crate::model::chart::{ChartRef, List, NodeKind, Work};
 
 /// What a chart must know of another to use it as a state.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a chart", label = "expected a type that `chart!` defined")]
 pub trait Embed {
-    /// See [`Chart::Args`].
+    /// See [`Chart::Args`](crate::Chart::Args).
     type Args;
     /// The chart.
     const INNER: Inner;
@@ -20,7 +19,7 @@ pub trait Embed {
     note = "add `-> Type` to `{Self}`, and give each of its `final` states a value"
 )]
 pub trait Gives {
-    /// See [`Chart::Output`].
+    /// See [`Chart::Output`](crate::Chart::Output).
     type Output;
 }
 
@@ -48,17 +47,48 @@ impl Inner {
     }
 
     /// Its tables.
-    pub const fn tables(&self) -> super::ChartRef {
+    pub const fn tables(&self) -> ChartRef {
         // Reading the nodes makes rustc evaluate them first, which it cannot if they contain this state.
-        if let super::List::Static([root, ..]) = &self.tables.nodes {
+        if let List::Static([root, ..]) = &self.tables.nodes {
             assert!(root.parent.is_none());
         }
-        super::ChartRef::Static(self.tables)
+        ChartRef::Static(self.tables)
     }
 }
 
-/// The default of the argument at `index`.
-pub fn default_argument<C: Chart, T: DeserializeOwned>(index: usize) -> T {
-    let default = C::TABLES.args[index].default.as_ref().expect("`chart!` asks only for defaults that exist");
-    default.value().decode().expect("`chart!` has checked the default's type")
+/// Refuses a loop through `charts` that runs an agent and asks no person.
+#[track_caller]
+pub const fn expect_attended(charts: &[ChartRef], has_agent: bool, message: &str) {
+    let (mut rest, mut cast) = (charts, Cast { agent: has_agent, user: false });
+    while let [chart, others @ ..] = rest {
+        cast.add(chart);
+        rest = others;
+    }
+    if cast.agent && !cast.user {
+        Message::new(&[message]).raise();
+    }
+}
+
+/// Who takes part in some compiled charts.
+struct Cast {
+    agent: bool,
+    user: bool,
+}
+
+impl Cast {
+    const fn add(&mut self, chart: &ChartRef) {
+        let ChartRef::Static(super::Chart { nodes: List::Static(nodes), .. }) = chart else { return };
+        let mut nodes = *nodes;
+        while let [node, rest @ ..] = nodes {
+            match &node.kind {
+                NodeKind::Chart(inner) => self.add(&inner.chart),
+                NodeKind::Action(action) => {
+                    self.agent |= matches!(action.task.work, Work::Agent(_));
+                    self.user |= matches!(action.task.work, Work::User(_));
+                }
+                _ => {}
+            }
+            nodes = rest;
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! What the expansions of `chart!`, `#[data]` and `#[events]` call. Not part of the API.
 
+mod args;
 mod call;
 mod embed;
 mod events;
@@ -12,6 +13,7 @@ mod typing;
 
 pub use crate::model::chart::*;
 pub use crate::{Str, Value};
+pub use args::*;
 pub use call::*;
 pub use embed::*;
 pub use events::*;

@@ -5,7 +5,7 @@
 use super::message::{Message, distance, same};
 use super::{Field, Shape, Shaped, Wire};
 use crate::Str;
-use crate::model::chart::Step;
+use crate::model::chart::{List, Step};
 
 /// The part of a selector that has not been followed yet.
 #[derive(Clone, Copy)]
@@ -33,6 +33,16 @@ impl<'a> Route<'a> {
         Some((name, field.wire))
     }
 
+    /// Whether a later step picks one key, so that it does not matter which others are beside it.
+    const fn reaches_key(mut self) -> bool {
+        while let Some((_, wire)) = self.advance() {
+            if matches!(wire, Wire::Key(_) | Wire::Optional(_)) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Its `N` steps, which are right if [`expect_route`] accepts it.
     pub const fn steps<const N: usize>(mut self) -> [Step; N] {
         let mut steps = [const { Step::Inline }; N];
@@ -41,6 +51,7 @@ impl<'a> Route<'a> {
             let step = match wire {
                 Wire::Key(key) => Step::Field(Str::new_static(key)),
                 Wire::Optional(key) => Step::Optional(Str::new_static(key)),
+                Wire::Flattened(Some(others)) if !self.reaches_key() => Step::Without(List::Static(others)),
                 _ => Step::Inline,
             };
             // A `const fn` cannot drop a `Step`.
@@ -64,8 +75,8 @@ pub const fn expect_route<'a>(route: Route<'a>, place: &str) -> Route<'a> {
     while let Some((name, wire)) = rest.advance() {
         match wire {
             Wire::Key(_) | Wire::Optional(_) => flattened = None,
-            Wire::Flattened => flattened = Some(name),
-            Wire::Transparent => {}
+            Wire::Flattened(None) => flattened = Some(name),
+            Wire::Transparent | Wire::Flattened(Some(_)) => {}
             Wire::Sometimes(_) => {
                 let why = "`: `skip_serializing_if` may leave it out of the JSON; remove that, or make it an `Option`";
                 Message::new(&[place, "cannot select `", name, why]).raise()
@@ -80,7 +91,8 @@ pub const fn expect_route<'a>(route: Route<'a>, place: &str) -> Route<'a> {
         no_such_field(rest.shape, name, place).raise();
     }
     if let Some(name) = flattened {
-        let why = "` whole: `#[serde(flatten)]` mixes its keys with others; select one of its fields";
+        let why = "` whole: `#[serde(flatten)]` on an `Option`, or on several fields, hides which keys are its own; \
+                   select a field in it, or pass the value that holds it";
         Message::new(&[place, "cannot select `", name, why]).raise();
     }
     route
@@ -129,7 +141,7 @@ pub const fn key(shape: &Shape, name: &str) -> Str {
 pub const fn literal_key(name: &str, wire: Wire) -> Str {
     match wire {
         Wire::Key(key) | Wire::Optional(key) | Wire::Sometimes(key) => Str::new_static(key),
-        Wire::Transparent | Wire::Flattened | Wire::Hidden(_) => {
+        Wire::Transparent | Wire::Flattened(_) | Wire::Hidden(_) => {
             let why = "` in a chart: its serde attributes change how it is written; build the value in a `fn` state";
             Message::new(&["cannot set `", name, why]).raise()
         }

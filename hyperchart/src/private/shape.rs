@@ -2,7 +2,7 @@
 
 use super::message::same;
 use super::{Count, FilePath, Paths, Ty};
-use crate::Value;
+use crate::{Str, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -49,8 +49,8 @@ pub enum Wire {
     Sometimes(&'static str),
     /// It is all of its owner's JSON.
     Transparent,
-    /// Its keys are among its owner's.
-    Flattened,
+    /// Its keys are among its owner's: all but these, if that can be said.
+    Flattened(Option<&'static [Str]>),
     /// Left out or reshaped by this serde attribute.
     Hidden(&'static str),
 }

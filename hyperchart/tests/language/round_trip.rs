@@ -4,7 +4,7 @@ use crate::charts::{Book, Edits, Everything, Judged, Outer};
 use hyperchart::Chart;
 use hyperchart::model::json::{describe, load};
 
-fn assert_round_trip<C: Chart>() {
+pub fn assert_round_trip<C: Chart>() {
     let described = describe(C::TABLES);
     let loaded = load(&crate::json(&described.to_string())).unwrap_or_else(|error| panic!("{error}"));
     assert!(loaded.warnings.is_empty(), "{:?}", loaded.warnings);

@@ -141,3 +141,37 @@ fn messages_and_replies_are_typed_values() {
     let (machine, _) = run::<Judged>(&JudgedArgs::new(vec![5]), &[yes, yes, hmm, hmm]);
     assert_eq!(machine.output(), Some(&json(r#"[{"type":"REVISE","output":{"notes":"no"}}]"#)));
 }
+
+#[hyperchart::data]
+struct Labels {
+    #[serde(flatten)]
+    all: std::collections::BTreeMap<String, u32>,
+    count: u32,
+}
+
+#[hyperchart::data]
+#[serde(tag = "kind", rename_all = "UPPERCASE")]
+struct Tagged {
+    name: String,
+    #[serde(flatten)]
+    labels: Labels,
+}
+
+/// Has no `Debug` and no `Clone`.
+#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Bare(u8);
+
+hyperchart::chart! {
+    chart Flat(tagged: Tagged, bare: Bare) {
+        user show { prompt: "{tagged.labels:json} {tagged.labels.all:json} {tagged.labels.count} {bare:json}", on YES => done }
+        final done;
+    }
+}
+
+#[test]
+fn a_flattened_field_is_selected_without_its_neighbours() {
+    let labels = Labels { all: [("a".into(), 1)].into(), count: 2 };
+    let (_, lines) = run::<Flat>(&FlatArgs::new(Tagged { name: "n".into(), labels }, Bare(3)), &[r#"{"type":"YES"}"#]);
+    assert_eq!(lines, [r#"show: {"a":1,"count":2} {"a":1} 2 3"#]);
+    crate::round_trip::assert_round_trip::<Flat>();
+}

@@ -101,6 +101,7 @@ chart! {
         reply answer => idle;
     }
 
+    #[allow(unbounded_loop)]
     chart Race() {
         let clerk = Clerk();
         parallel race {

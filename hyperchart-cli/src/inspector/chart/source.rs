@@ -50,7 +50,7 @@ impl Spelling<'_> {
             Source::Item(_) => "item".into(),
             Source::Output | Source::Event => "event".into(),
             Source::Error => "error".into(),
-            Source::File(id) => format!("file({})", artifact(id)),
+            Source::File(id) | Source::Destination(id) => format!("file({})", artifact(id)),
             Source::Read(id) => format!("read({})", artifact(id)),
             Source::Files { artifact: id, .. } => format!("files({})", artifact(id)),
             Source::Results { node, optional, .. } => {

@@ -62,7 +62,7 @@ impl Reader<'_> {
         let obvious = match source {
             Source::Visit(_) => Some("state"),
             Source::Key(_) | Source::Item(_) => Some("map"),
-            Source::File(_) | Source::Read(_) | Source::Files { .. } => Some("artifact"),
+            Source::File(_) | Source::Destination(_) | Source::Read(_) | Source::Files { .. } => Some("artifact"),
             _ => None,
         };
         let path = at.optional(if matches!(source, Source::Read(_)) { "select" } else { "path" });
@@ -98,6 +98,7 @@ impl Reader<'_> {
             "error" => Source::Error,
             "artifactOf" if at.peek("select").is_some() => Source::Read(self.artifact(at, code)?),
             "artifactOf" => Source::File(self.artifact(at, code)?),
+            "artifactPath" => Source::Destination(self.artifact(at, code)?),
             "joinArtifactOf" => {
                 let artifact = self.artifact(at, code)?;
                 Source::Files { artifact, maps: self.crossed(at, artifact.node, code) }
@@ -219,9 +220,10 @@ fn steps(at: At, code: Code) -> List<Step> {
     if at.value.and_then(Value::as_array).is_none() {
         return at.name(code).split('.').map(|key| Step::Field(key.into())).collect();
     }
-    let step = |at: At| match at.optional("optional") {
-        Some(key) => Step::Optional(key.text(code)),
-        None => Step::Field(at.text(code)),
+    let step = |at: At| match (at.optional("optional"), at.optional("without")) {
+        (Some(key), _) => Step::Optional(key.text(code)),
+        (None, Some(keys)) => Step::Without(keys.items(code).into_iter().map(|key| key.text(code)).collect()),
+        (None, None) => Step::Field(at.text(code)),
     };
     at.items(code).into_iter().map(step).collect()
 }

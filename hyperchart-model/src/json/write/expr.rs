@@ -65,6 +65,7 @@ impl Writer<'_> {
             Source::Event => Fields::kind("wholeEvent"),
             Source::Error => Fields::kind("error"),
             Source::File(id) | Source::Read(id) => artifact("artifactOf", id),
+            Source::Destination(id) => artifact("artifactPath", id),
             Source::Files { artifact: id, maps } => artifact("joinArtifactOf", id).maybe("maps", self.crossed(maps)),
             Source::Results { node, maps, optional } => Fields::kind("results")
                 .with("state", self.state(*node))
@@ -108,6 +109,9 @@ fn path(steps: &[Step]) -> Option<Value> {
         .filter_map(|step| match step {
             Step::Field(key) => Some(key.clone().into()),
             Step::Optional(key) => Some(Value::object([("optional", key.clone().into())])),
+            Step::Without(keys) => {
+                Some(Value::object([("without", keys.iter().cloned().map(Value::String).collect())]))
+            }
             Step::Inline => None,
         })
         .collect();

@@ -229,7 +229,9 @@ impl Machine {
         }
         let worker = &mut occurrence.workers[id.index];
         (worker.mail, worker.replied) = (mail, false);
-        self.renew_limits(self.body(state.frame));
+        let body = self.body(state.frame);
+        self.slot_mut(body).entries = self.slot(body).entries.wrapping_add(1);
+        self.renew_limits(body);
         self.follow(state, &transition.target);
         Ok(())
     }

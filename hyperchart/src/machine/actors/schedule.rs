@@ -227,6 +227,10 @@ impl Machine {
             let Answered { event, output } = reply.clone();
             ActorFact::CallResolved { call_id, caller: self.path(caller), message_id: message_id(0), event, output }
         };
+        if self.is_spinning(caller) {
+            self.stop_spin(caller, None, turn);
+            return Ok(());
+        }
         self.write_actor(fact, turn)
     }
 

@@ -33,4 +33,31 @@ hyperchart::chart! {
     }
 }
 
+hyperchart::chart! {
+    actor Fixer {
+        message FIX;
+        receive idle { FIX => fix }
+        agent fix { task: "Fix it.", on FIXED => fixed }
+        reply fixed => idle;
+    }
+
+    chart BehindACall() {
+        let fixer = Fixer();
+        call fix = fixer.FIX() => test;
+        script test { run: ["test"], on RED => fix, on GREEN => done }
+        final done;
+    }
+
+    chart Fix() {
+        agent fix { task: "Fix it.", on FIXED => done }
+        final done;
+    }
+
+    chart InAnInnerChart() {
+        chart fix = Fix() => test;
+        script test { run: ["test"], on RED => fix, on GREEN => done }
+        final done;
+    }
+}
+
 fn main() {}

@@ -22,4 +22,21 @@ hyperchart::chart! {
     }
 }
 
+#[hyperchart::events]
+enum Verdict {
+    Approve,
+}
+
+hyperchart::chart! {
+    chart LeftByAContainersEvent() {
+        compound review {
+            user ask -> Verdict { prompt: "Good?", match { Approve => asked } }
+            final asked;
+            on ABORT => report
+        } => report
+        script report { run: ["report", review.ask], on DONE => done }
+        final done;
+    }
+}
+
 fn main() {}

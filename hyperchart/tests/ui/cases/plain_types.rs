@@ -18,4 +18,10 @@ hyperchart::chart! {
     }
 }
 
+hyperchart::chart! {
+    chart Arguments(plain: Plain) {
+        final done;
+    }
+}
+
 fn main() {}

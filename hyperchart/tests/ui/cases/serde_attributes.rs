@@ -12,7 +12,7 @@ struct Plan {
     #[serde(with = "as_text")]
     pages: u32,
     #[serde(flatten)]
-    meta: Meta,
+    meta: Option<Meta>,
     code: Code,
 }
 

@@ -1,0 +1,84 @@
+//! Loops that must end, and loops that must be left to run.
+
+use hyperchart::chart;
+use hyperchart::limits::MAX_IDLE_ROUNDS;
+use hyperchart::machine::Outcome;
+use hyperchart::testing::Sim;
+
+#[hyperchart::events]
+enum Lock {
+    Free,
+    Taken,
+}
+
+chart! {
+    actor Keeper {
+        message TRY(u32) -> match Lock;
+        message ECHO(u32) -> u32;
+        receive idle { TRY => taken, ECHO => echo }
+        reply taken = Taken => idle;
+        reply echo = ECHO => idle;
+    }
+
+    actor Relay {
+        message PASS(u32) -> u32;
+        receive idle { PASS => ask }
+        call ask = keeper.ECHO(PASS) => passed;
+        reply passed = ask => idle;
+    }
+
+    chart Polls {
+        let keeper = Keeper();
+        call poll = keeper.TRY(1) match { Free => done, Taken => poll }
+        final done;
+    }
+
+    chart Catches(none: Vec<u32> = []) {
+        let keeper = Keeper();
+        call ask = keeper.ECHO(..none) { catch => ask } => done;
+        final done;
+    }
+
+    chart Busy(numbers: Vec<u32>) {
+        let keeper = Keeper();
+        let relay = Relay();
+        call all = relay.PASS(..numbers) => again;
+        call again = keeper.ECHO(1) { limit 10001 => done } => again;
+        final done;
+    }
+
+    chart Approval {
+        user ask { prompt: "Good?", on YES => done, on NO => refused }
+        final done;
+        failed refused;
+    }
+
+    chart Approved {
+        agent write { task: "Write", on DONE => approval }
+        chart approval = Approval() { catch => write } => done;
+        final done;
+    }
+}
+
+#[test]
+fn a_loop_with_no_action_fails_and_says_why() {
+    let polls = Sim::<Polls>::start(PollsArgs::new());
+    assert!(polls.error().unwrap().contains("10000 times with no action in between; put an action or a `limit`"));
+
+    let mut catches = Sim::<Catches>::start(CatchesArgs::new());
+    assert!(catches.error().unwrap().contains("(it fails with: a batch takes"));
+    assert_eq!(catches.crash().outcome(), Some(Outcome::Failed));
+}
+
+#[test]
+fn many_messages_and_a_high_limit_are_no_such_loop() {
+    let run = Sim::<Busy>::start(BusyArgs::new((0..=MAX_IDLE_ROUNDS).collect()));
+    assert_eq!(run.outcome(), Some(Outcome::Complete), "{:?}", run.error());
+}
+
+#[test]
+fn a_person_in_an_inner_chart_bounds_a_loop() {
+    let mut run = Sim::<Approved>::start(ApprovedArgs::new());
+    run.emit("write", "DONE").emit("approval.ask", "NO");
+    assert_eq!(run.visits("write"), 2);
+}
