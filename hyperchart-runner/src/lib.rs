@@ -8,6 +8,8 @@ pub mod agents;
 mod chart;
 pub mod cli;
 mod clock;
+#[cfg(any(feature = "postgres", feature = "otlp"))]
+mod crypto;
 mod engine;
 mod error;
 pub mod history;
@@ -19,6 +21,7 @@ pub mod run;
 mod runner;
 mod schema;
 pub mod store;
+mod telemetry;
 pub mod text;
 #[cfg(feature = "postgres")]
 mod worker;

@@ -188,6 +188,9 @@ impl Front {
 
     /// Does the work, and turns an error into a message and an exit status.
     pub fn finish(&self, work: impl FnOnce(&Self) -> Result<ExitCode>) -> ExitCode {
+        #[cfg(feature = "otlp")]
+        let _export =
+            crate::telemetry::Export::start().inspect_err(|why| tell(&format!("note: no spans are exported: {why}")));
         work(self).unwrap_or_else(|error| match error {
             Error::System { source, .. } if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
             error => {

@@ -4,7 +4,7 @@ use super::ledger::Opened;
 use super::{Ending, Input, Place, RunEvent, Shared, Stand};
 use crate::jobs::{self, Finish, JobContext};
 use crate::run::Gate;
-use crate::{Patience, Result, clock};
+use crate::{Patience, Result, clock, telemetry};
 use foldhash::{HashMap, HashSet};
 use hyperchart::log::{Seq, StatePath};
 use hyperchart::machine::{Effect, Job, JobId, Machine, Order, Outcome, Report, Turn};
@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
+use tracing::Instrument;
 
 /// A function that answers within this time is not worth a hand-off to another thread.
 const QUICK: Duration = Duration::from_millis(1);
@@ -32,6 +33,7 @@ pub(super) struct Branch {
     gates: BTreeMap<JobId, Job>,
     /// The states, by address, whose function was quick the last time.
     quick: HashSet<usize>,
+    span: tracing::Span,
 }
 
 struct Running {
@@ -67,6 +69,7 @@ fn address(job: &Job) -> usize {
 impl Branch {
     pub fn new(opened: Opened, index: usize, shared: Arc<Shared>) -> Self {
         Self {
+            span: telemetry::run_span(&shared.run, &opened.name, &opened.machine),
             machine: opened.machine,
             place: Arc::new(Place { shared, branch: opened.name, index, workspace: opened.workspace }),
             turn: Turn::default(),
@@ -146,9 +149,11 @@ impl Branch {
         );
         let mut farewell = Farewell { place: self.place.clone(), job: job.id, finish: Finish::Abandoned };
         let context = JobContext { place: self.place.clone(), job: job.id, cancellation };
+        let span = telemetry::action_span(&self.span, &job);
         let mut task: Task = Box::pin(async move {
             let began = Instant::now();
-            let finish = jobs::perform(job, context).await;
+            let finish = jobs::perform(job, context).instrument(span.clone()).await;
+            telemetry::end_action(span, &finish);
             farewell.finish = match (finish, function) {
                 (Finish::Report(report), Some(address)) if began.elapsed() < QUICK => Finish::Quick(report, address),
                 (finish, _) => finish,
@@ -242,6 +247,7 @@ impl Branch {
     }
 
     pub fn end(self, stand: Stand) -> Ending {
+        telemetry::end_run(&self.span, &stand);
         Ending {
             branch: self.place.branch.clone(),
             stand,

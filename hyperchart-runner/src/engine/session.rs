@@ -196,8 +196,9 @@ impl Session {
             lay_out_assets(Path::new(&dir), &chart.assets)?;
         }
         let ((inputs, inbox), (events, feed)) = (std::sync::mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
+        let store = run.store().clone();
         let shared = Arc::new(Shared {
-            supervisor: Supervisor::new(run.dir()),
+            supervisor: Supervisor::new(run.dir()).only_while(move || store.confirm_lock().is_ok()),
             project_dir: self.project_dir,
             replies: self
                 .replies

@@ -104,6 +104,7 @@ pub(crate) async fn perform(job: Job, context: JobContext) -> Finish {
     let tried = async {
         context.prepare_files(&job).await?;
         let shared = &context.place.shared;
+        shared.run.store().confirm_lock().map_err(Error::from)?;
         match (&job.order, &shared.replies) {
             (Order::Script { .. }, _) => script::perform(&job, &context).await.map(Finish::Report),
             (Order::Function { .. }, _) => function::perform(&job, &context).await.map(Finish::Report),

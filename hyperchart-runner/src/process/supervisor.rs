@@ -61,8 +61,8 @@ impl Drop for Slot {
 /// Runs the processes of one run. Make one for the run and clone it.
 ///
 /// Up to 1,024 actions run at once in a process, or fewer under tight system limits; the rest wait their turn.
-#[derive(Clone, Debug)]
-pub struct Supervisor(Arc<Run>);
+#[derive(Clone)]
+pub struct Supervisor(Arc<Run>, Arc<dyn Fn() -> bool + Send + Sync>);
 
 #[derive(Debug)]
 struct Run {
@@ -74,7 +74,15 @@ struct Run {
 impl Supervisor {
     /// Makes the supervisor of the run whose private directory is `local_dir`. Does no I/O.
     pub fn new(local_dir: &Path) -> Self {
-        Self(Arc::new(Run { lock_file: local_dir.join("processes.lock"), predecessors_gone: OnceCell::new() }))
+        Self(
+            Arc::new(Run { lock_file: local_dir.join("processes.lock"), predecessors_gone: OnceCell::new() }),
+            Arc::new(|| true),
+        )
+    }
+
+    /// Asks `may_start` at the last moment before each start, which counts as cancelled if it says no.
+    pub(crate) fn only_while(self, may_start: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self(self.0, Arc::new(may_start))
     }
 
     /// Waits until every process that an earlier supervisor of this run started is gone.
@@ -144,6 +152,10 @@ impl Supervisor {
         let mut keeper = Keeper::hire().await.map_err(ProcessError::while_trying_to("start a keeper process"))?;
         let lease = self.lease().map_err(|source| self.lock_error(source))?;
         let (pipes, descriptors) = connect(lease, with_stdin).map_err(ProcessError::while_trying_to("make a pipe"))?;
+        if !self.1() {
+            keeper.release();
+            return Err(ProcessError::Cancelled);
+        }
         let source = match keeper.launch(&launch.encode(), descriptors).await {
             Ok(Report::Started(pid)) => return Ok((pid, pipes, keeper)),
             Ok(Report::Refused(errno)) => {

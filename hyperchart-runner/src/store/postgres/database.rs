@@ -110,6 +110,8 @@ pub(super) fn start_runtime() -> Stored<Handle> {
 pub(super) struct Database {
     pub settings: Settings,
     pub runtime: Handle,
+    #[cfg(feature = "s3")]
+    pub buckets: super::bucket::Buckets,
     /// The URL, with no password.
     shown: String,
     tls: MakeRustlsConnect,
@@ -121,7 +123,23 @@ impl Database {
     pub fn new(url: &str) -> Stored<Self> {
         let settings = Settings::parse(url)?;
         let (runtime, tls, shown) = (start_runtime()?, settings.tls.connector()?, without_password(url));
-        Ok(Self { settings, runtime, shown, tls, idle: Mutex::default(), turns: Semaphore::new(POOL) })
+        let database = Self {
+            settings,
+            runtime,
+            shown,
+            tls,
+            idle: Mutex::default(),
+            turns: Semaphore::new(POOL),
+            #[cfg(feature = "s3")]
+            buckets: Default::default(),
+        };
+        match &database.settings.artifacts {
+            #[cfg(feature = "s3")]
+            Some(location) => database.buckets.object(location).map(|_| database),
+            #[cfg(not(feature = "s3"))]
+            Some(_) => Err(StoreError::NeedsFeature("s3")),
+            None => Ok(database),
+        }
     }
 
     /// Does `work` on this thread, whether or not that belongs to another runtime.

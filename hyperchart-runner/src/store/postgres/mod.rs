@@ -4,6 +4,8 @@
 //! writer, and every write says under which lease it is made.
 
 mod appender;
+#[cfg(feature = "s3")]
+mod bucket;
 mod claims;
 mod database;
 mod documents;
@@ -81,6 +83,10 @@ impl Site {
         Arc::new(Self { database, dir, lease: Mutex::default(), offer, work: Arc::default() })
     }
 
+    fn name(&self) -> String {
+        self.dir.file_name().unwrap_or_default().display().to_string()
+    }
+
     /// Holds a locked file for each lease that was taken on this machine.
     fn witnesses(&self) -> PathBuf {
         self.dir.join(format!("{}leases", names::PRIVATE))
@@ -122,7 +128,7 @@ impl Store for PostgresStore {
     }
 
     fn name(&self) -> String {
-        self.0.dir.file_name().unwrap_or_default().display().to_string()
+        self.0.name()
     }
 }
 

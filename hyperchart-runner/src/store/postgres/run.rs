@@ -38,7 +38,7 @@ const IS_LOCKED: &str = "select from runs join leases on leases.id = lease where
 pub(super) struct PostgresRun {
     pub site: Arc<Site>,
     pub key: i64,
-    id: String,
+    pub id: String,
     dir: PathBuf,
     /// The last lock that was taken through this handle. It fences the handle's other writes too.
     tenure: Arc<Mutex<Option<Arc<Tenure>>>>,
@@ -72,6 +72,15 @@ impl PostgresRun {
     pub fn query(&self, sql: &'static str, more: Params<'_>) -> Stored<Vec<Row>> {
         let params = [&[&self.key as _], more].concat();
         self.tenure().map_or_else(|| self.site.database.query(sql, &params), |tenure| tenure.query(sql, &params))
+    }
+
+    /// The same limit, for any other work.
+    #[cfg(feature = "s3")]
+    pub fn block_on<T>(&self, work: impl Future<Output = Stored<T>>) -> Stored<T> {
+        match self.tenure() {
+            Some(tenure) => tenure.block_on(work),
+            None => self.site.database.block_on(work),
+        }
     }
 
     /// Runs a statement that starts with [`documents::writing`].
@@ -177,6 +186,10 @@ impl RunStore for PostgresRun {
         Some(self)
     }
 
+    fn confirm_lock(&self) -> Stored<()> {
+        self.tenure().filter(|tenure| tenure.ticket.lease.state.has_lapsed()).map_or(Ok(()), |lost| Err(lost.lapsed()))
+    }
+
     fn await_call(&self) -> Stored<()> {
         self.tenure().map_or(Ok(()), |tenure| tenure.await_call())
     }
@@ -187,7 +200,9 @@ impl RunStore for PostgresRun {
 
     fn delete(&self) -> Stored<()> {
         let _lock = self.lock()?;
+        let elsewhere = self.query("select location from objects where run = $1 and location is not null", &[])?;
         self.query("delete from runs where key = $1", &[])?;
-        disk::remove(&self.dir)
+        disk::remove(&self.dir)?;
+        elsewhere.iter().try_for_each(|row| self.delete_from_bucket(row.get(0)))
     }
 }

@@ -4,7 +4,7 @@ use super::settings::invalid;
 use crate::store::{StoreError, Stored};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -53,11 +53,6 @@ pub(super) struct Tls {
     pub key: Option<String>,
 }
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of aws-lc's time")]
-fn provider() -> CryptoProvider {
-    ring::default_provider()
-}
-
 fn unreadable(path: &str) -> impl FnOnce(pem::Error) -> StoreError {
     move |error| invalid(format!("cannot read {path}: {error}"))
 }
@@ -69,7 +64,7 @@ fn certificates(path: &str) -> Stored<Vec<CertificateDer<'static>>> {
 
 impl Tls {
     pub fn connector(&self) -> Stored<MakeRustlsConnect> {
-        let provider = Arc::new(provider());
+        let provider = Arc::new(crate::crypto::provider());
         let trusted = match (self.mode, self.roots.as_deref()) {
             (Mode::Disable, _) | (Mode::Prefer | Mode::Require, None) => None,
             (_, None | Some("system")) => Some(rustls_native_certs::load_native_certs().certs),
