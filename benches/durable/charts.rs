@@ -33,7 +33,7 @@ async fn numbers(n: u64) -> Result<Vec<u64>, Infallible> {
 
 chart! {
     /// `n` steps in a loop. An unfinished run exits on reaching the step after them.
-    chart Chain(n: u64, unfinished: bool = false) {
+    pub chart Chain(n: u64, unfinished: bool = false) {
         fn work -> Step {
             run: step(visit(), n, unfinished),
             match { Next(_) => work, Done(_) => done }

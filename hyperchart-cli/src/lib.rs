@@ -8,3 +8,8 @@ pub mod project;
 mod top;
 
 pub use commands::main;
+
+// Here, and not with the other pages, because this crate turns PostgreSQL on.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/deploying.md")]
+struct Deploying;

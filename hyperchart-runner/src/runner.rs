@@ -25,6 +25,8 @@ pub struct Runner {
     pub(crate) rebuilder: Option<Rebuilder>,
     /// The store's URL, for other processes that work on its runs. It is never shown or kept.
     pub(crate) url: Option<Arc<str>>,
+    /// Whether it acts for a worker, and not for a person.
+    pub(crate) is_worker: bool,
 }
 
 impl Runner {
@@ -67,7 +69,7 @@ impl Runner {
 
     /// Keeps runs in `store`.
     pub fn with_store(store: Arc<dyn Store>) -> Self {
-        Self { store, files: None, own: None, command_line: None, rebuilder: None, url: None }
+        Self { store, files: None, own: None, command_line: None, rebuilder: None, url: None, is_worker: false }
     }
 
     /// Lets [`Run::respond`] and [`Run::rewind`] use the types of `chart` on its runs, and limits

@@ -126,7 +126,7 @@ impl Catalog {
             let (seen, was_live) = known.as_ref().map_or((0, false), |known| (known.log_bytes, known.was_live));
             let (log_bytes, is_live) = (seen + unread_bytes(&run, seen), run.store().is_locked().unwrap_or(false));
             let summary = known.map(|known| known.summary).and_then(|summary| match (is_live, was_live) {
-                (false, false) => (log_bytes == seen).then_some(summary),
+                (false, false) => (log_bytes == seen && summary.waits_as_before(&run)).then_some(summary),
                 (true, true) if log_bytes == seen && summary.state == hyperchart_runner::run::RunState::Running => {
                     Some(summary)
                 }

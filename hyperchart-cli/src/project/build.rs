@@ -2,6 +2,7 @@
 
 use super::stamp::{self, Stamp};
 use super::{KnownChart, Progress, ProjectError, cargo};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -16,10 +17,10 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     let program = package.join(PROGRAMS).join(&chart.name);
     let stamp_path = program.with_added_extension("stamp");
     let stamp = Stamp::read(&stamp_path, package);
-    // Once it has the feature it keeps it, so that using both kinds of store does not rebuild each time.
-    let had_postgres = stamp.as_ref().is_some_and(|stamp| stamp.postgres);
-    let postgres = had_postgres || uses_store_url();
-    if postgres == had_postgres && stamp.as_ref().is_some_and(Stamp::is_current) {
+    // Once it has a feature it keeps it, so that using both kinds of store does not rebuild each time.
+    let had = stamp.as_ref().map(|stamp| stamp.features.clone()).unwrap_or_default();
+    let features = &had | &needed_features();
+    if features == had && stamp.as_ref().is_some_and(Stamp::is_current) {
         return Ok(program);
     }
     let refused = |report| ProjectError::Build { name: chart.name.clone(), path: chart.path.clone(), report };
@@ -33,8 +34,9 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     let _claim = claim(package, &layout, progress)?;
 
     stamp.iter().for_each(Stamp::touch_backdated_sources);
+    let flags: Vec<_> = features.iter().map(|name| format!("--features=hyperchart-runner/{name}")).collect();
     let (began, mut args) = (SystemTime::now(), vec!["--bin", &chart.name]);
-    args.extend(postgres.then_some("--features=hyperchart-runner/postgres"));
+    args.extend(flags.iter().map(String::as_str));
     let built = cargo::build(package, &args, progress)?.map_err(refused)?;
     place(&built.executable, &program).map_err(ProjectError::file("write", &program))?;
 
@@ -43,19 +45,24 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     others.extend(["build.rs", "rust-toolchain.toml"].map(|name| package.join(name)));
     others.extend(package.ancestors().map(|dir| dir.join(".cargo/config.toml")));
     others.extend([layout.workspace_root.join("Cargo.lock"), program.clone()]);
-    Stamp::new(package, postgres, began, sources, others).write(&stamp_path);
+    Stamp::new(package, features, began, sources, others).write(&stamp_path);
     progress(&format!("built {} in {:.1}s", chart.name, started.elapsed().as_secs_f64()));
     Ok(program)
 }
 
-/// Whether this command keeps its runs in a database.
-fn uses_store_url() -> bool {
+/// What a chart's program needs for this command's store, and for its collector of spans.
+fn needed_features() -> BTreeSet<String> {
+    let variable = |name| std::env::var(name).unwrap_or_default();
     let args: Vec<_> = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
     let typed = args.iter().enumerate().rev().find_map(|(at, arg)| match arg.strip_prefix("--store")? {
         "" => args.get(at + 1).cloned(),
         rest => rest.strip_prefix('=').map(str::to_owned),
     });
-    typed.or_else(|| std::env::var("HYPERCHART_STORE").ok()).is_some_and(|store| store.contains("://"))
+    let url = typed.unwrap_or_else(|| variable("HYPERCHART_STORE"));
+    let collector = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"].map(variable).concat();
+    let needs =
+        [("postgres", url.contains("://")), ("s3", url.contains("artifacts=")), ("otlp", !collector.is_empty())];
+    needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(feature, _)| feature.into()).collect()
 }
 
 /// The file in Cargo's build directory that names the package last built there.

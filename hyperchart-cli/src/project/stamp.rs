@@ -1,6 +1,7 @@
 //! A record of what a program was built from, so that an unchanged chart starts without Cargo.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -27,8 +28,8 @@ impl Input {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stamp {
     package: PathBuf,
-    /// Whether the program can use PostgreSQL.
-    pub postgres: bool,
+    /// The features of `hyperchart-runner` that the program was given.
+    pub features: BTreeSet<String>,
     /// Whether the inputs are all known, and none changed during the build.
     is_conclusive: bool,
     began: SystemTime,
@@ -40,7 +41,7 @@ impl Stamp {
     /// `sources` are what the compiler read, if that is known, in a build that `began` then.
     pub fn new(
         package: &Path,
-        postgres: bool,
+        features: BTreeSet<String>,
         began: SystemTime,
         sources: Option<Vec<PathBuf>>,
         others: Vec<PathBuf>,
@@ -51,7 +52,7 @@ impl Stamp {
         let (is_known, sources) = (sources.is_some(), inputs(sources.unwrap_or_default()));
         let is_conclusive =
             is_known && sources.iter().all(|source| source.version.is_some_and(|(time, _)| time < began));
-        Self { package: package.into(), postgres, is_conclusive, began, sources, others: inputs(others) }
+        Self { package: package.into(), features, is_conclusive, began, sources, others: inputs(others) }
     }
 
     /// The stamp at `path`, unless it came along with a copy of the package.

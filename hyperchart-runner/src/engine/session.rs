@@ -185,20 +185,18 @@ impl Session {
     /// Sets the run going on a thread of its own, with its jobs on `runtime`.
     ///
     /// A run that was left to workers no longer is.
-    pub fn drive(self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
-        self.ledger.run.withdraw()?;
-        self.drive_for_workers(runtime)
-    }
-
-    pub(crate) fn drive_for_workers(mut self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
+    pub fn drive(mut self, runtime: &tokio::runtime::Handle) -> Result<Execution> {
         let run = self.ledger.run.clone();
+        if !run.runner().is_worker {
+            run.withdraw()?;
+        }
         for (chart, dir) in self.ledger.program.charts().filter(|(chart, _)| !chart.assets.is_empty()) {
             lay_out_assets(Path::new(&dir), &chart.assets)?;
         }
         let ((inputs, inbox), (events, feed)) = (std::sync::mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
         let store = run.store().clone();
         let shared = Arc::new(Shared {
-            supervisor: Supervisor::new(run.dir()).only_while(move || store.confirm_lock().is_ok()),
+            supervisor: Supervisor::new(run.dir()).only_while(move || store.confirm_lock().ok()),
             project_dir: self.project_dir,
             replies: self
                 .replies

@@ -47,7 +47,7 @@ fn locate(name: &str, dir: &Path, search_path: Option<&OsStr>) -> Result<PathBuf
 
 impl Command {
     /// Checks the command, and settles its program, directory and whole environment.
-    pub(super) fn resolve(&self) -> Result<Launch, ProcessError> {
+    pub(super) fn resolve(&self, not_after: u64) -> Result<Launch, ProcessError> {
         self.check_values()?;
         let dir = std::path::absolute(Path::new(".").join(&self.dir)).ok().filter(|dir| dir.is_dir());
         let dir: PathBuf = dir.ok_or_else(|| ProcessError::NoDirectory(self.dir.clone()))?.components().collect();
@@ -60,7 +60,7 @@ impl Command {
         env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
         let program = locate(&self.program, &dir, env.get(OsStr::new("PATH")).map(OsString::as_os_str))?;
         let args = self.args.iter().map(OsString::from).collect();
-        Ok(Launch { program, name: self.program.clone().into(), dir, args, env: env.into_iter().collect() })
+        Ok(Launch { program, name: self.program.clone().into(), dir, args, env: env.into_iter().collect(), not_after })
     }
 
     /// Says why the system would not start `program`.

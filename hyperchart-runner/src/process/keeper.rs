@@ -44,6 +44,9 @@ pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
 }
 
 fn start(launch: Launch, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedFd) -> io::Result<Pid> {
+    if crate::clock::now() > launch.not_after {
+        return Err(io::Error::from_raw_os_error(wire::TOO_LATE));
+    }
     let mut command = Command::new(launch.program);
     command.arg0(launch.name).args(launch.args).env_clear().envs(launch.env).current_dir(launch.dir).process_group(0);
     command.stdin(stdin.map_or_else(Stdio::null, Stdio::from)).stdout(stdout).stderr(stderr);

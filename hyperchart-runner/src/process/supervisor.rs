@@ -2,7 +2,7 @@
 
 use super::child::Pipes;
 use super::pool::Keeper;
-use super::wire::{Descriptors, Report};
+use super::wire::{Descriptors, Report, TOO_LATE};
 use super::{Child, Command, Exit, ProcessError, Stream};
 use crate::platform::limits;
 use hyperchart::model::Cancellation;
@@ -62,7 +62,7 @@ impl Drop for Slot {
 ///
 /// Up to 1,024 actions run at once in a process, or fewer under tight system limits; the rest wait their turn.
 #[derive(Clone)]
-pub struct Supervisor(Arc<Run>, Arc<dyn Fn() -> bool + Send + Sync>);
+pub struct Supervisor(Arc<Run>, Arc<dyn Fn() -> Option<Duration> + Send + Sync>);
 
 #[derive(Debug)]
 struct Run {
@@ -76,13 +76,14 @@ impl Supervisor {
     pub fn new(local_dir: &Path) -> Self {
         Self(
             Arc::new(Run { lock_file: local_dir.join("processes.lock"), predecessors_gone: OnceCell::new() }),
-            Arc::new(|| true),
+            Arc::new(|| Some(Duration::MAX)),
         )
     }
 
-    /// Asks `may_start` at the last moment before each start, which counts as cancelled if it says no.
-    pub(crate) fn only_while(self, may_start: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self(self.0, Arc::new(may_start))
+    /// Starts a process only within the time that `time_left` gives, even if this one is frozen meanwhile.
+    /// With no time left, the start counts as cancelled.
+    pub(crate) fn only_while(self, time_left: impl Fn() -> Option<Duration> + Send + Sync + 'static) -> Self {
+        Self(self.0, Arc::new(time_left))
     }
 
     /// Waits until every process that an earlier supervisor of this run started is gone.
@@ -138,6 +139,7 @@ impl Supervisor {
         loop {
             match self.launch(&command, with_stdin).await {
                 Ok((pid, pipes, keeper)) => return Ok(Child::new(pid, pipes, keeper, Slot::occupy(permit))),
+                Err(ProcessError::Io { source, .. }) if source.raw_os_error() == Some(TOO_LATE) => {}
                 Err(error) if error.is_shortage() && tries_alone < TRIES_WHEN_ALONE => {
                     tries_alone = if RUNNING.load(Ordering::Relaxed) == 0 { tries_alone + 1 } else { 0 };
                     unless_cancelled(cancel, tokio::time::sleep(RETRY_INTERVAL)).await?;
@@ -148,14 +150,11 @@ impl Supervisor {
     }
 
     async fn launch(&self, command: &Command, with_stdin: bool) -> Result<(i32, Pipes, Keeper), ProcessError> {
-        let launch = command.resolve()?;
+        let (now, left) = (crate::clock::now(), self.1().ok_or(ProcessError::Cancelled)?);
+        let launch = command.resolve(now.saturating_add(left.as_millis().try_into().unwrap_or(u64::MAX)))?;
         let mut keeper = Keeper::hire().await.map_err(ProcessError::while_trying_to("start a keeper process"))?;
         let lease = self.lease().map_err(|source| self.lock_error(source))?;
         let (pipes, descriptors) = connect(lease, with_stdin).map_err(ProcessError::while_trying_to("make a pipe"))?;
-        if !self.1() {
-            keeper.release();
-            return Err(ProcessError::Cancelled);
-        }
         let source = match keeper.launch(&launch.encode(), descriptors).await {
             Ok(Report::Started(pid)) => return Ok((pid, pipes, keeper)),
             Ok(Report::Refused(errno)) => {

@@ -20,12 +20,17 @@ pub(super) struct Launch {
     pub dir: PathBuf,
     pub args: Vec<OsString>,
     pub env: Vec<(OsString, OsString)>,
+    /// After this time on the wall clock, in milliseconds, it is refused as [`TOO_LATE`].
+    pub not_after: u64,
 }
+
+pub(super) const TOO_LATE: i32 = libc::ECANCELED;
 
 impl Launch {
     pub fn encode(&self) -> Vec<u8> {
-        let count = OsString::from(self.args.len().to_string());
-        let head = [self.program.as_os_str(), &self.name, self.dir.as_os_str(), &count];
+        let [not_after, count] =
+            [self.not_after, self.args.len() as u64].map(|number| OsString::from(number.to_string()));
+        let head = [self.program.as_os_str(), &self.name, self.dir.as_os_str(), &not_after, &count];
         let rest = self.args.iter().chain(self.env.iter().flat_map(|(name, value)| [name, value]));
         let fields = head.into_iter().chain(rest.map(OsString::as_os_str));
         fields.map(OsStr::as_bytes).collect::<Vec<_>>().join(&0)
@@ -34,10 +39,11 @@ impl Launch {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut fields = bytes.split(|&byte| byte == 0).map(|field| OsStr::from_bytes(field).to_owned());
         let (program, name, dir) = (fields.next()?.into(), fields.next()?, fields.next()?.into());
+        let not_after = fields.next()?.to_str()?.parse().ok()?;
         let count = fields.next()?.to_str()?.parse().ok()?;
         let args = fields.by_ref().take(count).collect();
         let env = std::iter::from_fn(|| fields.next().zip(fields.next())).collect();
-        Some(Self { program, name, dir, args, env })
+        Some(Self { program, name, dir, args, env, not_after })
     }
 }
 

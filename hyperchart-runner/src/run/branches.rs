@@ -204,7 +204,7 @@ impl Run {
         }
         let work_dir = made_dir(&self.work_dir(&before)?)?;
         let displaced = self.put_pins_back(&mut writer, branch, head, &work_dir)?;
-        self.withdraw()?;
+        self.note_rewind(branch)?;
         // A gate that opens again must be asked again, and announced again.
         self.store.remove(&names::interactions(branch))?;
         writer.move_head(branch, head, clock::now())?;

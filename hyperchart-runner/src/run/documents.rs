@@ -31,9 +31,9 @@ pub(crate) mod names {
     pub const DOORBELL: &str = "user-interactions/.doorbell";
     pub const STOP: &str = "user-interactions/.stop";
 
-    /// Says where a branch last worked.
-    pub fn place(branch: &str) -> String {
-        format!("artifact_store/places/{}", safe_dir_name(branch))
+    /// A note on where a branch has worked.
+    pub fn place(branch: &str, note: &str) -> String {
+        format!("artifact_store/places/{}/{note}", safe_dir_name(branch))
     }
 
     pub fn interactions(branch: &str) -> String {

@@ -125,10 +125,16 @@ impl Run {
     /// What a branch in the state [`Waiting`](super::RunState::Waiting) waits for.
     pub(super) fn waiting(&self, state: super::RunState, machine: &Machine) -> Result<Option<Waiting>> {
         let queued = if state == super::RunState::Waiting { self.queued()? } else { None };
-        Ok(queued.map(|queued| Waiting {
+        Ok(queued.map(|queued| Waiting::of(queued, !machine.gates().is_empty())))
+    }
+}
+
+impl Waiting {
+    fn of(queued: Queued, has_gates: bool) -> Self {
+        Self {
             awaited: match queued {
                 Queued { is_due: true, .. } => Awaited::Worker,
-                Queued { due_at: Some(_), .. } if machine.gates().is_empty() => Awaited::Timer,
+                Queued { due_at: Some(_), .. } if !has_gates => Awaited::Timer,
                 _ => Awaited::Person,
             },
             until: queued.due_at.filter(|_| !queued.is_due),
@@ -138,6 +144,14 @@ impl Run {
                     None => "no worker is running".into(),
                 })
             }),
-        }))
+        }
+    }
+}
+
+impl super::Summary {
+    /// Whether `run` still waits as this says, which can change with no new record.
+    pub fn waits_as_before(&self, run: &Run) -> bool {
+        let now = || run.queued().map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty())));
+        self.state == super::RunState::Complete || now().is_ok_and(|now| now == self.waiting)
     }
 }

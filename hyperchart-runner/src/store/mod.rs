@@ -117,9 +117,9 @@ pub trait RunStore: Send + Sync {
         None
     }
 
-    /// For the run's writer, before it starts anything: fails if it may have lost its lock. Does no I/O.
-    fn confirm_lock(&self) -> Stored<()> {
-        Ok(())
+    /// For the run's writer, before it starts anything: how long its lock is sure to hold. Does no I/O.
+    fn confirm_lock(&self) -> Stored<Duration> {
+        Ok(Duration::MAX)
     }
 
     /// For the run's writer: returns when it should look for what others have left, or fails if it has lost its lock.

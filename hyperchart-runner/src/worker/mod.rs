@@ -99,7 +99,7 @@ impl Worker {
         let revisions = compiled.iter().map(|(_, revision)| revision.clone()).collect();
         let claims = blocking(move || Claims::open(&store, compiled, takes_json)).await?;
         let crew = Arc::new(Crew {
-            runner: Runner::with_store(Arc::new(self.store.clone())),
+            runner: Runner { is_worker: true, ..Runner::with_store(Arc::new(self.store.clone())) },
             jobs: self.jobs.clone().unwrap_or_else(Handle::current),
             leaving: watch::Sender::new(false),
             revisions,

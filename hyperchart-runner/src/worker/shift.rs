@@ -65,7 +65,7 @@ impl Shift {
             .iter()
             .filter(|_| own_revision != revision.as_deref())
             .for_each(|notice| self.report(Ok(notice.clone())));
-        session.drive_for_workers(&self.crew.jobs).map(Some)
+        session.drive(&self.crew.jobs).map(Some)
     }
 
     /// The worker's chart with the run's own revision, or else its last with that id.

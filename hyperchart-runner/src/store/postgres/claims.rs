@@ -1,6 +1,6 @@
 //! A worker's side of the queue.
 
-use super::database::{Params, held};
+use super::database::{Failure, Params, held};
 use super::lease::{Offer, REAP};
 use super::queue::{order_in, texts};
 use super::run::PostgresRun;
@@ -72,10 +72,13 @@ impl Claims {
         let (lease, database) = (self.site.lease()?, &self.site.database);
         let mut tickets: Vec<_> = (0..most).map(|_| Ticket::new(&lease)).collect();
         let numbers: Vec<_> = tickets.iter().map(|ticket| ticket.number).collect();
-        database.query(REAP, &[])?;
         // Not repeated, since that could put one number on two runs.
         let params: Params = &[&lease.id, &numbers, &self.charts, &self.site.offer.takes_json];
-        let rows = database.block_on(database.ask(Duration::ZERO, CLAIM, params))?;
+        let asked = lease.state.while_valid(async {
+            database.ask(Duration::ZERO, REAP, &[]).await?;
+            database.ask(Duration::ZERO, CLAIM, params).await
+        });
+        let rows = database.block_on(asked).unwrap_or_else(|| Err(database.explain(&Failure::Silence)))?;
         let mut claims = Vec::new();
         for row in &rows {
             let Some(ticket) = tickets.extract_if(.., |ticket| Some(ticket.number) == row.get(6)).next() else {

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio_postgres::Row;
 
@@ -78,8 +78,13 @@ pub(super) struct Tenures {
 }
 
 impl State {
+    pub fn time_left(&self) -> Option<Duration> {
+        let until = *held(&self.trusted_until);
+        until.checked_duration_since(Instant::now()).filter(|_| !*self.lapsed.borrow())
+    }
+
     pub fn has_lapsed(&self) -> bool {
-        *self.lapsed.borrow() || Instant::now() >= *held(&self.trusted_until)
+        self.time_left().is_none()
     }
 
     /// Does `work`, unless the lease lapses first.
@@ -113,7 +118,9 @@ impl Lease {
         let witness = witness.and_then(|file| file.lock().map(|()| file)).map_err(StoreError::io("lock", &path))?;
         let (host, pid, seconds) = (host_name(), i64::from(std::process::id()), length.as_secs_f64());
         let params: Params = &[&id, &host, &pid, &seconds, &offer.worker, &offer.revisions, &offer.takes_json];
-        database.query(TAKE, params)?;
+        let taken =
+            database.block_on(async { tokio::time::timeout(length, database.ask(length / 2, TAKE, params)).await });
+        taken.unwrap_or_else(|_| Err(database.explain(&Failure::Silence))).inspect_err(|_| _ = disk::remove(&path))?;
         let trusted_until = Mutex::new(asked + length.mul_f64(TRUSTED_SHARE));
         let state =
             Arc::new(State { trusted_until, lapsed: watch::Sender::new(false), tenures: Mutex::default(), work });

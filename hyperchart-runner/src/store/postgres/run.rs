@@ -186,8 +186,9 @@ impl RunStore for PostgresRun {
         Some(self)
     }
 
-    fn confirm_lock(&self) -> Stored<()> {
-        self.tenure().filter(|tenure| tenure.ticket.lease.state.has_lapsed()).map_or(Ok(()), |lost| Err(lost.lapsed()))
+    fn confirm_lock(&self) -> Stored<Duration> {
+        let left = |tenure: Arc<Tenure>| tenure.ticket.lease.state.time_left().ok_or_else(|| tenure.lapsed());
+        self.tenure().map_or(Ok(Duration::MAX), left)
     }
 
     fn await_call(&self) -> Stored<()> {

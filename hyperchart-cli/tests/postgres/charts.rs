@@ -1,0 +1,100 @@
+//! The charts under test.
+
+use hyperchart::chart;
+
+#[hyperchart::events]
+enum Verdict {
+    Approve {
+        #[serde(deserialize_with = "lucky")]
+        copies: u8,
+    },
+    Reject,
+}
+
+/// A rule that only the chart's own program knows.
+fn lucky<'a, D: serde::Deserializer<'a>>(from: D) -> Result<u8, D::Error> {
+    let number: u8 = serde::Deserialize::deserialize(from)?;
+    if number == 13 { Err(serde::de::Error::custom("unlucky")) } else { Ok(number) }
+}
+
+#[hyperchart::events]
+enum Count {
+    More,
+    Enough,
+}
+
+/// Three revisions of one chart.
+macro_rules! review {
+    ($name:ident, $first:ident, $prompt:literal) => {
+        chart! {
+            pub chart $name {
+                id: "review",
+                script $first {
+                    run: ["sh", "-c", "echo drafting; echo draft > plan.md; echo undeclared > scratch.txt"],
+                    artifact plan = "plan.md",
+                    on DRAFTED => ask,
+                }
+                user ask -> Verdict {
+                    prompt: $prompt,
+                    artifact plan = "plan.md",
+                    match { Approve { .. } => publish, Reject => rejected }
+                }
+                script publish {
+                    run: ["sh", "-c", "echo published >> plan.md"],
+                    artifact plan = "plan.md",
+                    on PUBLISHED => sign,
+                }
+                user sign { prompt: "Sign?", on SIGNED => send }
+                script send { run: ["cp", "plan.md", "sent.md"], artifact sent = "sent.md", on SENT => done }
+                final done;
+                failed rejected;
+            }
+        }
+    };
+}
+
+review!(Review, draft, "Publish?");
+review!(Reworded, draft, "Shall it be published?");
+review!(Reshaped, outline, "Publish?");
+
+chart! {
+    pub chart Shell(command: String) {
+        script work { run: ["sh", "-c", command], on DONE => done }
+        final done;
+    }
+
+    pub chart Maker(command: String) {
+        script make { run: ["sh", "-c", command], artifact made = "made", on DONE => ask }
+        user ask { prompt: "Go on?", on YES => sum }
+        script sum { run: ["sh", "-c", "cksum < made > sum"], artifact sum = "sum", on DONE => done }
+        final done;
+    }
+
+    pub chart Sleeper(command: String) {
+        script work { run: ["sh", "-c", command], retry: { attempts: 2, backoff: 3s }, on DONE => done }
+        final done;
+    }
+
+    pub chart Chat {
+        agent talk { task: "Wait for a word.", on DONE => done }
+        final done;
+    }
+
+    /// Each step adds its number to a pinned file, and notes in `trace` when it began.
+    pub chart Tally(trace: String) {
+        script step -> Count {
+            run: ["sh", "-ec", r#"
+                echo "$HYPERCHART_IDEMPOTENCY_KEY $(date +%s%3N) $PWD" >> "$TRACE"
+                sleep 0.2
+                touch tally
+                { head -n $((VISIT - 1)) tally; echo "$VISIT"; } > "tally.$$"
+                mv "tally.$$" tally
+                if [ "$VISIT" -lt 4 ]; then echo '{"type":"MORE"}'; else echo '{"type":"ENOUGH"}'; fi
+            "#],
+            env: { TRACE: trace, VISIT: visit() },
+            artifact tally = "tally",
+            match { More => step, Enough => done }
+        }
+        final done;
+    }
+}

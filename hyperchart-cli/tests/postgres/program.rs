@@ -1,0 +1,47 @@
+//! The program of whichever chart its file is named after.
+
+mod charts;
+
+use hyperchart_runner::agents::{AgentEvent, AgentOptions, Conversing, Driver, Line, Setup};
+use hyperchart_runner::{Options, main as run, main_with};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+/// An agent that repeats what it is told, and finishes once it has been steered.
+struct Echo;
+
+impl Driver for Echo {
+    fn name(&self) -> &str {
+        "echo"
+    }
+
+    fn converse(&self, _: Setup, mut line: Line) -> Conversing<'_> {
+        Box::pin(async move {
+            while let Some(prompt) = line.next_prompt().await {
+                if prompt.is_steer {
+                    line.tell(AgentEvent::Said(format!("heard {}", prompt.text))).await;
+                    _ = line.finish(r#"{"event":"DONE"}"#).await;
+                    line.tell(AgentEvent::TurnEnded).await;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn main() -> ExitCode {
+    let program = std::env::current_exe().unwrap_or_default();
+    match program.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        "review" => run::<charts::Review>(),
+        "reworded" => run::<charts::Reworded>(),
+        "reshaped" => run::<charts::Reshaped>(),
+        "maker" => run::<charts::Maker>(),
+        "sleeper" => run::<charts::Sleeper>(),
+        "tally" => run::<charts::Tally>(),
+        "chat" => {
+            let agent = AgentOptions { driver: Some(Arc::new(Echo)), ..AgentOptions::default() };
+            main_with::<charts::Chat>(Options { agent, ..Options::default() })
+        }
+        _ => run::<charts::Shell>(),
+    }
+}
