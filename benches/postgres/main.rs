@@ -63,7 +63,7 @@ fn embedded(url: &str, runs: usize, steps: usize) -> f64 {
         runner.start::<Chain>(charts::ChainArgs { n: steps as u64, unfinished: false }).await?.output().await
     };
     let started: Vec<_> = (0..runs).map(|_| runtime.spawn(one(runner.clone()))).collect();
-    started.into_iter().for_each(|run| _ = runtime.block_on(run).expect("a task").expect("a complete run"));
+    started.into_iter().for_each(|run| runtime.block_on(run).expect("a task").expect("a complete run"));
     began.elapsed().as_secs_f64()
 }
 
