@@ -10,6 +10,7 @@ mod outages;
 mod proxy;
 mod revisions;
 mod spans;
+mod stored;
 mod support;
 mod workers;
 

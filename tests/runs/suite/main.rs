@@ -14,4 +14,5 @@ mod programs;
 mod sandbox;
 mod scripts;
 mod soak;
+mod stored;
 mod terminal;
