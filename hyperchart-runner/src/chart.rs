@@ -6,6 +6,8 @@ use hyperchart::Value;
 use hyperchart::machine::Program;
 use hyperchart::model::chart::{Chart, ChartRef, Const, Expr, Node, Script, Work};
 use hyperchart::model::json::{self, LoadDiagnostic};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 /// A compiled chart, or a loaded `chart.json`.
@@ -22,7 +24,8 @@ pub struct Runnable {
 impl Runnable {
     /// The chart that `chart!` defined as `C`.
     pub fn of<C: hyperchart::Chart>() -> Self {
-        Self { chart: C::TABLES.into(), source: None, dir: Some(C::CRATE_DIR.into()), warnings: Vec::new() }
+        let dir = Some(C::TABLES.crate_dir.as_str().into());
+        Self { chart: C::TABLES.into(), source: None, dir, warnings: Vec::new() }
     }
 
     /// Reads and checks a `chart.json`.
@@ -106,10 +109,29 @@ impl Runnable {
     }
 }
 
-/// Whether the file at an absolute path is a chart's program: it can be executed, and is not named `*.json`.
-pub(crate) fn is_program(path: &Path) -> bool {
+/// Every program that takes our commands holds these bytes, so that no other is started in a chart's place.
+pub(crate) const PROGRAM_MARK: &[u8] = b"\0a program that takes Hyperchart's commands\0";
+
+/// Whether the file at an absolute path can be executed, and is not named `*.json`.
+pub(crate) fn is_executable(path: &Path) -> bool {
     path.extension().is_none_or(|extension| extension != "json")
         && find_program(&path.to_string_lossy(), Path::new("/")).is_some()
+}
+
+/// Whether the file at an absolute path is a chart's program. This does not run it.
+pub(crate) fn is_program(path: &Path) -> bool {
+    is_executable(path) && File::open(path).and_then(holds_mark).unwrap_or(false)
+}
+
+fn holds_mark(mut file: File) -> io::Result<bool> {
+    let (mut window, finder) = (Vec::new(), memchr::memmem::Finder::new(PROGRAM_MARK));
+    while file.by_ref().take(1 << 20).read_to_end(&mut window)? > 0 {
+        if finder.find(&window).is_some() {
+            return Ok(true);
+        }
+        window.drain(..window.len().saturating_sub(PROGRAM_MARK.len()));
+    }
+    Ok(false)
 }
 
 fn literal_program(script: &Script) -> Option<&str> {

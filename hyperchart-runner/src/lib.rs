@@ -15,11 +15,13 @@ mod error;
 pub mod history;
 mod jobs;
 mod options;
+#[doc(hidden)]
 pub mod platform;
 pub mod process;
 pub mod run;
 mod runner;
 mod schema;
+mod secrets;
 pub mod store;
 mod telemetry;
 pub mod text;

@@ -72,6 +72,4 @@ pub trait Chart: 'static {
     type Output: serde::Serialize + serde::de::DeserializeOwned;
     /// The chart's tables.
     const TABLES: &'static model::chart::Chart;
-    /// The directory of the chart's crate when it was built, where its private `agents/` folder is.
-    const CRATE_DIR: &'static str;
 }

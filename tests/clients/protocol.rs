@@ -135,3 +135,15 @@ pub fn fix_tests_repairs_a_broken_crate(client: &str) {
     assert_has(&rig.exits(0, &["resume", "last"]).err, "Every test passes.");
     assert!(in_crate("cargo", &["test", "--lib"]));
 }
+
+pub fn an_integer_of_64_bits_keeps_its_digits(client: &str) {
+    let output = json!({"n": u64::MAX - 2});
+    for sent in [output.clone(), output.to_string().into()] {
+        let rig = Rig::new(
+            client,
+            "single",
+            |call| json!([{"text": "Counted.", "tools": [call.write("note.txt", "x"), call.finish("DONE", sent)]}]),
+        );
+        assert_eq!(rig.exits(0, &[]).json(), output);
+    }
+}

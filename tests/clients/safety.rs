@@ -82,3 +82,20 @@ pub fn long_prompts_and_commands_arrive_as_text(client: &str) {
     rig.exits(3, &["--no-wait"]);
     assert!(rig.requests()[1].contains(&long));
 }
+
+pub fn an_agent_cannot_answer_for_a_person_or_give_itself_a_shell(client: &str) {
+    let files = ["run/user-interactions/main/9/resolution.json", ".agents/helper.md", ".hypercharts/new.json", "runs"];
+    let rig = Rig::new(client, "single", |call| {
+        let writes = Value::from_iter(files.map(|path| call.write(path, "{}")));
+        json!([{"tools": writes}, {"tools": [call.bash("sh -c 'touch run/mine; touch in.txt'")]}, {"tools": [call.done()]}])
+    });
+    rig.exits(0, &["--run-dir", "run"]);
+    let exists = |path: &str| rig.path("home/work").join(path).exists();
+    assert_eq!(files.map(exists), [false, false, false, true], "{:?}", rig.results("write"));
+    assert_eq!(
+        ["run/mine", "in.txt", ".agents"].map(exists),
+        [false, rig.is_claude, false],
+        "{:?}",
+        rig.results("bash")
+    );
+}

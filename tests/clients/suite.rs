@@ -19,6 +19,7 @@ macro_rules! on_both_clients {
 on_both_clients! {
     protocol::a_rejected_finish_and_a_guards_feedback_lead_to_a_written_file,
     protocol::a_silent_agent_is_reminded_twice_and_bad_answers_are_capped,
+    protocol::an_integer_of_64_bits_keeps_its_digits,
     protocol::nested_and_recursive_schemas_reach_the_model,
     protocol::steering_arrives_after_the_current_tool,
     protocol::steering_reaches_an_agent_that_is_still_starting,
@@ -34,6 +35,7 @@ on_both_clients! {
     recovery::a_client_that_is_killed_is_resumed,
     recovery::a_conversation_that_the_client_has_lost_begins_again,
     safety::file_tools_stay_in_the_working_directory,
+    safety::an_agent_cannot_answer_for_a_person_or_give_itself_a_shell,
     safety::the_shell_is_sandboxed_or_absent_by_default,
     safety::a_shell_with_no_sandbox_is_offered_only_when_asked_for,
     safety::a_shell_rule_allows_no_other_command,

@@ -46,7 +46,6 @@ pub fn chart(chart: &Chart, lowered: Option<&Lowered>) -> TokenStream {
                 type Args = #args;
                 type Output = #output;
                 const TABLES: &'static __p::Chart = &__TABLES;
-                const CRATE_DIR: &'static __p::str = ::core::env!("CARGO_MANIFEST_DIR");
             }
 
             #[diagnostic::do_not_recommend]

@@ -33,7 +33,7 @@ pub fn items(Lowered { tables, rust, .. }: &Lowered) -> TokenStream {
 /// Tables for a chart that could not be read.
 pub fn empty() -> TokenStream {
     let (id, doc, args, output, nodes, assets) = Default::default();
-    let tables = Chart { id, doc, args, open_args: false, output, nodes, assets };
+    let tables = Chart { id, doc, args, open_args: false, output, nodes, assets, crate_dir: Default::default() };
     let chart = chart(&tables, &Printer { rust: &Rust::default(), tables: &tables, node: NodeId::ROOT });
     quote! {
         static __NODES: [__p::Node; 0] = [];
@@ -42,7 +42,9 @@ pub fn empty() -> TokenStream {
 }
 
 fn chart(chart: &Chart, with: &Printer) -> TokenStream {
-    literal!(with, chart, Chart { id, doc, args, open_args, output, assets; nodes: quote!(__p::List::Static(&__NODES)) })
+    let nodes = quote!(__p::List::Static(&__NODES));
+    let crate_dir = quote!(__p::text(::core::env!("CARGO_MANIFEST_DIR")));
+    literal!(with, chart, Chart { id, doc, args, open_args, output, assets; nodes: nodes, crate_dir: crate_dir })
 }
 
 struct Printer<'a> {

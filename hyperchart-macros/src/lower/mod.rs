@@ -71,6 +71,7 @@ pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered
         doc: chart.doc.as_str().into(),
         args: lowerer.params(&chart.args),
         open_args: false,
+        crate_dir: Default::default(),
         output: chart.output.as_ref().map(|output| lowerer.rust.stored(output)),
         nodes: lowerer.nodes().into(),
         assets: lowerer.assets.into(),

@@ -187,7 +187,16 @@ impl<'a> Lowerer<'a> {
         // Only rustc can see the inner chart, so the checks get one that takes any arguments.
         let (id_text, doc, nodes, assets) = Default::default();
         let output = Some(Type::Schema(Default::default()));
-        let stand_in = Chart { id: id_text, doc, args: List::EMPTY, open_args: true, output, nodes, assets };
+        let stand_in = Chart {
+            id: id_text,
+            doc,
+            args: List::EMPTY,
+            open_args: true,
+            output,
+            nodes,
+            assets,
+            crate_dir: Default::default(),
+        };
         Embedded { chart: stand_in.into(), args, done: self.done(id, state) }
     }
 }

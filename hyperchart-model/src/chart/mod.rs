@@ -46,6 +46,8 @@ pub struct Chart {
     pub nodes: List<Node>,
     /// Files that travel with the chart.
     pub assets: List<Asset>,
+    /// The directory of the crate that it was compiled in; empty if it was loaded. It is no part of `chart.json`.
+    pub crate_dir: Str,
 }
 
 impl Chart {

@@ -1,6 +1,6 @@
 //! The seam between the runner and one kind of coding agent.
 
-use crate::process::{Child, Command, Supervisor};
+use crate::process::{Child, Command, Dying, Supervisor};
 use hyperchart::Value;
 use hyperchart::log::{Millis, Usage};
 use std::path::PathBuf;
@@ -41,6 +41,8 @@ pub struct Setup {
     pub session_dir: PathBuf,
     /// Where the agent works. Its file tools must stay inside.
     pub work_dir: PathBuf,
+    /// Files and folders in there that it must not change, since they decide what agents and the run do next.
+    pub protected: Vec<PathBuf>,
     /// The body of its definition; empty for the default agent.
     pub system_prompt: String,
     /// Whether that goes after the agent's own system prompt, and not in its place.
@@ -140,7 +142,8 @@ pub enum Fault {
 /// What goes up a [`Line`].
 pub(super) enum Signal {
     Event(AgentEvent),
-    Finish(String, oneshot::Sender<Result<(), String>>),
+    /// The arguments of a call, or why they could not be had.
+    Finish(Result<String, String>, oneshot::Sender<Result<(), String>>),
 }
 
 /// A driver's line to the runner, for one start of its agent.
@@ -148,6 +151,8 @@ pub struct Line {
     pub(super) prompts: mpsc::UnboundedReceiver<Prompt>,
     pub(super) signals: mpsc::Sender<Signal>,
     pub(super) supervisor: Supervisor,
+    /// Gets the processes that the driver drops, which the attempt then waits for.
+    pub(super) heir: mpsc::UnboundedSender<Dying>,
     /// The variables that every action gets.
     pub(super) env: Vec<(String, String)>,
 }
@@ -192,16 +197,20 @@ impl Line {
 
     /// Has the runner check a call of `finish`, given its arguments as JSON. The error is for the model.
     pub async fn finish(&self, arguments: &str) -> Result<(), String> {
+        self.submit(Ok(arguments.into())).await
+    }
+
+    pub(super) async fn submit(&self, arguments: Result<String, String>) -> Result<(), String> {
         let (verdict, heard) = oneshot::channel();
-        _ = self.signals.send(Signal::Finish(arguments.into(), verdict)).await;
+        _ = self.signals.send(Signal::Finish(arguments, verdict)).await;
         heard.await.unwrap_or_else(|_| Err("The step was stopped.".into()))
     }
 
-    /// Starts a process that cannot outlive the runner, and that inherits nothing of a parent agent.
+    /// Starts a process that cannot outlive the attempt, and that inherits nothing of a parent agent.
     pub async fn spawn(&self, mut command: Command) -> Result<Child, Fault> {
         command.env.splice(..0, self.env.iter().cloned());
-        // The store's URL may hold a password.
-        command.env_remove.extend(HOST_VARIABLES.iter().chain(&["HYPERCHART_STORE"]).map(|name| name.to_string()));
-        self.supervisor.spawn(command).await.map_err(|error| Fault::Permanent(error.to_string()))
+        command.env_remove.extend(HOST_VARIABLES.iter().map(|name| name.to_string()));
+        let child = self.supervisor.spawn(command).await.map_err(|error| Fault::Permanent(error.to_string()))?;
+        Ok(child.with_heir(self.heir.clone()))
     }
 }

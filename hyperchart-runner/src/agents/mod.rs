@@ -8,7 +8,6 @@ mod conversation;
 mod driver;
 mod drivers;
 mod error;
-mod secrets;
 mod sessions;
 mod setup;
 
@@ -21,10 +20,10 @@ pub use sessions::{
 
 use crate::engine::Shared;
 use crate::jobs::{JobContext, Tried, Trouble};
+use crate::secrets::Secrets;
 use crate::{Result, Runnable};
 use allowance::Allowance;
 use hyperchart::machine::Job;
-use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 use sessions::Board;
 use setup::Cast;

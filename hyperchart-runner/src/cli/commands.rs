@@ -232,9 +232,6 @@ pub struct ResumeArgs {
     pub chart: Option<String>,
     #[command(flatten)]
     pub driving: Driving,
-    /// Nobody reads this process's output.
-    #[arg(long, hide = true)]
-    pub background: bool,
     /// Journal the answers that wait, and start nothing.
     #[arg(long, hide = true)]
     pub answers_only: bool,

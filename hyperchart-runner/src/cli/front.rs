@@ -2,10 +2,12 @@
 
 use super::commands::{ChartArgument, Command, Global};
 use super::stores::store_flag;
+use crate::chart::{is_executable, is_program};
 use crate::store::without_password;
-use crate::text::{printable, quoted};
+use crate::text::{printable, printable_json, quoted};
 use crate::{Error, Options, Result, Run, Runnable, Runner};
 use hyperchart::Value;
+use hyperchart::model::value::ValueError;
 use serde::Serialize;
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
@@ -25,13 +27,18 @@ pub enum Source {
 }
 
 impl Source {
-    /// The file at `path`, which is a program if it can be executed and is not named `*.json`.
+    /// The file at `path`, which must be a chart's program or a `chart.json`.
     pub fn at(path: &Path) -> Result<Self> {
         let absolute = std::path::absolute(path).map_err(Error::system("find the current directory"))?;
-        if crate::chart::is_program(&absolute) {
-            Ok(Self::Program(absolute))
-        } else {
-            Runnable::load(path).map(Self::Chart)
+        if is_program(&absolute) {
+            return Ok(Self::Program(absolute));
+        }
+        match Runnable::load(path) {
+            Err(Error::File(_)) if is_executable(&absolute) => {
+                let problem = "it is neither a chart.json nor a program whose `main` calls `hyperchart_runner::main`";
+                Err(Error::invalid(path.display().to_string())(ValueError::new(problem)))
+            }
+            loaded => loaded.map(Self::Chart),
         }
     }
 }
@@ -162,7 +169,7 @@ impl Front {
         hyperchart::model::value::write_json(&mut line, json)
             .map_err(|error| Error::system("write JSON")(error.into()))?;
         line.push(b'\n');
-        write_out(&String::from_utf8_lossy(&line))
+        write_out(&printable_json(&String::from_utf8_lossy(&line)))
     }
 
     pub(super) fn program_name(&self) -> String {

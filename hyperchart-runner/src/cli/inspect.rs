@@ -6,7 +6,7 @@ use super::progress::doing;
 use super::words::{account, count, shortened, span, spending, table, tally, timestamp};
 use crate::error::branch_flag;
 use crate::run::{Follower, RunState, Status, Summary};
-use crate::text::printable;
+use crate::text::{printable, printable_json};
 use crate::{Error, Result, Run, Runnable, clock};
 use hyperchart::Value;
 use hyperchart::log::{BranchOp, Line, Logged, MAIN};
@@ -103,7 +103,8 @@ impl Front {
                     for record in line.records() {
                         let mut json = Vec::new();
                         _ = write_json(&mut json, &Logged { branch: line.branch(), record });
-                        text.extend([std::mem::replace(&mut separator, ",\n"), &String::from_utf8_lossy(&json)]);
+                        text += std::mem::replace(&mut separator, ",\n");
+                        text += &printable_json(&String::from_utf8_lossy(&json));
                     }
                 } else {
                     text += &printable(&log_lines(line));
@@ -159,7 +160,7 @@ impl Front {
     }
 
     pub(super) fn describe(&self, chart: &Runnable) -> Result<()> {
-        write_out(&format!("{:#}\n", chart.describe()))
+        write_out(&printable_json(&format!("{:#}\n", chart.describe())))
     }
 
     pub(super) fn graph(&self, chart: &Runnable) -> Result<()> {

@@ -46,6 +46,7 @@ pub fn main_with<C: hyperchart::Chart>(defaults: Options) -> ExitCode {
 }
 
 fn own_main(chart: Runnable, defaults: Options) -> ExitCode {
+    std::hint::black_box(crate::chart::PROGRAM_MARK);
     let mut args: Vec<OsString> = std::env::args_os().collect();
     let first_word = handover::positions(&args).first().map(|&at| &args[at]);
     let asks_for_help = args.iter().any(|arg| arg == "--help" || arg == "-h");

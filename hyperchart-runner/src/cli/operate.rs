@@ -2,7 +2,7 @@
 
 use super::commands::{ForkArgs, RespondArgs, RewindArgs, SteerArgs};
 use super::front::{Charts, Front};
-use super::start::{TERMINAL, give_notice};
+use super::start::give_notice;
 use crate::error::branch_flag;
 use crate::run::{Answer, Fork, Moved, RewindTo};
 use crate::{Error, Result, Run};
@@ -24,7 +24,7 @@ impl Front {
         // An answer that ends a stopped run leaves no runner to say so.
         if !answered.running && !answered.repeated {
             let work_dir = follower.status()?.work_dir;
-            give_notice(&run, &answered.branch_id, follower.machine(), &work_dir, TERMINAL)?;
+            give_notice(&run, &answered.branch_id, follower.machine(), &work_dir)?;
         }
         self.answer(&answered, || {
             let what = match (answered.repeated, answered.recorded) {

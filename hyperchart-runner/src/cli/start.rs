@@ -8,6 +8,7 @@ use super::words::{span, spending};
 use crate::agents::AgentOptions;
 use crate::error::branch_flag;
 use crate::run::{Gate, Status};
+use crate::text::printable_json;
 use crate::{Ending, Error, Options, Patience, Replies, Result, Run, Runnable, Session, Stand, clock};
 use hyperchart::Value;
 use hyperchart::machine::Machine;
@@ -21,8 +22,7 @@ pub(super) const WAITING: u8 = 3;
 pub(super) const STOPPED: u8 = 130;
 
 /// Who a final notice on stderr counts as delivered to.
-pub(super) const TERMINAL: &str = "terminal";
-const RUNNER_LOG: &str = "runner-log";
+const TERMINAL: &str = "terminal";
 
 /// The first branch's view, and every branch's if there are several.
 #[derive(Serialize)]
@@ -33,15 +33,15 @@ struct Views<'a> {
     branches: &'a [Status],
 }
 
-/// Prints a branch's final notice, if it has one that `audience` has not had.
-pub(super) fn give_notice(run: &Run, branch: &str, machine: &Machine, work_dir: &Path, audience: &str) -> Result<()> {
+/// Prints a branch's final notice, if it has one that has not been printed.
+pub(super) fn give_notice(run: &Run, branch: &str, machine: &Machine, work_dir: &Path) -> Result<()> {
     if let (Some(notice), Some(head)) = (machine.notice(), machine.head())
-        && !run.has_receipt(branch, head, audience)?
+        && !run.has_receipt(branch, head, TERMINAL)?
     {
         let files = notice.artifacts.iter().map(|path| format!("  {}", work_dir.join(path).display()));
         tell(&notice.text.into_iter().chain(files).collect::<Vec<_>>().join("\n"));
         // Telling twice is better than failing a run that is over.
-        _ = run.leave_receipt(branch, head, audience);
+        _ = run.leave_receipt(branch, head, TERMINAL);
     }
     Ok(())
 }
@@ -54,7 +54,7 @@ impl Front {
         let host = args.owner.as_deref().and_then(|owner| owner.split_once(':')).map(|(host, _)| host.to_owned());
         options.agent.preferred = host.or(options.agent.preferred);
         options.owner = args.owner.or(options.owner);
-        self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving, false)
+        self.drive(Session::create(&self.runner()?, &chart, &values, options)?, &args.driving)
     }
 
     pub(super) fn resume(&self, args: ResumeArgs, retry: bool, charts: Charts<'_>) -> Result<ExitCode> {
@@ -72,7 +72,7 @@ impl Front {
             return self.answer(&Value::object([("runId", run.id().into())]), String::new).map(|()| ExitCode::SUCCESS);
         }
         let session = Session::open(&run, &chart, options)?;
-        self.drive(if retry { session.retry()? } else { session }, &args.driving, args.background)
+        self.drive(if retry { session.retry()? } else { session }, &args.driving)
     }
 
     fn options(&self, driving: &Driving, agent: AgentOptions) -> Result<Options> {
@@ -87,7 +87,7 @@ impl Front {
         Ok(options)
     }
 
-    fn drive(&self, session: Session, driving: &Driving, in_background: bool) -> Result<ExitCode> {
+    fn drive(&self, session: Session, driving: &Driving) -> Result<ExitCode> {
         let (run, branch, began) = (session.run().clone(), &session.first_branch(), clock::now());
         self.is_about(&run);
         session.notices().iter().for_each(|notice| tell(&format!("note: {notice}")));
@@ -109,7 +109,7 @@ impl Front {
             }
         };
         for ending in &endings {
-            self.conclude(&run, ending, clock::now().saturating_sub(began), in_background)?;
+            self.conclude(&run, ending, clock::now().saturating_sub(began))?;
         }
         // The exit status is the run's, whether or not anyone still reads.
         _ = self.print_result(&run, &endings);
@@ -129,7 +129,9 @@ impl Front {
         if !self.wants_json() {
             let mut outputs = endings.iter().filter_map(|ending| ending.machine.output());
             return outputs.try_for_each(|output| {
-                self.answer(output, || output.as_str().map_or_else(|| format!("{output:#}"), str::to_owned))
+                self.answer(output, || {
+                    output.as_str().map_or_else(|| printable_json(&format!("{output:#}")), str::to_owned)
+                })
             });
         }
         let views = endings.iter().map(|ending| ending.status(run)).collect::<Result<Vec<_>>>()?;
@@ -137,7 +139,7 @@ impl Front {
     }
 
     /// Says what happened, where the files are, and what to do next.
-    fn conclude(&self, run: &Run, ending: &Ending, took: u64, in_background: bool) -> Result<()> {
+    fn conclude(&self, run: &Run, ending: &Ending, took: u64) -> Result<()> {
         let (machine, id, flag) = (&ending.machine, run.id(), branch_flag(&ending.branch));
         let subject = format!(
             "{}{}",
@@ -161,7 +163,7 @@ impl Front {
             (Stand::Stopped(Some(reason)), _) => (format!("was stopped: {reason}"), format!("resume {id}{flag}")),
             (Stand::Stopped(None), _) => ("was stopped".into(), format!("resume {id}{flag}")),
         };
-        give_notice(run, &ending.branch, machine, &ending.work_dir, if in_background { RUNNER_LOG } else { TERMINAL })?;
+        give_notice(run, &ending.branch, machine, &ending.work_dir)?;
         let usage = machine.usage();
         let spent =
             if usage == Default::default() { String::new() } else { format!("\n  spent: {}", spending(&usage)) };

@@ -38,6 +38,8 @@ pub(super) struct Branch {
 
 struct Running {
     state: StatePath,
+    /// Its address, if it is a function.
+    function: Option<usize>,
     cancellation: Cancellation,
     /// How long a cancelled function is waited for. One that blocks its thread cannot be ended.
     patience: Option<Duration>,
@@ -46,7 +48,8 @@ struct Running {
 
 impl Running {
     fn new(job: &Job, cancellation: Cancellation) -> Self {
-        Self { state: job.state.clone(), cancellation, patience: jobs::patience(job), cancelled_at: None }
+        let function = matches!(job.order, Order::Function { .. }).then(|| address(job));
+        Self { state: job.state.clone(), function, cancellation, patience: jobs::patience(job), cancelled_at: None }
     }
 
     fn is_given_up(&self) -> bool {
@@ -143,21 +146,16 @@ impl Branch {
         }
         let cancellation = Cancellation::default();
         self.running.insert(job.id, Running::new(&job, cancellation.clone()));
-        let (in_place, function) = (
-            is_alone && self.quick.remove(&address(&job)),
-            matches!(job.order, Order::Function { .. }).then(|| address(&job)),
-        );
-        let mut farewell = Farewell { place: self.place.clone(), job: job.id, finish: Finish::Abandoned };
+        let in_place = is_alone && self.quick.remove(&address(&job));
+        let mut farewell =
+            Farewell { place: self.place.clone(), job: job.id, finish: Finish::Abandoned, took: Duration::MAX };
         let context = JobContext { place: self.place.clone(), job: job.id, cancellation };
         let span = telemetry::action_span(&self.span, &job);
         let mut task: Task = Box::pin(async move {
             let began = Instant::now();
-            let finish = jobs::perform(job, context).instrument(span.clone()).await;
-            telemetry::end_action(span, &finish);
-            farewell.finish = match (finish, function) {
-                (Finish::Report(report), Some(address)) if began.elapsed() < QUICK => Finish::Quick(report, address),
-                (finish, _) => finish,
-            };
+            farewell.finish = jobs::perform(job, context).instrument(span.clone()).await;
+            telemetry::end_action(span, &farewell.finish);
+            farewell.took = began.elapsed();
             drop(farewell);
         });
         // A hand-off costs a good part of a sync, and there is nothing else to attend to.
@@ -176,6 +174,7 @@ impl Branch {
                 shared.tell(Input::Finished {
                     job: (self.place.index, job.id),
                     finish: Finish::Report(Report::Completed { event, artifacts }),
+                    took: Duration::ZERO,
                 });
             }
             None => {
@@ -187,15 +186,14 @@ impl Branch {
     }
 
     /// Notes that a job is over, and gives its last report. A job that is wanted must not just vanish.
-    pub fn finished(&mut self, id: JobId, finish: Finish) -> Result<Option<Report>> {
+    pub fn finished(&mut self, id: JobId, finish: Finish, took: Duration) -> Result<Option<Report>> {
         let Some(running) = self.running.remove(&id) else { return Ok(None) };
         if self.lingering.get(&running.state) == Some(&id) {
             self.lingering.remove(&running.state);
         }
         match finish {
-            Finish::Report(report) => return Ok(Some(report)),
-            Finish::Quick(report, address) => {
-                self.quick.insert(address);
+            Finish::Report(report) => {
+                self.quick.extend(running.function.filter(|_| took < QUICK));
                 return Ok(Some(report));
             }
             _ if !self.machine.is_wanted(id) || running.cancellation.is_cancelled() => {}
@@ -262,11 +260,12 @@ struct Farewell {
     place: Arc<Place>,
     job: JobId,
     finish: Finish,
+    took: Duration,
 }
 
 impl Drop for Farewell {
     fn drop(&mut self) {
         let finish = std::mem::replace(&mut self.finish, Finish::Abandoned);
-        self.place.shared.tell(Input::Finished { job: (self.place.index, self.job), finish });
+        self.place.shared.tell(Input::Finished { job: (self.place.index, self.job), finish, took: self.took });
     }
 }

@@ -118,8 +118,8 @@ impl Engine {
                 self.unacknowledged.push(synced);
                 self.report(index, job, report)?;
             }
-            Input::Finished { job: (index, job), finish } => {
-                if let Some(report) = self.branches[index].finished(job, finish)? {
+            Input::Finished { job: (index, job), finish, took } => {
+                if let Some(report) = self.branches[index].finished(job, finish, took)? {
                     self.report(index, job, report)?;
                 }
             }

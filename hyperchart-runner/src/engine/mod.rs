@@ -18,11 +18,13 @@ use crate::agents::Agents;
 use crate::jobs::{CannedReplies, Finish};
 use crate::process::Supervisor;
 use crate::run::Run;
+use crate::secrets::Secrets;
 use crate::workspace::Workspace;
 use hyperchart::Str;
 use hyperchart::machine::{JobId, Report};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use tokio::sync::{oneshot, watch};
 
 /// What the engine's thread is told.
@@ -37,6 +39,7 @@ pub(crate) enum Input {
     Finished {
         job: (usize, JobId),
         finish: Finish,
+        took: Duration,
     },
     /// Something may have been left in the store.
     Poll,
@@ -54,6 +57,7 @@ pub(crate) struct Shared {
     pub project_dir: PathBuf,
     pub replies: Option<CannedReplies>,
     pub agents: Agents,
+    pub secrets: Secrets,
     /// Changes whenever something may have been left in the store.
     pub doorbell: watch::Sender<()>,
     inputs: mpsc::Sender<Input>,

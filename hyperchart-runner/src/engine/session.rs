@@ -8,6 +8,7 @@ use crate::history::Writer;
 use crate::jobs::CannedReplies;
 use crate::process::Supervisor;
 use crate::run::{Config, Meta, Run, document, made_dir, names};
+use crate::secrets::Secrets;
 use crate::store::Durability;
 use crate::workspace::{Workspace, lay_out_assets};
 use crate::{Error, Options, Patience, Replies, Result, Runnable, Runner, clock};
@@ -203,6 +204,7 @@ impl Session {
                 .map(|replies| CannedReplies::open(replies, &run, self.ledger.writer.index()?))
                 .transpose()?,
             agents: self.agents,
+            secrets: Secrets::from_environment(),
             doorbell: tokio::sync::watch::Sender::new(()),
             run,
             inputs,
@@ -222,7 +224,7 @@ impl Session {
             self.run().submit(self.branches.iter().map(|branch| branch.name.clone()).collect(), Vec::new())?;
             return Ok(self.ledger.run.clone());
         }
-        let mut args = vec!["resume".to_owned(), "--background".into()];
+        let mut args = vec!["resume".to_owned()];
         args.extend(self.branches.iter().map(|branch| format!("--branch={}", branch.name)));
         args.extend((self.patience != Patience::Wait).then(|| "--no-wait".into()));
         let run = self.ledger.run.clone();

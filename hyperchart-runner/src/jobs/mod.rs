@@ -26,8 +26,6 @@ use tokio::sync::oneshot;
 /// How a job's task ended.
 pub(crate) enum Finish {
     Report(Report),
-    /// The same, from a function that took next to no time, with the address of its task.
-    Quick(Report, usize),
     /// A person must be asked.
     Ask(Box<Job>),
     /// It was cancelled, or has said all that it had to.

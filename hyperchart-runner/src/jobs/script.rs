@@ -5,6 +5,7 @@ use super::{JobContext, Tried, Trouble};
 use crate::Error;
 use crate::process::{Command, Exit, ProcessError, Stream};
 use crate::run::names;
+use crate::secrets::Mask;
 use hyperchart::Value;
 use hyperchart::log::{Event, Verdict};
 use hyperchart::machine::{Job, Order, Report};
@@ -45,7 +46,8 @@ pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
     context.accept(job, event).await?.map_err(|problem| Trouble::failed(problem + &doubt))
 }
 
-async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
+/// What to run, and its stdin.
+async fn command(job: &Job, context: &JobContext) -> Tried<(Command, Option<String>)> {
     let Order::Script { run, env, stdin } = &job.order else {
         return Err(Trouble::failed("the state is not a script"));
     };
@@ -71,23 +73,35 @@ async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
         dir: place.workspace.dir().into(),
     };
     let stdin = job.claim.as_ref().map(|claim| claim.event.to_value().to_string()).or_else(|| stdin.clone());
+    Ok((command, stdin))
+}
+
+/// Runs the script to its end. What is kept of its output has no secrets; only its reply is read as printed.
+async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
+    let ((command, stdin), shared) = (command(job, context).await?, &context.place.shared);
     let guard = if job.claim.is_some() { ".guard" } else { "" };
-    let stem = format!("{}/{}{guard}", names::visit(&place.branch, &job.state, job.invoke), job.attempt);
+    let stem = format!("{}/{}{guard}", names::visit(&context.place.branch, &job.state, job.invoke), job.attempt);
     let (mut printed, mut kept) = (Printed::default(), Ok(()));
-    let on_output = |stream, bytes: &[u8]| {
+    let mut keep = |stream, bytes: Vec<u8>| {
         let (name, tail) =
             if stream == Stream::Stdout { ("stdout", &mut printed.stdout) } else { ("stderr", &mut printed.stderr) };
-        tail.push(bytes);
-        if stream == Stream::Stdout {
-            printed.last_line.push(bytes);
-        }
-        if kept.is_ok() {
-            kept = place.shared.run.store().append(&format!("{stem}.{name}.log"), bytes);
+        tail.push(&bytes);
+        if kept.is_ok() && !bytes.is_empty() {
+            kept = shared.run.store().append(&format!("{stem}.{name}.log"), &bytes);
             kept.as_ref().inspect_err(|_| context.cancellation.cancel()).ok();
         }
     };
-    let ran =
-        place.shared.supervisor.run(command, stdin.map(String::into_bytes), on_output, &context.cancellation).await;
+    let (mut stdout, mut stderr) = (Mask::default(), Mask::default());
+    let on_output = |stream, bytes: &[u8]| match stream {
+        Stream::Stdout => {
+            printed.last_line.push(bytes);
+            keep(stream, stdout.pass(bytes, &shared.secrets));
+        }
+        Stream::Stderr => keep(stream, stderr.pass(bytes, &shared.secrets)),
+    };
+    let ran = shared.supervisor.run(command, stdin.map(String::into_bytes), on_output, &context.cancellation).await;
+    keep(Stream::Stdout, stdout.rest());
+    keep(Stream::Stderr, stderr.rest());
     kept.map_err(Error::from)?;
     match ran {
         Ok(_) | Err(ProcessError::Cancelled) if context.cancellation.is_cancelled() => Err(Trouble::Cancelled),

@@ -9,6 +9,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use std::io;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
+use tokio::sync::mpsc::UnboundedSender;
 
 const CHUNK: usize = 32 << 10;
 
@@ -34,9 +35,37 @@ pub struct Child {
     /// Reads its stderr.
     pub stderr: Option<pipe::Receiver>,
     pid: i32,
-    running: Option<(Keeper, Slot)>,
+    running: Running,
     cancelled: bool,
     exit: Option<Exit>,
+}
+
+#[derive(Debug)]
+struct Running {
+    /// Absent once every process is gone.
+    kept: Option<(Keeper, Slot)>,
+    heir: Option<UnboundedSender<Dying>>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let (Some((keeper, slot)), Some(heir)) = (self.kept.take(), &self.heir) {
+            keeper.cancel();
+            _ = heir.send(Dying { keeper, _slot: slot });
+        }
+    }
+}
+
+/// The processes of a [`Child`] that was dropped while they ran.
+pub(crate) struct Dying {
+    keeper: Keeper,
+    _slot: Slot,
+}
+
+impl Dying {
+    pub async fn wait(mut self) {
+        _ = self.keeper.report().await;
+    }
 }
 
 /// Our ends of an action's stdin, stdout and stderr.
@@ -44,8 +73,14 @@ pub(super) type Pipes = (Option<pipe::Sender>, pipe::Receiver, pipe::Receiver);
 
 impl Child {
     pub(super) fn new(pid: i32, (stdin, stdout, stderr): Pipes, keeper: Keeper, slot: Slot) -> Self {
-        let running = Some((keeper, slot));
+        let running = Running { kept: Some((keeper, slot)), heir: None };
         Self { stdin, stdout: Some(stdout), stderr: Some(stderr), pid, running, cancelled: false, exit: None }
+    }
+
+    /// Lets `heir` wait for its processes, should it be dropped before they are gone.
+    pub(crate) fn with_heir(mut self, heir: UnboundedSender<Dying>) -> Self {
+        self.running.heir = Some(heir);
+        self
     }
 
     /// The main process's id.
@@ -57,9 +92,9 @@ impl Child {
     ///
     /// Cancel safe, and gives the same exit when called again.
     pub async fn wait(&mut self) -> Result<Exit, ProcessError> {
-        if let Some((keeper, _)) = &mut self.running {
+        if let Some((keeper, _)) = &mut self.running.kept {
             let report = keeper.report().await;
-            let running = self.running.take();
+            let running = self.running.kept.take();
             if let Ok(Report::Ended(status) | Report::Abandoned(status)) = report {
                 self.exit = Some(Exit::from_wait_status(status));
             } else if let Some(group) = Pid::from_raw(self.pid) {
@@ -84,7 +119,7 @@ impl Child {
 
     fn cancel(&mut self) {
         self.cancelled = true;
-        if let Some((keeper, _)) = &self.running {
+        if let Some((keeper, _)) = &self.running.kept {
             keeper.cancel();
         }
     }

@@ -14,6 +14,7 @@ mod pool;
 mod supervisor;
 mod wire;
 
+pub(crate) use child::Dying;
 pub use child::{Child, Stream};
 pub use command::{Command, find_program};
 pub use error::ProcessError;

@@ -106,6 +106,14 @@ impl Supervisor {
         self.0.predecessors_gone.get_or_try_init(wait).await.copied().map_err(|source| self.lock_error(source))
     }
 
+    /// The same, for a caller that may block and will start nothing.
+    pub(crate) fn outwait_predecessors(&self) -> io::Result<()> {
+        match File::open(&self.0.lock_file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            file => file.and_then(|file| file.lock().and_then(|()| file.unlock())),
+        }
+    }
+
     /// Runs `command` until it and all that it started are gone, passing what they print to `output`.
     ///
     /// Its stdin is empty unless `stdin` is given. After `cancel`, this returns how the program ended,

@@ -114,7 +114,7 @@ impl Run {
         log.refresh(|_| {})?;
         let branches = log.index().branches().to_vec();
         let describe = |branch: Branch| {
-            let outcome = self.fold_fitting(&mut log, &program, &branch.name, None)?.machine.outcome();
+            let outcome = self.fold_fitting::<()>(&mut log, &program, &branch.name, None)?.machine.outcome();
             Ok(BranchInfo {
                 state: self.state(&branch.name, outcome)?,
                 work_dir: self.work_dir(&branch)?,
@@ -197,6 +197,7 @@ impl Run {
         };
         edited.iter().try_for_each(|edited| self.require_own(edited))?;
         let mut writer = self.writer()?;
+        self.outwait_processes()?;
         let before = writer.index()?.branch(branch)?.clone();
         let head = self.rewind_target(&mut writer, branch, to, edited.as_ref())?;
         if head == before.head {
@@ -272,8 +273,9 @@ impl Run {
         dir: &Path,
     ) -> Result<Vec<Displaced>> {
         let Some(head) = head else { return Ok(Vec::new()) };
-        let machine =
-            self.fold_fitting(&mut writer.log()?.clone(), &self.program(&self.chart()?), MAIN, Some(head))?.machine;
+        let machine = self
+            .fold_fitting::<()>(&mut writer.log()?.clone(), &self.program(&self.chart()?), MAIN, Some(head))?
+            .machine;
         self.restore_pins(branch, &Workspace::new(dir, self.store.clone()), machine.pins())
     }
 

@@ -4,6 +4,7 @@ use super::{Executor, Run, RunState, RunnerStatus, names};
 use crate::error::Error;
 use crate::history::Writer;
 use crate::platform::{host_name, is_gone, spawn_detached};
+use crate::process::Supervisor;
 use crate::store::Durability;
 use crate::{Result, text};
 use hyperchart::log::Seq;
@@ -116,7 +117,17 @@ impl Run {
     /// Removes a run that is not running. The working directory of `main` is left alone.
     pub fn delete(self) -> Result<()> {
         self.await_release()?;
+        if !self.store.is_locked()? {
+            self.outwait_processes()?;
+        }
         Ok(self.store.delete()?)
+    }
+
+    /// The processes of a runner that was killed take a moment to end, and may write files until they have.
+    pub(super) fn outwait_processes(&self) -> Result<()> {
+        Supervisor::new(self.dir())
+            .outwait_predecessors()
+            .map_err(Error::system("wait for the last runner's processes"))
     }
 
     /// Goes on with the run in a process of its own, and returns once that has taken it. Where there

@@ -124,22 +124,12 @@ impl Run {
     /// Like [`follow`](Self::follow), with a witness of every record.
     pub fn follow_with<W: Witness>(&self, branch: &str, at: Option<Seq>) -> Result<Follower<W>> {
         let (mut log, chart) = (self.log(), self.store.get(names::CHART, 0)?);
-        let folded = self.fold_witnessed(&mut log, &self.program(&self.chart()?), branch, at)?;
+        let folded = self.fold_fitting(&mut log, &self.program(&self.chart()?), branch, at)?;
         Ok(Follower { run: self.clone(), log, branch: branch.into(), at, chart, folded })
     }
 
     /// History that was left behind before an edit may fit only an earlier chart.
-    pub(crate) fn fold_fitting(
-        &self,
-        log: &mut Log,
-        current: &Arc<Program>,
-        branch: &str,
-        at: Option<Seq>,
-    ) -> Result<Folding> {
-        self.fold_witnessed(log, current, branch, at)
-    }
-
-    fn fold_witnessed<W: Witness>(
+    pub(crate) fn fold_fitting<W: Witness>(
         &self,
         log: &mut Log,
         current: &Arc<Program>,
@@ -273,7 +263,7 @@ impl<W: Witness> Follower<W> {
             return Ok(false);
         }
         self.folded =
-            self.run.fold_witnessed(&mut self.log, &self.run.program(&self.run.chart()?), &self.branch, None)?;
+            self.run.fold_fitting(&mut self.log, &self.run.program(&self.run.chart()?), &self.branch, None)?;
         self.chart = chart;
         Ok(true)
     }

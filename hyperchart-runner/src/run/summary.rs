@@ -92,7 +92,7 @@ impl Summary {
             None => programs.entry(chart).or_insert(Arc::new(run.chart()?.program())),
         };
         let mut log = run.log();
-        let machine = run.fold_fitting(&mut log, program, &self.branch, None)?.machine;
+        let machine = run.fold_fitting::<()>(&mut log, program, &self.branch, None)?.machine;
         self.update(run, &machine, log.index())
     }
 

@@ -64,10 +64,6 @@ impl<'a> Confined<'a> {
         }
     }
 
-    pub fn create_parents(&self) -> Result<(), WorkspaceError> {
-        self.parent(true).map(drop).map_err(|error| self.error(error))
-    }
-
     /// Writes `content` beside the file, ready to take its place.
     pub fn stage(
         &self,

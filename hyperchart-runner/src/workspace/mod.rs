@@ -70,11 +70,6 @@ impl Workspace {
         place.stage(&mut bytes, permissions(place.open()?.as_ref()))?.commit()
     }
 
-    /// Makes the directories above a file that an action is to write.
-    pub fn prepare(&self, path: &str) -> Result<(), WorkspaceError> {
-        self.place(path)?.create_parents()
-    }
-
     /// Fails if `path` leads outside the directory. The file need not exist.
     pub fn confine(&self, path: &str) -> Result<(), WorkspaceError> {
         self.place(path).map(drop)

@@ -73,7 +73,7 @@ fn says_what_is_wrong_with_an_artifact() {
 #[test]
 fn paths_and_links_that_stay_inside_work() {
     let Fixture { outer, work, workspace, .. } = Fixture::new();
-    workspace.prepare("real/dir/file").unwrap();
+    fs::create_dir_all(work.join("real/dir")).unwrap();
     fs::write(work.join("real/dir/file"), "content").unwrap();
     symlink("real/dir", work.join("relative")).unwrap();
     symlink(work.join("real/dir/file"), work.join("absolute")).unwrap();
@@ -107,7 +107,7 @@ fn nothing_outside_is_read_or_written() {
         ("loop", "symbolic links"),
     ];
     for (path, cause) in cases {
-        let refusals = fixture.refusals(path).into_iter().chain([fixture.workspace.prepare(path).unwrap_err()]);
+        let refusals = fixture.refusals(path).into_iter().chain([fixture.workspace.confine(path).unwrap_err()]);
         refusals.for_each(|error| assert_says(error, &[path, cause]));
     }
     assert_eq!((&*read(&secret), entries(fixture.outer.path())), ("secret", 3));

@@ -69,3 +69,10 @@ fn a_client_that_keeps_crashing_fails_with_its_stderr() {
     assert_has(&project.exits(1, &[]).err, "claude ended unexpectedly (exit 1): out of memory");
     assert_eq!(Heard::all(&project).len(), 4);
 }
+
+#[test]
+fn a_process_that_a_driver_drops_is_gone_before_the_next_attempt() {
+    let project = crate::project::Project::new("careless-driver");
+    assert_has(&project.exits(0, &[]).out, "gave up");
+    assert_eq!(std::fs::read_to_string(project.path("home/work/trace")).unwrap(), "begin\nend\nbegin\nend\n");
+}

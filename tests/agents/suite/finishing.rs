@@ -31,10 +31,12 @@ fn the_third_bad_call_fails_the_action() {
 }
 
 #[test]
-fn an_output_sent_as_the_text_of_its_json_is_taken_exactly() {
-    let finish = json!({"finish": {"event": "DONE", "output": r#"{"n": 9007199254740993}"#}});
-    let project = scripted("single", json!([{"steps": [finish]}]));
+fn an_integer_that_the_client_may_have_rounded_is_taken_only_as_the_text_of_its_json() {
+    let finish = |output| json!({"finish": {"event": "DONE", "output": output}});
+    let steps = [finish(json!({"n": 9007199254740992u64})), finish(json!(r#"{"n": 9007199254740993}"#))];
+    let project = scripted("single", json!([{"steps": steps}]));
     assert_eq!(project.exits(0, &[]).json(), json!({"n": 9007199254740993u64}));
+    assert_has(&project.results("finish")[0].0, "lost digits");
 }
 
 #[test]

@@ -41,7 +41,8 @@ fn with_no_agent_installed_it_says_how_to_get_one_before_the_run_starts() {
 #[test]
 fn a_definition_with_a_bom_crlf_or_a_bare_colon_loads_as_the_clean_file_does() {
     let colon = CLEAN.replace("Helps", "Use when: asked. Example: <example>\nuser: \"help\"\n</example>");
-    for file in [CLEAN.into(), format!("\u{feff}{CLEAN}"), CLEAN.replace('\n', "\r\n"), colon, format!("\n{CLEAN}")] {
+    let [crlf, cr] = ["\r\n", "\r"].map(|end| CLEAN.replace('\n', end));
+    for file in [CLEAN.into(), format!("\u{feff}{CLEAN}"), crlf, cr, colon, format!("\n{CLEAN}")] {
         let project = profiled();
         project.write("home/work/.claude/agents/team/any-name.md", &file);
         assert_eq!(role(&project, &[]), ["haiku", "Read,Grep", "Be kind.\nBe brief."], "{file:?}");
@@ -119,4 +120,32 @@ fn a_task_and_a_system_prompt_of_300_kb_arrive_whole() {
     project.write("home/work/args.json", json!({"task": long}).to_string());
     project.exits(0, &["--args", "args.json"]);
     assert!(Heard::all(&project)[0].text().starts_with(&long));
+}
+
+#[test]
+fn a_chart_inside_another_brings_its_own_definitions() {
+    let project = scripted("outer", json!([always_done()]));
+    assert_eq!(role(&project, &[])[2], "You edit, inside.");
+}
+
+#[test]
+fn a_definitions_name_counts_for_more_than_its_files() {
+    let project = profiled();
+    project.write("home/.agents/helper.md", "---\nname: retired\n---\nOld");
+    assert_eq!(role(&project, &[])[2], "Old");
+    project.write("home/.agents/newer.md", "---\nname: helper\n---\nNew");
+    assert_eq!(role(&project, &[])[2], "New");
+}
+
+#[test]
+fn the_project_is_above_where_the_agent_works_and_below_what_all_users_share() {
+    let project = profiled();
+    project.write("home/.agents/helper.md", "Mine");
+    project.write("home/work/.agents/helper.md", "Where the command was typed");
+    project.write("tmp/.agents/helper.md", "Another user's");
+    assert!(std::process::Command::new("chmod").arg("1777").arg(project.path("tmp")).status().unwrap().success());
+    project.write("tmp/scratch/file", "");
+    for work_dir in ["../other", "../../tmp/scratch"] {
+        assert_eq!(role(&project, &["--work-dir", work_dir])[2], "Mine", "{work_dir}");
+    }
 }

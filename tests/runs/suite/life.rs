@@ -214,3 +214,31 @@ fn a_damaged_run_is_listed_as_such_beside_the_rest_and_can_be_deleted() {
     }
     assert_eq!(states(sandbox.json("list", 0)), ["complete"]);
 }
+
+#[test]
+fn a_background_runners_notice_is_not_given_again() {
+    let sandbox = Sandbox::of::<Shell>();
+    sandbox.json("run chart.json code=true --run-dir=run --detach", 0);
+    eventually(|| sandbox.read("run/runner.stderr.log").contains("completed").then_some(()));
+    assert_holds(&sandbox.read("run/runner.stderr.log"), &["All done."]);
+    assert!(!sandbox.run("resume run").exits(0).stderr.contains("All done."));
+}
+
+#[test]
+fn a_rewind_and_a_deletion_wait_for_a_killed_runners_processes() {
+    for command in ["rewind run --state work", "delete run"] {
+        let (sandbox, running) = Sandbox::shell(&format!("trap 'sleep 0.4; echo end > trace; exit' TERM; {HOLD}"));
+        sandbox.await_lines("pids", 1);
+        drop(running);
+        sandbox.json(command, 0);
+        assert_eq!(sandbox.lines("trace"), ["end"], "{command}");
+    }
+}
+
+#[test]
+fn delete_leaves_a_directory_that_only_happens_to_have_a_log() {
+    let (sandbox, files) = (Sandbox::new(), ["data/log.jsonl", "data/meta.json", "data/sessions/mine"]);
+    files.iter().for_each(|file| sandbox.write(file, "{}\n"));
+    sandbox.json("delete data", 2);
+    assert_eq!(files.map(|file| sandbox.has(file)), [true; 3]);
+}

@@ -86,3 +86,15 @@ fn the_json_of_a_chart_with_functions_points_to_its_program() {
     let sandbox = Sandbox::of::<hyperchart_runs::Misbehave>();
     sandbox.run("run chart.json how=well").exits(2).says(&["`measure`", "own program"]);
 }
+
+#[test]
+fn a_program_that_is_no_chart_is_not_started() {
+    let sandbox = built();
+    sandbox.json("./release size=3 --no-wait", 3);
+    sandbox.write("deploy", "#!/bin/sh\ntouch deployed\n");
+    assert!(sandbox.command("chmod").args(["+x", "deploy"]).status().unwrap().success());
+    for command in ["run ./deploy", "check deploy", "describe ./deploy", "resume last --chart ./deploy"] {
+        sandbox.run(command).exits(2).says(&["hyperchart_runner::main"]);
+    }
+    assert!(!sandbox.has("deployed"));
+}

@@ -172,3 +172,29 @@ fn an_artifact_cannot_be_a_link_to_the_outside() {
     sandbox.run("run chart.json --run-dir run --work-dir work").exits(1).says(&["`leak`", "outside"]);
     assert!(!sandbox.has("run/artifact_store/objects"));
 }
+
+#[test]
+fn a_key_that_a_script_prints_reaches_neither_the_log_nor_its_output_files() {
+    const KEY: &str = "sk-test-0123456789abcdef";
+    let sandbox = Sandbox::of::<Shell>();
+    let mut command = sandbox.command(HYPERCHART);
+    command.args(["run", "chart.json", "--run-dir=run", "code=set -x; echo $VENDOR_API_KEY; false"]);
+    Running::start(command.env("VENDOR_API_KEY", KEY)).wait().exits(1).says(&["echo [VENDOR_API_KEY]"]);
+    assert_eq!(sandbox.read("run/sessions/main/work/2/2.stdout.log"), "[VENDOR_API_KEY]\n");
+    assert_eq!(sandbox.command("grep").args(["-rF", KEY, "run"]).status().unwrap().code(), Some(1));
+}
+
+#[test]
+fn json_reaches_the_terminal_with_every_character_and_no_control() {
+    const TEXT: &str = "a\u{9b}31m\u{7f}\u{202e}b";
+    chart! {
+        chart Listed(items: Vec<String>) -> Vec<String> { final done = items; }
+    }
+    let sandbox = Sandbox::of::<Listed>();
+    sandbox.write("args.json", json!({"items": [TEXT]}).to_string());
+    assert_eq!(sandbox.run("run chart.json --args args.json").exits(0).json(), json!([TEXT]));
+    for command in ["status last --json", "log last --json"] {
+        let printed = sandbox.run(command).exits(0);
+        assert!(printed.stdout.is_ascii() && printed.json().to_string().contains(TEXT), "{printed:?}");
+    }
+}

@@ -72,7 +72,16 @@ fn chart(at: At) -> Option<Chart> {
     let assets = at.table("assets", Code::InvalidAsset, asset);
     let outline = Outline::read(at)?;
     let readers = (0..outline.slots.len() as u32).map(|n| Reader { outline: &outline, node: NodeId(n), inside: false });
-    let chart = Chart { id, doc, args, open_args, output, nodes: readers.map(Reader::read_node).collect(), assets };
+    let chart = Chart {
+        id,
+        doc,
+        args,
+        open_args,
+        output,
+        nodes: readers.map(Reader::read_node).collect(),
+        assets,
+        crate_dir: Default::default(),
+    };
     if sound() {
         for diagnostic in check_whole(&chart) {
             at.notes.report(diagnostic.code, diagnostic.mark, diagnostic.message);

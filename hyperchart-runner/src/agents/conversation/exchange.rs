@@ -50,7 +50,8 @@ impl<'a, 'r> Exchange<'a, 'r> {
         self.prompts = Some(prompts);
         self.send(first)?;
         let supervisor = context.place.shared.supervisor.clone();
-        let line = Line { prompts: down, signals: up, supervisor, env: context.variables(job).into() };
+        let (heir, mut dropped) = mpsc::unbounded_channel();
+        let line = Line { prompts: down, signals: up, supervisor, heir, env: context.variables(job).into() };
         let mut driver = crew.cast.driver.converse(setup, line);
         let mut cancelled = std::pin::pin!(context.cancellation.cancelled());
         let ended = loop {
@@ -68,6 +69,9 @@ impl<'a, 'r> Exchange<'a, 'r> {
             }
         };
         drop(driver);
+        while let Ok(processes) = dropped.try_recv() {
+            processes.wait().await;
+        }
         let early = || Fault::Permanent("the agent's driver returned without a call of finish".into());
         self.conclude(Outcome::Broke(ended.err().unwrap_or_else(early)));
         while let Ok(signal) = signals.try_recv() {
@@ -95,7 +99,7 @@ impl<'a, 'r> Exchange<'a, 'r> {
 
     async fn take(&mut self, signal: Signal) -> Tried<()> {
         match signal {
-            Signal::Finish(arguments, verdict) => _ = verdict.send(self.judge(&arguments).await?),
+            Signal::Finish(arguments, verdict) => _ = verdict.send(self.judge(arguments).await?),
             Signal::Event(AgentEvent::Unread(prompt)) => self.unread.push(prompt),
             Signal::Event(AgentEvent::TurnEnded) => self.remind()?,
             Signal::Event(event @ AgentEvent::Spent(usage)) => {
@@ -137,12 +141,12 @@ impl<'a, 'r> Exchange<'a, 'r> {
         Ok(())
     }
 
-    async fn judge(&mut self, arguments: &str) -> Tried<Result<(), String>> {
+    async fn judge(&mut self, arguments: Result<String, String>) -> Tried<Result<(), String>> {
         if self.outcome.is_some() {
             return Ok(Err("The step is over.".into()));
         }
         let Attempt { crew, job, context, .. } = *self.attempt;
-        let accepted = match finish::read(arguments, &job.contract, &crew.secrets) {
+        let accepted = match arguments.and_then(|json| finish::read(&json, &job.contract, &crew.secrets)) {
             Ok(event) => context.accept(job, event).await?,
             Err(problem) => Err(problem),
         };

@@ -1,6 +1,6 @@
 //! The `finish` tool: what it offers, and reading a call of it.
 
-use crate::agents::secrets::Secrets;
+use crate::secrets::Secrets;
 use hyperchart::log::Event;
 use hyperchart::machine::Contract;
 use hyperchart::{Str, Value};

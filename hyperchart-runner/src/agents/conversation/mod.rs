@@ -18,6 +18,7 @@ use hyperchart::log::Seq;
 use hyperchart::machine::{Job, Report};
 use hyperchart::model::chart::Work;
 use prompts::Prompts;
+use std::path::PathBuf;
 use thread::{Opening, Thread};
 
 /// How often a client that dies is started again in one attempt.
@@ -41,7 +42,8 @@ pub(super) async fn perform(crew: &Crew, job: &Job, context: &JobContext) -> Tri
         seat = crew.allowance.seat() => seat,
     };
     // Boxed only now, so that the many items of a map that wait for a seat stay small.
-    let attempt = Attempt { crew, job, context, role: crew.cast.role(agent).map_err(Trouble::failed)? };
+    let attempt =
+        Attempt { crew, job, context, role: crew.cast.role(job.contract.chart(), agent).map_err(Trouble::failed)? };
     Box::pin(attempt.run(agent.profile.as_deref().unwrap_or("default"))).await
 }
 
@@ -154,6 +156,7 @@ impl Attempt<'_> {
             resume,
             session_dir: thread.dir(self.context),
             work_dir: self.context.place.workspace.dir().into(),
+            protected: self.protected(),
             system_prompt: self.role.definition.system_prompt.clone(),
             appends_system_prompt: self.role.definition.appends,
             model: self.role.model.clone(),
@@ -164,6 +167,14 @@ impl Attempt<'_> {
             finish_schema: finish::schema(&self.job.contract),
             secret_variables: self.crew.secrets.variables(),
         }
+    }
+
+    /// The run's own files and its agents' definitions, where they lie in the working directory.
+    fn protected(&self) -> Vec<PathBuf> {
+        let (run_dir, work_dir) = (self.context.place.shared.run.dir(), self.context.place.workspace.dir());
+        let own = ["log.jsonl", "meta.json", "chart.json", "runner.config.json", "sessions", "user-interactions"];
+        let own = if run_dir == work_dir { own.map(|name| run_dir.join(name)).into() } else { vec![run_dir.into()] };
+        own.into_iter().chain(self.crew.cast.definition_files()).filter(|path| path.starts_with(work_dir)).collect()
     }
 
     fn progress(&self, name: &str) -> SessionProgress {

@@ -2,6 +2,7 @@
 
 mod claude;
 mod client;
+mod digits;
 mod faults;
 mod json;
 mod pi;
@@ -12,6 +13,9 @@ pub use pi::Pi;
 
 use super::{Fault, Setup};
 use std::path::Path;
+
+/// Folders of definitions, settings and charts. An agent that could write there could give the next one a shell.
+const PROTECTED_FOLDERS: [&str; 4] = [".agents", ".hypercharts", ".claude", ".pi"];
 
 /// Fails with `advice` unless `program` can be run.
 fn require_program(program: &str, advice: &str) -> Result<(), String> {

@@ -3,8 +3,8 @@
 use super::progress::PROGRESS;
 use super::steering::{DELIVERED, Request, STEERING, receipt_name};
 use super::{Progress, SessionProgress};
-use crate::agents::secrets::Secrets;
 use crate::engine::Shared;
+use crate::secrets::Secrets;
 use crate::store::Durability;
 use crate::{Error, Result, Run, RunEvent, clock};
 use std::collections::{BTreeMap, VecDeque};

@@ -16,6 +16,7 @@ pub(in crate::agents) struct Definition {
     pub system_prompt: String,
     pub appends: bool,
     pub denied_tools: Vec<String>,
+    pub(super) file: Option<PathBuf>,
     /// What it answers to, besides its file's name.
     names: Vec<String>,
     pub(super) role: Option<String>,
@@ -32,15 +33,17 @@ impl Definition {
         for folder in folders {
             let mut files = Vec::new();
             collect_markdown(folder, DEPTH, &mut files);
-            if let Some(file) = files.iter().find(|file| stem(file) == name) {
-                return Self::load(file);
-            }
+            files.sort_by_key(|file| stem(file) != name);
+            let by_file = files.first().filter(|file| stem(file) == name).map(|file| Self::load(file)).transpose()?;
             // A broken file with another name is no concern of this run.
             for definition in files.iter().flat_map(|file| Self::load(file)) {
                 if definition.names.iter().any(|known| known == name) {
                     return Ok(definition);
                 }
                 others.extend(definition.names);
+            }
+            if let Some(definition) = by_file {
+                return Ok(definition);
             }
         }
         Err(AgentError::NoDefinition {
@@ -53,7 +56,7 @@ impl Definition {
 
     fn load(file: &Path) -> Result<Self, AgentError> {
         let invalid = |problem: &str| AgentError::Definition { file: file.into(), problem: problem.into() };
-        let content = text::read(file)?;
+        let content = text::read(file)?.replace("\r\n", "\n").replace('\r', "\n");
         let (fields, system_prompt) = front_matter::split(&content).map_err(invalid)?;
         let name = fields.text("name").unwrap_or_else(|| stem(file).into());
         let appends = match fields.text("systemPromptMode").or(fields.text("system_prompt_mode")).as_deref() {
@@ -72,6 +75,7 @@ impl Definition {
             system_prompt,
             appends,
             denied_tools,
+            file: file.canonicalize().ok(),
             names: package.map(|package| format!("{package}.{name}")).into_iter().chain([name]).collect(),
             role: fields.text("role"),
             model: fields.text("model"),

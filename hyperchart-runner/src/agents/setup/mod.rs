@@ -12,8 +12,8 @@ use hyperchart::Str;
 use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Work};
 use places::Places;
 use settings::Settings;
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::hash_map::{Entry, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// How many agents work at once, unless the chart or a setting asks for more.
@@ -24,13 +24,20 @@ const MOST_BY_CHART: u32 = 64;
 
 const THINKING_LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
+type DefinitionKey = (Str, Str, Option<Str>);
+
+fn key(chart: &Chart, agent: &Agent) -> DefinitionKey {
+    (chart.crate_dir.clone(), chart.id.clone(), agent.profile.clone())
+}
+
 /// All that a run needs to start its agents.
 pub(super) struct Cast {
     pub driver: Arc<dyn Driver>,
     pub max_agents: u32,
     pub chart_id: Str,
     config: AgentConfig,
-    definitions: HashMap<Str, Definition>,
+    /// By the chart that names it, since each has a folder of its own, and that name.
+    definitions: HashMap<DefinitionKey, Definition>,
 }
 
 /// One state's agent, with the chart, its definition and the run's choices combined.
@@ -52,13 +59,13 @@ impl Cast {
         let program = chart.program();
         let states = program.charts().flat_map(|(chart, _)| chart.iter().map(move |(id, node)| (chart, id, node)));
         let agents = states.filter_map(|(chart, id, node)| match &node.action()?.task.work {
-            Work::Agent(agent) => Some((&node.path, agent, width(chart, id))),
+            Work::Agent(agent) => Some((chart, &node.path, agent, width(chart, id))),
             _ => None,
         });
         let agents: Vec<_> = agents.collect();
-        let Some(widest) = agents.iter().map(|(_, _, width)| *width).max() else { return Ok(None) };
+        let Some(widest) = agents.iter().map(|(.., width)| *width).max() else { return Ok(None) };
 
-        let places = Places::around(work_dir, chart);
+        let places = Places::around(work_dir);
         let driver = choose_driver(options, config, &places)?;
         if config.client.as_deref() != Some(driver.name()) {
             let settings = Settings::read(&places.settings(driver.name()), driver.name())?;
@@ -74,23 +81,37 @@ impl Cast {
             };
         }
         let max_agents = config.max_agents.map_or(widest.clamp(DEFAULT_MAX_AGENTS, MOST_BY_CHART), u32::from);
-        let folders = places.definitions(driver.name());
-        let definitions = HashMap::from([(Str::default(), Definition::default())]);
-        let mut cast =
-            Self { driver, max_agents, chart_id: chart.chart().id.clone(), config: config.clone(), definitions };
-        for (state, agent, _) in agents {
-            if let Some(name) = agent.profile.as_ref().filter(|name| !cast.definitions.contains_key(*name)) {
-                cast.definitions.insert(name.clone(), Definition::find(name, &folders, state)?);
+        let (chart_id, definitions) = (chart.chart().id.clone(), HashMap::new());
+        let mut cast = Self { driver, max_agents, chart_id, config: config.clone(), definitions };
+        for (owner, state, agent, _) in agents {
+            if let Entry::Vacant(unread) = cast.definitions.entry(key(owner, agent)) {
+                let find = |name: &Str| {
+                    let own_dir = (!owner.crate_dir.is_empty()).then(|| Path::new(owner.crate_dir.as_str()));
+                    let folders = places.definitions(cast.driver.name(), &owner.id, own_dir.or(chart.dir.as_deref()));
+                    // The outer chart may supply what the one inside it leaves to its users.
+                    let outer = places.definitions(cast.driver.name(), &cast.chart_id, chart.dir.as_deref());
+                    let mut folders: Vec<_> = folders.into_iter().filter(|own| !outer.contains(own)).collect();
+                    folders.extend(outer);
+                    Definition::find(name, &folders, state)
+                };
+                unread.insert(agent.profile.as_ref().map(find).transpose()?.unwrap_or_default());
             }
-            cast.role(agent).map_err(|problem| AgentError::State { state: state.clone(), problem })?;
+            cast.role(owner, agent).map_err(|problem| AgentError::State { state: state.clone(), problem })?;
         }
         Ok(Some(cast))
     }
 
-    pub fn role(&self, agent: &Agent) -> Result<Role<'_>, String> {
+    /// The real paths of the definitions in use.
+    pub fn definition_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.definitions.values().filter_map(|definition| definition.file.clone())
+    }
+
+    pub fn role(&self, chart: &Chart, agent: &Agent) -> Result<Role<'_>, String> {
         let name = agent.profile.clone().unwrap_or_default();
-        let definition =
-            self.definitions.get(&name).ok_or_else(|| format!("the definition `{name}` was not loaded"))?;
+        let definition = self
+            .definitions
+            .get(&key(chart, agent))
+            .ok_or_else(|| format!("the definition `{name}` was not loaded"))?;
         let unmapped = |what: &str, key: &str, fallback: &str| {
             format!(
                 "the definition `{name}` has the {what} `{key}`, which no settings.json mapped when the run began; \

@@ -1,26 +1,32 @@
 //! Where settings and agent definitions are looked for.
 
-use crate::Runnable;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub(super) struct Places {
-    /// The working directory and those above it, short of the home directory.
+    /// The working directory and those above it, short of the home directory and of any that all users share.
     project: Vec<PathBuf>,
     home: Option<PathBuf>,
-    /// The chart's private folders of definitions.
-    private: Vec<PathBuf>,
+}
+
+/// As `/tmp` is, where anyone could leave a definition that asks for a shell.
+fn is_shared(dir: &Path) -> bool {
+    const STICKY_AND_OPEN: u32 = 0o1002;
+    dir.metadata().is_ok_and(|found| found.mode() & STICKY_AND_OPEN == STICKY_AND_OPEN)
 }
 
 impl Places {
-    pub fn around(work_dir: &Path, chart: &Runnable) -> Self {
-        let home = std::env::home_dir();
-        let above = work_dir.ancestors().skip(1).take_while(|dir| Some(*dir) != home.as_deref());
-        let project = [work_dir].into_iter().chain(above).map(Path::to_owned).collect();
-        // A chart that is one of a crate's several programs has a folder of its own there.
-        let id = &chart.chart().id;
-        let beside = [format!("src/bin/{id}/agents"), format!("examples/{id}/agents"), "agents".into()];
-        let private = chart.dir.iter().flat_map(|dir| beside.iter().map(move |folder| dir.join(folder))).collect();
-        Self { project, home, private }
+    pub fn around(work_dir: &Path) -> Self {
+        // A new run's directory is as it was typed, and may not exist yet.
+        let real = |dir: &Path| dir.ancestors().find_map(|dir| dir.canonicalize().ok()).unwrap_or_default();
+        let (work_dir, home) = (real(work_dir), std::env::home_dir());
+        let real_home = home.as_ref().and_then(|home| home.canonicalize().ok());
+        let project = work_dir.ancestors().take_while(|dir| Some(*dir) != real_home.as_deref() && !is_shared(dir));
+        let mut project: Vec<_> = project.map(Path::to_owned).collect();
+        if project.is_empty() {
+            project.push(work_dir);
+        }
+        Self { project, home }
     }
 
     /// The nearest `path` at or above the working directory.
@@ -52,8 +58,12 @@ impl Places {
         user.into_iter().chain(self.in_project(".hypercharts/settings.json")).collect()
     }
 
-    /// The folders of definitions for `client`. Earlier ones win, and Claude Code's serve every client.
-    pub fn definitions(&self, client: &str) -> Vec<PathBuf> {
+    /// The folders of definitions for `client` and the chart `id` in `chart_dir`. Earlier ones win, and Claude
+    /// Code's serve every client.
+    pub fn definitions(&self, client: &str, id: &str, chart_dir: Option<&Path>) -> Vec<PathBuf> {
+        // A chart that is one of a crate's several programs has a folder of its own there.
+        let private = [format!("src/bin/{id}/agents"), format!("examples/{id}/agents"), "agents".into()];
+        let private = private.map(|folder| Some(chart_dir?.join(folder)));
         let shared = [
             self.in_project(&format!(".{client}/agents")),
             self.in_project(".agents"),
@@ -63,7 +73,7 @@ impl Places {
             self.in_user_dir("claude", "agents"),
         ];
         let mut folders = Vec::new();
-        for folder in self.private.iter().cloned().chain(shared.into_iter().flatten()) {
+        for folder in private.into_iter().chain(shared).flatten() {
             if folder.is_dir() && !folders.contains(&folder) {
                 folders.push(folder);
             }

@@ -243,8 +243,12 @@ impl RunStore for FileRun {
     }
 
     fn delete(&self) -> Stored<()> {
-        let _lock = self.take_lock()?;
         let is_entry = fs::canonicalize(&self.entry).is_ok_and(|dir| dir == self.dir);
+        // Other programs have a `log.jsonl` too, and folders with the names of ours.
+        if !is_entry && ![LOCK, "chart.json", "runner.config.json"].iter().any(|name| self.dir.join(name).exists()) {
+            return Err(self.missing());
+        }
+        let _lock = self.take_lock()?;
         let is_linked = is_entry && self.entry.is_symlink();
         // Under this name, what an interrupted deletion leaves is still known to be a run's.
         let (log, old_log) = (self.dir.join(LOG), self.dir.join(NEW_LOG));

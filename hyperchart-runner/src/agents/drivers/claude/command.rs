@@ -1,7 +1,7 @@
 //! Claude Code's command line, which is where its permissions are set.
 
 use super::FINISH;
-use crate::agents::drivers::{leave_file, tools};
+use crate::agents::drivers::{PROTECTED_FOLDERS, leave_file, tools};
 use crate::agents::{Fault, Setup};
 use crate::process::Command;
 use serde_json::json;
@@ -22,7 +22,7 @@ pub(super) async fn build(setup: &Setup) -> Result<Command, Fault> {
     let approved: Vec<_> = approved.filter(|rule| !has_sandbox || rule != "Bash").collect();
     let secrets = setup.secret_variables.iter().map(|name| json!({"name": name, "mode": "deny"}));
     let settings = json!({
-        "permissions": {"allow": approved},
+        "permissions": {"allow": approved, "deny": protections(setup)},
         "sandbox": {
             "enabled": has_sandbox && tools.iter().any(|tool| tool.name == "Bash"),
             "failIfUnavailable": true,
@@ -53,4 +53,15 @@ pub(super) async fn build(setup: &Setup) -> Result<Command, Fault> {
     let no_thinking = (setup.thinking.as_deref() == Some("off")).then(|| ("MAX_THINKING_TOKENS".into(), "0".into()));
     let env = no_thinking.into_iter().collect();
     Ok(Command { program: "claude".into(), args, env, dir: setup.work_dir.clone(), ..Command::default() })
+}
+
+/// The rules that keep every tool from changing what is protected.
+fn protections(setup: &Setup) -> Vec<String> {
+    let folders = PROTECTED_FOLDERS.map(|name| format!("Edit(./**/{name}/**)"));
+    let paths = setup.protected.iter().filter_map(|path| {
+        // In a rule these have a meaning, and `?` matches them too.
+        let inner = path.strip_prefix(&setup.work_dir).ok()?.to_string_lossy().replace(['[', ']', '(', ')', '\\'], "?");
+        Some(format!("Edit(./{inner}{})", if path.is_file() { "" } else { "/**" }))
+    });
+    folders.into_iter().chain(paths).collect()
 }

@@ -4,6 +4,7 @@ mod command;
 mod meter;
 
 use super::client::{Client, Protocol, Turn};
+use super::digits::{self, Streamed};
 use super::faults;
 use super::json::Fields;
 use crate::agents::conversation::new_uuid;
@@ -13,6 +14,7 @@ use hyperchart::Value;
 use hyperchart::log::Millis;
 use meter::Meter;
 use serde_json::json;
+use std::collections::HashMap;
 
 /// What Claude Code calls our tool.
 const FINISH: &str = "mcp__hyperchart__finish";
@@ -34,7 +36,10 @@ impl Driver for ClaudeCode {
         Box::pin(async move {
             let mut client = Client::start(command::build(&setup).await?, &line).await?;
             let meter = Meter::start(setup.resume, &mut client);
-            client.serve(StreamJson { setup, meter, quota_lifts: None, is_interrupted: false }, line).await
+            let (streamed, finishes) = Default::default();
+            client
+                .serve(StreamJson { setup, meter, streamed, finishes, quota_lifts: None, is_interrupted: false }, line)
+                .await
         })
     }
 }
@@ -42,6 +47,9 @@ impl Driver for ClaudeCode {
 struct StreamJson {
     setup: Setup,
     meter: Meter,
+    streamed: Streamed,
+    /// The place of each `finish` call in the model's latest reply, by its id.
+    finishes: HashMap<String, u64>,
     /// Set while a subscription's limit is reached.
     quota_lifts: Option<Millis>,
     is_interrupted: bool,
@@ -100,17 +108,28 @@ impl Protocol for StreamJson {
 
 impl StreamJson {
     fn streamed(&mut self, event: &Fields<'_>, client: &mut Client) -> Option<AgentEvent> {
+        let delta = event.at("delta");
         match &*event.text("type") {
             "message_start" if client.turn == Turn::Finishing => self.interrupt(client),
+            "message_start" => (self.streamed, self.finishes) = Default::default(),
+            "content_block_start" if event.at("content_block").text("name") == FINISH => {
+                self.finishes.insert(event.at("content_block").text("id"), event.count("index"));
+            }
+            "content_block_delta" if self.finishes.values().any(|place| *place == event.count("index")) => {
+                self.streamed.push(event.count("index"), &delta.text("partial_json"));
+            }
             "message_stop" => self.meter.call_ended(client),
             _ => {}
         }
-        let delta = event.at("delta");
         delta
             .get("text")
             .text()
             .map(AgentEvent::Saying)
             .or_else(|| delta.get("thinking").text().map(AgentEvent::Thinking))
+    }
+
+    fn as_streamed(&mut self, call: &Fields<'_>) -> Option<String> {
+        self.streamed.take(self.finishes.remove(&call.at("_meta").text("claudecode/toolUseId"))?)
     }
 
     async fn turn_ended(&mut self, result: &Fields<'_>, client: &mut Client, line: &Line) -> Result<(), Fault> {
@@ -151,7 +170,12 @@ impl StreamJson {
         client.send(json!({"type": "control_response", "response": response}));
     }
 
-    async fn serve_mcp(&self, call: &Fields<'_>, client: &mut Client, line: &Line) -> (&str, serde_json::Value) {
+    async fn serve_mcp(
+        &mut self,
+        call: &Fields<'_>,
+        client: &mut Client,
+        line: &Line,
+    ) -> (&'static str, serde_json::Value) {
         let params = call.at("params");
         let result = match &*call.text("method") {
             "initialize" => json!({
@@ -164,16 +188,18 @@ impl StreamJson {
                 "description": self.setup.finish_description,
                 "inputSchema": self.setup.finish_schema,
             }]}),
-            "tools/call" => match line.finish(params.get("arguments").raw()).await {
-                Ok(()) => {
-                    client.turn = Turn::Finishing;
-                    for (uuid, _) in client.unread.clone() {
-                        request(client, &uuid, json!({"subtype": "cancel_async_message", "message_uuid": uuid}));
+            "tools/call" => {
+                match digits::finish(line, params.get("arguments").raw(), self.as_streamed(&params)).await {
+                    Ok(()) => {
+                        client.turn = Turn::Finishing;
+                        for (uuid, _) in client.unread.clone() {
+                            request(client, &uuid, json!({"subtype": "cancel_async_message", "message_uuid": uuid}));
+                        }
+                        json!({"content": [{"type": "text", "text": "Accepted."}], "_meta": {"claude/endTurn": true}})
                     }
-                    json!({"content": [{"type": "text", "text": "Accepted."}], "_meta": {"claude/endTurn": true}})
+                    Err(reason) => json!({"content": [{"type": "text", "text": reason}], "isError": true}),
                 }
-                Err(reason) => json!({"content": [{"type": "text", "text": reason}], "isError": true}),
-            },
+            }
             method if method == "ping" || method.starts_with("notifications/") => json!({}),
             _ => return ("error", json!({"code": -32601, "message": "no such method"})),
         };

@@ -20,14 +20,17 @@ import { fileURLToPath } from "node:url";
  * @property {(name: string, handler: (event: PiEvent, context: Context) => unknown) => void} on
  */
 
-/** @type {{ description: string, parameters: object, secretVariables: string[] }} */
+/**
+ * @type {{ description: string, parameters: object, secretVariables: string[],
+ *   protectedFolders: string[], protectedPaths: string[] }}
+ */
 const step = JSON.parse(readFileSync(process.env.HYPERCHART_PI_STEP ?? "", "utf8"));
 
 const workDir = realpathSync(process.cwd());
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
 
 /** Files in these run as code later, outside the agent's confinement. */
-const PROTECTED = [".git", ".claude", ".pi"];
+const PROTECTED = [".git", ...step.protectedFolders];
 
 /**
  * The file that `path` leads to, or would create. It throws for a link that leads nowhere.
@@ -61,6 +64,15 @@ function meanings(written) {
 }
 
 /**
+ * The names from the working directory to where `path` leads, in lower case, as some file systems ignore case.
+ *
+ * @param {string} path An absolute path.
+ */
+function wayTo(path) {
+  return relative(workDir, destination(path)).toLowerCase().split(sep);
+}
+
+/**
  * Why a file tool may not use `written`, if it may not.
  *
  * @param {string} tool
@@ -70,11 +82,12 @@ function meanings(written) {
 function objection(tool, written) {
   // A leading `@` mentions a file, so it may not count as part of the name.
   const paths = [written, written.replace(/^@/, "")].flatMap(meanings);
-  const ways = paths.map((path) => relative(workDir, destination(path)).toLowerCase().split(sep));
+  const ways = paths.map(wayTo);
   if (ways.some((way) => way[0] === "..")) {
     return `${written} is outside the working directory, ${workDir}.`;
   }
-  const isProtected = ways.flat().some((name) => PROTECTED.includes(name));
+  const isEntered = (/** @type {string[]} */ place) => ways.some((way) => place.every((name, at) => way[at] === name));
+  const isProtected = ways.flat().some((name) => PROTECTED.includes(name)) || step.protectedPaths.map(wayTo).some(isEntered);
   return isProtected && ["write", "edit"].includes(tool) ? `${written} is protected, and cannot be changed.` : undefined;
 }
 

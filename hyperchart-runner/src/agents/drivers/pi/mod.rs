@@ -1,6 +1,7 @@
 //! Pi, in its RPC mode. An extension adds `finish`, and keeps the file tools in the working directory.
 
 use super::client::{Client, Protocol, Turn};
+use super::digits::{self, Streamed};
 use super::json::Fields;
 use super::{faults, leave_file, tools};
 use crate::agents::{AgentEvent, Conversing, Driver, Fault, Line, Setup};
@@ -54,6 +55,8 @@ fn command(setup: &Setup) -> Result<Command, Fault> {
     let step = json!({
         "description": setup.finish_description,
         "parameters": setup.finish_schema,
+        "protectedFolders": super::PROTECTED_FOLDERS,
+        "protectedPaths": setup.protected.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
         "secretVariables": setup.secret_variables,
     });
     let env = vec![("HYPERCHART_PI_STEP".into(), leave_file(setup, "step.json", &step.to_string())?)];
@@ -76,9 +79,10 @@ fn command(setup: &Setup) -> Result<Command, Fault> {
 
 #[derive(Default)]
 struct Rpc {
-    /// The arguments of `finish` calls that have not been checked, as the model wrote them: Pi coerces
-    /// what it hands to the tool.
-    finishes: HashMap<String, String>,
+    /// The arguments of `finish` calls that have not been checked, as the model wrote them and as they were
+    /// streamed: Pi coerces what it hands to the tool.
+    finishes: HashMap<String, (String, Option<String>)>,
+    streamed: Streamed,
     /// Why the model's last reply failed.
     error: Option<String>,
     /// Whether Pi itself thought that error worth a retry.
@@ -103,6 +107,7 @@ impl Protocol for Rpc {
                 let update = message.at("assistantMessageEvent");
                 match &*update.text("type") {
                     "text_delta" => line.tell(AgentEvent::Saying(update.text("delta"))).await,
+                    "toolcall_delta" => self.streamed.push(update.count("contentIndex"), &update.text("delta")),
                     "thinking_delta" => line.tell(AgentEvent::Thinking(update.text("delta"))).await,
                     _ => {}
                 }
@@ -150,7 +155,8 @@ impl Protocol for Rpc {
 impl Rpc {
     /// The verdict on call `id`, if it is a `finish` that has had none.
     async fn check_finish(&mut self, id: &str, client: &mut Client, line: &Line) -> Option<Result<(), String>> {
-        let verdict = line.finish(&self.finishes.remove(id)?).await;
+        let (parsed, streamed) = self.finishes.remove(id)?;
+        let verdict = digits::finish(line, &parsed, streamed).await;
         if verdict.is_ok() {
             client.turn = Turn::Finishing;
             client.send(json!({"type": "clear_queue"}));
@@ -174,19 +180,27 @@ impl Rpc {
         let ending = message.text("stopReason");
         self.error = (ending == "error").then(|| message.text("errorMessage"));
         self.was_retried &= self.error.is_some();
-        let event = |block: Fields<'_>| match &*block.text("type") {
+        let mut streamed = std::mem::take(&mut self.streamed);
+        let event = |(block, place): (Fields<'_>, u64)| match &*block.text("type") {
             "text" => Some(AgentEvent::Said(block.text("text"))),
             "thinking" => Some(AgentEvent::Thought(block.text("thinking"))),
             "toolCall" if !matches!(&*ending, "error" | "aborted") => {
                 let (id, name, input) = (block.text("id"), block.text("name"), block.get("arguments").raw().to_owned());
                 if name == "finish" {
-                    self.finishes.insert(id.clone(), input.clone());
+                    self.finishes.insert(id.clone(), (input.clone(), streamed.take(place)));
                 }
                 Some(AgentEvent::ToolStarted { id, name, input })
             }
             _ => None,
         };
-        message.get("content").items().into_iter().filter_map(event).chain(spent(&message.at("usage"))).collect()
+        message
+            .get("content")
+            .items()
+            .into_iter()
+            .zip(0..)
+            .filter_map(event)
+            .chain(spent(&message.at("usage")))
+            .collect()
     }
 }
 
