@@ -97,7 +97,7 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
     await expect(timeline.getByRole("link")).toHaveCount(1);
     await page.getByRole("tab", { name: "Facts" }).click();
     await showsAsText(".dock .row");
-    await page.locator(".dock .row", { hasText: "review: user started" }).click();
+    await page.locator(".dock .row", { hasText: "review: " }).first().click();
     await expect(state(page, "review")).toHaveAttribute("data-status", "asking");
   });
 

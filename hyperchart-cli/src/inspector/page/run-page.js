@@ -29,9 +29,9 @@ function heading(session) {
     const { run, isLive, isPast } = session;
     const asks = run.gateCount > 0;
     document.title = `${asks ? "Needs you" : sentence(run.state)} · ${run.chartId} · Hyperchart`;
-    render(title, [run.state, asks, run.branches], () => [
+    render(title, [run.state, asks, run.branches, session.at], () => [
       h("h1", {}, h("a", selects(undefined), run.chartId)),
-      runChip(run.state, asks),
+      isPast ? h("span", "chip earlier", icon("rewind"), `At fact ${run.at}`) : runChip(run.state, asks),
       run.branches.length > 1 && branchPicker(run),
       h("code", "run-id", run.runId),
     ]);
