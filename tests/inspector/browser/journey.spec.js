@@ -11,7 +11,11 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
   project.write("note.txt", HOSTILE);
   const run = project.run("journey", "--detach", `note=${HOSTILE}`, `serial=${LARGEST}`);
   await page.goto(await project.view(run));
-  const [panel, chip, timeline] = [page.locator(".panel"), page.locator(".masthead .chip"), page.getByRole("group", { name: "Timeline" })];
+  const [panel, chip, timeline] = [
+    page.locator(".panel"),
+    page.locator(".masthead .chip"),
+    page.getByRole("group", { name: "Timeline" }),
+  ];
   const showsAsText = async (/** @type {string} */ selector) => {
     await expect(page.locator(selector).filter({ hasText: HOSTILE, visible: true }).first()).toBeVisible();
     await expect(page.locator("body script, body img:not(.home img), a[href^=javascript]")).toHaveCount(0);
@@ -40,7 +44,12 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
     await page.getByLabel("Message to the agent").fill(`Say ${HOSTILE}`);
     await page.keyboard.press("Control+Enter");
     await showsAsText(".said-steer");
-    await expect(panel.locator(".happening-title strong")).toHaveText(["Replied", "The guard rejected it", "Replied", "The guard accepted it"]);
+    await expect(panel.locator(".happening-title strong")).toHaveText([
+      "Replied",
+      "The guard rejected it",
+      "Replied",
+      "The guard accepted it",
+    ]);
     await expect(panel.locator(".visit-summary")).toContainText("12.4K tokens in, 900 out");
     await expect(panel.locator(".visit-summary")).toContainText("$0.25");
     await showsAsText(".happening .code");
@@ -51,7 +60,8 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
 
   await test.step("the question has a form, which keeps what was typed when it is refused", async () => {
     await panel.locator(".reminder").click();
-    await expect(panel.locator(".question")).toHaveText(`Publish ${HOSTILE} as page ${LARGEST}?`);
+    await expect(panel.locator(".question")).toHaveText(`Publish ${HOSTILE} as page ${LARGEST}? See draft.md.`);
+    await expect(panel.locator(".callout .artifact")).toContainText("draft.md");
     await page.getByRole("radio", { name: "APPROVE" }).check();
     await page.getByLabel("Ticket").fill("18446744073709551616");
     await page.getByLabel("Audience").selectOption("Everyone");

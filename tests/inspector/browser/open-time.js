@@ -12,14 +12,17 @@ const median = (/** @type {number[]} */ times) => Math.round(times.toSorted((a, 
 
 /** Runs in the page: notes the frame in which the graph and the timeline's rows are first there. */
 function watchForRun() {
-  const look = () => (document.querySelector(".graph.of-run") && document.querySelector(".visit-row") ? performance.mark("shown") : requestAnimationFrame(look));
+  const look = () =>
+    document.querySelector(".graph.of-run") && document.querySelector(".visit-row")
+      ? performance.mark("shown")
+      : requestAnimationFrame(look);
   look();
 }
 
 /** Runs in the page: the length of each frame while the timeline scrolls by two rows a frame. */
 async function scroll() {
   const frames = [];
-  for (let last = await new Promise(requestAnimationFrame); frames.length < 120; ) {
+  for (let last = await new Promise(requestAnimationFrame); frames.length < 120;) {
     document.querySelector(".dock .list")?.scrollBy(0, -60);
     const now = await new Promise(requestAnimationFrame);
     frames.push(now - last);
@@ -42,7 +45,10 @@ for (let round = 0; round < ROUNDS; round++) {
     await page.addInitScript(watchForRun);
     const shownAt = async () => {
       await page.waitForFunction(() => performance.getEntriesByName("shown").length > 0);
-      return page.evaluate(() => ({ began: performance.timeOrigin, took: performance.getEntriesByName("shown")[0].startTime }));
+      return page.evaluate(() => ({
+        began: performance.timeOrigin,
+        took: performance.getEntriesByName("shown")[0].startTime,
+      }));
     };
     // From the command's start, with a browser that is already waiting for the URL.
     const started = Date.now();
@@ -58,7 +64,12 @@ for (let round = 0; round < ROUNDS; round++) {
 }
 
 console.table(
-  runs.map(({ name, cold, warm, frames }) => ({ run: name, "first open, ms": median(cold), "reload, ms": median(warm), "frame, ms": median(frames) })),
+  runs.map(({ name, cold, warm, frames }) => ({
+    run: name,
+    "first open, ms": median(cold),
+    "reload, ms": median(warm),
+    "frame, ms": median(frames),
+  })),
 );
 await browser.close();
 project.remove();

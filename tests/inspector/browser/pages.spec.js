@@ -19,7 +19,11 @@ test("the list is live, and a run can be answered with the keyboard alone", asyn
   await page.keyboard.press("Enter");
   await expect(page).toHaveURL(/state=rehearse$/);
   await state(page, "@clerk").press("Enter");
-  await expect(page.locator(".panel .card .grow").filter({ visible: true })).toHaveText(['"Lease"', '"Invoice"', '"Contract"']);
+  await expect(page.locator(".panel .card .grow").filter({ visible: true })).toHaveText([
+    '"Lease"',
+    '"Invoice"',
+    '"Contract"',
+  ]);
   await page.getByRole("tab", { name: "Mailbox" }).press("ArrowLeft");
   await expect(page.getByRole("heading", { name: "Messages" })).toBeVisible();
   await page.keyboard.press("Escape");
@@ -35,7 +39,9 @@ test("a narrow window has the question on its first screen, in either theme", as
   await page.emulateMedia({ colorScheme: "dark" });
   await page.goto(await project.view(project.run("office", "--no-wait")));
   await expect(page.getByRole("button", { name: "Answer SIGNED" })).toBeInViewport({ ratio: 1 });
-  expect(await page.locator("html, .workspace").evaluateAll((boxes) => boxes.map((box) => box.scrollWidth))).toEqual([390, 390]);
+  expect(await page.locator("html, .workspace").evaluateAll((boxes) => boxes.map((box) => box.scrollWidth))).toEqual([
+    390, 390,
+  ]);
   await expect(page.locator(".masthead")).toHaveCSS("background-color", "rgb(21, 24, 31)");
   await press(page, "Switch theme");
   await page.reload();
@@ -74,14 +80,20 @@ test("no token, another host name and another origin are all refused", async ({ 
   expect((await page.goto(`${url.origin}/api/runs`))?.status()).toBe(403);
   expect((await page.request.get(url.href, { headers: { host: "other.example" } })).status()).toBe(403);
 
-  const site = http.createServer((_, response) => response.setHeader("content-type", "text/html").end("Another site")).listen(0, "127.0.0.1");
+  const site = http
+    .createServer((_, response) => response.setHeader("content-type", "text/html").end("Another site"))
+    .listen(0, "127.0.0.1");
   await once(site, "listening");
   const origin = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (site.address()).port}`;
   const other = await browser.newPage();
   await other.goto(origin);
   const answer = (/** @type {string} */ inspector) =>
     other.evaluate(
-      (address) => fetch(address, { method: "POST", body: '{"event":"SIGNED","resume":false}' }).then(({ status }) => status, () => "blocked"),
+      (address) =>
+        fetch(address, { method: "POST", body: '{"event":"SIGNED","resume":false}' }).then(
+          ({ status }) => status,
+          () => "blocked",
+        ),
       `${inspector}api/runs/${run}/respond`,
     );
   expect(await answer(url.href)).toBe("blocked");
@@ -89,7 +101,10 @@ test("no token, another host name and another origin are all refused", async ({ 
 
   const welcoming = await project.view("--allow-origin", origin);
   expect(await answer(welcoming)).toBe(200);
-  await other.evaluate((src) => document.body.append(Object.assign(document.createElement("iframe"), { src })), welcoming);
+  await other.evaluate(
+    (src) => document.body.append(Object.assign(document.createElement("iframe"), { src })),
+    welcoming,
+  );
   await expect(other.frameLocator("iframe").locator(".run-row")).toHaveCount(1);
   await other.close();
   site.close();

@@ -37,7 +37,11 @@ export class Project {
    * @param {string[]} args
    */
   command(program, ...args) {
-    return spawnSync(path.join(this.dir, program), [...args, "--json"], { ...this.options, encoding: "utf8", maxBuffer: Infinity }).stdout;
+    return spawnSync(path.join(this.dir, program), [...args, "--json"], {
+      ...this.options,
+      encoding: "utf8",
+      maxBuffer: Infinity,
+    }).stdout;
   }
 
   /**
@@ -54,7 +58,10 @@ export class Project {
    * @returns {Promise<string>} the URL
    */
   async view(...args) {
-    const view = spawn(path.join(this.dir, "hyperchart"), ["view", "--no-open", ...args], { ...this.options, stdio: ["ignore", "pipe", "ignore"] });
+    const view = spawn(path.join(this.dir, "hyperchart"), ["view", "--no-open", ...args], {
+      ...this.options,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     this.#views.push(view);
     return (await once(readline.createInterface(view.stdout), "line"))[0];
   }

@@ -11,7 +11,10 @@ const fixtures = {
     /** @type {string[]} */
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.stack ?? error.message));
-    page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+    page.on(
+      "console",
+      (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+    );
     page.on("request", (request) => {
       if (new URL(request.url()).hostname !== "127.0.0.1") faults.push(`a request for ${request.url()}`);
       if (request.headers().referer) faults.push(`a referrer on ${request.url()}`);

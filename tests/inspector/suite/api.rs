@@ -80,7 +80,10 @@ fn a_live_run_is_steered_answered_retried_forked_and_rewound() {
     let client = client.on(&run);
     client.until("agents.0.activity", "A note");
     client.post("/steer", r#"{"state":"draft","message":"Be brief."}"#);
-    assert_eq!(text(&client.until("gateCount", "1"), "gates.0.prompt"), "Publish A note as page 18446744073709551615?");
+    assert_eq!(
+        text(&client.until("gateCount", "1"), "gates.0.prompt"),
+        "Publish A note as page 18446744073709551615? See draft.md."
+    );
 
     let visit = client.get("/visit?visit=2");
     assert_eq!(text(&visit, "prompt"), "Write page 18446744073709551615 about A note. ");
@@ -88,6 +91,7 @@ fn a_live_run_is_steered_answered_retried_forked_and_rewound() {
     assert_eq!(text(&visit, "usage.costUsd"), "0.25");
     let (revised, first) =
         (text(&visit, "events.2.artifacts.0.hash"), text(&visit, "events.2.artifacts.0.earlier.0.hash"));
+    assert_eq!(text(&client.get(""), "gates.0.pinned.0.hash"), revised);
     let diff = client.get(&format!("/artifact?hash={revised}&against={first}"));
     assert_eq!(lines(&list(&diff, "hunks.0"), &["sign", "text"])[3..], ["- Be brief.", "+ Revised."]);
     let newest = client.get("/transcript?visit=2");

@@ -45,10 +45,19 @@ function confirm(session, title, verb, fields, change) {
     await change();
     dialog.close();
   };
-  const warning = locked && h("p", "caution", "The run is live, and is stopped first. Work under way is interrupted until you resume.");
-  const buttons = [button("Cancel", () => dialog.close()), h("button", "button primary", locked ? `Stop and ${verb.toLowerCase()}` : verb)];
+  const warning =
+    locked &&
+    h("p", "caution", "The run is live, and is stopped first. Work under way is interrupted until you resume.");
+  const buttons = [
+    button("Cancel", () => dialog.close()),
+    h("button", "button primary", locked ? `Stop and ${verb.toLowerCase()}` : verb),
+  ];
   /** @type {HTMLDialogElement} */
-  const dialog = h("dialog", { "aria-label": title }, form("dialog-form", submit, [h("h2", {}, title), ...[fields].flat(2), warning], buttons));
+  const dialog = h(
+    "dialog",
+    { "aria-label": title },
+    form("dialog-form", submit, [h("h2", {}, title), ...[fields].flat(2), warning], buttons),
+  );
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
@@ -61,9 +70,18 @@ function confirm(session, title, verb, fields, change) {
 export function askToFork(session, at) {
   const { branches, branch } = session.run;
   const free = branches.map((_, number) => `fork-${number + 1}`).find((name) => !branches.includes(name));
-  const [name, reason] = [h("input", { required: true, value: free, autofocus: true, spellcheck: "false" }), h("input")];
+  const [name, reason] = [
+    h("input", { required: true, value: free, autofocus: true, spellcheck: "false" }),
+    h("input"),
+  ];
   const fields = [
-    h("p", {}, "The new branch shares the history so far, and works in a directory of its own with the files that were pinned then. ", h("code", {}, branch), " stays as it is."),
+    h(
+      "p",
+      {},
+      "The new branch shares the history so far, and works in a directory of its own with the files that were pinned then. ",
+      h("code", {}, branch),
+      " stays as it is.",
+    ),
     h("label", "field", h("span", "field-name", "Name"), name),
     h("label", "field", h("span", "field-name", "Reason", h("small", {}, "optional")), reason),
   ];
@@ -84,7 +102,12 @@ export function askToRewind(session, at, after) {
   const { runId, branch, head } = session.run;
   const flag = branch !== "main" && ` --branch='${branch.replaceAll("'", "'\\''")}'`;
   const words = [
-    h("p", {}, h("code", {}, branch), " goes back to this point, and the files that were pinned then are put back. Whatever they replace is saved first."),
+    h(
+      "p",
+      {},
+      h("code", {}, branch),
+      " goes back to this point, and the files that were pinned then are put back. Whatever they replace is saved first.",
+    ),
     h("p", {}, "Later facts stay in the log. This undoes the rewind:"),
     h("pre", "text code", `hyperchart rewind ${runId} --at ${head} --after`, flag),
   ];

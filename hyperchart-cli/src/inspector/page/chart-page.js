@@ -12,14 +12,28 @@ import { type } from "./panel/schema.js";
 
 /** @param {Chart} chart */
 function overview(chart) {
-  const agents = chart.states.filter((state) => state.kind === "agent").map(({ path, settings }) => {
-    const setup = [settings.profile ?? "default agent", settings.model, settings.thinking && `${settings.thinking} thinking`, settings.tools];
-    return [h("dt", {}, h("a", selects(path), path)), h("dd", {}, setup.filter(Boolean).join(" · "))];
-  });
-  const contracts = chart.states.filter((state) => state.path && (state.reply || state.artifacts.length > 0)).map(({ path, reply, artifacts }) => [
-    h("dt", {}, h("a", selects(path), path)),
-    h("dd", {}, reply && type(reply), artifacts.map((file) => h("span", "doc", "leaves ", h("code", {}, file.path)))),
-  ]);
+  const agents = chart.states
+    .filter((state) => state.kind === "agent")
+    .map(({ path, settings }) => {
+      const setup = [
+        settings.profile ?? "default agent",
+        settings.model,
+        settings.thinking && `${settings.thinking} thinking`,
+        settings.tools,
+      ];
+      return [h("dt", {}, h("a", selects(path), path)), h("dd", {}, setup.filter(Boolean).join(" · "))];
+    });
+  const contracts = chart.states
+    .filter((state) => state.path && (state.reply || state.artifacts.length > 0))
+    .map(({ path, reply, artifacts }) => [
+      h("dt", {}, h("a", selects(path), path)),
+      h(
+        "dd",
+        {},
+        reply && type(reply),
+        artifacts.map((file) => h("span", "doc", "leaves ", h("code", {}, file.path))),
+      ),
+    ]);
   return h(
     "div",
     "view",
@@ -45,7 +59,9 @@ export function chartPage({ key }) {
       show = () => {
         const state = chart.states.find(({ path }) => path && path === template(route().state ?? ""));
         drawing.select(state?.path);
-        render(panel, state?.id, () => (state ? h("div", "view", stateHeading(state, state.path), definition(state)) : overview(chart)));
+        render(panel, state?.id, () =>
+          state ? h("div", "view", stateHeading(state, state.path), definition(state)) : overview(chart),
+        );
       };
       show();
     },

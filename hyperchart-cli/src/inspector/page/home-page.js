@@ -26,7 +26,12 @@ function runRow(run) {
     "a",
     { class: "run-row", href: address({ page: "runs", key: run.runId }) },
     runChip(run.state, run.gates.length > 0),
-    h("span", "run-name", h("strong", {}, run.chartId ?? "unknown chart"), h("code", {}, run.runId, run.branch !== "main" && ` · ${run.branch}`)),
+    h(
+      "span",
+      "run-name",
+      h("strong", {}, run.chartId ?? "unknown chart"),
+      h("code", {}, run.runId, run.branch !== "main" && ` · ${run.branch}`),
+    ),
     h("span", "run-place", place, run.error ?? more),
     h("span", "amount", run.costUsd > 0 && money(run.costUsd)),
     h("span", "amount", run.updatedAt > 0 && live("ago", run.updatedAt)),
@@ -52,7 +57,12 @@ function group(title) {
 /** @param {{ key: string, doc?: string }[]} charts */
 function chartCards(charts) {
   const cards = charts.map(({ key, doc }) =>
-    h("a", { class: "card chart-card", href: address({ page: "charts", key }) }, h("strong", {}, icon("chart"), key), doc && h("span", {}, doc)),
+    h(
+      "a",
+      { class: "card chart-card", href: address({ page: "charts", key }) },
+      h("strong", {}, icon("chart"), key),
+      doc && h("span", {}, doc),
+    ),
   );
   return h("section", "group", h("h2", {}, "Charts"), h("div", "chart-cards", cards));
 }
@@ -63,11 +73,22 @@ export function homePage() {
   /** @type {Summary[]} */
   let runs = [];
   const [groups, note] = [GROUPS.map(([title]) => group(title)), h("div", {}, blank("running", "Reading the runs"))];
-  const search = h("input", { type: "search", placeholder: "Filter runs", "aria-label": "Filter runs", input: () => show() });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Filter runs",
+    "aria-label": "Filter runs",
+    input: () => show(),
+  });
   const everywhere = h("input", { type: "checkbox", change: () => show() });
   const others = h("span");
   const scope = h("label", { class: "check", hidden: true }, everywhere, others);
-  const main = h("main", "home-page", h("div", "home-title", h("h1", {}, "Runs"), scope, search), note, groups.map(({ element }) => element));
+  const main = h(
+    "main",
+    "home-page",
+    h("div", "home-title", h("h1", {}, "Runs"), scope, search),
+    note,
+    groups.map(({ element }) => element),
+  );
 
   const show = () => {
     const elsewhere = runs.filter((run) => !run.inProject).length;
@@ -75,12 +96,21 @@ export function homePage() {
     scope.hidden = elsewhere === 0 || elsewhere === runs.length;
     others.textContent = `Other projects (${number(elsewhere)})`;
     const matches = (/** @type {Summary} */ run) =>
-      [run.runId, run.chartId, run.state, run.place].join(" ").toLowerCase().includes(search.value.trim().toLowerCase());
+      [run.runId, run.chartId, run.state, run.place]
+        .join(" ")
+        .toLowerCase()
+        .includes(search.value.trim().toLowerCase());
     const shown = runs.filter((run) => (run.inProject || everywhere.checked || scope.hidden) && matches(run));
     groups.forEach((one, at) => one.show(shown.filter((run) => GROUPS.findIndex(([, holds]) => holds(run)) === at)));
     render(note, [runs.length > 0, shown.length > 0], () =>
       runs.length === 0
-        ? blank("chart", "No runs yet", "Start one with ", h("code", {}, "hyperchart run CHART"), ", and it will show here.")
+        ? blank(
+            "chart",
+            "No runs yet",
+            "Start one with ",
+            h("code", {}, "hyperchart run CHART"),
+            ", and it will show here.",
+          )
         : shown.length === 0 && blank("cancelled", "No run matches"),
     );
   };
@@ -94,5 +124,9 @@ export function homePage() {
     (all) => ((runs = all), show()),
     (problem) => render(note, problem, () => blank("failed", "The runs cannot be listed", sentence(problem))),
   );
-  return { element: h("div", "screen", masthead(h("strong", "brand", "Hyperchart")), h("div", "scroller", main)), navigate() {}, close };
+  return {
+    element: h("div", "screen", masthead(h("strong", "brand", "Hyperchart")), h("div", "scroller", main)),
+    navigate() {},
+    close,
+  };
 }

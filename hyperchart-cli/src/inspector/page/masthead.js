@@ -32,6 +32,16 @@ function switchTheme() {
  * @param {Child} [tools]
  */
 export function masthead(title, tools) {
-  const home = h("a", { class: "home", href: "#/", title: "All runs" }, h("img", { src: "icon.svg", alt: "All runs", width: 26, height: 26 }));
-  return h("header", "masthead", home, title, h("div", "tools", tools, button("Switch theme", switchTheme, { symbol: "theme", kind: "bare" })));
+  const home = h(
+    "a",
+    { class: "home", href: "#/", title: "All runs" },
+    h("img", { src: "icon.svg", alt: "All runs", width: 26, height: 26 }),
+  );
+  return h(
+    "header",
+    "masthead",
+    home,
+    title,
+    h("div", "tools", tools, button("Switch theme", switchTheme, { symbol: "theme", kind: "bare" })),
+  );
 }

@@ -18,7 +18,9 @@ import { Session } from "./session.js";
 function branchPicker(run) {
   const options = run.branches.map((name) => h("option", { value: name, selected: name === run.branch }, name));
   const select = h("select", { "aria-label": "Branch" }, options);
-  select.addEventListener("change", () => go({ branch: run.branches[select.selectedIndex], at: undefined, visit: undefined }));
+  select.addEventListener("change", () =>
+    go({ branch: run.branches[select.selectedIndex], at: undefined, visit: undefined }),
+  );
   return h("label", "branch-picker", icon("branch"), select);
 }
 
@@ -36,7 +38,9 @@ function heading(session) {
       h("code", "run-id", run.runId),
     ]);
     render(amounts, [isLive || run.time, run.usage], () =>
-      [isLive ? live("since", run.startedAt) : duration(run.time - run.startedAt), ...spending(run.usage)].map((amount) => h("span", {}, amount)),
+      [isLive ? live("since", run.startedAt) : duration(run.time - run.startedAt), ...spending(run.usage)].map(
+        (amount) => h("span", {}, amount),
+      ),
     );
     render(buttons, [run.state, run.locked, run.canRetry, isPast], () => runButtons(session));
   };
@@ -66,7 +70,10 @@ function picture(session) {
  */
 export function runPage({ key, branch }) {
   const path = `runs/${encodeURIComponent(key)}`;
-  const [trouble, main] = [h("div", { class: "trouble", role: "alert" }), h("main", "workspace", blank("running", "Reading the run"))];
+  const [trouble, main] = [
+    h("div", { class: "trouble", role: "alert" }),
+    h("main", "workspace", blank("running", "Reading the run")),
+  ];
   const element = h("div", "screen", masthead(h("div", "title", h("h1", {}, key))), trouble, main);
   /** @type {{ session: Session, parts: { update(): void }[] } | undefined} */
   let shown;
@@ -75,9 +82,19 @@ export function runPage({ key, branch }) {
   let [watching, hangUp, isClosed] = ["", () => {}, false];
 
   const onFault = (/** @type {string} */ problem) => {
-    const way = route().at !== undefined && h("a", leadsTo({ at: undefined, visit: undefined }), "Go to the latest fact");
+    const way =
+      route().at !== undefined && h("a", leadsTo({ at: undefined, visit: undefined }), "Go to the latest fact");
     if (shown) render(trouble, problem, () => [icon("failed"), sentence(problem), way]);
-    else main.replaceChildren(blank("failed", "This run cannot be shown", sentence(problem), h("br"), way || h("a", { href: "#/" }, "All runs")));
+    else
+      main.replaceChildren(
+        blank(
+          "failed",
+          "This run cannot be shown",
+          sentence(problem),
+          h("br"),
+          way || h("a", { href: "#/" }, "All runs"),
+        ),
+      );
   };
 
   const build = (/** @type {Session} */ session) => {
@@ -99,7 +116,8 @@ export function runPage({ key, branch }) {
   }, onFault);
 
   const escape = (/** @type {KeyboardEvent} */ event) => {
-    const isElsewhere = event.target instanceof Element && event.target.closest("dialog, textarea, select, input:not([type=range])");
+    const isElsewhere =
+      event.target instanceof Element && event.target.closest("dialog, textarea, select, input:not([type=range])");
     if (event.key === "Escape" && !isElsewhere && route().state) go({ state: undefined, visit: undefined });
   };
   addEventListener("keydown", escape);

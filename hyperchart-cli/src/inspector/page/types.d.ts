@@ -70,6 +70,7 @@ export interface Gate {
   prompt: string;
   choices: { event: string; schema?: Schema }[];
   artifacts: string[];
+  pinned: Artifact[];
   rejection?: string;
 }
 

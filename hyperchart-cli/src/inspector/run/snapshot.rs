@@ -7,8 +7,8 @@ use crate::inspector::json::{encoded, merged, object, plain};
 use hyperchart::machine::{ActorStatus, Outcome, Standing};
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::{account, shortened};
-use hyperchart_runner::run::{RunState, Summary};
-use std::collections::BTreeMap;
+use hyperchart_runner::run::{Gate, RunState, Summary};
+use std::collections::{BTreeMap, HashSet};
 
 /// How many gates, agents, actors and messages are listed.
 const LISTED: usize = 50;
@@ -114,12 +114,21 @@ impl Moment<'_> {
             "failure": failure.or_else(failed_state),
             "canRetry": machine.can_retry().is_ok(),
             "gateCount": gates.len(),
-            "gates": gates.iter().take(LISTED).map(encoded).collect::<Value>(),
+            "gates": gates.iter().take(LISTED).map(|gate| self.gate(gate)).collect::<Value>(),
             "visitCount": visits.len(),
             "pendingCount": open.clone().count(),
             "pending": open.take(LISTED).map(|visit| self.row(visit)).collect::<Value>(),
             "agents": agents.collect::<Value>(),
         })
+    }
+
+    /// A question, with the recently pinned files that it names, so that they can be read before answering.
+    fn gate(&self, gate: &Gate) -> Value {
+        let mut paths = HashSet::new();
+        let recent = self.story.revisions.iter().rev().take(LISTED).filter(|revision| paths.insert(&revision.path));
+        let named = recent
+            .filter(|revision| gate.artifacts.contains(&revision.path) || gate.prompt.contains(revision.path.as_str()));
+        merged(&encoded(gate), &object! { "pinned": named.map(|revision| self.revision(revision)).collect::<Value>() })
     }
 
     /// What to draw over the chart.

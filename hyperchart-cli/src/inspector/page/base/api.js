@@ -81,7 +81,7 @@ export function coalesced(work, onFault) {
   return async () => {
     isWanted = true;
     if (isRunning) return;
-    for (isRunning = true; isWanted; ) {
+    for (isRunning = true; isWanted;) {
       isWanted = false;
       await work().catch((error) => onFault(error.message));
     }

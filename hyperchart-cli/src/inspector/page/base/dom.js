@@ -15,7 +15,8 @@ import { stringify } from "./json.js";
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(typeof attributes === "string" ? { class: attributes } : attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
-    else if (value !== undefined && value !== false && value !== "") element.setAttribute(name, value === true ? "" : `${value}`);
+    else if (value !== undefined && value !== false && value !== "")
+      element.setAttribute(name, value === true ? "" : `${value}`);
   }
   element.append(...nodes(children));
   return element;

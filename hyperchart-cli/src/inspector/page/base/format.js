@@ -32,7 +32,11 @@ export function duration(millis) {
 
 /** @param {number} bytes */
 export function size(bytes) {
-  return bytes < 1000 ? `${bytes} B` : bytes < 1e6 ? `${(bytes / 1000).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+  return bytes < 1000
+    ? `${bytes} B`
+    : bytes < 1e6
+      ? `${(bytes / 1000).toFixed(1)} kB`
+      : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
 /** @param {number} dollars */
@@ -48,7 +52,10 @@ export function spending(usage) {
   const sent = usage ? Number(usage.inputTokens) + Number(usage.cacheTokens) : 0;
   if (!usage || sent + Number(usage.outputTokens) + usage.costUsd === 0) return [];
   const unpriced = usage.unpricedCalls > 0 ? ` + ${count(usage.unpricedCalls, "unpriced call")}` : "";
-  return [`${compact.format(sent)} tokens in, ${compact.format(usage.outputTokens)} out`, money(usage.costUsd) + unpriced];
+  return [
+    `${compact.format(sent)} tokens in, ${compact.format(usage.outputTokens)} out`,
+    money(usage.costUsd) + unpriced,
+  ];
 }
 
 /**
@@ -74,12 +81,20 @@ export function cut(text, most) {
  * @param {string} doc
  */
 export function prose(doc) {
-  return h("p", "lede", doc.replace(/(?<!\n)\n(?![\n\-*])/g, " ").split(/`([^`]+)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part)));
+  return h(
+    "p",
+    "lede",
+    doc
+      .replace(/(?<!\n)\n(?![\n\-*])/g, " ")
+      .split(/`([^`]+)`/)
+      .map((part, at) => (at % 2 ? h("code", {}, part) : part)),
+  );
 }
 
 const ticking = {
   since: (/** @type {number} */ millis) => (millis < 1000 ? "0 s" : duration(millis - (millis % 1000))),
-  ago: (/** @type {number} */ millis) => (millis < 60_000 ? "just now" : `${duration(millis).split(" ", 2).join(" ")} ago`),
+  ago: (/** @type {number} */ millis) =>
+    millis < 60_000 ? "just now" : `${duration(millis).split(" ", 2).join(" ")} ago`,
 };
 
 /**

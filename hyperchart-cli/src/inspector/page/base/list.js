@@ -46,7 +46,12 @@ export function pagedList({ label, empty, load, row, facts, follows = false }) {
     const numbers = Array.from({ length: end - first }, (_, at) => first + at);
     const shown = numbers.map((at) => ({ at, found: pages.get(Math.floor(at / PAGE))?.rows[at % PAGE] }));
     rows.style.transform = `translateY(${first * ROW_HEIGHT - skipped}px)`;
-    renderEach(rows, shown, ({ found }) => (found ? row(found) : h("div", "row")), ({ at, found }) => [at, found, found && facts?.(found)]);
+    renderEach(
+      rows,
+      shown,
+      ({ found }) => (found ? row(found) : h("div", "row")),
+      ({ at, found }) => [at, found, found && facts?.(found)],
+    );
   };
 
   /** @param {number} at a row to bring into sight */

@@ -10,7 +10,14 @@ export function route() {
   const fields = new URLSearchParams(`key=${key.replaceAll("+", "%2B")}&${query}`);
   const text = (/** @type {string} */ name) => fields.get(name) || undefined;
   const number = (/** @type {string} */ name) => (/^\d{1,15}$/.test(text(name) ?? "") ? Number(text(name)) : undefined);
-  return { page, key: text("key") ?? "", branch: text("branch"), at: number("at"), state: text("state"), visit: number("visit") };
+  return {
+    page,
+    key: text("key") ?? "",
+    branch: text("branch"),
+    at: number("at"),
+    state: text("state"),
+    visit: number("visit"),
+  };
 }
 
 /** @param {Route} to */
@@ -40,7 +47,8 @@ export function go(changes, { replace = false } = {}) {
  * @param {Partial<Route>} changes
  */
 export function leadsTo(changes) {
-  const renew = (/** @type {Event & { currentTarget: Element }} */ event) => event.currentTarget.setAttribute("href", link(changes));
+  const renew = (/** @type {Event & { currentTarget: Element }} */ event) =>
+    event.currentTarget.setAttribute("href", link(changes));
   return { href: link(changes), click: renew, pointerenter: renew };
 }
 

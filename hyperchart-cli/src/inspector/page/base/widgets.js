@@ -22,7 +22,11 @@ const RUN_STATUSES = { complete: "done", starting: "running", stopping: "running
 
 /** @param {Status} status */
 export function statusIcon(status) {
-  return h("span", { class: "status", "data-status": status, role: "img", "aria-label": STATUS_WORDS[status] }, icon(status));
+  return h(
+    "span",
+    { class: "status", "data-status": status, role: "img", "aria-label": STATUS_WORDS[status] },
+    icon(status),
+  );
 }
 
 /**
@@ -87,7 +91,10 @@ export function form(kind, submit, fields, buttons) {
     problem.textContent = "";
     busy(element, submit, (text) => (problem.textContent = sentence(text)));
   });
-  element.addEventListener("keydown", (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit());
+  element.addEventListener(
+    "keydown",
+    (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit(),
+  );
   return element;
 }
 
@@ -132,7 +139,9 @@ export function section(title, ...content) {
  */
 export function tabs(names, choose) {
   const pick = (/** @type {number} */ at) => {
-    all.forEach((tab, other) => Object.assign(tab, { ariaSelected: `${other === at}`, tabIndex: other === at ? 0 : -1 }));
+    all.forEach((tab, other) =>
+      Object.assign(tab, { ariaSelected: `${other === at}`, tabIndex: other === at ? 0 : -1 }),
+    );
     choose(names[at]);
   };
   const all = names.map((name, at) => {

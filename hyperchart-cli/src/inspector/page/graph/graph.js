@@ -26,7 +26,9 @@ function arrow(points) {
     return `${x + (toX - x) * share} ${y + (toY - y) * share}`;
   };
   const [before, [x, y]] = points.slice(-2);
-  const bends = points.slice(1, -1).map((bend, at) => `L${toward(bend, points[at])}Q${bend.join(" ")} ${toward(bend, points[at + 2])}`);
+  const bends = points
+    .slice(1, -1)
+    .map((bend, at) => `L${toward(bend, points[at])}Q${bend.join(" ")} ${toward(bend, points[at + 2])}`);
   const angle = (Math.atan2(y - before[1], x - before[0]) * 180) / Math.PI;
   return [
     svg("path", { class: "line", d: `M${points[0].join(" ")}${bends.join("")}L${toward([x, y], before, 4)}` }),
@@ -39,7 +41,9 @@ function drawEdge({ points, labels, labelFrame, exceptional }) {
   const [x, y, width, height] = labelFrame ?? [];
   const label = labelFrame && [
     svg("rect", { x, y, width, height, rx: 5 }),
-    ...labels.map((text, line) => svg("text", { x: labelFrame[0] + labelFrame[2] / 2, y: labelFrame[1] + 13 + line * 15 }, cut(text, MAX_CHARS))),
+    ...labels.map((text, line) =>
+      svg("text", { x: labelFrame[0] + labelFrame[2] / 2, y: labelFrame[1] + 13 + line * 15 }, cut(text, MAX_CHARS)),
+    ),
   ];
   return svg("g", exceptional ? "edge exceptional" : "edge", points.length > 1 && arrow(points), label);
 }
@@ -47,7 +51,15 @@ function drawEdge({ points, labels, labelFrame, exceptional }) {
 /** @param {ChartState} state */
 function drawStart({ frame: [x, y, width] }) {
   const middle = x + width / 2;
-  return svg("g", "edge start", svg("circle", { cx: middle, cy: y - 19, r: 3.5 }), arrow([[middle, y - 19], [middle, y]]));
+  return svg(
+    "g",
+    "edge start",
+    svg("circle", { cx: middle, cy: y - 19, r: 3.5 }),
+    arrow([
+      [middle, y - 19],
+      [middle, y],
+    ]),
+  );
 }
 
 /** @param {ChartState} state */
@@ -57,7 +69,15 @@ function drawState({ frame: [x, y, width, height], header, kind, name, caption, 
   const words = isEnd
     ? svg("text", { class: "name", x: 33, y: 20.5 }, cut(name, MAX_CHARS))
     : header
-      ? [icon(kind, { x: 13, y: 11 }), svg("text", { x: 37, y: 23.5 }, svg("tspan", "name", cut(name, MAX_CHARS)), svg("tspan", { class: "caption", dx: 8 }, caption))]
+      ? [
+          icon(kind, { x: 13, y: 11 }),
+          svg(
+            "text",
+            { x: 37, y: 23.5 },
+            svg("tspan", "name", cut(name, MAX_CHARS)),
+            svg("tspan", { class: "caption", dx: 8 }, caption),
+          ),
+        ]
       : [
           svg("rect", { class: "tile", x: 10, y: 11, width: 28, height: 28, rx: 7 }),
           icon(kind, { x: 16, y: 17 }),
@@ -69,7 +89,13 @@ function drawState({ frame: [x, y, width, height], header, kind, name, caption, 
   /** @type {SVGAElement} */
   const element = svg(
     "a",
-    { class: `state ${isEnd ? "end" : header ? "container" : "leaf"} kind-${kind}`, "data-path": path, transform: `translate(${x} ${y})`, click: aim, pointerenter: aim },
+    {
+      class: `state ${isEnd ? "end" : header ? "container" : "leaf"} kind-${kind}`,
+      "data-path": path,
+      transform: `translate(${x} ${y})`,
+      click: aim,
+      pointerenter: aim,
+    },
     svg("rect", { class: "halo", x: -4, y: -4, width: width + 8, height: height + 8, rx: radius + 4 }),
     svg("rect", { class: "box", width, height, rx: radius }),
     Boolean(header) && svg("path", { class: "rule", d: `M0 ${header}H${width}` }),
@@ -94,11 +120,24 @@ function progress(items, width) {
   const bars = present.map((status) => {
     const length = 3 + (room * (items[status] ?? 0)) / total;
     x += length + 2;
-    return svg("rect", { class: "share", "data-status": status, x: x - length - 2, y: 36, width: length, height: 5, rx: 2 });
+    return svg("rect", {
+      class: "share",
+      "data-status": status,
+      x: x - length - 2,
+      y: 36,
+      width: length,
+      height: 5,
+      rx: 2,
+    });
   });
   const words = present.map((status, at) => {
     const word = status === "asking" ? "asking" : STATUS_WORDS[status].toLowerCase();
-    return svg("tspan", { dx: at && 11 }, svg("tspan", { class: "amount", "data-status": status }, number(items[status] ?? 0)), ` ${word} `);
+    return svg(
+      "tspan",
+      { dx: at && 11 },
+      svg("tspan", { class: "amount", "data-status": status }, number(items[status] ?? 0)),
+      ` ${word} `,
+    );
   });
   return [...bars, svg("text", { class: "caption counts", x: 14, y: 59 }, total > 0 ? words : "no items")];
 }
@@ -109,9 +148,18 @@ function mailbox({ queued = 0, actors = [] }) {
   const held = actors.reduce((sum, actor) => sum + actor.inHand.length, 0);
   const slots = Array.from({ length: SLOTS }, (_, at) => {
     const status = at < held ? "running" : at < held + queued ? "waiting" : undefined;
-    return svg("rect", { class: status ? "share" : "slot", "data-status": status, x: 14 + at * 15, y: 35, width: 12, height: 8, rx: 2 });
+    return svg("rect", {
+      class: status ? "share" : "slot",
+      "data-status": status,
+      x: 14 + at * 15,
+      y: 35,
+      width: 12,
+      height: 8,
+      rx: 2,
+    });
   });
-  const words = held + queued > 0 ? `${number(held)} in hand · ${count(queued, "message")} in the mailbox` : "mailbox empty";
+  const words =
+    held + queued > 0 ? `${number(held)} in hand · ${count(queued, "message")} in the mailbox` : "mailbox empty";
   return [...slots, svg("text", { class: "caption counts", x: 14, y: 59 }, words)];
 }
 
@@ -123,7 +171,10 @@ function mailbox({ queued = 0, actors = [] }) {
 function drawMarks({ frame: [, , width], header, kind, settings, messages }, live) {
   if (kind === "final" || kind === "failed") return icon(kind === "final" && live ? "done" : kind, { x: 10, y: 8 });
   if (!live) {
-    const words = kind === "map" ? `for each item of ${settings.over}` : kind === "actor" && `takes ${messages.map(({ name }) => name).join(", ")}`;
+    const words =
+      kind === "map"
+        ? `for each item of ${settings.over}`
+        : kind === "actor" && `takes ${messages.map(({ name }) => name).join(", ")}`;
     return words && svg("text", { class: "caption", x: 14, y: 53 }, cut(words, width / 7.5));
   }
   const times = `×${number(live.entries)}`;
@@ -131,7 +182,12 @@ function drawMarks({ frame: [, , width], header, kind, settings, messages }, liv
   return [
     svg("g", "sign", icon(live.status, { x: width - 27, y: header ? 11 : 17 })),
     live.entries > 1 &&
-      svg("g", "times", svg("rect", { x: width - badgeWidth + 6, y: -8, width: badgeWidth, height: 16, rx: 8 }), svg("text", { x: width + 6 - badgeWidth / 2, y: 3.5 }, times)),
+      svg(
+        "g",
+        "times",
+        svg("rect", { x: width - badgeWidth + 6, y: -8, width: badgeWidth, height: 16, rx: 8 }),
+        svg("text", { x: width + 6 - badgeWidth / 2, y: 3.5 }, times),
+      ),
     ...(live.items ? progress(live.items, width) : kind === "actor" ? mailbox(live) : []),
   ];
 }
@@ -142,7 +198,9 @@ export function graph(chart) {
   const byId = new Map(chart.states.map((state) => [state.id, state]));
   const drawn = states.map((state) => ({ state, ...drawState(state) }));
   const edges = chart.edges.map(drawEdge);
-  const starts = chart.states.flatMap(({ initial }) => byId.get(initial ?? -1) ?? []).map((state) => ({ state, element: drawStart(state) }));
+  const starts = chart.states
+    .flatMap(({ initial }) => byId.get(initial ?? -1) ?? [])
+    .map((state) => ({ state, element: drawStart(state) }));
   const canvas = svg("svg", { class: "graph", role: "group", "aria-label": `The states of ${chart.id}` });
   canvas.append(...drawn.map(({ element }) => element), ...edges, ...starts.map(({ element }) => element));
   const [view, focus] = [viewport(canvas, root.frame[2], root.frame[3]), h("div", "focus")];
@@ -172,9 +230,17 @@ export function graph(chart) {
       const lives = new Map(run.states.map((live) => [live.id, live]));
       paintStates(lives);
       edges.forEach((edge, at) => edge.classList.toggle("taken", run.edges[at] > 0));
-      render(focus, item, () => item && ["Showing only ", h("code", {}, readable(item)), h("a", selects(template(item)), "Show all items")]);
-      const having = (/** @type {Status} */ status) => states.findLast((state) => lives.get(state.id)?.status === status);
-      view.follow((having("asking") ?? having("running") ?? having("stopped") ?? (run.failure && having("failed")))?.frame);
+      render(
+        focus,
+        item,
+        () =>
+          item && ["Showing only ", h("code", {}, readable(item)), h("a", selects(template(item)), "Show all items")],
+      );
+      const having = (/** @type {Status} */ status) =>
+        states.findLast((state) => lives.get(state.id)?.status === status);
+      view.follow(
+        (having("asking") ?? having("running") ?? having("stopped") ?? (run.failure && having("failed")))?.frame,
+      );
     },
     /** @param {string | undefined} path */
     select(path) {

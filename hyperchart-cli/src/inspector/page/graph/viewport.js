@@ -5,7 +5,7 @@ import { h } from "../base/dom.js";
 import { button } from "../base/widgets.js";
 
 /** Below this, text is hard to read, so a large chart opens scrolled rather than shrunk. */
-const READABLE = 0.74;
+const READABLE = 0.84;
 const [LEAST, MOST] = [0.05, 2];
 
 /**
@@ -35,14 +35,20 @@ export function viewport(canvas, width, height) {
     canvas.setAttribute("width", `${width * scale}`);
     canvas.setAttribute("height", `${height * scale}`);
     const after = canvas.getBoundingClientRect();
-    scroller.scrollBy(after.x + (clientX - before.x) * growth - clientX, after.y + (clientY - before.y) * growth - clientY);
+    scroller.scrollBy(
+      after.x + (clientX - before.x) * growth - clientX,
+      after.y + (clientY - before.y) * growth - clientY,
+    );
   };
 
   const bringIntoSight = (/** @type {Frame} */ [x, y, wide, high]) => {
     const [drawing, frame] = [canvas.getBoundingClientRect(), scroller.getBoundingClientRect()];
     const shift = (/** @type {number} */ start, /** @type {number} */ length, /** @type {number} */ room) =>
       start >= 0 && start + length <= room ? 0 : start - Math.max(24, (room - length) / 2);
-    scroller.scrollBy(shift(drawing.x - frame.x + x * scale, wide * scale, frame.width), shift(drawing.y - frame.y + y * scale, high * scale, frame.height));
+    scroller.scrollBy(
+      shift(drawing.x - frame.x + x * scale, wide * scale, frame.width),
+      shift(drawing.y - frame.y + y * scale, high * scale, frame.height),
+    );
   };
 
   new ResizeObserver(() => {
@@ -55,7 +61,10 @@ export function viewport(canvas, width, height) {
   const zoomTo = (/** @type {() => number} */ wanted) => () => ((isZoomed = true), zoom(wanted()));
   /** @type {Record<string, () => void>} */
   const keys = { "+": zoomTo(() => scale * 1.25), "-": zoomTo(() => scale / 1.25), 0: zoomTo(fitting) };
-  scroller.addEventListener("keydown", (event) => !event.ctrlKey && !event.metaKey && keys[event.key === "=" ? "+" : event.key]?.());
+  scroller.addEventListener(
+    "keydown",
+    (event) => !event.ctrlKey && !event.metaKey && keys[event.key === "=" ? "+" : event.key]?.(),
+  );
   scroller.addEventListener("wheel", (event) => {
     isPanned = true;
     if (!event.ctrlKey && !event.metaKey) return;

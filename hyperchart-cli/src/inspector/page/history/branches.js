@@ -20,25 +20,46 @@ export function branchTree(session) {
    * @returns {HTMLElement | false}
    */
   const forksOf = (all, source) => {
-    const forks = all.filter((branch) => branch.source === source).map(({ branchId, state, forkedAt, metadata }) => {
-      const row = h(
-        "a",
-        { class: "row", "aria-current": branchId === session.run.branch && "true", ...leadsTo({ branch: branchId, at: undefined, visit: undefined }) },
-        icon("branch"),
-        h("code", {}, branchId),
-        h("span", "doc grow", [forkedAt && `from fact ${forkedAt}`, metadata?.reason].filter(Boolean).join(" · ")),
-        runChip(state),
-      );
-      return h("li", {}, row, forksOf(all.filter((branch) => branch.branchId !== branchId), branchId));
-    });
+    const forks = all
+      .filter((branch) => branch.source === source)
+      .map(({ branchId, state, forkedAt, metadata }) => {
+        const row = h(
+          "a",
+          {
+            class: "row",
+            "aria-current": branchId === session.run.branch && "true",
+            ...leadsTo({ branch: branchId, at: undefined, visit: undefined }),
+          },
+          icon("branch"),
+          h("code", {}, branchId),
+          h("span", "doc grow", [forkedAt && `from fact ${forkedAt}`, metadata?.reason].filter(Boolean).join(" · ")),
+          runChip(state),
+        );
+        return h(
+          "li",
+          {},
+          row,
+          forksOf(
+            all.filter((branch) => branch.branchId !== branchId),
+            branchId,
+          ),
+        );
+      });
     return forks.length > 0 && h("ul", {}, forks);
   };
   const fetchAll = async () => {
     const all = /** @type {Branch[]} */ (await session.get("branches"));
-    const hint = all.length === 1 && h("p", "list-note", "To try another way, move the slider to an earlier fact and fork there.");
-    render(element, all.map(({ branchId, state }) => [branchId, state]), () => [forksOf(all, undefined), hint]);
+    const hint =
+      all.length === 1 && h("p", "list-note", "To try another way, move the slider to an earlier fact and fork there.");
+    render(
+      element,
+      all.map(({ branchId, state }) => [branchId, state]),
+      () => [forksOf(all, undefined), hint],
+    );
   };
-  const refresh = coalesced(fetchAll, (problem) => render(element, problem, () => h("p", "problem", sentence(problem))));
+  const refresh = coalesced(fetchAll, (problem) =>
+    render(element, problem, () => h("p", "problem", sentence(problem))),
+  );
   let known = "";
   const update = () => {
     // Listing the branches folds each of them, so it is not done for every fact.

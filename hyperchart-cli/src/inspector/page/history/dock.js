@@ -19,7 +19,10 @@ export function dock(session) {
   /** @type {Part} */
   let shown;
   const setOpen = (/** @type {boolean} */ isOpen) => void ([body.hidden, toggle.ariaExpanded] = [!isOpen, `${isOpen}`]);
-  const toggle = button("Show or hide the history", () => setOpen(Boolean(body.hidden)), { symbol: "down", kind: "bare fold" });
+  const toggle = button("Show or hide the history", () => setOpen(Boolean(body.hidden)), {
+    symbol: "down",
+    kind: "bare fold",
+  });
   const bar = tabs(Object.keys(makers), (name) => {
     shown = makers[name](session);
     body.replaceChildren(shown.element);
@@ -27,7 +30,13 @@ export function dock(session) {
     shown.update();
   });
   return {
-    element: h("section", { class: "dock", "aria-label": "History" }, slider.note, h("div", "dock-bar", bar, slider.element, toggle), body),
+    element: h(
+      "section",
+      { class: "dock", "aria-label": "History" },
+      slider.note,
+      h("div", "dock-bar", bar, slider.element, toggle),
+      body,
+    ),
     update: () => (slider.update(), shown.update()),
   };
 }

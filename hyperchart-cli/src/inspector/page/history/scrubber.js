@@ -44,7 +44,10 @@ export function scrubber(session) {
   const fill = () => slider.style.setProperty("--filled", `${slider.valueAsNumber / Number(slider.max) || 0}`);
   const move = () => {
     timer = undefined;
-    go({ at: slider.value === slider.max ? undefined : seqAt(session.run, slider.valueAsNumber) }, { replace: route().at !== undefined });
+    go(
+      { at: slider.value === slider.max ? undefined : seqAt(session.run, slider.valueAsNumber) },
+      { replace: route().at !== undefined },
+    );
   };
   slider.addEventListener("input", () => (fill(), (timer ??= setTimeout(move, PAUSE))));
   const step = (/** @type {number} */ by) => () => ((slider.valueAsNumber += by), move());
@@ -54,15 +57,25 @@ export function scrubber(session) {
     slider.max = `${Math.max(0, positionOf(run, run.head))}`;
     if (timer === undefined) slider.valueAsNumber = positionOf(run, route().at ?? run.head);
     fill();
-    slider.ariaValueText = place.textContent = isPast ? `Fact ${run.at} of ${run.head}` : `Fact ${run.head}, the latest`;
-    render(note, session.at, () => isPast && [
-      h("span", "amount", clock(run.time)),
-      h("code", { class: "grow", title: run.fact }, run.fact),
-      button("Fork here", () => askToFork(session, run.at), { symbol: "branch", kind: "small" }),
-      button("Rewind here", () => askToRewind(session, run.at, true), { symbol: "rewind", kind: "small" }),
-      button("Back to now", () => go({ at: undefined }), { kind: "small primary" }),
-    ]);
+    slider.ariaValueText = place.textContent = isPast
+      ? `Fact ${run.at} of ${run.head}`
+      : `Fact ${run.head}, the latest`;
+    render(
+      note,
+      session.at,
+      () =>
+        isPast && [
+          h("span", "amount", clock(run.time)),
+          h("code", { class: "grow", title: run.fact }, run.fact),
+          button("Fork here", () => askToFork(session, run.at), { symbol: "branch", kind: "small" }),
+          button("Rewind here", () => askToRewind(session, run.at, true), { symbol: "rewind", kind: "small" }),
+          button("Back to now", () => go({ at: undefined }), { kind: "small primary" }),
+        ],
+    );
   };
-  const steps = [button("Earlier fact", step(-1), { symbol: "left", kind: "bare" }), button("Later fact", step(1), { symbol: "right", kind: "bare" })];
+  const steps = [
+    button("Earlier fact", step(-1), { symbol: "left", kind: "bare" }),
+    button("Later fact", step(1), { symbol: "right", kind: "bare" }),
+  ];
   return { element: h("div", "scrubber", steps[0], slider, steps[1], place), note, update };
 }

@@ -16,7 +16,9 @@ import { positionOf } from "./scrubber.js";
 export function visitName({ state, number, label }) {
   const names = state.split(".");
   const name = names.pop();
-  const about = [number > 1 && `visit ${number}`, label ?? readable(names.join("."))].filter(Boolean).join(" · ");
+  const about = [number > 1 && `visit ${number}`, label ?? readable(names.join(".")).replace(/.*\$worker-/, "worker ")]
+    .filter(Boolean)
+    .join(" · ");
   return h("span", { class: "visit-name", title: readable(state) }, h("code", {}, name), h("span", "doc", about));
 }
 
@@ -27,7 +29,8 @@ export function visitName({ state, number, label }) {
  * @returns {Part}
  */
 export function visitList(session, query = {}) {
-  const isOpen = (/** @type {VisitRow} */ visit) => session.isLive && (visit.status === "running" || visit.status === "asking");
+  const isOpen = (/** @type {VisitRow} */ visit) =>
+    session.isLive && (visit.status === "running" || visit.status === "asking");
   const row = (/** @type {VisitRow} */ visit) => {
     const end = visit.endedAt ?? (isOpen(visit) ? undefined : session.run.time);
     // The bar's place is worked out by CSS from the list's span, so rows need no redrawing as time passes.
@@ -36,7 +39,11 @@ export function visitList(session, query = {}) {
     bar.style.setProperty("--to", end === undefined ? "var(--span)" : `${visit.to ?? session.run.timeline.at}`);
     return h(
       "a",
-      { class: "row visit-row", "aria-current": route().visit === visit.visit && "true", ...selects(visit.state, visit.visit) },
+      {
+        class: "row visit-row",
+        "aria-current": route().visit === visit.visit && "true",
+        ...selects(visit.state, visit.visit),
+      },
       statusIcon(visit.status),
       visitName(visit),
       h("code", "doc visit-event", visit.event),
@@ -79,7 +86,11 @@ export function factList(session) {
   const row = (/** @type {Fact} */ fact) =>
     h(
       "a",
-      { class: fact.seq > session.run.at ? "row later" : "row", "aria-current": session.at === fact.seq && "true", ...leadsTo({ at: fact.seq }) },
+      {
+        class: fact.seq > session.run.at ? "row later" : "row",
+        "aria-current": session.at === fact.seq && "true",
+        ...leadsTo({ at: fact.seq }),
+      },
       h("code", "doc seq", fact.seq),
       h("span", "amount", clock(fact.time)),
       h("code", { class: "grow", title: fact.text }, fact.text),

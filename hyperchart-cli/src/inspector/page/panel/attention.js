@@ -19,7 +19,12 @@ import { text, value } from "./value.js";
  * @param {Child[]} content
  */
 function callout(status, title, ...content) {
-  return h("section", { class: "callout", "data-status": status }, h("h2", {}, icon(status), h("span", {}, title)), h("div", "callout-body", ...content));
+  return h(
+    "section",
+    { class: "callout", "data-status": status },
+    h("h2", {}, icon(status), h("span", {}, title)),
+    h("div", "callout-body", ...content),
+  );
 }
 
 /**
@@ -32,7 +37,11 @@ function stateLink(path, visit) {
 
 /** @param {string} words every character of which is kept, though what is in backticks is set as code */
 function asked(words) {
-  return h("p", "question", words.split(/(`[^`\n]+`)/).map((part, at) => (at % 2 ? h("code", {}, part) : part)));
+  return h(
+    "p",
+    "question",
+    words.split(/(`[^`\n]+`)/).map((part, at) => (at % 2 ? h("code", {}, part) : part)),
+  );
 }
 
 /**
@@ -49,20 +58,41 @@ function question(session, gate) {
     send.replaceChildren("Answer ", h("code", {}, gate.choices[at]?.event));
   };
   const options = gate.choices.map(({ event }, at) =>
-    h("label", {}, h("input", { type: "radio", name: "event", checked: at === 0, change: () => choose(at) }), h("code", {}, event)),
+    h(
+      "label",
+      {},
+      h("input", { type: "radio", name: "event", checked: at === 0, change: () => choose(at) }),
+      h("code", {}, event),
+    ),
   );
   choose(0);
   const submit = async () => {
-    const answered = await session.act("respond", { gate: gate.seqId, event: gate.choices[chosen].event, output: inputs[chosen]?.read() });
+    const answered = await session.act("respond", {
+      gate: gate.seqId,
+      event: gate.choices[chosen].event,
+      output: inputs[chosen]?.read(),
+    });
     toast(answered.recorded ? "Answered." : "The answer is kept until the run's own program next goes on with it.");
   };
-  const picker = options.length > 1 && h("div", { class: "choices", role: "radiogroup", "aria-label": "Answer" }, options);
+  const picker =
+    options.length > 1 && h("div", { class: "choices", role: "radiogroup", "aria-label": "Answer" }, options);
   return callout(
     "asking",
     [stateLink(gate.state), " is waiting for your answer"],
     asked(gate.prompt),
-    gate.rejection && h("div", "caution", h("strong", {}, "The last answer was rejected"), text(gate.rejection, "plain")),
-    gate.artifacts.length > 0 && h("p", "doc", "Your edits to ", h("code", {}, gate.artifacts.join(", ")), " in ", h("code", {}, session.run.workDir), " are kept with the answer."),
+    gate.pinned.map((file) => artifact(session, file)),
+    gate.rejection &&
+      h("div", "caution", h("strong", {}, "The last answer was rejected"), text(gate.rejection, "plain")),
+    gate.artifacts.length > 0 &&
+      h(
+        "p",
+        "doc",
+        "Your edits to ",
+        h("code", {}, gate.artifacts.join(", ")),
+        " in ",
+        h("code", {}, session.run.workDir),
+        " are kept with the answer.",
+      ),
     form("answer", submit, [picker, fields], send),
   );
 }
@@ -79,24 +109,53 @@ function ending(session) {
   if (run.failure) {
     const { state, message, visit } = run.failure;
     const printed = outputs(session);
-    if (visit) session.get("visit", { visit, at: session.at }).then(printed.showLast, (error) => toast(error.message, "failed"));
-    const rewind = visit && button("Rewind to before it", () => askToRewind(session, visit, false), { symbol: "rewind" });
-    const advice = h("span", "doc", "The chart itself gave up. To try again, pick a visit in the timeline and rewind or fork there.");
+    if (visit)
+      session.get("visit", { visit, at: session.at }).then(printed.showLast, (error) => toast(error.message, "failed"));
+    const rewind =
+      visit && button("Rewind to before it", () => askToRewind(session, visit, false), { symbol: "rewind" });
+    const advice = h(
+      "span",
+      "doc",
+      "The chart itself gave up. To try again, pick a visit in the timeline and rewind or fork there.",
+    );
     const remedies = !isPast && h("div", "buttons", run.canRetry ? [retryButton(session), rewind] : advice);
     const title = [run.canRetry ? "The run failed in " : "The run ended in ", stateLink(state, visit)];
-    return callout("failed", title, message && text(sentence(message), "code"), notice(session), files, remedies, printed.element);
+    return callout(
+      "failed",
+      title,
+      message && text(sentence(message), "code"),
+      notice(session),
+      files,
+      remedies,
+      printed.element,
+    );
   }
   if (run.outcome) {
     const output = run.output !== undefined && run.output !== null && value(run.output);
-    return callout("done", `The run completed in ${duration(run.time - run.startedAt)}`, notice(session), output, files);
+    return callout(
+      "done",
+      `The run completed in ${duration(run.time - run.startedAt)}`,
+      notice(session),
+      output,
+      files,
+    );
   }
   if (run.waiting && !isPast && (run.gateCount === 0 || run.waiting.problem)) {
     const { for: awaited, until, problem } = run.waiting;
-    return callout("waiting", `Waiting for a ${awaited}${until ? `, until ${date(until)}` : ""}`, problem && h("p", {}, sentence(problem)));
+    return callout(
+      "waiting",
+      `Waiting for a ${awaited}${until ? `, until ${date(until)}` : ""}`,
+      problem && h("p", {}, sentence(problem)),
+    );
   }
   if (run.state !== "stopped" || isPast || run.gateCount > 0) return undefined;
   const why = h("p", {}, run.stopReason ? sentence(run.stopReason) : "Nothing is lost: it goes on from its last fact.");
-  return callout("stopped", "This branch is stopped", why, !run.locked && h("div", "buttons", resumeButton(session, "primary")));
+  return callout(
+    "stopped",
+    "This branch is stopped",
+    why,
+    !run.locked && h("div", "buttons", resumeButton(session, "primary")),
+  );
 }
 
 /**
@@ -113,9 +172,22 @@ export function attention(session) {
     const unlisted = run.gateCount - run.gates.length;
     render(rest, [unlisted, run.warning], () => [
       unlisted > 0 && h("p", "doc", `${count(unlisted, "more question")} will show as these are answered.`),
-      run.warning && h("p", "caution", h("strong", {}, "The chart has changed. "), `${sentence(run.warning)}. The timeline still has the whole history.`),
+      run.warning &&
+        h(
+          "p",
+          "caution",
+          h("strong", {}, "The chart has changed. "),
+          `${sentence(run.warning)}. The timeline still has the whole history.`,
+        ),
     ]);
-    const facts = [run.failure, run.outcome, run.waiting, run.state === "stopped" && [run.locked, run.stopReason, run.gateCount], run.outcome && run.at, session.isPast];
+    const facts = [
+      run.failure,
+      run.outcome,
+      run.waiting,
+      run.state === "stopped" && [run.locked, run.stopReason, run.gateCount],
+      run.outcome && run.at,
+      session.isPast,
+    ];
     render(end, facts, () => ending(session));
   };
   return { element: h("div", "attention stack", gates, end, rest), update };

@@ -19,15 +19,29 @@ const TEMPLATES = ["task", "prompt", "notify", "reenter"];
  */
 export function stateHeading(state, path) {
   const ends = [...path.matchAll(/[.#]|$/g)].map((match) => match.index);
-  const parts = ends.map((end, at) => ({ to: path.slice(0, end), name: readable(path.slice(ends[at - 1] ?? 0, end).replace(/^\./, "")) }));
+  const parts = ends.map((end, at) => ({
+    to: path.slice(0, end),
+    name: readable(path.slice(ends[at - 1] ?? 0, end).replace(/^\./, "")),
+  }));
   const last = parts.pop();
-  const crumbs = parts.filter(({ name }) => !name.startsWith("$worker")).map(({ to, name }) => [h("a", selects(to), name), h("span", "doc", "/")]);
+  const crumbs = parts
+    .filter(({ name }) => !name.startsWith("$worker"))
+    .map(({ to, name }) => [h("a", selects(to), name), h("span", "doc", "/")]);
   return h(
     "div",
     "view-heading",
     state && h("span", `tile kind-${state.kind}`, icon(state.kind)),
     h("div", {}, h("h2", {}, crumbs, last?.name), h("span", "doc", state?.caption ?? "not in the chart")),
-    h("a", { class: "button bare", title: "Back to the overview (Esc)", "aria-label": "Back to the overview", ...selects(undefined) }, icon("close")),
+    h(
+      "a",
+      {
+        class: "button bare",
+        title: "Back to the overview (Esc)",
+        "aria-label": "Back to the overview",
+        ...selects(undefined),
+      },
+      icon("close"),
+    ),
   );
 }
 
@@ -36,12 +50,26 @@ export function stateHeading(state, path) {
  * @param {[import("../base/dom.js").Child, import("../base/dom.js").Child][]} rows
  */
 function table(title, rows) {
-  return rows.length > 0 && section(title, h("dl", "pairs", rows.map(([name, content]) => [h("dt", {}, name), h("dd", {}, content)])));
+  return (
+    rows.length > 0 &&
+    section(
+      title,
+      h(
+        "dl",
+        "pairs",
+        rows.map(([name, content]) => [h("dt", {}, name), h("dd", {}, content)]),
+      ),
+    )
+  );
 }
 
 /** @param {string} template */
 function withHoles(template) {
-  return h("pre", "text bounded", template.split(/(\{[\w.():]+\})/).map((part, at) => (at % 2 ? h("code", "hole", part) : part)));
+  return h(
+    "pre",
+    "text bounded",
+    template.split(/(\{[\w.():]+\})/).map((part, at) => (at % 2 ? h("code", "hole", part) : part)),
+  );
 }
 
 /** @param {ChartState} state */
@@ -56,12 +84,35 @@ export function definition({ kind, doc, settings, inputs, reply, artifacts, mess
     "div",
     "sections",
     doc && prose(doc),
-    all.filter(([name]) => TEMPLATES.includes(name)).map(([name, template]) => section(sentence(name), withHoles(template))),
-    table("Settings", all.filter(([name]) => !TEMPLATES.includes(name)).map(([name, words]) => [name, text(words, "plain code")])),
-    table(kind === "chart" ? "Arguments" : "Inputs", inputs.map((input) => [input.name, parameter(input)])),
+    all
+      .filter(([name]) => TEMPLATES.includes(name))
+      .map(([name, template]) => section(sentence(name), withHoles(template))),
+    table(
+      "Settings",
+      all.filter(([name]) => !TEMPLATES.includes(name)).map(([name, words]) => [name, text(words, "plain code")]),
+    ),
+    table(
+      kind === "chart" ? "Arguments" : "Inputs",
+      inputs.map((input) => [input.name, parameter(input)]),
+    ),
     reply && section(kind === "chart" ? "Output" : "Reply", type(reply)),
-    table("Artifacts", artifacts.map(({ name, path, schema }) => [name, [h("code", {}, path), schema && type(schema)]])),
-    table("Messages", messages.map((message) => [message.name, [type(message.schema), message.reply && h("span", "doc", "replies with"), message.reply && type(message.reply)]])),
-    table("Transitions", ways.map((way) => [way.when, h("code", {}, "→ ", h("a", selects(way.to), way.to.split(".").at(-1)), way.with && `(${way.with})`)])),
+    table(
+      "Artifacts",
+      artifacts.map(({ name, path, schema }) => [name, [h("code", {}, path), schema && type(schema)]]),
+    ),
+    table(
+      "Messages",
+      messages.map((message) => [
+        message.name,
+        [type(message.schema), message.reply && h("span", "doc", "replies with"), message.reply && type(message.reply)],
+      ]),
+    ),
+    table(
+      "Transitions",
+      ways.map((way) => [
+        way.when,
+        h("code", {}, "→ ", h("a", selects(way.to), way.to.split(".").at(-1)), way.with && `(${way.with})`),
+      ]),
+    ),
   );
 }

@@ -17,7 +17,11 @@ const KEPT_CHARS = 200_000;
  * @param {string} name
  */
 function download(href, name) {
-  return h("a", { class: "button bare", href, download: name, title: "Download", "aria-label": `Download ${name}` }, icon("download"));
+  return h(
+    "a",
+    { class: "button bare", href, download: name, title: "Download", "aria-label": `Download ${name}` },
+    icon("download"),
+  );
 }
 
 /**
@@ -38,8 +42,18 @@ function output(session, visit, file, attempt) {
     offset = more.end;
   };
   const name = file.split(".").slice(1, -1).join(" ");
-  const heading = h("div", "file-heading", h("code", {}, name), h("span", "doc", attempt), cut, download(session.url("download", { visit, file }), file));
-  return { element: h("div", "file", heading, box), refresh: coalesced(fetchMore, (problem) => (cut.textContent = problem)) };
+  const heading = h(
+    "div",
+    "file-heading",
+    h("code", {}, name),
+    h("span", "doc", attempt),
+    cut,
+    download(session.url("download", { visit, file }), file),
+  );
+  return {
+    element: h("div", "file", heading, box),
+    refresh: coalesced(fetchMore, (problem) => (cut.textContent = problem)),
+  };
 }
 
 /** @param {Session} session */
@@ -51,7 +65,12 @@ export function outputs(session) {
   const show = (/** @type {Visit} */ { visit, files }) => {
     const attempts = [...new Set(files.map(attemptOf))];
     const build = (/** @type {string} */ file) => {
-      const made = output(session, visit, file, attempts.length > 1 ? `attempt ${attempts.indexOf(attemptOf(file)) + 1}` : "");
+      const made = output(
+        session,
+        visit,
+        file,
+        attempts.length > 1 ? `attempt ${attempts.indexOf(attemptOf(file)) + 1}` : "",
+      );
       known.set(file, made);
       return made.element;
     };
@@ -68,8 +87,14 @@ export function outputs(session) {
 function diff(hunks) {
   const kinds = /** @type {Record<string, "ins" | "del">} */ ({ "+": "ins", "-": "del" });
   const lines = (/** @type {(typeof hunks)[0]} */ hunk) =>
-    hunk.map(({ sign, line, text }) => h(kinds[sign] ?? "div", "diff-line", h("span", "gutter", line), h("span", "gutter", sign), h("span", {}, text)));
-  return h("div", { class: "diff bounded", tabindex: 0 }, hunks.map((hunk) => h("div", "hunk", lines(hunk))));
+    hunk.map(({ sign, line, text }) =>
+      h(kinds[sign] ?? "div", "diff-line", h("span", "gutter", line), h("span", "gutter", sign), h("span", {}, text)),
+    );
+  return h(
+    "div",
+    { class: "diff bounded", tabindex: 0 },
+    hunks.map((hunk) => h("div", "hunk", lines(hunk))),
+  );
 }
 
 /**
@@ -81,18 +106,41 @@ export function artifact(session, { path, hash, size: bytes = 0, earlier = [] })
   if (!hash) return h("div", "file", h("div", "file-heading", icon("file"), h("code", {}, path)));
   const build = () => {
     const body = h("div");
-    const options = earlier.map((old) => h("option", { value: old.hash }, `Changes since fact ${old.seq} (${readable(old.state)})`));
-    const against = h("select", { "aria-label": "Compare with", hidden: earlier.length === 0 }, options, new Option("The whole file", ""));
+    const options = earlier.map((old) =>
+      h("option", { value: old.hash }, `Changes since fact ${old.seq} (${readable(old.state)})`),
+    );
+    const against = h(
+      "select",
+      { "aria-label": "Compare with", hidden: earlier.length === 0 },
+      options,
+      new Option("The whole file", ""),
+    );
     const fetchContent = async () => {
       const found = await session.get("artifact", { hash, against: against.value || undefined });
-      const content = found.hunks ? diff(found.hunks) : found.text ? text(found.text, "code bounded") : h("p", "doc", bytes > 0 ? "This file is not text." : "This file is empty.");
-      body.replaceChildren(content, found.truncated ? h("p", "doc", "This is only the start. Download the file for the rest.") : "");
+      const content = found.hunks
+        ? diff(found.hunks)
+        : found.text
+          ? text(found.text, "code bounded")
+          : h("p", "doc", bytes > 0 ? "This file is not text." : "This file is empty.");
+      body.replaceChildren(
+        content,
+        found.truncated ? h("p", "doc", "This is only the start. Download the file for the rest.") : "",
+      );
     };
     const load = coalesced(fetchContent, (problem) => body.replaceChildren(h("p", "problem", sentence(problem))));
     against.addEventListener("change", load);
     load();
     return [against, body];
   };
-  const summary = [icon("file"), h("code", {}, path), h("span", "doc", size(bytes), earlier.length > 0 && " · revised")];
-  return h("div", "artifact", disclosure("file", summary, build), download(session.url("download", { hash }), path.split("/").at(-1) ?? path));
+  const summary = [
+    icon("file"),
+    h("code", {}, path),
+    h("span", "doc", size(bytes), earlier.length > 0 && " · revised"),
+  ];
+  return h(
+    "div",
+    "artifact",
+    disclosure("file", summary, build),
+    download(session.url("download", { hash }), path.split("/").at(-1) ?? path),
+  );
 }

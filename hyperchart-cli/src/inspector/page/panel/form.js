@@ -38,7 +38,14 @@ function input(given, root, isNeeded, depth = 0) {
   if (schema.type === "integer" || schema.type === "number") {
     const title = schema.type === "integer" ? "A whole number, such as 42" : "A number, such as 4.2";
     const pattern = `\\s*${NUMBERS[schema.type]}\\s*`;
-    const element = h("input", { class: "number", required, pattern, title, placeholder: schema.type, value: preset !== undefined && `${preset}` });
+    const element = h("input", {
+      class: "number",
+      required,
+      pattern,
+      title,
+      placeholder: schema.type,
+      value: preset !== undefined && `${preset}`,
+    });
     return { element, read: () => (element.value.trim() ? verbatim(element.value) : undefined) };
   }
   if (schema.type === "null") return { element: h("span"), read: () => null };
@@ -48,7 +55,11 @@ function input(given, root, isNeeded, depth = 0) {
   }
   if (schema.items && depth < MAX_DEPTH) {
     const item = schema.items;
-    return several(() => input(item, root, true, depth + 1), Infinity, (all) => (required || all.length > 0 ? all.map((one) => one ?? null) : undefined));
+    return several(
+      () => input(item, root, true, depth + 1),
+      Infinity,
+      (all) => (required || all.length > 0 ? all.map((one) => one ?? null) : undefined),
+    );
   }
   const element = h("textarea", { class: "code", rows: 2, required, placeholder: "JSON", spellcheck: "false" });
   return { element, read: () => (element.value.trim() ? verbatim(element.value) : undefined) };
@@ -75,7 +86,10 @@ function several(build, most, gather) {
     /** @type {HTMLElement | null} */ (row.querySelector("input, textarea, select"))?.focus();
   };
   const adder = button("Add", add, { symbol: "plus", kind: "small" });
-  return { element: h("div", { class: "several", role: "group" }, adder), read: () => gather([...inputs].map((one) => one.read())) };
+  return {
+    element: h("div", { class: "several", role: "group" }, adder),
+    read: () => gather([...inputs].map((one) => one.read())),
+  };
 }
 
 /**
@@ -85,8 +99,13 @@ function several(build, most, gather) {
  * @param {boolean} isOptional
  */
 function labelled(name, schema, control, isOptional) {
-  const title = sentence(name.replace(/([a-z])([A-Z])/g, (_, last, first) => `${last} ${first.toLowerCase()}`).replaceAll("_", " "));
-  const words = [h("span", "field-name", title, isOptional && h("small", {}, "optional")), schema.description && h("span", "doc", schema.description)];
+  const title = sentence(
+    name.replace(/([a-z])([A-Z])/g, (_, last, first) => `${last} ${first.toLowerCase()}`).replaceAll("_", " "),
+  );
+  const words = [
+    h("span", "field-name", title, isOptional && h("small", {}, "optional")),
+    schema.description && h("span", "doc", schema.description),
+  ];
   control.element.ariaLabel = title;
   return h(control.element.matches("input, textarea, select") ? "label" : "div", "field", words, control.element);
 }
@@ -105,7 +124,11 @@ function fields({ properties = {}, required = [] }, root, depth) {
     return { name, read, element: labelled(name, resolved, control, !isNeeded || resolved.nullable === true) };
   });
   return {
-    element: h("div", { class: "fields", role: "group" }, all.map(({ element }) => element)),
+    element: h(
+      "div",
+      { class: "fields", role: "group" },
+      all.map(({ element }) => element),
+    ),
     read: () => Object.fromEntries(all.map(({ name, read }) => [name, read()])),
   };
 }

@@ -20,7 +20,10 @@ import { value } from "./value.js";
 export function items(session, map, path) {
   /** @type {Status | undefined} */
   let status;
-  const [filters, search] = [h("div", "filters"), h("input", { type: "search", placeholder: "Find an item", "aria-label": "Find an item" })];
+  const [filters, search] = [
+    h("div", "filters"),
+    h("input", { type: "search", placeholder: "Find an item", "aria-label": "Find an item" }),
+  ];
   const row = (/** @type {Item} */ item) =>
     h(
       "a",
@@ -33,7 +36,15 @@ export function items(session, map, path) {
   const list = pagedList({
     label: "Items",
     empty: "No items.",
-    load: (range) => session.get("items", { ...range, state: map.path, item: itemOf(path), at: session.at, status, search: search.value || undefined }),
+    load: (range) =>
+      session.get("items", {
+        ...range,
+        state: map.path,
+        item: itemOf(path),
+        at: session.at,
+        status,
+        search: search.value || undefined,
+      }),
     row,
   });
   const update = () => {
@@ -41,7 +52,13 @@ export function items(session, map, path) {
     const present = ITEM_STATUSES.filter((one) => counts[one] || one === status);
     const filter = (/** @type {Status} */ one) => {
       const click = () => ((status = status === one ? undefined : one), update());
-      return h("button", { type: "button", class: "filter", click }, statusIcon(one), h("strong"), STATUS_WORDS[one].toLowerCase());
+      return h(
+        "button",
+        { type: "button", class: "filter", click },
+        statusIcon(one),
+        h("strong"),
+        STATUS_WORDS[one].toLowerCase(),
+      );
     };
     render(filters, present, () => present.map(filter));
     filters.querySelectorAll("button").forEach((element, at) => {
@@ -66,7 +83,12 @@ export function item(session, map, path) {
   const update = () => {
     visits.update();
     session.get("items", { state: map.path, item: path, at: session.at }).then(
-      ({ rows: [found] }) => render(content, found, () => (found ? h("div", "sections", h("div", {}, chip(found.status)), section("Content", value(found.value))) : blank("cancelled", "The map has no such item"))),
+      ({ rows: [found] }) =>
+        render(content, found, () =>
+          found
+            ? h("div", "sections", h("div", {}, chip(found.status)), section("Content", value(found.value)))
+            : blank("cancelled", "The map has no such item"),
+        ),
       (error) => render(content, error.message, () => h("p", "problem", sentence(error.message))),
     );
   };
@@ -98,11 +120,20 @@ export function mailboxes(session, actor) {
       h(
         "section",
         "stack",
-        h("div", "toolbar", h("code", {}, readable(path)), chip(ACTOR_STATUSES[status], sentence(status)), h("span", "doc", `${count(queued, "message")} in the mailbox`)),
-        inHand.length + mailbox.length > 0 && h("div", "card", inHand.map(letter("running")), mailbox.map(letter("waiting"))),
+        h(
+          "div",
+          "toolbar",
+          h("code", {}, readable(path)),
+          chip(ACTOR_STATUSES[status], sentence(status)),
+          h("span", "doc", `${count(queued, "message")} in the mailbox`),
+        ),
+        inHand.length + mailbox.length > 0 &&
+          h("div", "card", inHand.map(letter("running")), mailbox.map(letter("waiting"))),
         queued > mailbox.length && h("p", "doc", `and ${number(queued - mailbox.length)} more`),
       );
-    render(element, actors, () => (actors.length > 0 ? actors.map(one) : blank("actor", "This actor has not been created")));
+    render(element, actors, () =>
+      actors.length > 0 ? actors.map(one) : blank("actor", "This actor has not been created"),
+    );
   };
   return { element, update };
 }

@@ -33,7 +33,13 @@ function overview(session) {
       { class: "row tall", ...selects(visit.state, visit.visit) },
       statusIcon(visit.status),
       h("div", "grow", visitName(visit), h("div", "doc activity")),
-      h("span", "amount", session.isLive && visit.status !== "stopped" ? live("since", visit.startedAt) : duration(session.run.time - visit.startedAt)),
+      h(
+        "span",
+        "amount",
+        session.isLive && visit.status !== "stopped"
+          ? live("since", visit.startedAt)
+          : duration(session.run.time - visit.startedAt),
+      ),
     );
   const update = () => {
     const { run } = session;
@@ -44,12 +50,17 @@ function overview(session) {
     rows.querySelectorAll(".activity").forEach((element, at) => {
       element.textContent = run.agents.find((agent) => agent.visit === pending[at].visit)?.activity ?? "";
     });
-    more.textContent = run.pendingCount > run.pending.length ? `and ${number(run.pendingCount - run.pending.length)} more` : "";
+    more.textContent =
+      run.pendingCount > run.pending.length ? `and ${number(run.pendingCount - run.pending.length)} more` : "";
     // The arguments are the first fact, and may be large.
     if (first !== `${run.history[0]?.[0]}`) showArgs();
     first = `${run.history[0]?.[0]}`;
     render(details, [run.startedAt, run.workDir, run.usage, run.chartVersion], () => {
-      const facts = [["started", date(run.startedAt)], ["works in", run.workDir], ["spent", spending(run.usage).join(" · ")]];
+      const facts = [
+        ["started", date(run.startedAt)],
+        ["works in", run.workDir],
+        ["spent", spending(run.usage).join(" · ")],
+      ];
       const pairs = facts.filter(([, fact]) => fact).map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]);
       return section("About this run", session.chart.doc && prose(session.chart.doc), h("dl", "pairs", pairs));
     });
@@ -64,9 +75,17 @@ function overview(session) {
 function reminder({ run, isPast }) {
   const status = run.gateCount > 0 ? "asking" : run.failure && !isPast ? "failed" : undefined;
   if (!status) return undefined;
-  const asks = run.gateCount > 1 ? `${count(run.gateCount, "question")} are waiting for you` : "A question is waiting for you";
+  const asks =
+    run.gateCount > 1 ? `${count(run.gateCount, "question")} are waiting for you` : "A question is waiting for you";
   const [words, verb] = status === "asking" ? [asks, "Answer"] : ["The run has failed", "See why"];
-  return h("a", { class: "reminder", "data-status": status, ...selects(undefined) }, icon(status), h("span", "grow", words), verb, icon("right"));
+  return h(
+    "a",
+    { class: "reminder", "data-status": status, ...selects(undefined) },
+    icon(status),
+    h("span", "grow", words),
+    verb,
+    icon("right"),
+  );
 }
 
 /**
@@ -83,7 +102,11 @@ export function panel(session) {
     const { state, visit } = route();
     home.element.hidden = Boolean(state);
     home.update();
-    render(banner, state && [session.run.gateCount, session.run.failure, session.isPast], () => state && reminder(session));
+    render(
+      banner,
+      state && [session.run.gateCount, session.run.failure, session.isPast],
+      () => state && reminder(session),
+    );
     render(chosen, [state, visit, session.run.chartVersion], () => {
       element.scrollTop = 0;
       view = state ? stateView(session, state, visit) : undefined;

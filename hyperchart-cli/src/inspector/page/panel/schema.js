@@ -16,17 +16,28 @@ export const MAX_DEPTH = 5;
 export function resolve(schema, root, hops = 0) {
   const { $ref, oneOf, anyOf, type, ...rest } = schema ?? {};
   if ($ref?.startsWith("#") && hops < MAX_DEPTH) {
-    const target = $ref.split("/").slice(1).reduce((/** @type {any} */ at, key) => at?.[key], root);
+    const target = $ref
+      .split("/")
+      .slice(1)
+      .reduce((/** @type {any} */ at, key) => at?.[key], root);
     return { ...resolve(target, root, hops + 1), ...rest };
   }
   const all = oneOf ?? anyOf;
   if (all && hops < MAX_DEPTH) {
     const union = all.filter((one) => one.type !== "null");
-    return { ...(union.length === 1 ? resolve(union[0], root, hops + 1) : { union }), ...rest, nullable: union.length < all.length };
+    return {
+      ...(union.length === 1 ? resolve(union[0], root, hops + 1) : { union }),
+      ...rest,
+      nullable: union.length < all.length,
+    };
   }
   const types = [type ?? []].flat();
   const real = types.filter((one) => one !== "null");
-  return { ...rest, type: real.length === 1 ? real[0] : types.length === 1 ? "null" : undefined, nullable: real.length < types.length };
+  return {
+    ...rest,
+    type: real.length === 1 ? real[0] : types.length === 1 ? "null" : undefined,
+    nullable: real.length < types.length,
+  };
 }
 
 /**
@@ -36,7 +47,9 @@ export function resolve(schema, root, hops = 0) {
  */
 export function choices({ union, ...schema }) {
   const listed = (union ?? [schema]).map((one) => one.enum ?? (one.const === undefined ? undefined : [one.const]));
-  return listed.length > 0 && listed.every((some) => some !== undefined) ? listed.flat().filter((choice) => choice !== null) : undefined;
+  return listed.length > 0 && listed.every((some) => some !== undefined)
+    ? listed.flat().filter((choice) => choice !== null)
+    : undefined;
 }
 
 /**
@@ -48,10 +61,13 @@ export function choices({ union, ...schema }) {
 function summary(given, root, depth = 0) {
   const schema = resolve(given, root);
   const [listed, optional] = [choices(schema), schema.nullable && schema.type !== "null" ? ", optional" : ""];
-  const element = schema.items ?? (typeof schema.additionalProperties === "object" ? schema.additionalProperties : undefined);
+  const element =
+    schema.items ?? (typeof schema.additionalProperties === "object" ? schema.additionalProperties : undefined);
   if (listed) return { words: listed.map((choice) => stringify(choice)).join(" | ") + optional };
-  if (schema.properties || schema.union) return { words: (schema.union ? "one of" : "object") + optional, inner: schema };
-  if (!element || depth > MAX_DEPTH) return { words: (schema.type === "string" ? "text" : (schema.type ?? "any JSON")) + optional };
+  if (schema.properties || schema.union)
+    return { words: (schema.union ? "one of" : "object") + optional, inner: schema };
+  if (!element || depth > MAX_DEPTH)
+    return { words: (schema.type === "string" ? "text" : (schema.type ?? "any JSON")) + optional };
   const { words, inner } = summary(element, root, depth + 1);
   return { words: `${schema.items ? "list" : "map"} of ${words}${optional}`, inner };
 }
@@ -65,13 +81,24 @@ export function type(schema, root = schema, depth = 0) {
   const { words, inner } = summary(schema, root);
   const variant = (/** @type {Schema} */ one, /** @type {number} */ at) => {
     const event = one.properties?.type?.const;
-    return typeof event === "string" ? { name: event, part: one.properties?.output, doc: one.description } : { name: `${at + 1}`, part: one, doc: one.description };
+    return typeof event === "string"
+      ? { name: event, part: one.properties?.output, doc: one.description }
+      : { name: `${at + 1}`, part: one, doc: one.description };
   };
-  const parts = inner?.union?.map(variant) ?? Object.entries(inner?.properties ?? {}).map(([name, part]) => ({ name, part, doc: part.description }));
-  const rows = parts.filter(() => depth < MAX_DEPTH).map(({ name, part, doc }) => [
-    h("dt", {}, name),
-    h("dd", {}, doc && h("span", "doc", doc), part !== undefined ? type(part, root, depth + 1) : h("code", "type", "no output")),
-  ]);
+  const parts =
+    inner?.union?.map(variant) ??
+    Object.entries(inner?.properties ?? {}).map(([name, part]) => ({ name, part, doc: part.description }));
+  const rows = parts
+    .filter(() => depth < MAX_DEPTH)
+    .map(({ name, part, doc }) => [
+      h("dt", {}, name),
+      h(
+        "dd",
+        {},
+        doc && h("span", "doc", doc),
+        part !== undefined ? type(part, root, depth + 1) : h("code", "type", "no output"),
+      ),
+    ]);
   const isObvious = rows.length > 0 && words === "object";
   return h("div", "typed", !isObvious && h("code", "type", words), rows.length > 0 && h("dl", "pairs", rows));
 }

@@ -31,11 +31,16 @@ function latestVisit(session, state, path) {
     if (!element.querySelector("textarea")?.value) shown = latest;
     render(element, shown, () => {
       view = shown ? visitView(session, shown) : undefined;
-      return view?.element ?? h("div", "sections", h("p", "caution quiet", "The run has not been here."), definition(state));
+      return (
+        view?.element ?? h("div", "sections", h("p", "caution quiet", "The run has not been here."), definition(state))
+      );
     });
     view?.update();
   };
-  return { element, update: coalesced(find, (problem) => render(element, problem, () => h("p", "problem", sentence(problem)))) };
+  return {
+    element,
+    update: coalesced(find, (problem) => render(element, problem, () => h("p", "problem", sentence(problem)))),
+  };
 }
 
 /**
@@ -47,17 +52,23 @@ function latestVisit(session, state, path) {
 function pages(session, path, visit) {
   const state = session.state(path);
   const still = (/** @type {HTMLElement} */ element) => ({ element, update() {} });
-  if (!state) return { Visit: () => (visit ? visitView(session, visit) : still(blank("cancelled", "The chart has no such state"))) };
+  if (!state)
+    return {
+      Visit: () => (visit ? visitView(session, visit) : still(blank("cancelled", "The chart has no such state"))),
+    };
   const Definition = () => still(definition(state));
   const Visits = () => visitList(session, { state: state.path, item: itemOf(path) });
   if (["agent", "script", "user", "fn"].includes(state.kind)) {
     const Visit = () => (visit ? visitView(session, visit) : latestVisit(session, state, path));
     const isOneOfMany = !visit && path.includes("$worker.");
-    const isInWholeMap = !visit && session.chart.states.some((map) => map.kind === "map" && path.startsWith(`${map.path}.`));
+    const isInWholeMap =
+      !visit && session.chart.states.some((map) => map.kind === "map" && path.startsWith(`${map.path}.`));
     return isOneOfMany || isInWholeMap ? { Visits, Definition } : { Visit, "All visits": Visits, Definition };
   }
   if (state.kind === "map") {
-    return itemOf(path) === path ? { Item: () => item(session, state, path) } : { Items: () => items(session, state, path), Visits, Definition };
+    return itemOf(path) === path
+      ? { Item: () => item(session, state, path) }
+      : { Items: () => items(session, state, path), Visits, Definition };
   }
   if (state.kind === "actor") return { Mailbox: () => mailboxes(session, state), Visits, Definition };
   return state.header ? { Visits, Definition } : { Definition };
@@ -81,5 +92,8 @@ export function stateView(session, path, visit) {
     if (body.isConnected) shown.update();
   });
   bar.hidden = Object.keys(makers).length === 1;
-  return { element: h("div", "view", stateHeading(session.state(path), path), bar, body), update: () => shown.update() };
+  return {
+    element: h("div", "view", stateHeading(session.state(path), path), bar, body),
+    update: () => shown.update(),
+  };
 }

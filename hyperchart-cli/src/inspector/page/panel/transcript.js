@@ -9,7 +9,14 @@ import { parse } from "../base/json.js";
 import { button, disclosure, form, section, sentence, statusIcon, toast } from "../base/widgets.js";
 import { text, value } from "./value.js";
 
-const SPEAKERS = { prompt: "Prompt", steer: "You", text: "Agent", thinking: "Thinking", notice: "Notice", tool: "Tool" };
+const SPEAKERS = {
+  prompt: "Prompt",
+  steer: "You",
+  text: "Agent",
+  thinking: "Thinking",
+  notice: "Notice",
+  tool: "Tool",
+};
 
 /** @param {Entry} entry a tool call, whose input is JSON unless it was cut short */
 function toolInput(entry) {
@@ -31,16 +38,33 @@ function message(entry, isLive, fetchWhole, isWhole) {
   const { tool, kind } = entry;
   if (tool) {
     const input = toolInput(entry);
-    const gist = typeof input === "string" ? input : Object.values(input ?? {}).find((part) => typeof part === "string");
+    const gist =
+      typeof input === "string" ? input : Object.values(input ?? {}).find((part) => typeof part === "string");
     const status = tool.isError ? "failed" : tool.result !== undefined ? "done" : isLive ? "running" : "cancelled";
-    const summary = [h("strong", {}, tool.name), h("code", "gist", gist?.slice(0, 200)), h("span", "doc", tool.endedAt && duration(tool.endedAt - entry.time)), statusIcon(status)];
-    return disclosure("message tool", summary, () => [value(input), tool.result && text(tool.result, "code bounded"), more], isWhole);
+    const summary = [
+      h("strong", {}, tool.name),
+      h("code", "gist", gist?.slice(0, 200)),
+      h("span", "doc", tool.endedAt && duration(tool.endedAt - entry.time)),
+      statusIcon(status),
+    ];
+    return disclosure(
+      "message tool",
+      summary,
+      () => [value(input), tool.result && text(tool.result, "code bounded"), more],
+      isWhole,
+    );
   }
   if (kind === "thinking" || kind === "prompt") {
     const summary = [h("strong", {}, SPEAKERS[kind]), h("span", "gist", entry.text.slice(0, 200))];
     return disclosure(`message ${kind}`, summary, () => [text(entry.text, "plain"), more], isWhole);
   }
-  return h("div", `message said said-${kind}`, h("div", "speaker", h("strong", {}, SPEAKERS[kind]), clock(entry.time)), text(entry.text, "plain"), more);
+  return h(
+    "div",
+    `message said said-${kind}`,
+    h("div", "speaker", h("strong", {}, SPEAKERS[kind]), clock(entry.time)),
+    text(entry.text, "plain"),
+    more,
+  );
 }
 
 /**
@@ -48,7 +72,12 @@ function message(entry, isLive, fetchWhole, isWhole) {
  * @param {Visit} visit
  */
 function steering(session, { state }) {
-  const words = h("textarea", { rows: 1, required: true, placeholder: "Steer the agent. It reads this after its current tool call.", "aria-label": "Message to the agent" });
+  const words = h("textarea", {
+    rows: 1,
+    required: true,
+    placeholder: "Steer the agent. It reads this after its current tool call.",
+    "aria-label": "Message to the agent",
+  });
   const submit = async () => {
     await session.act("steer", { state, message: words.value });
     words.value = "";
@@ -77,9 +106,15 @@ export function transcript(session, opened) {
       draw();
     };
     const shown = entries.map((entry) => whole.get(entry.index) ?? entry);
-    renderEach(list, shown, (entry) => message(entry, isLive, fetchWhole(entry.index), whole.has(entry.index)), (entry) => [entry, entry.tool?.result === undefined && isLive]);
+    renderEach(
+      list,
+      shown,
+      (entry) => message(entry, isLive, fetchWhole(entry.index), whole.has(entry.index)),
+      (entry) => [entry, entry.tool?.result === undefined && isLive],
+    );
     earlier.hidden = !entries[0]?.index;
-    note.textContent = entries.length > 0 ? "" : isLive ? "The agent has not said anything yet." : "This visit has no transcript.";
+    note.textContent =
+      entries.length > 0 ? "" : isLive ? "The agent has not said anything yet." : "This visit has no transcript.";
   };
 
   const fetchEarlier = async () => {
@@ -91,7 +126,14 @@ export function transcript(session, opened) {
   };
   const earlier = button("Show earlier messages", fetchEarlier, { kind: "small" });
   earlier.hidden = true;
-  const box = h("div", { class: "transcript", tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Transcript" }, earlier, list, draft, note);
+  const box = h(
+    "div",
+    { class: "transcript", tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Transcript" },
+    earlier,
+    list,
+    draft,
+    note,
+  );
 
   const fetchNewest = async () => {
     const newest = /** @type {Entry[]} */ ((await session.get("transcript", { visit })).entries);
@@ -106,11 +148,14 @@ export function transcript(session, opened) {
     element: section("Transcript", box, steer),
     /** @param {Visit} now */
     show(now) {
-      isLive = now.status === "running" && !session.isPast && ["starting", "running"].includes(now.session?.status ?? "");
+      isLive =
+        now.status === "running" && !session.isPast && ["starting", "running"].includes(now.session?.status ?? "");
       // A message that is being written stays, so that it can be copied.
       steer.hidden = !isLive && !steer.querySelector("textarea")?.value;
       const saying = isLive ? now.session?.currentText : undefined;
-      keepingEnd(box, () => render(draft, saying, () => saying && h("div", "message said draft", text(saying, "plain"))));
+      keepingEnd(box, () =>
+        render(draft, saying, () => saying && h("div", "message said draft", text(saying, "plain"))),
+      );
       refresh();
     },
   };

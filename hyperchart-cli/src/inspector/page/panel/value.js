@@ -18,7 +18,8 @@ const OPEN_DEPTH = 3;
 export function text(content, kind = "") {
   const element = h("pre", `text ${kind}`, content.slice(0, CHARS));
   const showAll = () => void (element.textContent = content);
-  if (content.length > CHARS) element.append("…\n", button(`Show all ${number(content.length)} characters`, showAll, { kind: "small" }));
+  if (content.length > CHARS)
+    element.append("…\n", button(`Show all ${number(content.length)} characters`, showAll, { kind: "small" }));
   return element;
 }
 
@@ -34,14 +35,22 @@ export function value(json, depth = 0) {
     const list = h("dl", Array.isArray(json) ? "pairs indexed" : "pairs");
     const showMore = (/** @type {number} */ from) => {
       const end = from + (from ? 10 * ENTRIES : ENTRIES);
-      list.append(...entries.slice(from, end).flatMap(([key, part]) => [h("dt", {}, key), h("dd", {}, value(part, depth + 1))]));
+      list.append(
+        ...entries.slice(from, end).flatMap(([key, part]) => [h("dt", {}, key), h("dd", {}, value(part, depth + 1))]),
+      );
       if (end >= entries.length) return;
       /** @type {HTMLElement} */
-      const more = h("dd", "more", button(`Show more of ${number(entries.length)}`, () => (more.remove(), showMore(end)), { kind: "small" }));
+      const more = h(
+        "dd",
+        "more",
+        button(`Show more of ${number(entries.length)}`, () => (more.remove(), showMore(end)), { kind: "small" }),
+      );
       list.append(more);
     };
     showMore(0);
     return list;
   };
-  return depth < OPEN_DEPTH ? build() : disclosure("nested", count(entries.length, Array.isArray(json) ? "item" : "field"), build);
+  return depth < OPEN_DEPTH
+    ? build()
+    : disclosure("nested", count(entries.length, Array.isArray(json) ? "item" : "field"), build);
 }

@@ -34,8 +34,19 @@ const EVENTS = {
  */
 function happening(session, { type, event, output, message, retryAt, artifacts, time, seq }) {
   const [status, words] = EVENTS[type];
-  const title = h("div", "happening-title", h("strong", {}, words), event && h("code", "event", event), retryAt && `next attempt at ${clock(retryAt)}`, h("span", "doc when", `${clock(time)} · fact ${seq}`));
-  const content = [output !== undefined && output !== null && value(output), message && text(message, "code bounded"), ...(artifacts ?? []).map((file) => artifact(session, file))];
+  const title = h(
+    "div",
+    "happening-title",
+    h("strong", {}, words),
+    event && h("code", "event", event),
+    retryAt && `next attempt at ${clock(retryAt)}`,
+    h("span", "doc when", `${clock(time)} · fact ${seq}`),
+  );
+  const content = [
+    output !== undefined && output !== null && value(output),
+    message && text(message, "code bounded"),
+    ...(artifacts ?? []).map((file) => artifact(session, file)),
+  ];
   return h("li", "happening", statusIcon(status), h("div", "stack", title, content));
 }
 
@@ -62,17 +73,47 @@ function given({ prompt, resume, reads, command, env, stdin, inputs, item, argum
 function summary(session, visit) {
   const { status, startedAt, endedAt, earlier, later, state } = visit;
   const step = (/** @type {number | undefined} */ to, /** @type {string} */ symbol, /** @type {string} */ label) =>
-    h("a", { class: "button bare", "aria-label": label, title: label, ...(to ? selects(state, to) : { "aria-disabled": "true" }) }, icon(symbol));
-  const pager = (earlier ?? later) && h("span", "pager", step(earlier, "left", "Earlier visit"), `Visit ${visit.number}`, step(later, "right", "Later visit"));
+    h(
+      "a",
+      {
+        class: "button bare",
+        "aria-label": label,
+        title: label,
+        ...(to ? selects(state, to) : { "aria-disabled": "true" }),
+      },
+      icon(symbol),
+    );
+  const pager =
+    (earlier ?? later) &&
+    h(
+      "span",
+      "pager",
+      step(earlier, "left", "Earlier visit"),
+      `Visit ${visit.number}`,
+      step(later, "right", "Later visit"),
+    );
   const isGoing = session.isLive && (status === "running" || status === "asking");
   const lasted = endedAt ? duration(endedAt - startedAt) : isGoing && live("since", startedAt);
-  const amounts = [lasted, visit.session?.model ?? visit.session?.client, ...spending(isGoing ? (visit.session?.usage ?? visit.usage) : visit.usage)];
+  const amounts = [
+    lasted,
+    visit.session?.model ?? visit.session?.client,
+    ...spending(isGoing ? (visit.session?.usage ?? visit.usage) : visit.usage),
+  ];
   const buttons = [
     button("Fork", () => askToFork(session, visit.visit), { symbol: "branch", kind: "small" }),
     button("Rewind", () => askToRewind(session, visit.visit, false), { symbol: "rewind", kind: "small" }),
   ];
   [buttons[0].title, buttons[1].title] = ["Do this visit again on a new branch", "Go back to before this visit"];
-  return [pager, chip(status), h("div", { class: "amounts", title: `Started ${date(startedAt)}` }, amounts.filter(Boolean).map((amount) => h("span", {}, amount))), h("div", "buttons", buttons)];
+  return [
+    pager,
+    chip(status),
+    h(
+      "div",
+      { class: "amounts", title: `Started ${date(startedAt)}` },
+      amounts.filter(Boolean).map((amount) => h("span", {}, amount)),
+    ),
+    h("div", "buttons", buttons),
+  ];
 }
 
 /**
@@ -93,15 +134,22 @@ export function visitView(session, number) {
   /** @type {{ visit: Visit, facts: string } | undefined} */
   let shown;
   const factsOf = (/** @type {Visit} */ { state, events }) =>
-    [session.at, session.live(session.state(state)?.id ?? -1)?.entries, session.run.head >= (events.at(-1)?.seq ?? Infinity)].join();
+    [
+      session.at,
+      session.live(session.state(state)?.id ?? -1)?.entries,
+      session.run.head >= (events.at(-1)?.seq ?? Infinity),
+    ].join();
 
   const fetchVisit = async () => {
     // A visit that has ended changes only with a rewind or a later visit, and its reply may be large.
-    if (shown?.visit.endedAt && shown.facts === factsOf(shown.visit) && shown.visit.session?.status !== "running") return;
+    if (shown?.visit.endedAt && shown.facts === factsOf(shown.visit) && shown.visit.session?.status !== "running")
+      return;
     const visit = /** @type {Visit} */ (await session.get("visit", { visit: number, at: session.at }));
     shown = { visit, facts: factsOf(visit) };
     render(element, true, () => [top, result, talk, output, rest]);
-    render(top, [visit.status, visit.later, visit.usage, visit.session?.usage, session.isLive], () => summary(session, visit));
+    render(top, [visit.status, visit.later, visit.usage, visit.session?.usage, session.isLive], () =>
+      summary(session, visit),
+    );
     renderEach(events, visit.events, (event) => happening(session, event));
     render(rest, visit.state, () => given(visit));
     [result.hidden, output.hidden] = [visit.events.length === 0, visit.files.length === 0];
@@ -112,8 +160,11 @@ export function visitView(session, number) {
       conversation.show(visit);
     }
     clearTimeout(timer);
-    if (visit.status === "running" && !session.isPast) timer = setTimeout(() => element.isConnected && refresh(), OUTPUT_PAUSE);
+    if (visit.status === "running" && !session.isPast)
+      timer = setTimeout(() => element.isConnected && refresh(), OUTPUT_PAUSE);
   };
-  const refresh = coalesced(fetchVisit, (problem) => render(element, problem, () => blank("cancelled", "This visit cannot be shown", sentence(problem))));
+  const refresh = coalesced(fetchVisit, (problem) =>
+    render(element, problem, () => blank("cancelled", "This visit cannot be shown", sentence(problem))),
+  );
   return { element, update: refresh };
 }
