@@ -7,8 +7,9 @@ use super::{Follower, Run, Witness, names};
 use crate::Result;
 use crate::jobs::pin_artifacts;
 use crate::store::Durability;
+use crate::text::quoted;
 use crate::workspace::Workspace;
-use hyperchart::log::{Event, Pins, Seq, StatePath, present};
+use hyperchart::log::{Event, MAIN, Pins, Seq, StatePath, present};
 use hyperchart::machine::{Checked, Job, Order};
 use hyperchart::model::chart::Work;
 use hyperchart::{Str, Value};
@@ -89,8 +90,11 @@ pub enum GateError {
 
 fn listed(gates: &[Gate]) -> String {
     const MOST: usize = 10;
+    // Beside a fork's gate, which may have the same number, one on `main` needs its branch named too.
+    let has_forks = gates.iter().any(|gate| gate.branch_id != MAIN);
     let one = |gate: &Gate| {
-        format!("--gate {}{} (`{}`)", gate.seq_id, crate::error::branch_flag(&gate.branch_id), gate.state)
+        let branch = if has_forks { format!(" --branch {}", quoted(&gate.branch_id)) } else { String::new() };
+        format!("--gate {}{branch} (`{}`)", gate.seq_id, gate.state)
     };
     let more = (gates.len() > MOST).then(|| format!("and {} more", gates.len() - MOST));
     gates.iter().take(MOST).map(one).chain(more).collect::<Vec<_>>().join(", ")

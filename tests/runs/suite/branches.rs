@@ -152,3 +152,11 @@ fn a_dry_run_can_be_rewound_and_stays_dry() {
     sandbox.json("rewind run --state plan", 0);
     assert_eq!(sandbox.json("resume run", 0)["results"]["plan"], 1);
 }
+
+#[test]
+fn a_gate_that_two_branches_share_is_offered_with_each_branch() {
+    let sandbox = at_review();
+    sandbox.json("fork run other --at 5", 0);
+    sandbox.json("resume run --branch main --branch other --no-wait", 3);
+    sandbox.run("respond run POLISH --gate 5").exits(2).says(&["--gate 5 --branch main", "--gate 5 --branch other"]);
+}
