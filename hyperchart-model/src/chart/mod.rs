@@ -8,6 +8,7 @@ mod actor;
 mod expr;
 mod list;
 mod node;
+mod spelling;
 mod types;
 mod way;
 

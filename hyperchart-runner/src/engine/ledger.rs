@@ -32,15 +32,14 @@ impl Ledger {
     pub fn open(run: &Run, chart: &Runnable, options: &Options) -> Result<(Self, Vec<Opened>, Vec<String>)> {
         run.require_own(chart)?;
         chart.require_code()?;
-        let writer = run.writer()?;
+        let (writer, stored) = (run.writer()?, run.meta()?);
         if let Some(dir) = &options.work_dir {
             if !options.branches.is_empty() && !options.branches.contains(&MAIN.into()) {
                 let problem = "it moves only `main`; a fork's directory is chosen by `fork --work-dir`";
                 return Err(Error::invalid("--work-dir")(ValueError::new(problem)));
             }
-            let stored = run.meta()?;
-            let meta =
-                Meta { work_dir: Some(made_dir(dir)?), started: stored.started.or(Some(clock::now())), ..stored };
+            let started = stored.started.or(Some(clock::now()));
+            let meta = Meta { work_dir: Some(made_dir(dir)?), started, ..stored.clone() };
             run.write(names::META, &meta, Durability::Synced)?;
         }
         let mut ledger =
@@ -52,12 +51,14 @@ impl Ledger {
                 continue;
             }
             let opened = ledger.replay(name, &mut notices);
-            // `rewind --compatible` needs to know which chart did not fit.
-            if matches!(opened, Err(Error::Incompatible { .. })) {
-                let stored = run.meta()?;
-                let chart_source = stored.clone().with_origin(run.runner(), chart).chart_source;
-                if chart_source != stored.chart_source {
-                    run.write(names::META, &Meta { chart_source, ..stored }, Durability::Synced)?;
+            if let Err(refusal) = &opened {
+                // A refusal moves nothing, but `rewind --compatible` needs to know which chart did not fit.
+                let mut kept = stored.clone();
+                if matches!(refusal, Error::Incompatible { .. }) {
+                    kept.chart_source = stored.clone().with_origin(run.runner(), chart).chart_source;
+                }
+                if kept != run.meta()? {
+                    run.write(names::META, &kept, Durability::Synced)?;
                 }
             }
             branches.push(opened?);

@@ -216,32 +216,8 @@ impl Scope<'_> {
 
     /// Names the selector as an author would write it.
     pub fn error(&self, selector: &Ref, problem: String) -> RenderError {
-        let chart = self.machine.program.chart_of(self.at.site);
-        let artifact = |id: &ArtifactId| {
-            let declared = chart[id.node].action().and_then(|action| action.artifacts().nth(id.index as usize));
-            format!("{}.{}", chart[id.node].path, declared.map_or("", |declared| &declared.name))
-        };
-        let source = match &selector.source {
-            Source::Arg(name) | Source::Message(name) => name.to_string(),
-            Source::Input { node, index } => {
-                chart[*node].inputs.get(*index as usize).map(|input| input.name.to_string()).unwrap_or_default()
-            }
-            Source::Result(node) => chart[*node].path.to_string(),
-            Source::Visit(node) => format!("visit({})", chart[*node].path),
-            Source::Key(_) => "key".into(),
-            Source::Item(_) => "item".into(),
-            Source::Output | Source::Event => "event".into(),
-            Source::Error => "error".into(),
-            Source::File(id) | Source::Destination(id) => format!("file({})", artifact(id)),
-            Source::Read(id) => format!("read({})", artifact(id)),
-            Source::Files { artifact: id, .. } => format!("files({})", artifact(id)),
-            Source::Results { node, .. } => format!("results({})", chart[*node].path),
-            Source::Asset(name) => format!("asset({name:?})"),
-            Source::ActorInput => "input".into(),
-        };
-        let path = dotted(&selector.path);
-        let dot = if path.is_empty() { "" } else { "." };
-        RenderError(format!("cannot use `{source}{dot}{path}`: {problem}"))
+        let spelled = self.machine.program.chart_of(self.at.site).spell(selector);
+        RenderError(format!("cannot use `{spelled}`: {problem}"))
     }
 }
 

@@ -106,3 +106,11 @@ fn another_chart_altogether_is_refused() {
         sandbox.run(command).exits(2).says(&["`release`", "`shell`"]);
     }
 }
+
+#[test]
+fn a_refused_resume_does_not_move_the_working_directory() {
+    let (sandbox, _, flag) = edited::<Rerouted>(Way::Json);
+    let before = sandbox.status()["workDir"].clone();
+    sandbox.run(&format!("resume run --work-dir elsewhere {flag}")).exits(2);
+    assert_eq!(sandbox.status()["workDir"], before);
+}
