@@ -1,8 +1,8 @@
 //! The `chart!`, `#[data]` and `#[events]` macros. Use them through the `hyperchart` crate.
 //!
-//! `chart!` works in four stages. [`syntax`] parses. [`lower`] resolves names into the model's
-//! tables, and notes beside them what only rustc can work out. [`graph`] runs the model's checks.
-//! [`emit`] prints the tables. Each stage adds its errors to one report and carries on.
+//! `chart!` works in four stages. `syntax` parses. `lower` resolves names into the model's
+//! tables, and notes beside them what only rustc can work out. `graph` runs the model's checks.
+//! `emit` prints the tables. Each stage adds its errors to one report and carries on.
 
 mod data;
 mod emit;
