@@ -1,8 +1,10 @@
 //! Commits the appends of all of a process's runs together: whatever arrives during one commit shares the next.
 
-use super::database::{Database, PAUSE};
+use super::database::{Connection, Database, PAUSE};
+use super::lease::Lease;
 use crate::store::Stored;
 use std::collections::HashSet;
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
 /// A commit takes no more appends once it holds this much.
@@ -32,7 +34,6 @@ pub(super) struct Append {
     pub done: oneshot::Sender<Stored<bool>>,
 }
 
-/// Tries for as long as it takes, since the lapse of the lease ends it.
 pub(super) async fn serve(database: &Database, lease: i64, mut inbox: mpsc::UnboundedReceiver<Append>) {
     let mut connection = None;
     while let Some(first) = inbox.recv().await {
@@ -43,17 +44,52 @@ pub(super) async fn serve(database: &Database, lease: i64, mut inbox: mpsc::Unbo
             size += next.bytes.len();
             batch.push(next);
         }
-        let column = |of: fn(&Append) -> i64| batch.iter().map(of).collect::<Vec<_>>();
-        let (runs, tenures, starts) = (column(|one| one.run), column(|one| one.tenure), column(|one| one.start));
-        let bytes: Vec<_> = batch.iter().map(|one| &one.bytes[..]).collect();
-        let outcome = loop {
-            match database.ask_on(&mut connection, APPEND, &[&lease, &runs, &tenures, &starts, &bytes]).await {
-                Err(failure) if failure.may_pass() => tokio::time::sleep(PAUSE).await,
-                outcome => break outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>()),
-            }
+        commit(database, lease, &mut connection, batch).await;
+    }
+}
+
+/// A connection that the appending thread drives itself. For a process with one run, the hand-offs
+/// to the database's thread and back cost half as much as the commit.
+pub(super) struct Lane {
+    runtime: Option<Runtime>,
+    connection: Option<Connection>,
+}
+
+impl Lane {
+    pub fn new() -> Self {
+        Self { runtime: Builder::new_current_thread().enable_all().build().ok(), connection: None }
+    }
+
+    /// Commits `append` unless the lease lapses first. Gives it back if this thread belongs to a runtime.
+    pub fn take(&mut self, lease: &Lease, append: Append) -> Option<Append> {
+        let Some(runtime) = self.runtime.as_ref().filter(|_| Handle::try_current().is_err()) else {
+            return Some(append);
         };
-        for Append { run, done, .. } in batch {
-            _ = done.send(outcome.as_ref().map(|passed| passed.contains(&run)).map_err(|why| database.explain(why)));
+        let committed = commit(&lease.database, lease.id, &mut self.connection, vec![append]);
+        runtime.block_on(lease.state.while_valid(committed));
+        None
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        // A plain drop would panic inside another runtime.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+/// Tries for as long as it takes, since the lapse of the lease ends it.
+async fn commit(database: &Database, lease: i64, connection: &mut Option<Connection>, batch: Vec<Append>) {
+    let column = |of: fn(&Append) -> i64| batch.iter().map(of).collect::<Vec<_>>();
+    let (runs, tenures, starts) = (column(|one| one.run), column(|one| one.tenure), column(|one| one.start));
+    let bytes: Vec<_> = batch.iter().map(|one| &one.bytes[..]).collect();
+    let outcome = loop {
+        match database.ask_on(connection, APPEND, &[&lease, &runs, &tenures, &starts, &bytes]).await {
+            Err(failure) if failure.may_pass() => tokio::time::sleep(PAUSE).await,
+            outcome => break outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>()),
         }
+    };
+    for Append { run, done, .. } in batch {
+        _ = done.send(outcome.as_ref().map(|passed| passed.contains(&run)).map_err(|why| database.explain(why)));
     }
 }

@@ -15,7 +15,7 @@ use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-/// The connections for everything but leases and appends, which have one each.
+/// The connections for everything but leases and appends, which have their own.
 const POOL: usize = 4;
 
 /// How long a request outlasts a database that is restarting, if no lease sets the limit.
@@ -161,7 +161,7 @@ impl Database {
         let limit = self.settings.config.get_connect_timeout().map_or(SILENCE, |one| *one * 2);
         within(limit * self.settings.config.get_hosts().len() as u32, async {
             let (client, mut socket) = self.settings.config.connect(self.tls.clone()).await?;
-            self.runtime.spawn(async move {
+            tokio::spawn(async move {
                 while let Some(Ok(message)) = std::future::poll_fn(|task| socket.poll_message(task)).await {
                     if let AsyncMessage::Notification(notification) = message {
                         hear(Some(notification.payload()));

@@ -3,7 +3,7 @@
 //! A process gives its lease up well before the database does, so its actions have ended by the time
 //! that another may start them. A lease that has lapsed is never renewed; the process takes a new one.
 
-use super::appender::{self, Append};
+use super::appender::{self, Append, Lane};
 use super::database::{Connection, Database, Failure, PAUSE, Params, held, within};
 use crate::platform::host_name;
 use crate::store::file::disk;
@@ -55,7 +55,8 @@ pub(super) struct Offer {
 pub(super) struct Lease {
     pub id: i64,
     pub database: Arc<Database>,
-    pub appends: mpsc::UnboundedSender<Append>,
+    appends: mpsc::UnboundedSender<Append>,
+    lane: Mutex<Option<Lane>>,
     pub state: Arc<State>,
     /// Locked for as long as this process lives.
     _witness: File,
@@ -126,7 +127,15 @@ impl Lease {
             Arc::new(State { trusted_until, lapsed: watch::Sender::new(false), tenures: Mutex::default(), work });
         let (appends, inbox) = mpsc::unbounded_channel();
         database.runtime.spawn(keep(database.clone(), id, state.clone(), inbox));
-        Ok(Arc::new(Self { id, database: database.clone(), appends, state, _witness: witness }))
+        Ok(Arc::new(Self { id, database: database.clone(), appends, lane: Mutex::default(), state, _witness: witness }))
+    }
+
+    /// Has `append` committed: at once if it is this process's only run, and else with the others'.
+    pub fn submit(&self, append: Append) {
+        let is_alone = held(&self.state.tenures).open.len() == 1;
+        let left =
+            if is_alone { held(&self.lane).get_or_insert_with(Lane::new).take(self, append) } else { Some(append) };
+        left.into_iter().for_each(|append| _ = self.appends.send(append));
     }
 
     /// Gives up every run at once.

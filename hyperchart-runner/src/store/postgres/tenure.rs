@@ -139,12 +139,11 @@ impl Journal for PostgresJournal {
     fn append(&mut self, lines: &[u8]) -> Stored<()> {
         let (start, tenure) = (self.take_length()?, &self.hold.0);
         if !lines.is_empty() {
-            tenure.block_on(async {
-                let (done, outcome) = oneshot::channel();
-                let append = Append { run: tenure.key, tenure: tenure.ticket.number, start, bytes: lines.into(), done };
-                _ = tenure.ticket.lease.appends.send(append);
-                outcome.await.unwrap_or(Ok(false))?.then_some(()).ok_or_else(|| tenure.lapsed())
-            })?;
+            let (done, outcome) = oneshot::channel();
+            let append = Append { run: tenure.key, tenure: tenure.ticket.number, start, bytes: lines.into(), done };
+            tenure.ticket.lease.submit(append);
+            tenure
+                .block_on(async { outcome.await.unwrap_or(Ok(false))?.then_some(()).ok_or_else(|| tenure.lapsed()) })?;
         }
         self.length = Some(start + lines.len() as i64);
         Ok(())
