@@ -47,7 +47,8 @@ test("the extension wakes Pi for a gate and for the end, and shows the run meanw
 
   // A compiler's errors have blank lines, and each line also travels as progress.
   const script = "#!/bin/sh\nprintf 'one error\\n\\nand another\\n' >&2; exit 1\n";
-  writeFileSync(join(project.dir, "broken"), script, { mode: 0o755 });
+  const chartProgramMark = "\0a program that takes Hyperchart's commands\0";
+  writeFileSync(join(project.dir, "broken"), script + chartProgramMark, { mode: 0o755 });
   say("Get it wrong.");
   assert.match((await project.told("one error")).fresh, /and another.*Next: /);
   await turnEnds();
