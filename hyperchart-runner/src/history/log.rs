@@ -128,10 +128,18 @@ impl Log {
 
     /// Reads records again. The ranges are known to the index, ascending and not empty.
     fn visit(&self, ranges: Vec<RangeInclusive<Seq>>, mut on_record: impl FnMut(&Str, &Record)) -> Result<()> {
+        // Other branches' records between two ranges are passed over unread.
+        let touch = |a: &RangeInclusive<Seq>, b: &RangeInclusive<Seq>| {
+            self.index.span(a.clone()).end.bytes >= self.index.span(b.clone()).start.bytes
+        };
+        ranges.chunk_by(touch).try_for_each(|stretch| self.visit_stretch(stretch, &mut on_record))
+    }
+
+    fn visit_stretch(&self, ranges: &[RangeInclusive<Seq>], on_record: &mut impl FnMut(&Str, &Record)) -> Result<()> {
         let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else { return Ok(()) };
         let span = self.index.span(*first.start()..=*last.end());
         let source = self.run.read_log(span.start.bytes)?.take(span.end.bytes - span.start.bytes);
-        let (mut wanted, mut position) = (ranges.into_iter().flatten().peekable(), span.start);
+        let (mut wanted, mut position) = (ranges.iter().cloned().flatten().peekable(), span.start);
         let scanned = scan(source, |chunk| {
             for line in chunk.lines() {
                 for record in line.records().iter().filter(|record| wanted.next_if_eq(&record.seq).is_some()) {
