@@ -66,10 +66,13 @@ async fn a_child_gets_three_descriptors_no_blocked_signals_and_the_original_limi
 
 #[tokio::test]
 async fn a_child_is_in_another_session_and_has_no_terminal() {
-    use rustix::process::{Pid, getsid};
+    use rustix::process::{Pid, getpid, getsid};
     let site = Site::new();
-    let child = site.supervisor.spawn(site.command("cat")).await.unwrap();
-    assert_ne!(getsid(Pid::from_raw(child.id() as i32)).unwrap(), getsid(None).unwrap());
+    let child = site.supervisor.spawn(site.sh("echo $PPID > keeper; exec cat")).await.unwrap();
+    // The test's own session is not asked for: under an init process it can be 0, which is no `Pid`.
+    let keeper = site.pid_in("keeper").await;
+    assert_ne!(keeper, getpid());
+    assert_eq!(getsid(Pid::from_raw(child.id() as i32)), Ok(keeper));
     assert!(!site.run("cat /dev/tty").await.exit.success());
 }
 
