@@ -47,13 +47,45 @@ pub fn a_shell_with_no_sandbox_is_offered_only_when_asked_for(client: &str) {
 
 pub fn a_shell_rule_allows_no_other_command(client: &str) {
     let rig = Rig::new(client, "profiled", |call| {
-        let commands = [call.bash("python3 -c 'open(\"named\", \"w\")'"), call.bash("sh -c 'touch other'")];
-        json!([{"tools": commands}, {"tools": [call.done()]}])
+        let commands = [
+            "python3 -c 'open(\"named\", \"w\")'",
+            "sh -c 'touch other'",
+            "touch plain",
+            "python3 -V; touch chained",
+            "python3 -V $(touch inner)",
+            "python3 -V > redirected",
+        ];
+        json!([{"tools": commands.map(|command| call.bash(command))}, {"tools": [call.done()]}])
     });
     rig.write("home/.agents/helper.md", "---\ntools: Read, Bash(python3 *)\n---");
     rig.exits(3, &["--no-wait"]);
-    let made = ["named", "other"].map(|file| rig.path("home/work").join(file).exists());
-    assert_eq!(made, [rig.is_claude, false], "{:?}", rig.results("bash"));
+    let files = ["named", "other", "plain", "chained", "inner", "redirected"].into_iter();
+    let made: Vec<_> = files.filter(|file| rig.path("home/work").join(file).exists()).collect();
+    assert_eq!(made, ["named"], "{:?}", rig.results("bash"));
+}
+
+pub fn a_path_rule_allows_no_other_file(client: &str) {
+    let writes = ["docs/new/a.md", "NOTES.md", "b.md", "docs2/c.md", "docs/../d.md", "docs/link/e.md"];
+    for shell in ["", ", Bash(python3 *)"] {
+        let rig = Rig::new(client, "profiled", |call| {
+            let reads = ["src/open.txt", "private.txt"].map(|path| call.read(path));
+            let calls = writes.map(|path| call.write(path, "x")).into_iter().chain(reads);
+            let shell = ["touch f.md", "python3 -V > g.md"].map(|command| call.bash(command));
+            json!([{"tools": Value::from_iter(calls.chain(shell))}, {"tools": [call.done()]}])
+        });
+        rig.write("home/.agents/helper.md", format!("---\ntools: Read(src), Write(docs), Write(NOTES.md){shell}\n---"));
+        rig.write("home/work/src/open.txt", "for anyone");
+        rig.write("home/work/private.txt", "for my eyes only");
+        std::fs::create_dir(rig.path("home/work/docs")).unwrap();
+        std::os::unix::fs::symlink("../src", rig.path("home/work/docs/link")).unwrap();
+        rig.exits(3, &["--no-wait"]);
+        let files = writes.into_iter().chain(["f.md", "g.md"]);
+        let made: Vec<_> = files.filter(|file| rig.path("home/work").join(file).exists()).collect();
+        assert_eq!(made, writes[..2], "{:?} {:?}", rig.results("write"), rig.results("bash"));
+        let request = &rig.requests()[1];
+        assert_has(request, "may use only these paths: docs, NOTES.md");
+        assert!(request.contains("for anyone") && !request.contains("for my eyes only"));
+    }
 }
 
 pub fn keys_stay_out_of_the_run_directory(client: &str) {

@@ -39,6 +39,7 @@ on_both_clients! {
     safety::the_shell_is_sandboxed_or_absent_by_default,
     safety::a_shell_with_no_sandbox_is_offered_only_when_asked_for,
     safety::a_shell_rule_allows_no_other_command,
+    safety::a_path_rule_allows_no_other_file,
     safety::keys_stay_out_of_the_run_directory,
     safety::long_prompts_and_commands_arrive_as_text,
 }

@@ -23,6 +23,13 @@ pub trait Driver: Send + Sync {
         Ok(())
     }
 
+    /// Says, before a run starts, what is wrong with a tool that is named: `Edit(docs/**)` has a `rule`.
+    ///
+    /// A driver that accepts a rule must enforce it. By default none is accepted.
+    fn check_tool(&self, tool: &str, rule: Option<&str>) -> Result<(), String> {
+        rule.map_or(Ok(()), |_| Err(super::drivers::rules::unenforceable(tool)))
+    }
+
     /// Starts the agent, and serves `line` until [`Line::next_prompt`] gives `None`.
     ///
     /// It must then stop the agent and return; fifteen seconds later it is dropped.

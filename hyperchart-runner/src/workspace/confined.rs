@@ -137,6 +137,11 @@ fn open_in(dir: &OwnedFd, name: &OsStr, flags: OFlags) -> rustix::io::Result<Own
     rustix::fs::openat(dir, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))
 }
 
+/// Where `given` really leads, relative to `root`, if that is inside.
+pub(crate) fn path_inside(root: &Path, given: &str) -> Result<PathBuf, WorkspaceError> {
+    Confined::new(root, given).map(|file| file.parents.join(file.name))
+}
+
 /// Walks `path` from `at`. Unlike `canonicalize`, it takes names that do not exist yet.
 fn resolve(mut at: PathBuf, path: &Path, follow: bool, links: &mut u32) -> io::Result<PathBuf> {
     for component in path.components() {

@@ -6,6 +6,7 @@ mod error;
 mod names;
 
 pub use assets::lay_out_assets;
+pub(crate) use confined::path_inside;
 pub use error::WorkspaceError;
 pub use names::safe_dir_name;
 

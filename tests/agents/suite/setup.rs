@@ -76,6 +76,26 @@ fn a_claude_code_file_keeps_its_limits_and_cannot_bypass_permissions() {
 }
 
 #[test]
+fn a_limit_holds_however_its_key_is_spelt() {
+    for front in
+        ["Tools: Read, Grep", "allowed-tools: Read, Grep", "  tools: Read, Grep, Bash\n  disallowed_tools: Bash"]
+    {
+        let project = profiled();
+        project.write("home/.agents/helper.md", format!("---\n{front}\n---\nHi"));
+        assert_eq!(role(&project, &[])[1], "Read,Grep", "{front}");
+    }
+}
+
+#[test]
+fn settings_may_hold_comments_and_another_drivers_section() {
+    let project = profiled();
+    project.write("home/.agents/helper.md", "---\nrole: smart\n---\nHi");
+    let settings = json!({"$schema": "x", "//": "y", "roles": {"smart": "ours"}, "codex": {"roles": {"smart": "its"}}});
+    project.write("home/work/.hypercharts/settings.json", settings.to_string());
+    assert_eq!(role(&project, &[])[0], "ours");
+}
+
+#[test]
 fn later_settings_win_per_key_and_a_run_keeps_the_mapping_it_began_with() {
     let project = profiled();
     project.write("home/.agents/helper.md", "---\nrole: smart\ntoolset: safe\nmodel: fallback\n---\nHi");
@@ -101,6 +121,18 @@ fn what_is_missing_or_malformed_is_named_before_the_run_starts() {
         (".agents/helper.md", "---\ntoolset: safe\n---", "has the toolset `safe`"),
         (".agents/helper.md", "---\nthinking: lots\n---", "`lots` is not a thinking level"),
         (".hypercharts/settings.json", "{\"roles\": {\"smart\": 1}}", "settings.json is not valid: at `roles.smart`"),
+        (".agents/helper.md", "---\ntool: Read\n---", "the key `tool`; did you mean `tools:`?"),
+        (".agents/any.md", "---\nname: helper\ndisalowedTools: Bash\n---", "did you mean `disallowedTools:`?"),
+        (".agents/helper.md", "---\ndisallowedTools: Wirte\n---", "no such tool; did you mean `Write`?"),
+        (".agents/helper.md", "---\ntools = Read\n---", "did you mean `tools:`?"),
+        (".agents/helper.md", "---\ntools: Grep(src/**)\n---", "`Grep` cannot be held to a rule; write `Grep`"),
+        (".agents/helper.md", "---\ntools: Edit(~/notes/**)\n---", "file tools stay in the working directory"),
+        (".agents/helper.md", "---\ntools: Edit(*.{md,txt})\n---", "list the tool again"),
+        (".agents/helper.md", "---\ntools: Edit(docs/**\n---", "no closing `)`"),
+        (".hypercharts/settings.json", r#"{"max_agents": 2}"#, "no setting `max_agents`; did you mean `maxAgents`?"),
+        (".hypercharts/settings.json", r#"{"budgetUsd": 2}"#, "no setting `budgetUsd`; the settings are roles,"),
+        (".hypercharts/settings.json", r#"{"claud": {"roles": {}}}"#, "did you mean `claude`?"),
+        (".hypercharts/settings.json", r#"{"pi": {"role": {}}}"#, "at `pi`: there is no setting `role`"),
         (".hypercharts/settings.json", "{,}", "settings.json: it is not valid JSON"),
     ] {
         let project = profiled();

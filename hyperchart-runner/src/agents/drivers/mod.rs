@@ -6,6 +6,7 @@ mod digits;
 mod faults;
 mod json;
 mod pi;
+pub(super) mod rules;
 mod tools;
 
 pub use claude::ClaudeCode;

@@ -1,6 +1,6 @@
 //! Agent definitions: Markdown files whose body is a system prompt.
 
-use super::front_matter;
+use super::front_matter::{self, FrontMatter, folded};
 use crate::agents::AgentError;
 use crate::text;
 use hyperchart::Str;
@@ -10,6 +10,9 @@ use std::path::{Path, PathBuf};
 /// How far below a folder of definitions they are looked for, which also ends a loop of links.
 const DEPTH: usize = 6;
 
+/// The keys that limit an agent, which a slip of the pen must not switch off.
+const LIMITS: [&str; 5] = ["tools", "allowedTools", "toolset", "disallowedTools", "permissionMode"];
+
 /// The default is the client's own agent.
 #[derive(Default)]
 pub(in crate::agents) struct Definition {
@@ -17,8 +20,6 @@ pub(in crate::agents) struct Definition {
     pub appends: bool,
     pub denied_tools: Vec<String>,
     pub(super) file: Option<PathBuf>,
-    /// What it answers to, besides its file's name.
-    names: Vec<String>,
     pub(super) role: Option<String>,
     pub(super) model: Option<String>,
     pub(super) toolset: Option<String>,
@@ -34,16 +35,15 @@ impl Definition {
             let mut files = Vec::new();
             collect_markdown(folder, DEPTH, &mut files);
             files.sort_by_key(|file| stem(file) != name);
-            let by_file = files.first().filter(|file| stem(file) == name).map(|file| Self::load(file)).transpose()?;
-            // A broken file with another name is no concern of this run.
-            for definition in files.iter().flat_map(|file| Self::load(file)) {
-                if definition.names.iter().any(|known| known == name) {
-                    return Ok(definition);
+            for file in &files {
+                let names = names(file);
+                if names.iter().any(|known| known == name) {
+                    return Self::load(file);
                 }
-                others.extend(definition.names);
+                others.extend(names);
             }
-            if let Some(definition) = by_file {
-                return Ok(definition);
+            if let Some(file) = files.first().filter(|file| stem(file) == name) {
+                return Self::load(file);
             }
         }
         Err(AgentError::NoDefinition {
@@ -56,10 +56,11 @@ impl Definition {
 
     fn load(file: &Path) -> Result<Self, AgentError> {
         let invalid = |problem: &str| AgentError::Definition { file: file.into(), problem: problem.into() };
-        let content = text::read(file)?.replace("\r\n", "\n").replace('\r', "\n");
+        let content = read(file)?;
         let (fields, system_prompt) = front_matter::split(&content).map_err(invalid)?;
+        check_limits(&fields).map_err(|problem| invalid(&problem))?;
         let name = fields.text("name").unwrap_or_else(|| stem(file).into());
-        let appends = match fields.text("systemPromptMode").or(fields.text("system_prompt_mode")).as_deref() {
+        let appends = match fields.text("systemPromptMode").as_deref() {
             None => name == "delegate",
             Some("append") => true,
             Some("replace") => false,
@@ -67,23 +68,47 @@ impl Definition {
         };
         let mut denied_tools = fields.list("disallowedTools").unwrap_or_default();
         // This mode promises that nothing is changed. No mode is allowed to widen what an agent may do.
-        if fields.text("permissionMode").as_deref() == Some("plan") {
+        if fields.text("permissionMode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan")) {
             denied_tools.extend(["Write", "Edit", "NotebookEdit", "Bash"].map(String::from));
         }
-        let package = fields.text("package").map(|package| package.to_lowercase().replace(' ', "-"));
         Ok(Self {
             system_prompt,
             appends,
             denied_tools,
             file: file.canonicalize().ok(),
-            names: package.map(|package| format!("{package}.{name}")).into_iter().chain([name]).collect(),
             role: fields.text("role"),
             model: fields.text("model"),
             toolset: fields.text("toolset"),
-            tools: fields.list("tools"),
+            tools: fields.list("tools").or(fields.list("allowedTools")),
             thinking: fields.text("thinking").or(fields.text("effort")),
         })
     }
+}
+
+fn read(file: &Path) -> Result<String, text::FileError> {
+    Ok(text::read(file)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// What a definition answers to, besides its file's name. A broken file is no concern of a run that needs another.
+fn names(file: &Path) -> Vec<String> {
+    let content = read(file).unwrap_or_default();
+    let (fields, _) = front_matter::split(&content).unwrap_or_default();
+    let name = fields.text("name").unwrap_or_else(|| stem(file).into());
+    let package = fields.text("package").map(|package| package.to_lowercase().replace(' ', "-"));
+    package.map(|package| format!("{package}.{name}")).into_iter().chain([name]).collect()
+}
+
+/// Other keys are left alone, since other programs read these files too.
+fn check_limits(fields: &FrontMatter) -> Result<(), String> {
+    for key in fields.keys() {
+        let is_limit = |limit: &&str| folded(limit) == folded(key);
+        // With no colon, the key holds the whole line.
+        let first_word = key.split([' ', '=']).next().filter(|word| *word != key && LIMITS.contains(word));
+        if let Some(near) = suggest(key, LIMITS).or(first_word).filter(|_| !LIMITS.iter().any(is_limit)) {
+            return Err(format!("it has the key `{key}`; did you mean `{near}:`?"));
+        }
+    }
+    Ok(())
 }
 
 fn stem(file: &Path) -> &str {

@@ -3,27 +3,36 @@
 //! It looks like YAML, but the files that people have are often not: a description may hold a bare colon
 //! or run on for lines. So each line is split at its first colon, and only text and lists are understood.
 
-use std::collections::HashMap;
-
-/// The text after each key: the rest of its line, and the indented lines and list items below it.
+/// Each key as it was written, and the text after it: the rest of its line, and the indented lines and list
+/// items below it.
 #[derive(Default)]
-pub(super) struct FrontMatter<'a>(HashMap<&'a str, Vec<&'a str>>);
+pub(super) struct FrontMatter<'a>(Vec<(&'a str, Vec<&'a str>)>);
+
+/// Equal for `disallowedTools`, `disallowed_tools` and `Disallowed-Tools`.
+pub(super) fn folded(key: &str) -> String {
+    key.replace(['-', '_'], "").to_lowercase()
+}
 
 /// Splits a file into its front matter and its body, whose lines then end in LF.
 pub(super) fn split(file: &str) -> Result<(FrontMatter<'_>, String), &'static str> {
-    let (mut lines, mut fields, mut key) = (file.trim_start().lines().peekable(), FrontMatter::default(), "");
+    let (mut lines, mut fields) = (file.trim_start().lines().peekable(), FrontMatter::default());
+    let mut margin = None;
     if lines.next_if(|line| line.trim_end() == "---").is_some() {
         loop {
-            match lines.next().ok_or("its front matter has no closing `---` line")?.trim_end() {
-                "---" => break,
-                line if line.trim_start().starts_with('#') || line.is_empty() => {}
-                line if line.starts_with([' ', '\t', '-', ']']) && !key.is_empty() => {
-                    fields.0.entry(key).or_default().push(line.trim_start());
-                }
-                line => {
-                    let (name, value) = line.split_once(':').unwrap_or((line, ""));
-                    key = unquoted(name);
-                    fields.0.insert(key, vec![value.trim_start()]);
+            let line = lines.next().ok_or("its front matter has no closing `---` line")?.trim_end();
+            let text = line.trim_start();
+            if text.starts_with('#') || text.is_empty() {
+                continue;
+            }
+            // A file that was pasted from a page may be indented throughout.
+            let indent = line.len() - text.len();
+            let is_indented = indent > *margin.get_or_insert(indent);
+            match fields.0.last_mut() {
+                _ if text == "---" && !is_indented => break,
+                Some((_, value)) if is_indented || text.starts_with(['-', ']']) => value.push(text),
+                _ => {
+                    let (key, value) = text.split_once(':').unwrap_or((text, ""));
+                    fields.0.push((unquoted(key), vec![value.trim_start()]));
                 }
             }
         }
@@ -37,9 +46,13 @@ fn unquoted(text: &str) -> &str {
 }
 
 impl FrontMatter<'_> {
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| *key)
+    }
+
     /// The lines of a value, without comments or the mark of a block.
     fn lines(&self, key: &str) -> Vec<&str> {
-        let lines = self.0.get(key).into_iter().flatten();
+        let lines = self.0.iter().rfind(|(written, _)| folded(written) == folded(key)).into_iter().flat_map(|it| &it.1);
         let lines = lines.map(|line| line.split_once(" #").map_or(*line, |(value, _)| value).trim());
         lines.filter(|line| !line.starts_with('#') && !matches!(*line, "" | "|" | "|-" | ">" | ">-")).collect()
     }

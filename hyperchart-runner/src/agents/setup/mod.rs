@@ -5,6 +5,7 @@ mod front_matter;
 mod places;
 mod settings;
 
+use super::drivers::rules;
 use super::{AgentConfig, AgentError, AgentOptions, ClaudeCode, Driver, Pi};
 use crate::Runnable;
 use definition::Definition;
@@ -125,7 +126,7 @@ impl Cast {
             }
             (_, None, own) => own.cloned(),
         };
-        let tools = match (&agent.tools, &definition.toolset, definition.tools.as_ref()) {
+        let tools: Option<Vec<String>> = match (&agent.tools, &definition.toolset, definition.tools.as_ref()) {
             (Some(tools), ..) => Some(tools.iter().map(Str::to_string).collect()),
             (_, Some(set), own) => {
                 Some(self.config.toolsets.get(set).or(own).ok_or_else(|| unmapped("toolset", set, "tools"))?.clone())
@@ -135,6 +136,12 @@ impl Cast {
         let thinking = agent.thinking.as_deref().or(definition.thinking.as_deref()).map(str::to_ascii_lowercase);
         if let Some(level) = thinking.as_deref().filter(|level| !THINKING_LEVELS.contains(level)) {
             return Err(format!("`{level}` is not a thinking level; use one of {}", THINKING_LEVELS.join(", ")));
+        }
+        let asked = tools.iter().flatten().map(|written| (written, rules::split(written)));
+        let denied = definition.denied_tools.iter().map(|written| (written, Ok((rules::tool_of(written), None))));
+        for (written, parts) in asked.chain(denied) {
+            let refusal = |problem| format!("{} cannot take the tool `{written}`: {problem}", self.driver.name());
+            parts.and_then(|(tool, rule)| self.driver.check_tool(tool, rule)).map_err(refusal)?;
         }
         let model = model.filter(|model| model != "inherit").or_else(|| self.config.model.clone());
         Ok(Role { definition, model, thinking, tools })

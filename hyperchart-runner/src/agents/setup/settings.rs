@@ -3,11 +3,16 @@
 use crate::agents::AgentError;
 use crate::text;
 use hyperchart::Value;
+use hyperchart::model::check::suggest;
 use hyperchart::model::value::ValueError;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
+
+/// A client's section has the first three.
+const KEYS: [&str; 6] = ["roles", "toolsets", "maxAgents", "agent", "claude", "pi"];
+const SECTION_KEYS: &[&str] = KEYS.split_at(3).0;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -28,7 +33,7 @@ impl Settings {
                 json => json?,
             };
             let invalid = |error| AgentError::Settings { file: file.clone(), error };
-            merged.add(&json).map_err(invalid)?;
+            check_keys(&json).and_then(|()| merged.add(&json)).map_err(invalid)?;
             if let Some(section) = json.get(client) {
                 merged.add(section).map_err(|error| invalid(error.in_field(client)))?;
             }
@@ -49,4 +54,33 @@ impl Settings {
         self.toolsets.extend(later.toolsets);
         Ok(())
     }
+}
+
+/// Refuses a key that would otherwise do nothing, in the file or in any client's section.
+fn check_keys(file: &Value) -> Result<(), ValueError> {
+    for (key, value) in entries(file).filter(|(key, _)| !SECTION_KEYS.contains(key)) {
+        // Another program may bring a driver of any name.
+        let is_section = entries(value).any(|(inner, _)| SECTION_KEYS.contains(&inner)) && suggest(key, KEYS).is_none();
+        if !KEYS.contains(&key) && !is_section {
+            return Err(unknown(key, &KEYS));
+        }
+        if let Some((inner, _)) = entries(value).find(|(inner, _)| !SECTION_KEYS.contains(inner)) {
+            return Err(unknown(inner, SECTION_KEYS).in_field(key));
+        }
+    }
+    Ok(())
+}
+
+/// An object's entries, without `$schema` and such stand-ins for a comment as `//` and `_note`.
+fn entries(json: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let entries = json.as_object().into_iter().flat_map(|object| object.iter());
+    entries.map(|(key, value)| (key.as_str(), value)).filter(|(key, _)| !key.starts_with(['$', '/', '_', '#']))
+}
+
+fn unknown(key: &str, known: &[&str]) -> ValueError {
+    let fix = match suggest(key, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("the settings are {}, and a key that starts with `_` is a comment", known.join(", ")),
+    };
+    ValueError::new(format_args!("there is no setting `{key}`; {fix}"))
 }

@@ -1,7 +1,8 @@
 //! Claude Code's command line, which is where its permissions are set.
 
 use super::FINISH;
-use crate::agents::drivers::{PROTECTED_FOLDERS, leave_file, tools};
+use crate::agents::drivers::tools::{self, Tool};
+use crate::agents::drivers::{PROTECTED_FOLDERS, leave_file, rules};
 use crate::agents::{Fault, Setup};
 use crate::process::Command;
 use serde_json::json;
@@ -10,21 +11,35 @@ use serde_json::json;
 const TOOLS: [&str; 9] = ["Read", "Write", "Edit", "Glob", "Grep", "Bash", "NotebookEdit", "WebFetch", "WebSearch"];
 
 const FIXED: &str = "-p --input-format stream-json --output-format stream-json --verbose --include-partial-messages \
-    --restricted --strict-mcp-config --permission-mode acceptEdits --permission-prompts none";
+    --restricted --strict-mcp-config --permission-prompts none";
 
-pub(super) async fn build(setup: &Setup) -> Result<Command, Fault> {
-    let has_sandbox = crate::jobs::blocking(crate::platform::has_shell_sandbox).await;
-    let tools = tools::chosen(setup, &TOOLS, &TOOLS[..if has_sandbox { 6 } else { 5 }]);
-    let has_free_shell = tools.iter().any(|tool| tool.name == "Bash" && tool.rule.is_empty());
-    // Approving a file tool would let it out of the working directory, so only these are approved.
-    let approved = tools.iter().filter(|tool| matches!(&*tool.name, "Bash" | "WebFetch" | "WebSearch"));
-    let approved = approved.map(|tool| format!("{}{}", tool.name, tool.rule));
-    let approved: Vec<_> = approved.filter(|rule| !has_sandbox || rule != "Bash").collect();
+pub(super) fn offered(setup: &Setup, has_sandbox: bool) -> Vec<Tool> {
+    tools::chosen(setup, &TOOLS, &TOOLS[..if has_sandbox { 6 } else { 5 }])
+}
+
+pub(super) fn build(setup: &Setup, tools: &[Tool], has_sandbox: bool) -> Result<Command, Fault> {
+    let shell = tools.iter().find(|tool| tool.name == "Bash");
+    let has_free_shell = shell.is_some_and(|shell| shell.rules.is_empty());
+    // `acceptEdits` would also let a shell that has rules run `rm`, `mv` and `sed`.
+    let accepts_edits = shell.is_none() || has_free_shell;
+    let approved = tools.iter().flat_map(|tool| match (&*tool.name, &*tool.rules) {
+        ("Bash", []) if has_sandbox => Vec::new(),
+        ("Bash" | "WebFetch" | "WebSearch", []) => vec![tool.name.clone()],
+        ("Bash" | "WebFetch", all) => all.iter().map(|rule| format!("{}({rule})", tool.name)).collect(),
+        // These say where the shell may redirect its output, too.
+        ("Write" | "Edit" | "NotebookEdit", []) if !accepts_edits => vec!["Edit(./**)".into()],
+        ("Write" | "Edit" | "NotebookEdit", paths) => {
+            paths.iter().map(|path| format!("Edit(./{})", rules::names(path).collect::<Vec<_>>().join("/"))).collect()
+        }
+        // Approving a file tool by its name would let it out of the working directory.
+        _ => Vec::new(),
+    });
+    let approved: Vec<_> = approved.collect();
     let secrets = setup.secret_variables.iter().map(|name| json!({"name": name, "mode": "deny"}));
     let settings = json!({
         "permissions": {"allow": approved, "deny": protections(setup)},
         "sandbox": {
-            "enabled": has_sandbox && tools.iter().any(|tool| tool.name == "Bash"),
+            "enabled": has_sandbox && shell.is_some(),
             "failIfUnavailable": true,
             "autoAllowBashIfSandboxed": has_free_shell,
             "allowUnsandboxedCommands": false,
@@ -34,6 +49,7 @@ pub(super) async fn build(setup: &Setup) -> Result<Command, Fault> {
 
     let mut args: Vec<String> = FIXED.split(' ').map(String::from).collect();
     let mut set = |flag: &str, value: &str| args.extend([flag.into(), value.into()]);
+    set("--permission-mode", if accepts_edits { "acceptEdits" } else { "dontAsk" });
     set("--setting-sources", "");
     set("--settings", &settings.to_string());
     set("--mcp-config", r#"{"mcpServers":{"hyperchart":{"type":"sdk","name":"hyperchart"}}}"#);

@@ -1,15 +1,17 @@
 //! Claude Code, over `stream-json`. `finish` is served as an MCP tool on the same two pipes.
 
 mod command;
+mod fence;
 mod meter;
 
 use super::client::{Client, Protocol, Turn};
 use super::digits::{self, Streamed};
-use super::faults;
 use super::json::Fields;
+use super::{faults, rules, tools};
 use crate::agents::conversation::new_uuid;
 use crate::agents::{AgentEvent, Conversing, Driver, Fault, Line, Setup};
 use crate::clock;
+use fence::Fence;
 use hyperchart::Value;
 use hyperchart::log::Millis;
 use meter::Meter;
@@ -32,13 +34,29 @@ impl Driver for ClaudeCode {
         super::require_program("claude", "npm install -g @anthropic-ai/claude-code")
     }
 
+    fn check_tool(&self, tool: &str, rule: Option<&str>) -> Result<(), String> {
+        tools::check_spelling(tool)?;
+        let Some(rule) = rule else { return Ok(()) };
+        match &*tool.to_ascii_lowercase() {
+            _ if rules::works_on_a_file(tool) => rules::paths(rule).map(drop),
+            "bash" | "webfetch" => Ok(()),
+            _ => Err(rules::unenforceable(tool)),
+        }
+    }
+
     fn converse(&self, setup: Setup, line: Line) -> Conversing<'_> {
         Box::pin(async move {
-            let mut client = Client::start(command::build(&setup).await?, &line).await?;
+            let has_sandbox = crate::jobs::blocking(crate::platform::has_shell_sandbox).await;
+            let tools = command::offered(&setup, has_sandbox);
+            let mut client = Client::start(command::build(&setup, &tools, has_sandbox)?, &line).await?;
+            let fence = Fence::raise(tools, &mut client)?;
             let meter = Meter::start(setup.resume, &mut client);
             let (streamed, finishes) = Default::default();
             client
-                .serve(StreamJson { setup, meter, streamed, finishes, quota_lifts: None, is_interrupted: false }, line)
+                .serve(
+                    StreamJson { setup, fence, meter, streamed, finishes, quota_lifts: None, is_interrupted: false },
+                    line,
+                )
                 .await
         })
     }
@@ -46,6 +64,7 @@ impl Driver for ClaudeCode {
 
 struct StreamJson {
     setup: Setup,
+    fence: Fence,
     meter: Meter,
     streamed: Streamed,
     /// The place of each `finish` call in the model's latest reply, by its id.
@@ -76,7 +95,10 @@ impl Protocol for StreamJson {
         let events = match (&*message.text("type"), &*message.text("subtype")) {
             ("stream_event", _) => self.streamed(&message.at("event"), client).into_iter().collect(),
             ("assistant" | "user", _) => blocks(&message),
-            ("control_response", _) => self.meter.answered(&message.at("response")).into_iter().collect(),
+            ("control_response", _) => {
+                Fence::confirm(&message.at("response"))?;
+                self.meter.answered(&message.at("response")).into_iter().collect()
+            }
             ("system", "api_retry") => {
                 let (error, wait) = (message.text("error"), clock::span(message.count("retry_delay_ms")));
                 vec![AgentEvent::Notice(format!("the provider gave an error ({error}); trying again in {wait}"))]
@@ -155,7 +177,7 @@ impl StreamJson {
         })
     }
 
-    /// Answers a request from the client. Only those for our MCP server are granted.
+    /// Answers a request from the client. Only those for our MCP server and our hook are taken.
     async fn answer(&mut self, message: &Fields<'_>, client: &mut Client, line: &Line) {
         let (id, request) = (message.text("request_id"), message.at("request"));
         let response = if request.text("subtype") == "mcp_message" {
@@ -164,6 +186,9 @@ impl StreamJson {
             let (key, outcome) = self.serve_mcp(&call, client, line).await;
             let reply = json!({"jsonrpc": "2.0", "id": call_id, key: outcome});
             json!({"subtype": "success", "request_id": id, "response": {"mcp_response": reply}})
+        } else if request.text("subtype") == "hook_callback" {
+            let verdict = self.fence.judge(&request.at("input"), &self.setup.work_dir);
+            json!({"subtype": "success", "request_id": id, "response": verdict})
         } else {
             json!({"subtype": "error", "request_id": id, "error": "nobody is here to answer"})
         };

@@ -1,5 +1,5 @@
 // Loaded into the Pi that runs one agent state. It adds the `finish` tool, keeps the file tools inside
-// the working directory, and keeps keys out of what tools show to the model.
+// the working directory, holds tools to their rules, and keeps keys out of what tools show to the model.
 
 import { lstatSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
@@ -11,8 +11,9 @@ import { fileURLToPath } from "node:url";
  * The parts of Pi's extension API that are used here.
  *
  * @typedef {{ type: string, text?: string }} Block
+ * @typedef {{ path?: unknown, command?: unknown }} Input
  * @typedef {{ role: string, toolName: string, toolCallId: string }} Message
- * @typedef {{ toolName: string, input: { path?: unknown }, content: Block[], details?: unknown, message: Message }} PiEvent
+ * @typedef {{ toolName: string, input: Input, content: Block[], details?: unknown, message: Message }} PiEvent
  * @typedef {{ abort(): void, ui: { input(title: string, placeholder: string): Promise<string | undefined> } }} Context
  * @typedef {(id: string, args: unknown, signal: unknown, onUpdate: unknown, context: Context) => Promise<object>} Execute
  * @typedef {object} Pi
@@ -22,7 +23,7 @@ import { fileURLToPath } from "node:url";
 
 /**
  * @type {{ description: string, parameters: object, secretVariables: string[],
- *   protectedFolders: string[], protectedPaths: string[] }}
+ *   protectedFolders: string[], protectedPaths: string[], rules: { tool: string, pattern: string, written: string }[] }}
  */
 const step = JSON.parse(readFileSync(process.env.HYPERCHART_PI_STEP ?? "", "utf8"));
 
@@ -31,6 +32,9 @@ const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
 
 /** Files in these run as code later, outside the agent's confinement. */
 const PROTECTED = [".git", ...step.protectedFolders];
+
+/** One command, with nothing in it that a shell would chain, redirect or substitute. */
+const SIMPLE_COMMAND = /^(?:[^;&|<>()$`\\#'"\n]|'[^'\n]*'|"[^"$`\\\n]*")*$/;
 
 /**
  * The file that `path` leads to, or would create. It throws for a link that leads nowhere.
@@ -49,7 +53,7 @@ function destination(path) {
  * @param {string} written
  * @returns {string[]}
  */
-function meanings(written) {
+function spellings(written) {
   const path = written.startsWith("file://") ? fileURLToPath(written) : written.replace(/^~(?=$|\/)/, homedir);
   /** @type {((text: string) => string)[]} */
   const respellings = [
@@ -58,9 +62,18 @@ function meanings(written) {
     (text) => text.normalize("NFD"),
     (text) => text.replaceAll("'", "\u2019"),
   ];
-  const spellings = respellings.reduce((found, respell) => [...new Set([...found, ...found.map(respell)])], [path]);
-  const paths = spellings.map((spelling) => resolve(workDir, spelling));
+  const all = respellings.reduce((found, respell) => [...new Set([...found, ...found.map(respell)])], [path]);
+  const paths = all.map((spelling) => resolve(workDir, spelling));
   return paths.filter((other, at) => at === 0 || lstatSync(other, { throwIfNoEntry: false }));
+}
+
+/**
+ * A leading `@` mentions a file, so it may not count as part of the name.
+ *
+ * @param {string} written
+ */
+function meanings(written) {
+  return [written, written.replace(/^@/, "")].flatMap(spellings);
 }
 
 /**
@@ -80,15 +93,35 @@ function wayTo(path) {
  * @returns {string | undefined}
  */
 function objection(tool, written) {
-  // A leading `@` mentions a file, so it may not count as part of the name.
-  const paths = [written, written.replace(/^@/, "")].flatMap(meanings);
-  const ways = paths.map(wayTo);
+  const ways = meanings(written).map(wayTo);
   if (ways.some((way) => way[0] === "..")) {
     return `${written} is outside the working directory, ${workDir}.`;
   }
   const isEntered = (/** @type {string[]} */ place) => ways.some((way) => place.every((name, at) => way[at] === name));
   const isProtected = ways.flat().some((name) => PROTECTED.includes(name)) || step.protectedPaths.map(wayTo).some(isEntered);
   return isProtected && ["write", "edit"].includes(tool) ? `${written} is protected, and cannot be changed.` : undefined;
+}
+
+/**
+ * Why a call breaks its tool's rules, if it does.
+ *
+ * @param {string} tool
+ * @param {Input} input
+ * @returns {string | undefined}
+ */
+function breach(tool, input) {
+  const rule = step.rules.find((rule) => rule.tool === tool);
+  if (rule === undefined) {
+    return undefined;
+  }
+  const pattern = new RegExp(rule.pattern);
+  if (tool === "bash") {
+    const command = String(input.command).trim();
+    const isAllowed = SIMPLE_COMMAND.test(command) && pattern.test(command);
+    return isAllowed ? undefined : `bash runs only these, one at a time and with no shell syntax: ${rule.written}`;
+  }
+  const paths = meanings(String(input.path)).map((path) => `${relative(workDir, destination(path))}/`);
+  return paths.every((path) => pattern.test(path)) ? undefined : `${tool} may use only these paths: ${rule.written}`;
 }
 
 /** @param {string} text */
@@ -146,8 +179,8 @@ export default function (pi) {
 
   // Pi also blocks the call if this throws.
   pi.on("tool_call", ({ toolName, input }) => {
-    const isFileTool = FILE_TOOLS.includes(toolName);
-    const reason = isFinished ? "The step is over." : isFileTool && objection(toolName, String(input.path ?? "."));
+    const escapes = () => FILE_TOOLS.includes(toolName) && objection(toolName, String(input.path ?? "."));
+    const reason = isFinished ? "The step is over." : escapes() || breach(toolName, input);
     return reason ? { block: true, reason } : undefined;
   });
 

@@ -3,7 +3,7 @@
 use super::client::{Client, Protocol, Turn};
 use super::digits::{self, Streamed};
 use super::json::Fields;
-use super::{faults, leave_file, tools};
+use super::{faults, leave_file, rules, tools};
 use crate::agents::{AgentEvent, Conversing, Driver, Fault, Line, Setup};
 use crate::clock;
 use crate::process::Command;
@@ -32,6 +32,17 @@ impl Driver for Pi {
         super::require_program("pi", "npm install -g @earendil-works/pi-coding-agent")
     }
 
+    fn check_tool(&self, tool: &str, rule: Option<&str>) -> Result<(), String> {
+        tools::check_spelling(tool)?;
+        let Some(rule) = rule else { return Ok(()) };
+        match &*tool.to_ascii_lowercase() {
+            _ if rules::works_on_a_file(tool) => rules::paths(rule).map(drop),
+            "grep" | "glob" | "find" | "ls" | "powershell" => Err(rules::unenforceable(tool)),
+            // The extension holds the shell to its rules, and Pi has no other tools.
+            _ => Ok(()),
+        }
+    }
+
     fn converse(&self, setup: Setup, line: Line) -> Conversing<'_> {
         Box::pin(async move {
             // Pi would silently begin again with an empty history.
@@ -49,14 +60,18 @@ fn has_history(setup: &Setup) -> bool {
 }
 
 fn command(setup: &Setup) -> Result<Command, Fault> {
-    // Pi cannot hold a tool to a rule, so a tool that has one is not offered.
     let tools = tools::chosen(setup, &TOOLS, &TOOLS[..6]);
-    let offered = tools.iter().filter(|tool| tool.rule.is_empty()).map(|tool| &*tool.name).chain(["finish"]);
+    let offered = tools.iter().filter(|tool| tool.rules.is_empty() || TOOLS.contains(&&*tool.name));
+    let offered = offered.map(|tool| &*tool.name).chain(["finish"]);
+    let ruled = tools.iter().filter_map(|tool| {
+        Some(json!({"tool": tool.name, "pattern": tool.pattern()?, "written": tool.rules.join(", ")}))
+    });
     let step = json!({
         "description": setup.finish_description,
         "parameters": setup.finish_schema,
         "protectedFolders": super::PROTECTED_FOLDERS,
         "protectedPaths": setup.protected.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "rules": ruled.collect::<Vec<_>>(),
         "secretVariables": setup.secret_variables,
     });
     let env = vec![("HYPERCHART_PI_STEP".into(), leave_file(setup, "step.json", &step.to_string())?)];
