@@ -1,6 +1,7 @@
 //! Loops that would run agents without end.
 
 use super::digraph::Digraph;
+use super::relays::Relay;
 use super::{Checker, Code, Unattended};
 use crate::chart::*;
 use std::collections::{HashMap, HashSet};
@@ -23,12 +24,8 @@ impl Checker<'_> {
         let (chart, count) = (self.chart, self.chart.nodes.len());
         // Edges run backwards. After the nodes comes one vertex for each message of each actor.
         let (mut graph, mut messages) = (Digraph::new(count), HashMap::new());
-        let mut vertex = |graph: &mut Digraph, actor, message| {
-            *messages.entry((actor, message)).or_insert_with(|| {
-                graph.0.push(Vec::new());
-                graph.0.len() - 1
-            })
-        };
+        let mut vertex =
+            |graph: &mut Digraph, actor, message| *messages.entry((actor, message)).or_insert_with(|| graph.add());
         let mut posts = Vec::new();
         for (id, node) in chart.iter() {
             if let NodeKind::Post(post) = &node.kind {
@@ -82,6 +79,7 @@ impl Checker<'_> {
                 graph.0[at] = self.ways(id).filter(|(way, _)| open(way)).map(|(_, to)| to.node.index()).collect();
             }
         }
+        self.relays(&agent, &asks).iter().for_each(|relay| self.report_relay(relay));
         for (id, node) in chart.iter() {
             if let Some(limit) = &node.limit {
                 graph.0[id.index()] = vec![limit.target.node.index()];
@@ -97,12 +95,34 @@ impl Checker<'_> {
             reported.extend(cycle);
         }
         for cycle in through_charts.iter().filter(|cycle| !cycle.iter().any(|state| reported.contains(state))) {
-            self.judge_through_charts(cycle, cycle.iter().find_map(|&state| agent[state]));
+            let agent = cycle.iter().find_map(|&state| agent[state]);
+            self.judge_through_charts(cycle, agent, || self.report_unbounded(cycle, agent));
         }
     }
 
-    fn judge_through_charts(&self, cycle: &[usize], agent: Option<NodeId>) {
-        let (mut pending, mut charts): (Vec<_>, Vec<_>) = (cycle.iter().map(|&n| NodeId(n as u32)).collect(), vec![]);
+    fn report_relay(&self, Relay { cycle, work, is_own }: &Relay) {
+        let (chart, first) = (self.chart, NodeId(cycle[0] as u32));
+        let agent = Some(*work).filter(|&work| chart[work].action().is_some());
+        let fix = match is_own {
+            true => format!("add `limit 5 => …` to `{}`", self.name(first)),
+            false => "another actor's message starts each `limit` afresh, so let the chart drive the rounds".into(),
+        };
+        let (route, runs) = (self.round(cycle), self.runs(agent));
+        let message = format!(
+            "the loop of messages {route} can run {runs} without end; {fix}, or put a `user` state in the loop"
+        );
+        let states: Vec<_> = cycle.iter().copied().filter(|&at| at != work.index()).chain([work.index()]).collect();
+        self.judge_through_charts(&states, agent, || self.report(Code::UnboundedLoop, chart[first].mark, message));
+    }
+
+    /// With no `agent`, it is in an inner chart.
+    fn runs(&self, agent: Option<NodeId>) -> String {
+        agent.map_or_else(|| "an inner chart's agent".into(), |agent| self.declared(agent))
+    }
+
+    /// Calls `report` unless the charts in a loop's `states` clear it.
+    fn judge_through_charts(&self, states: &[usize], agent: Option<NodeId>, report: impl FnOnce()) {
+        let (mut pending, mut charts): (Vec<_>, Vec<_>) = (states.iter().map(|&n| NodeId(n as u32)).collect(), vec![]);
         while let Some(state) = pending.pop() {
             pending.extend(self.states_of(state));
             if let NodeKind::Chart(inner) = &self.chart[state].kind {
@@ -113,14 +133,13 @@ impl Checker<'_> {
         if self.whole && (any(ActionKind::User) || agent.is_none() && !any(ActionKind::Agent)) {
             return;
         }
-        self.report_unbounded(cycle, agent);
-        if let Some(last) = self.found.borrow_mut().last_mut().filter(|_| !self.whole) {
+        report();
+        if let Some(last) = self.found.borrow_mut().last_mut().filter(|_| !self.whole && !charts.is_empty()) {
             let charts = charts.iter().map(|&(state, _)| state).collect();
             last.provided = Some(Unattended { charts, has_agent: agent.is_some() });
         }
     }
 
-    /// With no `agent`, it is in an inner chart.
     fn report_unbounded(&self, cycle: &[usize], agent: Option<NodeId>) {
         let (chart, first) = (self.chart, NodeId(cycle[0] as u32));
         let unlimited = || cycle.iter().map(|&n| NodeId(n as u32)).filter(|&n| chart[n].limit.is_none());
@@ -133,12 +152,12 @@ impl Checker<'_> {
             .take_while(|&inner| !cycle.contains(&inner.index()));
         let note = match within.find(|&inner| chart[inner].limit.is_some()) {
             Some(inner) if chart.actor_around(inner).is_some() => {
-                " (an actor's `limit` starts afresh with each message)".into()
+                " (an actor's `limit` starts afresh with each message from outside)".into()
             }
             Some(_) => format!(" (a `limit` inside `{}` starts afresh on each round)", self.name(first)),
             None => String::new(),
         };
-        let runs = agent.map_or_else(|| "an inner chart's agent".into(), |agent| self.declared(agent));
+        let runs = self.runs(agent);
         let message = format!("the loop {} can run {runs} without end{note}; {fix}", self.round(cycle));
         self.report(Code::UnboundedLoop, chart[first].mark, message);
     }

@@ -10,6 +10,20 @@ impl Digraph {
         Self(vec![Vec::new(); vertices])
     }
 
+    /// Adds a vertex.
+    pub(super) fn add(&mut self) -> usize {
+        self.0.push(Vec::new());
+        self.0.len() - 1
+    }
+
+    pub(super) fn reversed(&self) -> Self {
+        let mut reversed = Self::new(self.0.len());
+        for (from, successors) in self.0.iter().enumerate() {
+            successors.iter().for_each(|&to| reversed.link(to, from));
+        }
+        reversed
+    }
+
     pub(super) fn link(&mut self, from: usize, to: usize) {
         self.0[from].push(to);
     }
@@ -36,11 +50,7 @@ impl Digraph {
 
     /// The strongly connected components, each sorted. One comes before those that it leads to.
     pub(super) fn components(&self) -> Vec<Vec<usize>> {
-        let count = self.0.len();
-        let mut reversed = Self::new(count);
-        for (from, successors) in self.0.iter().enumerate() {
-            successors.iter().for_each(|&to| reversed.link(to, from));
-        }
+        let (count, reversed) = (self.0.len(), self.reversed());
         let mut seen = vec![false; count];
         let order: Vec<_> = (0..count).flat_map(|vertex| self.spread(vertex, &mut seen)).collect();
         seen.fill(false);

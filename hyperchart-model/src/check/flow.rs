@@ -6,6 +6,7 @@
 
 use super::Checker;
 use super::digraph::Digraph;
+use super::dominators::Dominators;
 use crate::chart::*;
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
@@ -131,12 +132,15 @@ impl<'a> Flow<'a> {
 
     /// For each `(first, then)`: whether some path reaches `then` without passing `first`.
     pub(super) fn can_skip(&self, pairs: &[(Point, Point)]) -> Vec<bool> {
+        // Dominators clear nearly every read of a sound chart. The rest cost a pass over the graph for each 128.
+        let dominators = Dominators::of(&self.graph);
+        let is_doubtful = |&pair: &usize| !self.surely_precedes(&dominators, pairs[pair].0, pairs[pair].1);
+        let mut order: Vec<_> = (0..pairs.len()).filter(is_doubtful).collect();
         let count = self.joins.len();
         let mut rank = vec![usize::MAX; count];
         for (place, at) in self.graph.spread(0, &mut vec![false; count]).into_iter().rev().enumerate() {
             rank[at] = place;
         }
-        let mut order: Vec<_> = (0..pairs.len()).collect();
         order.sort_unstable_by_key(|&pair| (rank[pairs[pair].0], pairs[pair].0));
         let groups: Vec<_> = order.chunk_by(|&a, &b| pairs[a].0 == pairs[b].0).collect();
         let mut answers = vec![false; pairs.len()];
@@ -152,6 +156,21 @@ impl<'a> Flow<'a> {
             }
         }
         answers
+    }
+
+    /// Dominators take a join for a choice. So what a region cannot finish without is lifted to its parallel.
+    fn surely_precedes(&self, dominators: &Dominators, mut first: Point, then: Point) -> bool {
+        let chart = self.checker.chart;
+        let producer = self.split(first).map_or(NodeId::ROOT, |(node, _)| node);
+        for (region, parallel) in chart.ancestry(producer).zip(chart.ancestry(producer).skip(1)) {
+            if self.joins[point(region, Stage::Part)].is_some()
+                && !dominators.precedes(first, then)
+                && dominators.precedes(first, point(region, Stage::Done))
+            {
+                first = point(parallel, Stage::Done);
+            }
+        }
+        dominators.precedes(first, then)
     }
 
     /// Carries each bit along every path until it meets its own point. In reverse postorder, most points are seen once.

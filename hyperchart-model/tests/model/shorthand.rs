@@ -18,6 +18,7 @@ const WORDS: &[(&str, &str)] = &[
     ("$ON", "'transitions':"),
     ("$MAP", "'kind':'map','over':{'kind':'arg','name':'all'}"),
     ("$SEND", "'kind':'send','to':'@x','event':'M','input':1"),
+    ("$SELF", "'kind':'send','to':'@x','self':true,'event':'M','input':1"),
     ("$CALL", "'kind':'call','to':'@x','event':'M','input':1"),
     ("$ACTOR", "'kind':'actor','input':$ANY,'inputValue':1,'initial':'i'"),
     ("$VOID", "'protocol':{'M':{'input':$ANY}}"),

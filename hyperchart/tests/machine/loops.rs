@@ -82,3 +82,33 @@ fn a_person_in_an_inner_chart_bounds_a_loop() {
     run.emit("write", "DONE").emit("approval.ask", "NO");
     assert_eq!(run.visits("write"), 2);
 }
+
+hyperchart::chart! {
+    actor Polisher {
+        message POLISH;
+        receive idle { POLISH => polish }
+        agent polish { task: "Polish it.", limit 3 => rested, on ROUGH => again }
+        send again = self.POLISH() => rested;
+        reply rested => idle;
+    }
+
+    chart Polishing {
+        let polisher = Polisher();
+        send first = polisher.POLISH() => ask;
+        user ask { prompt: "Again?", on YES => first, on NO => done }
+        final done;
+    }
+}
+
+#[test]
+fn a_limit_counts_across_messages_to_self_and_starts_afresh_with_any_other() {
+    let mut run = Sim::<Polishing>::start(PolishingArgs {});
+    for answer in ["YES", "NO"] {
+        for _ in 0..3 {
+            run.emit("@polisher.polish", "ROUGH").crash();
+        }
+        assert_eq!(run.pending(), ["ask"]);
+        run.emit("ask", answer);
+    }
+    assert_eq!(run.outcome(), Some(Outcome::Complete));
+}

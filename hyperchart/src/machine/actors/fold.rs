@@ -148,7 +148,8 @@ impl Machine {
             let input = declared
                 .map_or_else(|| Ok(message.input.clone()), |declared| self.retyped(&declared.input, &message.input));
             let input = input.map_err(|error| undecodable("the message", error))?;
-            Ok(Mail { id: message.message_id.clone(), name: source.event.clone(), input, sender, post: number, index })
+            let (id, name) = (message.message_id.clone(), source.event.clone());
+            Ok(Mail { id, name, input, sender, is_own: post.to_self, post: number, index })
         });
         let mail = mail.collect::<Replayed<Vec<_>>>()?;
         self.definitions.record(site, sender_definition(source).as_ref());
@@ -227,11 +228,15 @@ impl Machine {
         if occurrence.mailbox.is_empty() {
             occurrence.mailbox.shrink_to(SPARE_MAILBOX);
         }
+        let is_own = mail.as_ref().is_some_and(|mail| mail.is_own);
         let worker = &mut occurrence.workers[id.index];
         (worker.mail, worker.replied) = (mail, false);
         let body = self.body(state.frame);
         self.slot_mut(body).entries = self.slot(body).entries.wrapping_add(1);
-        self.renew_limits(body);
+        // Otherwise no `limit` could end a loop of messages to `self`.
+        if !is_own {
+            self.renew_limits(body);
+        }
         self.follow(state, &transition.target);
         Ok(())
     }

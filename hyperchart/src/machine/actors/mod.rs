@@ -88,6 +88,8 @@ pub(super) struct Mail {
     pub input: Value,
     /// Absent if, under an edited chart, the sender was not active.
     sender: Option<Inst>,
+    /// Whether it was sent to `self`.
+    is_own: bool,
     /// Which of the sender's enqueues it was part of, and its place there.
     post: u32,
     index: usize,
