@@ -6,7 +6,7 @@ use crate::report::At;
 use crate::syntax::{self, Body, State, Text, ValueKind, word};
 use hyperchart_model::chart::*;
 use hyperchart_model::{Str, Value};
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Lit, LitStr};
 
@@ -186,6 +186,7 @@ impl<'a> Lowerer<'a> {
             decoded.append(&mut self.checks);
             decoded.push(quote!(let #value = #decoding?;));
             passed.push(value.into_token_stream());
+            checks.extend(usual_type(argument).map(|usual| quote!(__p::Parameter(#place).#usual();)));
             args.push(self.value(scope.reading(true), argument, Some(&slot)));
             checks.append(&mut self.checks);
         }
@@ -207,4 +208,22 @@ impl<'a> Lowerer<'a> {
         let name: String = path.to_token_stream().to_string().split_whitespace().collect();
         Function { name: name.into(), takes_context: args.len() < written.len(), args: args.into(), call: None }
     }
+}
+
+/// For a value that fits several types: the method of `Parameter` that picks one for a generic function.
+fn usual_type(value: &syntax::Value) -> Option<TokenStream> {
+    use syntax::Head::{Asset, File, Files, Visit};
+    Some(match &value.kind {
+        ValueKind::Literal { literal: Lit::Str(_), .. } => quote!(text),
+        ValueKind::Literal { literal: Lit::Int(_), .. } => quote!(integer),
+        ValueKind::Literal { literal: Lit::Float(_), .. } => quote!(float),
+        ValueKind::Selector(selector) => match selector.head {
+            _ if selector.fields.last().is_some_and(|last| last.name == syntax::Member::LENGTH) => quote!(count),
+            Visit(_) => quote!(count),
+            File(_) | Asset(_) => quote!(text),
+            Files(_) => quote!(paths),
+            _ => return None,
+        },
+        _ => return None,
+    })
 }

@@ -73,3 +73,35 @@ where
 {
     Box::pin(async move { Ok(encode(&future.await.into_result().map_err(Into::into)?)?) })
 }
+
+/// A function's parameter, whose type is still open if the function is generic.
+///
+/// Each method settles an open type. For any other, rustc finds the method on [`Settled`] instead.
+pub struct Parameter<T>(pub Ty<T>);
+
+/// A parameter whose type the function has given.
+pub struct Settled;
+
+impl<T> std::ops::Deref for Parameter<T> {
+    type Target = Settled;
+
+    fn deref(&self) -> &Settled {
+        &Settled
+    }
+}
+
+macro_rules! defaults {
+    ($($method:ident: $ty:ty),*) => {$(
+        impl Parameter<$ty> {
+            /// Takes this type.
+            pub fn $method(&self) {}
+        }
+
+        impl Settled {
+            /// Keeps its type.
+            pub fn $method(&self) {}
+        }
+    )*};
+}
+
+defaults!(text: String, paths: Vec<String>, count: u64, integer: i64, float: f64);

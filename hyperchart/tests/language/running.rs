@@ -175,3 +175,33 @@ fn a_flattened_field_is_selected_without_its_neighbours() {
     assert_eq!(lines, [r#"show: {"a":1,"count":2} {"a":1} 2 3"#]);
     crate::round_trip::assert_round_trip::<Flat>();
 }
+
+#[test]
+fn a_generic_function_gets_the_usual_type_of_a_count_a_path_or_a_literal() {
+    use std::fmt::Debug;
+    use std::path::Path;
+
+    async fn show<N: Debug>(visit: N, size: N, file: impl AsRef<Path>, all: Vec<impl Debug>) -> Result<String, String> {
+        Ok(format!("{visit:?} {size:?} {} {all:?}", file.as_ref().display()))
+    }
+    async fn join(a: impl Into<String>, b: impl Debug, c: impl Debug, d: u8) -> Result<String, String> {
+        Ok(format!("{} {b:?} {c:?} {d}", a.into()))
+    }
+    hyperchart::chart! {
+        chart Generic(names: Vec<String>) -> Vec<String> {
+            map each for name in names {
+                script write { run: ["write"], artifact text = "{name}.md", on DONE => ok }
+                final ok;
+            } => index
+            script index { run: ["index"], artifact text = "index.md", on DONE => selected }
+            fn selected -> String {
+                run: show(visit(), names.len(), file(index.text), files(each.write.text)),
+                on DONE => written,
+            }
+            fn written -> String { run: join("a", -2, 0.5, visit()), on DONE => done }
+            final done = [selected, written];
+        }
+    }
+    let (machine, _) = run::<Generic>(&GenericArgs::new(vec!["a".into()]), &[r#"{"type":"DONE"}"#; 2]);
+    assert_eq!(machine.output(), Some(&json(r#"["1 1 index.md [\"a.md\"]", "a -2 0.5 1"]"#)));
+}
