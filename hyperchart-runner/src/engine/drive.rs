@@ -7,7 +7,7 @@ use super::{Ending, Input, RunEvent, Shared, Stand};
 use crate::run::{Fork, Moved, RunState};
 use crate::{Error, Patience, Result, clock};
 use hyperchart::Str;
-use hyperchart::log::Record;
+use hyperchart::log::{Record, Seq};
 use hyperchart::machine::{JobId, Machine, Report, Turn};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
@@ -21,6 +21,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 /// Once this much is staged it is synced, however fast reports keep arriving.
 const COMMIT_BYTES: usize = 4 << 20;
 
+/// Looking for an answer is a read of the store, so a run with many open gates takes them in turn.
+const GATES_PER_SWEEP: usize = 100;
+
 pub(crate) struct Engine {
     /// First, so that it falls silent before the ledger lets go of the lock.
     pulse: Pulse,
@@ -31,6 +34,8 @@ pub(crate) struct Engine {
     branches: Vec<Branch>,
     /// How many of them `status.json` lists as live.
     live: usize,
+    /// How many open gates the present round of sweeps has passed.
+    swept: usize,
     /// Staged records and waiting jobs, for after the sync.
     unannounced: Vec<(usize, Record)>,
     unacknowledged: Vec<oneshot::Sender<()>>,
@@ -55,6 +60,7 @@ impl Engine {
             patience,
             branches: Vec::new(),
             live: 0,
+            swept: 0,
             unannounced: Vec::new(),
             unacknowledged: Vec::new(),
             stopping: None,
@@ -123,13 +129,18 @@ impl Engine {
                     self.report(index, job, report)?;
                 }
             }
-            Input::Poll => {
-                for index in (0..self.branches.len()).filter(|_| self.stopping.is_none()).collect::<Vec<_>>() {
-                    self.branches[index]
-                        .answers()?
-                        .into_iter()
-                        .try_for_each(|(job, report)| self.report(index, job, report))?;
-                }
+            Input::Answered(gates) => {
+                let all = (0..self.branches.len()).flat_map(|index| gates.iter().map(move |&gate| (index, gate)));
+                self.take_answers(all)?;
+            }
+            Input::Sweep => {
+                let open = self
+                    .branches
+                    .iter()
+                    .flat_map(|branch| branch.gates.numbers().map(|gate| (branch.place.index, gate)));
+                let next: Vec<_> = open.skip(self.swept).take(GATES_PER_SWEEP).collect();
+                self.swept = if next.len() < GATES_PER_SWEEP { 0 } else { self.swept + GATES_PER_SWEEP };
+                self.take_answers(next)?;
             }
             Input::Stop(reason) => self.stop(reason),
             Input::Abort(error) => return Err(error),
@@ -137,6 +148,19 @@ impl Engine {
                 // Nothing may be shown before it is synced.
                 self.flush()?;
                 work(self);
+            }
+        }
+        Ok(())
+    }
+
+    fn take_answers(&mut self, gates: impl IntoIterator<Item = (usize, Seq)>) -> Result<()> {
+        if self.stopping.is_some() {
+            return Ok(());
+        }
+        for (index, gate) in gates {
+            let branch = &mut self.branches[index];
+            if let Some((job, report)) = branch.gates.take_answer(gate, &branch.place)? {
+                self.report(index, job, report)?;
             }
         }
         Ok(())
@@ -154,15 +178,22 @@ impl Engine {
         Ok(())
     }
 
+    /// Syncs what is staged, and only then tells of it and acts on it.
     fn flush(&mut self) -> Result<()> {
-        self.ledger.writer.commit()?;
-        for (index, record) in self.unannounced.drain(..) {
-            self.shared.announce(RunEvent::Fact { branch: self.branches[index].place.branch.clone(), record });
-        }
-        self.unacknowledged.drain(..).for_each(|job| _ = job.send(()));
-        let is_only_branch = self.branches.len() == 1;
-        for branch in &mut self.branches {
-            branch.act(&self.runtime, self.stopping.is_some(), is_only_branch)?;
+        let mut is_staged = true;
+        while std::mem::take(&mut is_staged) {
+            self.ledger.writer.commit()?;
+            for (index, record) in self.unannounced.drain(..) {
+                self.shared.announce(RunEvent::Fact { branch: self.branches[index].place.branch.clone(), record });
+            }
+            self.unacknowledged.drain(..).for_each(|job| _ = job.send(()));
+            let is_only_branch = self.branches.len() == 1;
+            for index in 0..self.branches.len() {
+                for (job, report) in self.branches[index].act(&self.runtime, self.stopping.is_some(), is_only_branch)? {
+                    self.report(index, job, report)?;
+                    is_staged = true;
+                }
+            }
         }
         if self.live != self.live_branches().count() {
             self.publish_branches();
@@ -189,7 +220,7 @@ impl Engine {
             self.stopping = Some(reason);
             self.shared.announce(RunEvent::Stopping);
             self.pulse.update(|status| status.state = RunState::Stopping);
-            self.branches.iter_mut().for_each(Branch::cancel_all);
+            self.branches.iter_mut().for_each(|branch| branch.roster.cancel_all());
         }
     }
 
@@ -203,7 +234,7 @@ impl Engine {
     fn stands(&self) -> Option<Vec<Stand>> {
         let stand = |branch: &Branch| match &self.stopping {
             Some(reason) if branch.machine.outcome().is_none() => {
-                branch.is_quiet().then(|| Stand::Stopped(reason.clone()))
+                branch.roster.is_quiet().then(|| Stand::Stopped(reason.clone()))
             }
             _ => branch.stand(self.patience),
         };
@@ -241,8 +272,8 @@ impl Engine {
             return Err(Error::Over);
         }
         if self.machines().all(|(driven, _)| driven != name) {
-            let opened = self.ledger.replay(name, &mut Vec::new())?;
-            self.add(opened)?;
+            let opened = self.ledger.replay(std::slice::from_ref(name), &mut Vec::new())?;
+            opened.into_iter().try_for_each(|branch| self.add(branch))?;
             self.publish_branches();
         }
         Ok(())

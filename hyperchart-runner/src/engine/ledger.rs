@@ -9,6 +9,7 @@ use hyperchart::log::{Fact, MAIN, Record};
 use hyperchart::machine::{Machine, Program, Replay};
 use hyperchart::model::value::ValueError;
 use hyperchart::{Object, Str};
+use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
 use std::sync::Arc;
 
@@ -44,43 +45,44 @@ impl Ledger {
         }
         let mut ledger =
             Self { run: run.clone(), writer, program: run.program(chart), before: run.program_before(chart)? };
-        let (mut branches, mut notices) = (Vec::<Opened>::new(), Vec::new());
-        let main = [MAIN.into()];
-        for name in if options.branches.is_empty() { &main[..] } else { &options.branches } {
-            if branches.iter().any(|branch| branch.name == *name) {
-                continue;
+        let (mut names, mut seen, mut notices) = (options.branches.clone(), HashSet::new(), Vec::new());
+        names.retain(|name| seen.insert(name.clone()));
+        names.extend(seen.is_empty().then(|| MAIN.into()));
+        let branches = ledger.replay(&names, &mut notices);
+        if let Err(refusal) = &branches {
+            // A refusal moves nothing, but `rewind --compatible` needs to know which chart did not fit.
+            let mut kept = stored.clone();
+            if matches!(refusal, Error::Incompatible { .. }) {
+                kept.chart_source = stored.with_origin(run.runner(), chart).chart_source;
             }
-            let opened = ledger.replay(name, &mut notices);
-            if let Err(refusal) = &opened {
-                // A refusal moves nothing, but `rewind --compatible` needs to know which chart did not fit.
-                let mut kept = stored.clone();
-                if matches!(refusal, Error::Incompatible { .. }) {
-                    kept.chart_source = stored.clone().with_origin(run.runner(), chart).chart_source;
-                }
-                if kept != run.meta()? {
-                    run.write(names::META, &kept, Durability::Synced)?;
-                }
+            if kept != run.meta()? {
+                run.write(names::META, &kept, Durability::Synced)?;
             }
-            branches.push(opened?);
         }
+        let branches = branches?;
         run.adopt(chart, ledger.before.take().is_some())?;
         Ok((ledger, branches, notices))
     }
 
-    /// Replays a branch, refusing it if its history does not fit the chart.
-    pub fn replay(&mut self, name: &Str, notices: &mut Vec<String>) -> Result<Opened> {
+    /// Replays some branches, refusing all if the history of one does not fit the chart.
+    pub fn replay(&mut self, names: &[Str], notices: &mut Vec<String>) -> Result<Vec<Opened>> {
         // A log that was torn in its first line has no branch yet.
         if !self.run.store().read_log(0)?.bytes().map_while(Result::ok).any(|byte| byte == b'\n') {
             self.writer.begin(clock::now())?;
         }
         let is_unedited = self.before.is_none() && self.run.revisions()?.is_empty();
         let plain = is_unedited
-            .then(|| self.writer.fold(name, None, || Folding::new(&self.program), Folding::push))
+            .then(|| self.writer.fold_each(names, || Folding::new(&self.program), Folding::push))
             .transpose()?;
-        let machine = match plain.filter(|folded| !folded.has_strayed) {
-            Some(folded) => folded.machine,
-            None => self.replay_with_verdict(name, notices)?,
+        let machines = match plain.filter(|all| !all.iter().any(|folded| folded.has_strayed)) {
+            Some(all) => all.into_iter().map(|folded| folded.machine).collect(),
+            None => self.replay_with_verdicts(names, notices)?,
         };
+        names.iter().zip(machines).map(|(name, machine)| self.settle_in(name, machine)).collect()
+    }
+
+    /// Gives a replayed branch its working directory, and its arguments if it has lost them.
+    fn settle_in(&mut self, name: &Str, machine: Machine) -> Result<Opened> {
         let dir = self.run.work_dir(self.writer.index()?.branch(name)?)?;
         let is_new = !dir.is_dir();
         if is_new && machine.outcome().is_none() && !dir.starts_with(self.run.dir()) {
@@ -119,26 +121,25 @@ impl Ledger {
         }
     }
 
-    fn replay_with_verdict(&mut self, name: &Str, notices: &mut Vec<String>) -> Result<Machine> {
-        let replay =
-            self.writer.fold(name, None, || Replay::new(self.program.clone(), self.before.clone()), Replay::push)?;
-        let (machine, verdict) = replay.finish();
-        if let Some(conflict) = verdict.conflict {
-            return Err(Error::Incompatible {
-                run: self.run.id().into(),
-                branch: name.clone(),
-                conflict: Box::new(conflict),
-            });
+    fn replay_with_verdicts(&mut self, names: &[Str], notices: &mut Vec<String>) -> Result<Vec<Machine>> {
+        let new = || Replay::new(self.program.clone(), self.before.clone());
+        let (mut machines, mut reworded) = (Vec::new(), BTreeSet::new());
+        for (name, replay) in names.iter().zip(self.writer.fold_each(names, new, Replay::push)?) {
+            let (machine, verdict) = replay.finish();
+            if let Some(conflict) = verdict.conflict {
+                let (run, branch) = (self.run.id().into(), name.clone());
+                return Err(Error::Incompatible { run, branch, conflict: Box::new(conflict) });
+            }
+            reworded.extend(verdict.stale.iter().filter_map(|stale| Some(stale.state.as_ref()?.template())));
+            machines.push(machine);
         }
-        let reworded: std::collections::BTreeSet<_> =
-            verdict.stale.iter().filter_map(|stale| Some(stale.state.as_ref()?.template())).collect();
         if self.before.is_some() {
             notices.push(match reworded.iter().map(|state| format!("`{state}`")).collect::<Vec<_>>().join(", ") {
                 states if states.is_empty() => "the chart has changed, and the run's history still fits it".into(),
                 states => format!("the chart has changed at {states}; work that is already finished there is kept"),
             });
         }
-        Ok(machine)
+        Ok(machines)
     }
 
     /// Stages a fact for a machine that is not live.

@@ -6,8 +6,10 @@
 mod branch;
 mod drive;
 mod execution;
+mod gates;
 mod ledger;
 mod pulse;
+mod roster;
 mod session;
 
 pub use execution::{Ending, Execution, Remote, RunEvent, Stand};
@@ -21,6 +23,7 @@ use crate::run::Run;
 use crate::secrets::Secrets;
 use crate::workspace::Workspace;
 use hyperchart::Str;
+use hyperchart::log::Seq;
 use hyperchart::machine::{JobId, Report};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
@@ -41,8 +44,10 @@ pub(crate) enum Input {
         finish: Finish,
         took: Duration,
     },
-    /// Something may have been left in the store.
-    Poll,
+    /// Answers have been left for the gates with these numbers.
+    Answered(Vec<Seq>),
+    /// An answer may have been left without a word.
+    Sweep,
     Stop(Option<String>),
     /// The store failed outside the log. That is no fault of the chart's, so nothing is recorded.
     Abort(Error),

@@ -23,6 +23,7 @@ impl Pulse {
     pub fn start(shared: &Arc<Shared>, branch_ids: Vec<Str>) -> Result<Self> {
         let run = shared.run.clone();
         run.store().remove(names::STOP)?;
+        run.store().remove(names::DOORBELL)?;
         let (run_id, pid, host) = (run.id().into(), std::process::id(), platform::host_name());
         let status = RunnerStatus {
             version: 2,
@@ -67,24 +68,24 @@ impl Beat {
     }
 
     fn listen(&self, shared: &Weak<Shared>) {
-        let (store, mut last_beat) = (self.run.store(), Instant::now());
-        let is_there = |name| store.get(name, 0).is_ok_and(|content| content.is_some());
+        let (store, mut last_beat, mut heard) = (self.run.store(), Instant::now(), 0);
         let mut look = |status: &mut RunnerStatus| {
-            let (is_due, has_rung) = (last_beat.elapsed() >= HEARTBEAT, is_there(names::DOORBELL));
-            let Some(shared) = shared.upgrade().filter(|_| is_due || has_rung) else { return };
-            if is_due {
-                last_beat = Instant::now();
-                self.write(status);
-            }
-            if has_rung {
-                _ = store.remove(names::DOORBELL);
-            }
-            if is_there(names::STOP) {
+            let rings = store.get(names::DOORBELL, heard).ok().flatten().unwrap_or_default();
+            let is_due = last_beat.elapsed() >= HEARTBEAT;
+            let Some(shared) = shared.upgrade().filter(|_| is_due || !rings.is_empty()) else { return };
+            heard += rings.len() as u64;
+            if store.get(names::STOP, 0).is_ok_and(|request| request.is_some()) {
                 shared.announce(RunEvent::Stopping);
                 shared.tell(Input::Stop(None));
             }
             shared.doorbell.send_replace(());
-            shared.tell(Input::Poll);
+            let gates = String::from_utf8_lossy(&rings).lines().filter_map(|gate| gate.parse().ok()).collect();
+            shared.tell(Input::Answered(gates));
+            if is_due {
+                last_beat = Instant::now();
+                self.write(status);
+                shared.tell(Input::Sweep);
+            }
         };
         loop {
             if let Err(lost) = store.await_call() {

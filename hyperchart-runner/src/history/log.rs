@@ -127,7 +127,11 @@ impl Log {
     }
 
     /// Reads records again. The ranges are known to the index, ascending and not empty.
-    fn visit(&self, ranges: Vec<RangeInclusive<Seq>>, mut on_record: impl FnMut(&Str, &Record)) -> Result<()> {
+    pub(super) fn visit(
+        &self,
+        ranges: Vec<RangeInclusive<Seq>>,
+        mut on_record: impl FnMut(&Str, &Record),
+    ) -> Result<()> {
         // Other branches' records between two ranges are passed over unread.
         let touch = |a: &RangeInclusive<Seq>, b: &RangeInclusive<Seq>| {
             self.index.span(a.clone()).end.bytes >= self.index.span(b.clone()).start.bytes

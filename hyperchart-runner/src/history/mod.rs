@@ -4,6 +4,7 @@
 
 mod log;
 mod scan;
+mod tree;
 mod writer;
 
 pub use log::{BranchRecord, Log};

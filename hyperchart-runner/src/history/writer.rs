@@ -2,9 +2,10 @@
 
 use super::{Log, Result};
 use crate::store::{Created, FileStore, Journal, RunStore, Store, StoreError, Stored};
-use hyperchart::Object;
 use hyperchart::log::{BranchOp, Index, Line, MAIN, Millis, Record, Seq};
+use hyperchart::{Object, Str};
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// The most memory that is kept for staging after a large commit.
@@ -101,6 +102,24 @@ impl Writer {
     ) -> Result<S> {
         self.commit()?;
         self.log.fold(branch, at, new, step).inspect(|_| self.state = State::Current)
+    }
+
+    /// The same for the heads of several branches, whose shared records are read once.
+    pub fn fold_each<S: Clone>(
+        &mut self,
+        branches: &[Str],
+        new: impl Fn() -> S,
+        step: impl FnMut(&mut S, &Record),
+    ) -> Result<Vec<S>> {
+        Ok(match branches {
+            [only] => vec![self.fold(only, None, new, step)?],
+            _ => self
+                .log()?
+                .fold_each(branches, new(), step, |_, end| end)?
+                .into_iter()
+                .map(Rc::unwrap_or_clone)
+                .collect(),
+        })
     }
 
     /// Adds records to `branch` in memory: all of them, or none if a reader would refuse one.

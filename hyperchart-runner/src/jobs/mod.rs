@@ -98,16 +98,17 @@ impl JobContext {
     }
 }
 
-pub(crate) async fn perform(job: Job, context: JobContext) -> Finish {
+pub(crate) async fn perform(job: &Job, context: &JobContext) -> Finish {
     let tried = async {
-        context.prepare_files(&job).await?;
+        context.prepare_files(job).await?;
         let shared = &context.place.shared;
         shared.run.store().confirm_lock().map_err(Error::from)?;
+        // The boxes keep a function's task small, since a map can have very many at once.
         match (&job.order, &shared.replies) {
-            (Order::Script { .. }, _) => script::perform(&job, &context).await.map(Finish::Report),
-            (Order::Function { .. }, _) => function::perform(&job, &context).await.map(Finish::Report),
-            (_, Some(replies)) => Box::pin(replies.perform(&job, &context)).await,
-            (Order::Agent { .. }, None) => Box::pin(shared.agents.perform(&job, &context)).await.map(Finish::Report),
+            (Order::Function { .. }, _) => function::perform(job, context).await.map(Finish::Report),
+            (Order::Script { .. }, _) => Box::pin(script::perform(job, context)).await.map(Finish::Report),
+            (_, Some(replies)) => Box::pin(replies.perform(job, context)).await,
+            (Order::Agent { .. }, None) => Box::pin(shared.agents.perform(job, context)).await.map(Finish::Report),
             (Order::User { .. }, None) => Ok(Finish::Ask(Box::new(job.clone()))),
         }
     };

@@ -2,7 +2,7 @@
 
 use super::{Executor, Run, RunState, names};
 use crate::chart::is_program;
-use crate::history::Writer;
+use crate::history::{Log, Writer};
 use crate::store::{StoreError, object_name};
 use crate::workspace::{Workspace, WorkspaceError, safe_dir_name};
 use crate::{Error, Result, Runnable, clock};
@@ -110,21 +110,21 @@ pub struct BranchInfo {
 impl Run {
     /// Every branch, oldest first.
     pub fn branches(&self) -> Result<Vec<BranchInfo>> {
-        let (mut log, program) = (self.log(), self.program(&self.chart()?));
+        let mut log = self.log();
         log.refresh(|_| {})?;
-        let branches = log.index().branches().to_vec();
-        let describe = |branch: Branch| {
-            let outcome = self.fold_fitting::<()>(&mut log, &program, &branch.name, None)?.machine.outcome();
+        let outcomes = self.look_at_each(&log, &branch_names(&log), |_, machine| machine.outcome())?;
+        let presence = self.presence()?;
+        let describe = |(branch, outcome): (&Branch, _)| {
             Ok(BranchInfo {
-                state: self.state(&branch.name, outcome)?,
-                work_dir: self.work_dir(&branch)?,
-                branch_id: branch.name,
+                state: presence.state(&branch.name, outcome),
+                work_dir: self.work_dir(branch)?,
+                branch_id: branch.name.clone(),
                 head_seq_id: branch.head,
-                metadata: branch.metadata,
+                metadata: branch.metadata.clone(),
                 created_at: branch.created,
             })
         };
-        branches.into_iter().map(describe).collect()
+        log.index().branches().iter().zip(outcomes).map(describe).collect()
     }
 
     /// Where a branch works.
@@ -308,6 +308,10 @@ impl Run {
         self.note_place(branch, dir)?;
         Ok(displaced)
     }
+}
+
+pub(super) fn branch_names(log: &Log) -> Vec<Str> {
+    log.index().branches().iter().map(|branch| branch.name.clone()).collect()
 }
 
 /// Makes a working directory if needed, and gives its real path.

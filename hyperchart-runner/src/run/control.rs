@@ -34,9 +34,10 @@ pub struct Resume {
 }
 
 impl Run {
-    /// Has the runner look for answers, steering and a request to stop now.
-    pub(crate) fn ring(&self) -> Result<()> {
-        self.store.put(names::DOORBELL, b"", Durability::Cached)?;
+    /// Has the runner look now for steering, a request to stop, and the answer to `gate`.
+    pub(crate) fn ring(&self, gate: Option<Seq>) -> Result<()> {
+        let line = gate.map(|gate| gate.to_string()).unwrap_or_default() + "\n";
+        self.store.append(names::DOORBELL, line.as_bytes())?;
         self.call()
     }
 
@@ -91,7 +92,7 @@ impl Run {
         // A run that waits for a worker, or whose runner died, is from now on stopped on purpose too.
         if was_live || self.runner_status().is_some_and(|status| status.state.is_live()) {
             self.store.put(names::STOP, b"", Durability::Cached)?;
-            self.ring()?;
+            self.ring(None)?;
         }
         while self.store.is_locked()? {
             was_live = true;
@@ -102,7 +103,7 @@ impl Run {
             // A runner that is just starting clears the request of an earlier time.
             if self.store.get(names::STOP, 0)?.is_none() {
                 self.store.put(names::STOP, b"", Durability::Cached)?;
-                self.ring()?;
+                self.ring(None)?;
             }
             self.store.wait(GLANCE);
         }

@@ -27,7 +27,7 @@ pub(crate) mod names {
     pub const REVISIONS: &str = "chart-revisions";
     pub const REPLIES: &str = "sessions/replies.json";
     pub const DISPLACED: &str = "artifact_store/displaced.jsonl";
-    /// Its presence tells the runner to look for answers, steering and a request to stop.
+    /// Each new line has the runner look for steering, a request to stop, and the answer to the gate that it numbers.
     pub const DOORBELL: &str = "user-interactions/.doorbell";
     pub const STOP: &str = "user-interactions/.stop";
 

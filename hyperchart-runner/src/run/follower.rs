@@ -1,13 +1,11 @@
 //! Looking at a run, once or as it goes.
 
-use super::control::COMMAND_PATIENCE;
 use super::{Run, RunState, Waiting, names};
 use crate::Result;
 use crate::history::Log;
-use crate::store::Queued;
 use hyperchart::Str;
 use hyperchart::log::{Fact, Line, Record, Seq};
-use hyperchart::machine::{Folded, Machine, Outcome, Program, View};
+use hyperchart::machine::{Folded, Machine, Program, View};
 use serde::Serialize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -148,27 +146,27 @@ impl Run {
         Ok(latest)
     }
 
+    /// What `look` makes of the state of each of `branches`, as far as `log` has been read.
+    pub(super) fn look_at_each<T>(
+        &self,
+        log: &Log,
+        branches: &[Str],
+        look: impl Fn(&Str, &Machine) -> T,
+    ) -> Result<Vec<T>> {
+        let program = self.program(&self.chart()?);
+        let is_edited = !self.revisions()?.is_empty();
+        let seen = log.fold_each(branches, Folding::new(&program), Folding::push, |branch, folded| {
+            if is_edited && folded.misfit.is_some() {
+                return Ok(look(branch, &self.fold_fitting::<()>(&mut log.clone(), &program, branch, None)?.machine));
+            }
+            Ok(look(branch, &folded.machine))
+        })?;
+        seen.into_iter().collect()
+    }
+
     /// How a branch stands, or stood at record `at`.
     pub fn status(&self, branch: &str, at: Option<Seq>) -> Result<Status> {
         self.follow(branch, at)?.status()
-    }
-
-    /// How a branch with this outcome stands. A run is live only while its lock is held.
-    pub fn state(&self, branch: &str, outcome: Option<Outcome>) -> Result<RunState> {
-        let is_asked = |queued: Queued| match outcome {
-            None => queued.order.branches.iter().any(|asked| asked == branch),
-            Some(_) => queued.order.retry.iter().any(|asked| asked == branch),
-        };
-        self.outwait_killed_runner(COMMAND_PATIENCE)?;
-        if outcome.is_some() || !self.store.is_locked()? {
-            let is_waiting = outcome != Some(Outcome::Complete) && self.queued()?.is_some_and(is_asked);
-            return Ok(if is_waiting { RunState::Waiting } else { RunState::at_rest(outcome) });
-        }
-        Ok(match self.runner_status().filter(|status| status.state.is_live()) {
-            Some(status) if status.branch_ids.iter().any(|live| live == branch) => status.state,
-            Some(_) => RunState::Stopped,
-            None => RunState::Starting,
-        })
     }
 
     pub(crate) fn status_of(&self, branch: &str, machine: &Machine, work_dir: PathBuf) -> Result<Status> {
@@ -181,7 +179,7 @@ impl Run {
             view: machine.view(branch),
             run_dir: self.dir().into(),
             work_dir,
-            stop_reason: self.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped),
+            stop_reason: (state == RunState::Stopped).then(|| self.runner_status()?.reason).flatten(),
             warning: None,
         })
     }

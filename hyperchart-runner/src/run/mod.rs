@@ -10,6 +10,7 @@ mod follower;
 mod gates;
 mod moving;
 mod places;
+mod presence;
 mod respond;
 mod summary;
 mod workers;

@@ -1,11 +1,14 @@
 //! Answering a gate from outside the run's runner.
 
+use super::branches::branch_names;
 use super::control::{COMMAND_PATIENCE, GLANCE};
 use super::gates::{REFUSAL, RESOLUTION, Refusal, Resolution};
 use super::{Executor, Follower, Gate, GateError, Resume, Run, RunState, document, names};
+use crate::history::Log;
 use crate::store::StoreError;
 use crate::{Error, Options, Result, Session, clock};
 use hyperchart::log::{Event, Fact, MAIN, Seq, StatePath};
+use hyperchart::machine::Machine;
 use hyperchart::model::chart::ActionKind;
 use hyperchart::{Str, Value};
 use serde::{Deserialize, Serialize};
@@ -63,12 +66,17 @@ impl Run {
     /// Answers a gate of a live or a stopped run, and returns once the log holds the answer.
     pub fn respond(&self, answer: &Answer) -> Result<Answered> {
         self.outwait_killed_runner(COMMAND_PATIENCE)?;
-        let (mut followers, mut open) = (Vec::new(), Vec::new());
-        for branch in self.branches_to_ask(answer)? {
-            let follower = self.follow(&branch, None)?;
-            open.extend(follower.gates());
-            followers.push(follower);
-        }
+        let follower = self.follow(answer.branch.as_deref().unwrap_or(MAIN), None)?;
+        let branches = answer.branch.clone().map_or_else(|| branch_names(follower.log()), |branch| vec![branch]);
+        let open = match branches.len() {
+            1 => follower.gates(),
+            _ => {
+                let gates = |branch: &Str, machine: &Machine| {
+                    machine.gates().iter().map(|job| Gate::new(self, branch, job)).collect::<Vec<_>>()
+                };
+                self.look_at_each(follower.log(), &branches, gates)?.concat()
+            }
+        };
         let mut meant: Vec<_> =
             open.iter().filter(|gate| answer.gate.is_none_or(|seq| seq == gate.seq_id)).cloned().collect();
         // A fork that was never run holds a copy of its source's gate.
@@ -79,22 +87,11 @@ impl Run {
             meant.retain(|gate| driven.contains(&gate.branch_id) || !copies(gate));
         }
         match <[Gate; 1]>::try_from(meant) {
-            Ok([gate]) => {
-                followers.retain(|follower| *follower.branch() == gate.branch_id);
-                self.deliver(answer, &gate, followers.remove(0))
-            }
-            Err(meant) if meant.is_empty() => self.repeat(answer, &followers, open),
+            Ok([gate]) if gate.branch_id == *follower.branch() => self.deliver(answer, &gate, follower),
+            Ok([gate]) => self.deliver(answer, &gate, self.follow(&gate.branch_id, None)?),
+            Err(meant) if meant.is_empty() => self.repeat(answer, follower.log(), &branches, open),
             Err(several) => Err(GateError::Several(several).into()),
         }
-    }
-
-    fn branches_to_ask(&self, answer: &Answer) -> Result<Vec<Str>> {
-        if let Some(branch) = &answer.branch {
-            return Ok(vec![branch.clone()]);
-        }
-        let mut log = self.log();
-        log.refresh(|_| {})?;
-        Ok(log.index().branches().iter().map(|branch| branch.name.clone()).collect())
     }
 
     fn deliver(&self, answer: &Answer, gate: &Gate, mut follower: Follower) -> Result<Answered> {
@@ -115,7 +112,7 @@ impl Run {
         }
         // A worker is called only if the answer cannot be journalled here, where the person's edits are.
         if self.store.is_locked()? {
-            self.ring()?;
+            self.ring(Some(gate.seq_id))?;
         }
         let awaited = self.await_delivery(gate, &mut follower, answer.resume);
         if matches!(&awaited, Err(error) if !matches!(error, Error::Gate(GateError::Refused(_)))) {
@@ -217,14 +214,14 @@ impl Run {
     }
 
     /// An answer for a gate that is not open changes nothing, and is refused unless the gate has that very answer.
-    fn repeat(&self, answer: &Answer, followers: &[Follower], open: Vec<Gate>) -> Result<Answered> {
-        let mut past = Vec::new();
-        for follower in followers {
-            let answers = self.log().fold(follower.branch(), None, PastAnswers::default, PastAnswers::push)?;
-            past.extend(answers.given.into_iter().map(|given| (follower.branch(), given)));
-        }
-        let meant = past.into_iter().filter(|(_, given)| answer.gate.is_none_or(|gate| gate == given.gate));
-        let Some((branch, given)) = meant.max_by_key(|(branch, given)| (given.at, *branch == MAIN)) else {
+    fn repeat(&self, answer: &Answer, log: &Log, branches: &[Str], open: Vec<Gate>) -> Result<Answered> {
+        let meant = log.fold_each(branches, PastAnswers::default(), PastAnswers::push, |branch, past| {
+            let given = past.given.iter().rfind(|given| answer.gate.is_none_or(|gate| gate == given.gate))?;
+            Some((branch.clone(), given.clone()))
+        })?;
+        let Some((ref branch, given)) =
+            meant.into_iter().flatten().max_by_key(|(branch, given)| (given.at, branch == MAIN))
+        else {
             return Err(answer
                 .gate
                 .map_or(GateError::NoneOpen(self.id().into()), |gate| GateError::NotOpen { gate, open })
@@ -247,12 +244,13 @@ impl Run {
 }
 
 /// The answers in a history, each with the number of its gate.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct PastAnswers {
     asked: std::collections::HashMap<StatePath, Seq>,
     given: Vec<PastAnswer>,
 }
 
+#[derive(Clone)]
 struct PastAnswer {
     gate: Seq,
     at: Seq,

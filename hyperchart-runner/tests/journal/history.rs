@@ -188,6 +188,14 @@ proptest! {
             prop_assert_eq!(history(&mut reader(&store), name, None).unwrap(), chain(*head));
             prop_assert_eq!(history(&mut follower.clone(), name, None).unwrap(), chain(*head));
         }
+        let (names, chains): (Vec<_>, Vec<_>) = heads.iter().rev().map(|(name, head)| (name.into(), chain(*head))).unzip();
+        let mut folded = Vec::new();
+        let together = writer.fold_each(&names, Vec::new, |seqs, record| {
+            seqs.push(record.seq);
+            folded.push(record.seq);
+        });
+        prop_assert_eq!(together.unwrap(), chains);
+        prop_assert!(names.len() == 1 || folded.is_sorted_by(|a, b| a < b), "a record was folded twice");
         let index = writer.index().unwrap();
         for head in 1..index.next_seq() {
             prop_assert_eq!(index.parent(head), parents[head as usize]);

@@ -1,6 +1,7 @@
 //! Which record follows which, in space that grows with forks and not with records.
 
 use super::Seq;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 /// The parents of records 1 to `last`.
@@ -76,13 +77,15 @@ impl Ancestry {
         true
     }
 
-    pub fn history(&self, head: Option<Seq>) -> Vec<RangeInclusive<Seq>> {
-        let (mut ranges, mut end) = (Vec::new(), head);
-        while let Some((last, stretch)) = end.and_then(|last| Some((last, self.stretch(last)?))) {
-            ranges.push(stretch.first..=last);
-            end = stretch.parent;
+    pub fn histories(&self, heads: impl Iterator<Item = Option<Seq>>) -> Vec<RangeInclusive<Seq>> {
+        // For each stretch, by its first record: the last that is in a history.
+        let mut ends = BTreeMap::new();
+        for mut end in heads {
+            while let Some((last, stretch)) = end.and_then(|last| Some((last, self.stretch(last)?))) {
+                end = stretch.parent.filter(|_| !ends.contains_key(&stretch.first));
+                ends.entry(stretch.first).and_modify(|known: &mut Seq| *known = last.max(*known)).or_insert(last);
+            }
         }
-        ranges.reverse();
-        ranges
+        ends.into_iter().map(|(first, last)| first..=last).collect()
     }
 }

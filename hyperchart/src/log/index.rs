@@ -95,7 +95,12 @@ impl Index {
 
     /// `head` and its ancestors, oldest first.
     pub fn history(&self, head: Option<Seq>) -> Vec<RangeInclusive<Seq>> {
-        self.ancestry.history(head)
+        self.histories([head])
+    }
+
+    /// The records in any of these histories, oldest first. In each range, a record is the child of the one before.
+    pub fn histories(&self, heads: impl IntoIterator<Item = Option<Seq>>) -> Vec<RangeInclusive<Seq>> {
+        self.ancestry.histories(heads.into_iter())
     }
 
     /// Whole lines that hold the records `seqs`, and few others.

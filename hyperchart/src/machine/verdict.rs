@@ -80,6 +80,7 @@ pub struct Conflict {
 }
 
 /// Replays a history one record at a time, and gathers the [`ReplayVerdict`].
+#[derive(Clone)]
 pub struct Replay {
     machine: Machine,
     /// The same history under the chart that it last ran with.

@@ -29,6 +29,14 @@ chart! {
         final done { notify: "All six." }
     }
 
+    chart Crowd(names: Vec<u16>) {
+        map items for name in names {
+            user ask { prompt: "{name}?", on OK => over }
+            final over;
+        } => done
+        final done;
+    }
+
     chart Leaving {
         parallel both {
             compound waits { user ask { prompt: "Well?", after 1h => over, on OK => over } final over; }
@@ -220,6 +228,20 @@ fn a_resolution_written_by_hand_is_checked_and_journalled() {
     assert_holds(&sandbox.read(&format!("{folder}/refusal.json")), &["MAYBE"]);
     sandbox.write(&format!("{folder}/resolution.json"), "\u{feff}{\"event\": \"SHIP\"}\r\n");
     running.wait().exits(0);
+}
+
+#[test]
+fn among_many_gates_the_first_and_the_last_are_both_heard() {
+    let sandbox = Sandbox::of::<Crowd>();
+    let _running = sandbox.start(&format!("run chart.json names={} --run-dir run", json!(Vec::from_iter(0..150))));
+    let open = sandbox.await_gates(150);
+    sandbox.run(&format!("respond run OK --gate {}", open[140].1)).exits(0);
+    for (_, gate) in [&open[0], &open[149]] {
+        sandbox.write("answer", r#"{"event": "OK"}"#);
+        let folder = sandbox.path(&format!("run/user-interactions/main/{gate}"));
+        std::fs::rename(sandbox.path("answer"), folder.join("resolution.json")).unwrap();
+    }
+    assert_eq!(sandbox.await_gates(147), [&open[1..140], &open[141..149]].concat());
 }
 
 #[test]

@@ -115,7 +115,7 @@ impl Run {
         let file = format!("{}-{:016x}.json", request.created_at, fastrand::u64(..));
         let (name, receipt, sent) = (format!("{STEERING}/{file}"), receipt_name(&file), Instant::now());
         self.write(&name, &request, Durability::Cached)?;
-        self.ring()?;
+        self.ring(None)?;
         loop {
             if let Some(fate) = self.store().get(&receipt, 0)? {
                 self.store().remove(&name)?;
