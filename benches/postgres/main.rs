@@ -74,7 +74,7 @@ impl Worker {
     fn start(url: &str, chart: &str) -> Self {
         let mut command = Command::new(std::env::current_exe().expect("this program"));
         command.args(["worker", "--max-runs=200"]).env(CHART, chart).env("HYPERCHART_STORE", url);
-        let mut child = command.stderr(Stdio::piped()).spawn().expect("a worker");
+        let mut child = command.env_remove("BENCH_DATABASE_URL").stderr(Stdio::piped()).spawn().expect("a worker");
         let lines = BufReader::new(child.stderr.take().expect("its stderr")).lines().map_while(Result::ok);
         let mut worker = Self(child, Box::new(lines));
         worker.says("waiting for runs", 1);

@@ -1,6 +1,6 @@
 //! The way in: a place where runs are kept, and the operations that make and find them.
 
-use crate::run::{Executor, Meta, Rebuilder, Run, Summary};
+use crate::run::{Executor, Glimpse, Meta, Rebuilder, Run, Summary};
 use crate::store::{FileStore, Store, StoreError};
 use crate::{Error, Execution, Options, Result, Runnable, Session};
 use hyperchart::{Chart, Value};
@@ -9,6 +9,9 @@ use std::sync::Arc;
 
 /// Holds the URL of the store. That may have a password in it, so no step inherits it.
 pub(crate) const STORE_VARIABLE: &str = "HYPERCHART_STORE";
+
+/// Starts the names of variables that only the store's bucket uses, in place of `AWS_`. No step inherits them either.
+pub(crate) const BUCKET_PREFIX: &str = "HYPERCHART_AWS_";
 
 /// Starts, resumes and finds runs. Clones share one store.
 ///
@@ -170,22 +173,23 @@ impl Runner {
 
     /// Every run, newest first, without reading any log.
     pub fn runs_newest_first(&self) -> Result<impl Iterator<Item = Run> + use<'_>> {
-        let runs = self
-            .store
-            .ids()?
-            .into_iter()
-            .rev()
-            .filter_map(|id| Some(Run::new(self.clone(), self.store.open(&id).ok()?)));
-        let is_foreign = |run: &Run| {
-            self.own
-                .as_ref()
-                .is_some_and(|own| run.meta().is_ok_and(|meta| meta.chart_id.is_some_and(|id| id != own.chart().id)))
-        };
-        Ok(runs.filter(move |run| !is_foreign(run)))
+        let mut runs = self.store.newest_first()?.map(|store| Run::new(self.clone(), store));
+        // Most callers want only the first, so pages start small.
+        let sizes = std::iter::successors(Some(10), |size: &usize| Some(size.saturating_mul(10)));
+        let pages = sizes.map(move |size| runs.by_ref().take(size).collect::<Vec<_>>());
+        Ok(pages.take_while(|page| !page.is_empty()).flat_map(|page| self.without_foreign(page)))
+    }
+
+    /// Leaves out the runs that are known to be of another chart than this program's.
+    fn without_foreign(&self, runs: Vec<Run>) -> Vec<Run> {
+        let Some(own) = &self.own else { return runs };
+        let Ok(glimpses) = Glimpse::of_all(runs.iter().cloned()) else { return runs };
+        let is_foreign = |meta: Meta| meta.chart_id.is_some_and(|id| id != own.chart().id);
+        glimpses.iter().filter(|seen| !seen.meta().is_ok_and(is_foreign)).map(|seen| seen.run().clone()).collect()
     }
 
     /// How every run stands, newest first. One that cannot be read is listed as damaged.
     pub fn list(&self) -> Result<Vec<Summary>> {
-        Ok(Summary::of_all(&self.runs_newest_first()?.collect::<Vec<_>>()))
+        Summary::of_all(&self.runs_newest_first()?.collect::<Vec<_>>())
     }
 }

@@ -2,12 +2,15 @@
 
 use crate::charts::Workload;
 use hyperchart::Value;
+use hyperchart_runner::store::PostgresStore;
 use hyperchart_runner::{Options, Patience, Runner, Session};
 use serde_json::json;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Instant;
+use tempfile::TempDir;
 use wait4::Wait4;
 
 /// Makes this program a chart's own.
@@ -16,23 +19,51 @@ pub const CHART: &str = "BENCH_CHART";
 /// Seconds, and the peak of memory in MB if a process of its own did the work.
 pub type Cost = (f64, Option<f64>);
 
-/// A directory that holds runs, and in which they work.
-pub struct Home<'a>(pub &'a Path);
+/// An empty store, and a directory in which its runs work.
+pub struct Home {
+    dir: TempDir,
+    store: String,
+    pub runner: Runner,
+}
 
-impl Home<'_> {
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.empty();
+    }
+}
+
+impl Home {
+    pub fn new() -> Self {
+        let dir = tempfile::tempdir().expect("a scratch directory");
+        let (store, runner) = match std::env::var("HYPERCHART_STORE").ok().filter(|url| url.contains("://")) {
+            None => ("files".into(), Runner::in_dir(dir.path().join("runs"))),
+            Some(url) => {
+                let url = format!("{url}{}schema=hyperchart_growth", if url.contains('?') { '&' } else { '?' });
+                let store = PostgresStore::connect(&url, &dir.path().join("postgres")).expect("a store");
+                (url, Runner::with_store(Arc::new(store)))
+            }
+        };
+        let home = Self { dir, store, runner };
+        home.empty();
+        home
+    }
+
+    fn empty(&self) {
+        if self.store != "files" {
+            self.runner.runs_newest_first().expect("a list").for_each(|run| run.store().delete().expect("a deletion"));
+        }
+    }
+
     fn command(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.args(line.split(' ')).env("HYPERCHART_HOME", self.0).current_dir(self.0);
+        command.args(line.split(' ')).current_dir(&self.dir);
+        command.env("HYPERCHART_HOME", self.dir.path()).env("HYPERCHART_STORE", &self.store);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
 
     fn cli(&self, line: &str) -> Command {
         self.command(env!("CARGO_BIN_EXE_hyperchart"), line)
-    }
-
-    pub fn runner(&self) -> Runner {
-        Runner::in_dir(self.0.join("runs"))
     }
 
     pub fn last_run(&self) -> String {
@@ -43,9 +74,10 @@ impl Home<'_> {
 
     pub fn library(&self, workload: &Workload, n: u64, runtime: &tokio::runtime::Runtime) -> Cost {
         let began = Instant::now();
-        let options = Options { work_dir: Some(self.0.into()), patience: Patience::LeaveAtGates, ..Options::default() };
+        let options =
+            Options { work_dir: Some(self.dir.path().into()), patience: Patience::LeaveAtGates, ..Options::default() };
         let args = [("n", Value::from(n))].into_iter().collect();
-        let session = Session::create(&self.runner(), &(workload.chart)(), &args, options).expect("a run");
+        let session = Session::create(&self.runner, &(workload.chart)(), &args, options).expect("a run");
         runtime.block_on(session.drive(runtime.handle()).expect("an engine").wait()).expect("an ending");
         (began.elapsed().as_secs_f64(), None)
     }

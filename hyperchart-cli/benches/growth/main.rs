@@ -1,7 +1,7 @@
 //! Times each kind of large run through each interface, at a usual size and at ten times that.
 //!
 //! `cargo bench -p hyperchart-cli --bench growth [-- NAME...]`. With `HYPERCHART_STORE` set, runs
-//! are kept in that database, and only what goes through a command is measured.
+//! are kept in that database, in a schema `hyperchart_growth` that is emptied.
 
 mod charts;
 mod doors;
@@ -42,16 +42,13 @@ fn main() -> ExitCode {
 
 fn measure(name: &str) {
     let runtime = tokio::runtime::Runtime::new().expect("a runtime");
-    let has_files = std::env::var_os("HYPERCHART_STORE").is_none();
     match (name, WORKLOADS.iter().find(|workload| workload.name == name)) {
         (_, Some(workload)) => {
             compare(name, workload.n, |home, n| one_run(home, workload, n));
-            if has_files {
-                compare(name, workload.n, |home, n| vec![("library: run", home.library(workload, n, &runtime))]);
-            }
+            compare(name, workload.n, |home, n| vec![("library: run", home.library(workload, n, &runtime))]);
         }
-        ("branches", _) if has_files => compare(name, BRANCHES, branches),
-        ("runs", _) if has_files => compare(name, RUNS, |home, n| {
+        ("branches", _) => compare(name, BRANCHES, branches),
+        ("runs", _) => compare(name, RUNS, |home, n| {
             (0..n).for_each(|_| _ = home.library(&WORKLOADS[0], 5, &runtime));
             vec![
                 ("hyperchart list", home.hyperchart("list")),
@@ -64,7 +61,7 @@ fn measure(name: &str) {
     }
 }
 
-fn one_run(home: &Home<'_>, workload: &Workload, n: u64) -> Costs {
+fn one_run(home: &Home, workload: &Workload, n: u64) -> Costs {
     let ran = home.program(workload, &format!("run n={n} --no-wait"));
     let id = home.last_run();
     let mut costs = vec![
@@ -83,9 +80,9 @@ fn one_run(home: &Home<'_>, workload: &Workload, n: u64) -> Costs {
 }
 
 /// Forks of a run of 200 steps.
-fn branches(home: &Home<'_>, n: u64) -> Costs {
+fn branches(home: &Home, n: u64) -> Costs {
     home.program(&WORKLOADS[0], "run n=200");
-    let run = home.runner().find("last").expect("the run");
+    let run = home.runner.find("last").expect("the run");
     for number in 0..n {
         run.fork(&Fork { name: format!("b{number}").into(), at: 390, ..Fork::default() }).expect("a fork");
     }
@@ -98,8 +95,8 @@ fn branches(home: &Home<'_>, n: u64) -> Costs {
     ]
 }
 
-fn compare(name: &str, n: u64, costs: impl Fn(&Home<'_>, u64) -> Costs) {
-    let at = |n| costs(&Home(tempfile::tempdir().expect("a scratch directory").path()), n);
+fn compare(name: &str, n: u64, costs: impl Fn(&Home, u64) -> Costs) {
+    let at = |n| costs(&Home::new(), n);
     let shown = |megabytes: Option<f64>| megabytes.map(|megabytes| format!("{megabytes:.0}")).unwrap_or_default();
     for ((door, usual), (_, large)) in at(n).into_iter().zip(at(10 * n)) {
         let times = format!("{:.3} | {:.3} | {:.1}", usual.0, large.0, large.0 / usual.0);

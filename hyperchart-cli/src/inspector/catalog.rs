@@ -8,7 +8,7 @@ use crate::project;
 use hyperchart::log::MAIN;
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::Source;
-use hyperchart_runner::run::Summary;
+use hyperchart_runner::run::{Glimpse, Summary};
 use hyperchart_runner::{Error, Run, Runnable, Runner, text};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -118,25 +118,27 @@ impl Catalog {
 
     /// Every run: those that wait for a person, then the live ones, then the rest, each newest first.
     pub fn runs(&self) -> Result<Value> {
-        let runs: Vec<_> = self.runner.runs_newest_first()?.collect();
+        let glimpses = Glimpse::of_all(self.runner.runs_newest_first()?)?;
         let mut listed = locked(&self.listed);
         let (mut before, mut stale) = (std::mem::take(&mut *listed), Vec::new());
-        for run in runs {
+        for glimpse in &glimpses {
+            let run = glimpse.run();
             let known = before.remove(run.id());
             let (seen, was_live) = known.as_ref().map_or((0, false), |known| (known.log_bytes, known.was_live));
-            let (log_bytes, is_live) = (seen + unread_bytes(&run, seen), run.store().is_locked().unwrap_or(false));
+            let (log_bytes, is_live) = (glimpse.log_bytes(), glimpse.is_locked());
             let summary = known.map(|known| known.summary).and_then(|summary| match (is_live, was_live) {
-                (false, false) => (log_bytes == seen && summary.waits_as_before(&run)).then_some(summary),
+                (false, false) => (log_bytes == seen && glimpse.waits_as(&summary)).then_some(summary),
                 (true, true) if log_bytes == seen && summary.state == hyperchart_runner::run::RunState::Running => {
                     Some(summary)
                 }
-                _ => self.caught_up(&run, summary),
+                _ => self.caught_up(run, summary),
             });
             stale.extend(summary.is_none().then(|| run.clone()));
             listed
                 .insert(run.id().into(), Listed { summary: summary.unwrap_or_default(), log_bytes, was_live: is_live });
         }
-        for summary in Summary::of_all(&stale) {
+        // The rows that have no summary yet must not be taken for current ones next time.
+        for summary in Summary::of_all(&stale).inspect_err(|_| listed.clear())? {
             listed.entry(summary.run_id.clone()).and_modify(|known| known.summary = summary);
         }
         let mut rows: Vec<_> = listed.values().map(|known| &known.summary).collect();
@@ -163,15 +165,6 @@ fn driven_branch(run: &Run) -> Str {
     let driven =
         run.runner_status().and_then(|status| status.branch_ids.into_iter().chain(status.driven_branch_ids).next());
     driven.unwrap_or(MAIN.into())
-}
-
-/// A log that cannot be read has its error in its summary.
-fn unread_bytes(run: &Run, seen: u64) -> u64 {
-    run.store()
-        .read_log(seen)
-        .ok()
-        .and_then(|mut rest| std::io::copy(&mut rest, &mut std::io::sink()).ok())
-        .unwrap_or(0)
 }
 
 /// The chart itself, or the one that its program describes.

@@ -1,7 +1,7 @@
 //! First readings of runs, on threads of their own, so that one long log holds up neither the rest nor the screen.
 
-use hyperchart_runner::run::Summary;
-use hyperchart_runner::{Run, Runner};
+use hyperchart_runner::run::{Glimpse, Summary};
+use hyperchart_runner::{Result, Run, Runner};
 use std::collections::HashSet;
 use std::thread::{self, JoinHandle};
 
@@ -44,15 +44,17 @@ impl Backlog {
             self.batch = (self.batch * 2).clamp(FIRST_BATCH, LARGEST_BATCH);
             let ids = self.queued.split_off(self.queued.len().saturating_sub(self.batch));
             let runner = runner.clone();
-            self.readers.push((ids.clone(), thread::spawn(move || read(&runner, &ids))));
+            // What could not be read is found again by the next survey.
+            self.readers.push((ids.clone(), thread::spawn(move || read(&runner, &ids).unwrap_or_default())));
         }
         readings
     }
 }
 
-fn read(runner: &Runner, ids: &[String]) -> Vec<Reading> {
-    let runs = ids.iter().filter_map(|id| runner.find(id).ok());
-    let (live, resting): (Vec<_>, Vec<_>) = runs.partition(|run| run.store().is_locked().unwrap_or(false));
-    let summaries = Summary::of_all(&resting).into_iter().map(Some);
-    resting.into_iter().zip(summaries).chain(live.into_iter().map(|run| (run, None))).collect()
+fn read(runner: &Runner, ids: &[String]) -> Result<Vec<Reading>> {
+    let glimpses = Glimpse::of_all(ids.iter().filter_map(|id| runner.find(id).ok()))?;
+    let (live, resting): (Vec<_>, Vec<_>) = glimpses.iter().partition(|seen| seen.is_locked());
+    let resting: Vec<_> = resting.iter().map(|seen| seen.run().clone()).collect();
+    let summaries = Summary::of_all(&resting)?.into_iter().map(Some);
+    Ok(resting.into_iter().zip(summaries).chain(live.iter().map(|seen| (seen.run().clone(), None))).collect())
 }

@@ -7,7 +7,7 @@ use super::app::Message;
 use super::backlog::Backlog;
 use super::detail::{Detail, Observer, Visit};
 use hyperchart::Str;
-use hyperchart_runner::run::{Follower, RunState, Summary};
+use hyperchart_runner::run::{Follower, Glimpse, RunState, Summary};
 use hyperchart_runner::{Error, Result, Run, Runner};
 use std::collections::{BTreeMap, HashSet};
 use std::io::Read;
@@ -108,7 +108,9 @@ impl Watcher {
         self.turn = if self.turn + NEWEST + IN_TURN < self.runs.len() { self.turn + IN_TURN } else { 0 };
         let newest_first = || self.runs.iter().rev();
         let glanced = newest_first().take(NEWEST).chain(newest_first().skip(NEWEST + self.turn).take(IN_TURN));
-        self.awake.extend(glanced.filter(|(_, watched)| watched.has_woken()).map(|(id, _)| id.clone()));
+        let glimpses = Glimpse::of_all(glanced.clone().map(|(_, watched)| watched.run.clone())).unwrap_or_default();
+        let woken = glanced.zip(glimpses).filter(|((_, watched), glimpse)| watched.has_woken(glimpse));
+        self.awake.extend(woken.map(|((id, _), _)| id.clone()));
         self.next_survey = Instant::now() + SURVEY.max(began.elapsed().min(TICK) * SURVEY_REST);
     }
 
@@ -155,16 +157,17 @@ impl Watcher {
 }
 
 impl Watched {
-    fn has_woken(&self) -> bool {
+    fn has_woken(&self, glimpse: &Glimpse) -> bool {
         let (store, state) = (self.run.store(), self.summary.state);
+        let read = self.summary.log_bytes;
         let has_new_line =
             |log: Box<dyn std::io::BufRead + Send>| log.bytes().map_while(Result::ok).any(|byte| byte == b'\n');
-        let stands_otherwise = || self.run.state(&self.summary.branch, None).is_ok_and(|now| now != state);
+        let stands_otherwise = || glimpse.state(&self.summary.branch).is_ok_and(|now| now != state);
         self.follower.is_none()
             && match state {
-                RunState::Damaged => store.is_locked().unwrap_or(false),
+                RunState::Damaged => glimpse.is_locked(),
                 RunState::Stopped | RunState::Waiting if stands_otherwise() => true,
-                _ => state.is_live() || store.read_log(self.summary.log_bytes).is_ok_and(has_new_line),
+                _ => state.is_live() || glimpse.log_bytes() > read && store.read_log(read).is_ok_and(has_new_line),
             }
     }
 

@@ -31,11 +31,15 @@ pub fn args(before: &str, question: &str, after: &str) -> Value {
     json!({"before": before, "question": question, "after": after})
 }
 
-pub struct Project(TempDir);
+pub struct Project(TempDir, String);
 
 impl Project {
     pub fn new() -> Self {
-        let project = Self(tempfile::tempdir().unwrap());
+        Self::with_store("files")
+    }
+
+    pub fn with_store(url: &str) -> Self {
+        let project = Self(tempfile::tempdir().unwrap(), url.into());
         std::fs::create_dir_all(project.path("work/.hypercharts")).unwrap();
         project.write("work/.hypercharts/ask.json", include_str!("ask.json"));
         project
@@ -57,7 +61,7 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hyperchart"));
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.path("home")).env("HYPERCHART_HOME", self.path("state"));
-        command.args(args).current_dir(self.path("work"));
+        command.env("HYPERCHART_STORE", &self.1).args(args).current_dir(self.path("work"));
         command
     }
 

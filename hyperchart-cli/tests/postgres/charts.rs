@@ -57,7 +57,42 @@ review!(Review, draft, "Publish?");
 review!(Reworded, draft, "Shall it be published?");
 review!(Reshaped, outline, "Publish?");
 
+/// Each start takes the plan's next letter: `x` ends the process, and `m` the step. `X` first waits for the file `go`,
+/// and so does a start past the plan's end, which ends the run.
+async fn follow(plan: String, dir: String) -> std::io::Result<Count> {
+    let dir = std::path::Path::new(&dir);
+    let mut starts = std::fs::File::options().append(true).create(true).open(dir.join("starts"))?;
+    let letter = plan.as_bytes().get(starts.metadata()?.len() as usize);
+    std::io::Write::write_all(&mut starts, b".")?;
+    while matches!(letter, None | Some(b'X')) && !dir.join("go").exists() {
+        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+    }
+    match letter {
+        None => Ok(Count::Enough),
+        Some(b'm') => Ok(Count::More),
+        Some(_) => std::process::exit(9),
+    }
+}
+
+async fn numbers(count: u64) -> std::io::Result<Vec<u64>> {
+    Ok((0..count).collect())
+}
+
 chart! {
+    pub chart Crasher(plan: String, dir: String) {
+        fn work -> Count { run: follow(plan, dir), match { More => work, Enough => done } }
+        final done;
+    }
+
+    pub chart Gates(count: u64) {
+        fn plan -> Vec<u64> { run: numbers(count), on DONE => each }
+        map each for item in plan {
+            user ask { prompt: "Keep {item}?", on KEEP => kept }
+            final kept;
+        } => done
+        final done;
+    }
+
     pub chart Shell(command: String) {
         script work { run: ["sh", "-c", command], on DONE => done }
         final done;

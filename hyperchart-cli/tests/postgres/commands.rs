@@ -79,7 +79,9 @@ fn a_run_is_forked_and_rewound_from_anywhere() {
     assert_eq!(pinned(&run, "plan.md"), "draft\npublished\n");
 
     desk.ok("hyperchart", &["delete", run.id()]);
-    assert!(cluster.runner().list().unwrap().is_empty());
+    for table in ["runs", "log", "documents", "objects"] {
+        assert_eq!(cluster.sql(&format!("select count(*) from {table}")), "0", "{table}");
+    }
 }
 
 #[test]

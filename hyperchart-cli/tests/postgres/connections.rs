@@ -23,8 +23,7 @@ fn processes_that_start_together_make_one_set_of_tables() {
 fn tables_of_another_version_are_refused() {
     let cluster = Cluster::new();
     cluster.connect();
-    let upgrade = format!("update {}.hyperchart_store set version = 2", cluster.schema);
-    database("psql", &[&setting("TEST_DATABASE_URL"), "-c", &upgrade]);
+    cluster.sql("update hyperchart_store set version = 2");
     assert!(cluster.machine().refused("hyperchart", &["list"]).contains("of version 2"));
 }
 

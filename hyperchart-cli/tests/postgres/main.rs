@@ -5,6 +5,10 @@ mod charts;
 mod clients;
 mod commands;
 mod connections;
+mod crashes;
+mod credentials;
+mod delivery;
+mod growth;
 mod moving;
 mod outages;
 mod proxy;
@@ -13,6 +17,10 @@ mod spans;
 mod stored;
 mod support;
 mod workers;
+
+#[allow(dead_code, reason = "the tests of hosts use the rest")]
+#[path = "../hosts/support.rs"]
+mod host;
 
 #[macro_use]
 #[path = "../../../hyperchart-runner/tests/journal/stores/suite.rs"]

@@ -45,10 +45,8 @@ fn finishes(run: &Run) -> HashMap<String, u64> {
 
 /// Asked in one statement, since looking at each run could take longer than a lease.
 fn holds_runs(cluster: &Cluster, worker: &Process) -> bool {
-    let (schema, pid) = (&cluster.schema, worker.child.id());
-    let question =
-        format!("select count(*) from {schema}.runs, {schema}.leases where lease = leases.id and pid = {pid}");
-    database("psql", &[&setting("TEST_DATABASE_URL"), "-c", &question]).trim() != "0"
+    let pid = worker.child.id();
+    cluster.sql(&format!("select count(*) from runs, leases where lease = leases.id and pid = {pid}")) != "0"
 }
 
 fn freeze_at_work(cluster: &Cluster, worker: &Process) {

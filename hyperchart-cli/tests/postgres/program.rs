@@ -37,6 +37,8 @@ fn main() -> ExitCode {
         "reshaped" => run::<charts::Reshaped>(),
         "maker" => run::<charts::Maker>(),
         "sleeper" => run::<charts::Sleeper>(),
+        "crasher" => run::<charts::Crasher>(),
+        "gates" => run::<charts::Gates>(),
         "tally" => run::<charts::Tally>(),
         "chat" => {
             let agent = AgentOptions { driver: Some(Arc::new(Echo)), ..AgentOptions::default() };

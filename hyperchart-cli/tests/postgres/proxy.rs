@@ -9,9 +9,13 @@ use std::thread;
 /// A request that holds this is carried out once, and its answer is lost.
 pub const LOSE_THE_ANSWER: &str = "lose the answer";
 
+const READY_FOR_QUERY: &[u8] = b"Z\0\0\0\x05I";
+
 #[derive(Default)]
 pub struct Proxy {
     pub answers_lost: AtomicUsize,
+    /// How often the server has finished an answer.
+    pub round_trips: AtomicUsize,
     /// While this is set, nothing passes and nothing is closed.
     pub is_cut: AtomicBool,
     is_repeat: AtomicBool,
@@ -38,6 +42,7 @@ impl Proxy {
     }
 
     fn carry(&self, mut from: TcpStream, mut to: TcpStream, is_request: bool, is_doomed: &AtomicBool) {
+        to.set_nodelay(true).unwrap();
         let mut buffer = vec![0; 1 << 16];
         while let Ok(count @ 1..) = from.read(&mut buffer) {
             let is_marked = is_request && String::from_utf8_lossy(&buffer[..count]).contains(LOSE_THE_ANSWER);
@@ -48,6 +53,9 @@ impl Proxy {
             if !is_request && is_doomed.load(SeqCst) {
                 self.answers_lost.fetch_add(1, SeqCst);
                 break;
+            }
+            if !is_request && buffer[..count].ends_with(READY_FOR_QUERY) {
+                self.round_trips.fetch_add(1, SeqCst);
             }
             if !self.is_cut.load(SeqCst) && to.write_all(&buffer[..count]).is_err() {
                 break;

@@ -50,7 +50,7 @@ fn scratch() -> TempDir {
 
 pub struct Cluster {
     pub url: String,
-    pub schema: String,
+    schema: String,
     home: TempDir,
     runner: OnceLock<Runner>,
 }
@@ -83,6 +83,12 @@ impl Cluster {
         self.runner.get_or_init(|| Runner::with_store(Arc::new(self.connect()))).clone()
     }
 
+    /// What `psql` prints for a statement on the store's tables.
+    pub fn sql(&self, statement: &str) -> String {
+        let path = format!("set search_path = {}", self.schema);
+        database("psql", &[&setting("TEST_DATABASE_URL"), "-c", &path, "-c", statement]).trim().into()
+    }
+
     pub fn machine(&self) -> Machine {
         let machine = Machine { url: self.url.clone(), root: scratch() };
         fs::create_dir(machine.work_dir()).unwrap();
@@ -102,6 +108,7 @@ impl Cluster {
             "reshaped" => Runnable::of::<charts::Reshaped>(),
             "maker" => Runnable::of::<charts::Maker>(),
             "sleeper" => Runnable::of::<charts::Sleeper>(),
+            "crasher" => Runnable::of::<charts::Crasher>(),
             "tally" => Runnable::of::<charts::Tally>(),
             _ => Runnable::of::<charts::Shell>(),
         };

@@ -88,13 +88,14 @@ fn sigterm_ends_the_actions_and_hands_the_run_back() {
 }
 
 #[test]
-fn a_frozen_worker_that_wakes_writes_nothing_and_ends_its_actions() {
+fn a_frozen_workers_actions_end_and_it_writes_nothing_when_it_wakes() {
     let cluster = Cluster::with("lease=5");
     let (first, second) = (cluster.machine(), cluster.machine());
     let pids = first.work_dir().join("pids");
     let (run, frozen) = (cluster.submit("shell", &[&hang_once(&pids)]), first.worker("shell", &[]));
     let has_ended = first_process(&pids);
     frozen.signal(Signal::STOP);
+    eventually("its action ended", has_ended);
     let heir = second.worker("shell", &[]);
     heir.says("complete");
     heir.terminate();
@@ -102,7 +103,6 @@ fn a_frozen_worker_that_wakes_writes_nothing_and_ends_its_actions() {
 
     frozen.signal(Signal::CONT);
     frozen.says("has lapsed");
-    assert!(has_ended());
     assert_eq!((log_of(&run), documents(&run, "")), before);
     reaches(&cluster.submit("shell", &["command=true"]), "complete");
 }

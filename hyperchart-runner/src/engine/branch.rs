@@ -57,14 +57,9 @@ impl Branch {
         }
         let is_alone = jobs.len() == 1 && is_only_branch && self.roster.is_empty() && self.gates.is_empty();
         let is_alone = is_alone && self.machine.next_wake().is_none();
-        let mut answers = Vec::new();
         let has_replies = self.place.shared.replies.is_some();
-        for job in
-            jobs.extract_if(.., |job| matches!(job.order, Order::User { .. }) && job.needs.is_empty() && !has_replies)
-        {
-            let id = job.id;
-            answers.extend(self.gates.ask(job, &self.place)?.map(|report| (id, report)));
-        }
+        let is_gate = |job: &mut Job| matches!(job.order, Order::User { .. }) && job.needs.is_empty() && !has_replies;
+        let answers = self.gates.ask(jobs.extract_if(.., is_gate).collect(), &self.place)?;
         let tasks: Vec<_> = jobs.into_iter().filter_map(|job| self.start(job, runtime, is_alone)).collect();
         if !tasks.is_empty() {
             // Spawned from inside the runtime, a batch wakes a worker once and not once for each job.
@@ -100,7 +95,7 @@ impl Branch {
         match finish {
             Finish::Report(report) => return Ok(Some(report)),
             _ if !self.machine.is_wanted(id) || running.cancellation.is_cancelled() => {}
-            Finish::Ask(job) => return self.gates.ask(*job, &self.place),
+            Finish::Ask(job) => return Ok(self.gates.ask(vec![*job], &self.place)?.pop().map(|(_, report)| report)),
             Finish::Silent => {}
             Finish::Abandoned => {
                 self.place.shared.tell(Input::Stop(Some(format!("the task that ran `{}` was dropped", running.state))));

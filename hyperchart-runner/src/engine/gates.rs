@@ -7,6 +7,10 @@ use foldhash::HashMap;
 use hyperchart::log::Seq;
 use hyperchart::machine::{Job, JobId, Report};
 use std::collections::BTreeMap;
+use std::iter::zip;
+
+/// So many gates share a request to the store.
+const ASKED_TOGETHER: usize = 500;
 
 #[derive(Default)]
 pub(super) struct Gates {
@@ -15,17 +19,24 @@ pub(super) struct Gates {
 }
 
 impl Gates {
-    /// Puts a question to the person, unless its answer is there already.
-    pub fn ask(&mut self, job: Job, place: &Place) -> Result<Option<Report>> {
-        let gate = Gate::new(&place.shared.run, &place.branch, &job);
-        place.shared.run.post(&gate)?;
-        let answer = answer_to(&job, place)?;
-        if answer.is_none() {
-            place.shared.announce(RunEvent::Gate(Box::new(gate)));
-            self.numbers.insert(job.id, job.attempt);
-            self.open.insert(job.attempt, job);
+    /// Puts questions to the person, and gives the answers that are there already.
+    pub fn ask(&mut self, jobs: Vec<Job>, place: &Place) -> Result<Vec<(JobId, Report)>> {
+        let (run, mut jobs, mut answers) = (&place.shared.run, jobs.into_iter(), Vec::new());
+        while jobs.len() > 0 {
+            let jobs: Vec<_> = jobs.by_ref().take(ASKED_TOGETHER).collect();
+            let gates: Vec<_> = jobs.iter().map(|job| Gate::new(run, &place.branch, job)).collect();
+            run.post(&gates)?;
+            for (has_answer, (job, gate)) in run.has_answers(&place.branch, &jobs)?.into_iter().zip(zip(jobs, gates)) {
+                if has_answer && let Some(report) = answer_to(&job, place)? {
+                    answers.push((job.id, report));
+                    continue;
+                }
+                place.shared.announce(RunEvent::Gate(Box::new(gate)));
+                self.numbers.insert(job.id, job.attempt);
+                self.open.insert(job.attempt, job);
+            }
         }
-        Ok(answer)
+        Ok(answers)
     }
 
     /// Closes a gate if it is open and an answer has been left for it.

@@ -129,12 +129,13 @@ impl Session {
         let (mut ledger, branches, _) = Ledger::open(run, chart, &options)?;
         run.call()?;
         for mut branch in branches {
-            for gate in branch.machine.gates() {
+            let gates = branch.machine.gates();
+            for (gate, _) in gates.iter().zip(run.has_answers(&branch.name, &gates)?).filter(|(_, has)| *has) {
                 // An earlier answer may have closed this gate.
                 let is_open =
                     |machine: &Machine| machine.job_of(&gate.state).is_some_and(|job| job.attempt == gate.attempt);
                 let answer = if is_open(&branch.machine) {
-                    run.take_answer(&branch.name, &gate, &branch.workspace)?
+                    run.take_answer(&branch.name, gate, &branch.workspace)?
                 } else {
                     None
                 };
@@ -195,9 +196,8 @@ impl Session {
             lay_out_assets(Path::new(&dir), &chart.assets)?;
         }
         let ((inputs, inbox), (events, feed)) = (std::sync::mpsc::channel(), tokio::sync::mpsc::unbounded_channel());
-        let store = run.store().clone();
         let shared = Arc::new(Shared {
-            supervisor: Supervisor::new(run.dir()).only_while(move || store.confirm_lock().ok()),
+            supervisor: Supervisor::under_lock(run.store().clone()),
             project_dir: self.project_dir,
             replies: self
                 .replies

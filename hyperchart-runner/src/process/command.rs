@@ -3,6 +3,7 @@
 use super::ProcessError;
 use super::wire::Launch;
 use crate::platform::limits;
+use crate::runner::{BUCKET_PREFIX, STORE_VARIABLE};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -47,20 +48,21 @@ fn locate(name: &str, dir: &Path, search_path: Option<&OsStr>) -> Result<PathBuf
 
 impl Command {
     /// Checks the command, and settles its program, directory and whole environment.
-    pub(super) fn resolve(&self, not_after: u64) -> Result<Launch, ProcessError> {
+    pub(super) fn resolve(&self, withheld: &[String]) -> Result<Launch, ProcessError> {
         self.check_values()?;
         let dir = std::path::absolute(Path::new(".").join(&self.dir)).ok().filter(|dir| dir.is_dir());
         let dir: PathBuf = dir.ok_or_else(|| ProcessError::NoDirectory(self.dir.clone()))?.components().collect();
         let mut env: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
         env.insert("PWD".into(), dir.clone().into());
-        env.remove(OsStr::new(crate::runner::STORE_VARIABLE));
-        for name in &self.env_remove {
+        env.retain(|name, _| name != STORE_VARIABLE && !name.as_encoded_bytes().starts_with(BUCKET_PREFIX.as_bytes()));
+        for name in self.env_remove.iter().chain(withheld) {
             env.remove(OsStr::new(name));
         }
         env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
         let program = locate(&self.program, &dir, env.get(OsStr::new("PATH")).map(OsString::as_os_str))?;
         let args = self.args.iter().map(OsString::from).collect();
-        Ok(Launch { program, name: self.program.clone().into(), dir, args, env: env.into_iter().collect(), not_after })
+        let (name, env) = (self.program.clone().into(), env.into_iter().collect());
+        Ok(Launch { program, name, dir, args, env, not_after: u64::MAX, heartbeat: None })
     }
 
     /// Says why the system would not start `program`.

@@ -2,6 +2,7 @@
 
 use super::wire::{self, Descriptors, Launch, Report};
 use crate::platform::tree;
+use crate::store::Heartbeat;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group};
@@ -19,17 +20,21 @@ const GRACE: Duration = Duration::from_secs(5);
 /// How often a dying tree is looked at, since only the deaths of direct children are announced.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
+/// How often a runner's heartbeat is looked at.
+const LISTENING_TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
+
 /// Serves the runner until it closes the socket. `wake` becomes readable when a child ends.
 pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
     let report = |report: Report| (&runner).write_all(&report.encode());
     report(Report::Ready)?;
     while let Ok((launch, Descriptors { lease, readers, stdout, stderr, stdin })) = wire::receive(&runner) {
+        let listener = launch.heartbeat.clone().map(Listener::new);
         let outcome = match start(launch, stdin, stdout, stderr) {
             Err(error) => Report::Refused(error.raw_os_error().unwrap_or(libc::EINVAL)),
             Ok(main) => {
                 let mut action = Action { main, group: Some(main), status: None, wake: &wake };
                 if report(Report::Started(main.as_raw_pid())).is_ok() {
-                    action.watch(&runner);
+                    action.watch(&runner, listener);
                 }
                 action.end()
             }
@@ -62,6 +67,29 @@ fn start(launch: Launch, stdin: Option<OwnedFd>, stdout: OwnedFd, stderr: OwnedF
     Ok(Pid::from_child(&spawned?))
 }
 
+/// Finds out that a runner has lost its lock, which a frozen one cannot say.
+struct Listener {
+    heartbeat: Heartbeat,
+    last: Option<Vec<u8>>,
+    since: Instant,
+}
+
+impl Listener {
+    fn new(heartbeat: Heartbeat) -> Self {
+        Self { heartbeat, last: None, since: Instant::now() }
+    }
+
+    /// A file that cannot be read proves nothing.
+    fn is_alive(&mut self) -> bool {
+        let (silence, content) = (self.since.elapsed(), std::fs::read(&self.heartbeat.file).ok());
+        if content.is_some() && content == self.last {
+            return silence <= self.heartbeat.patience;
+        }
+        (self.last, self.since) = (content, Instant::now());
+        true
+    }
+}
+
 /// The processes of one action.
 struct Action<'a> {
     main: Pid,
@@ -73,11 +101,12 @@ struct Action<'a> {
 }
 
 impl Action<'_> {
-    /// Returns when the main process has ended or the runner has closed its side.
-    fn watch(&mut self, runner: &UnixStream) {
-        while self.status.is_none() {
+    /// Returns when the main process has ended, the runner has closed its side, or its heartbeat has stopped.
+    fn watch(&mut self, runner: &UnixStream, mut listener: Option<Listener>) {
+        let timeout = listener.as_ref().map(|_| LISTENING_TICK);
+        while self.status.is_none() && listener.as_mut().is_none_or(Listener::is_alive) {
             let mut watched = [PollFd::new(runner, PollFlags::IN), PollFd::new(self.wake, PollFlags::IN)];
-            if poll(&mut watched, None).is_ok() && !watched[0].revents().is_empty() {
+            if poll(&mut watched, timeout.as_ref()).is_ok() && !watched[0].revents().is_empty() {
                 return;
             }
             self.reap();

@@ -3,7 +3,8 @@
 //! Each action is started by a *keeper*: a small process that adopts whatever the action orphans and
 //! watches a socket to the runner. When the action's main process exits, or the socket closes because
 //! the action was cancelled or the runner died, the keeper sends SIGTERM to all that is left, and
-//! SIGKILL five seconds later. On Linux that is every descendant; on macOS, the process group.
+//! SIGKILL five seconds later. On Linux that is every descendant; on macOS, the process group. It does the same
+//! when a runner whose lock can lapse has stopped renewing it.
 
 mod child;
 mod command;

@@ -5,6 +5,7 @@ use super::pool::Keeper;
 use super::wire::{Descriptors, Report, TOO_LATE};
 use super::{Child, Command, Exit, ProcessError, Stream};
 use crate::platform::limits;
+use crate::store::RunStore;
 use hyperchart::model::Cancellation;
 use std::fs::{File, TryLockError};
 use std::io;
@@ -62,7 +63,11 @@ impl Drop for Slot {
 ///
 /// Up to 1,024 actions run at once in a process, or fewer under tight system limits; the rest wait their turn.
 #[derive(Clone)]
-pub struct Supervisor(Arc<Run>, Arc<dyn Fn() -> Option<Duration> + Send + Sync>);
+pub struct Supervisor {
+    run: Arc<Run>,
+    /// The handle through which the run's lock is held.
+    writer: Option<Arc<dyn RunStore>>,
+}
 
 #[derive(Debug)]
 struct Run {
@@ -74,16 +79,14 @@ struct Run {
 impl Supervisor {
     /// Makes the supervisor of the run whose private directory is `local_dir`. Does no I/O.
     pub fn new(local_dir: &Path) -> Self {
-        Self(
-            Arc::new(Run { lock_file: local_dir.join("processes.lock"), predecessors_gone: OnceCell::new() }),
-            Arc::new(|| Some(Duration::MAX)),
-        )
+        let run = Run { lock_file: local_dir.join("processes.lock"), predecessors_gone: OnceCell::new() };
+        Self { run: Arc::new(run), writer: None }
     }
 
-    /// Starts a process only within the time that `time_left` gives, even if this one is frozen meanwhile.
-    /// With no time left, the start counts as cancelled.
-    pub(crate) fn only_while(self, time_left: impl Fn() -> Option<Duration> + Send + Sync + 'static) -> Self {
-        Self(self.0, Arc::new(time_left))
+    /// The same for the run's writer. Its processes get none of the store's credentials, and start and last only
+    /// while its lock holds, even if this process is frozen. Once that has lapsed, a start counts as cancelled.
+    pub(crate) fn under_lock(writer: Arc<dyn RunStore>) -> Self {
+        Self { writer: Some(writer.clone()), ..Self::new(writer.local_dir()) }
     }
 
     /// Waits until every process that an earlier supervisor of this run started is gone.
@@ -91,7 +94,7 @@ impl Supervisor {
     /// [`run`](Self::run) and [`spawn`](Self::spawn) do this themselves, so that an attempt never overlaps its retry.
     pub async fn wait_for_predecessors(&self) -> Result<(), ProcessError> {
         let wait = || async {
-            let file = match File::open(&self.0.lock_file) {
+            let file = match File::open(&self.run.lock_file) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
                 file => file?,
             };
@@ -103,12 +106,12 @@ impl Supervisor {
                 }
             }
         };
-        self.0.predecessors_gone.get_or_try_init(wait).await.copied().map_err(|source| self.lock_error(source))
+        self.run.predecessors_gone.get_or_try_init(wait).await.copied().map_err(|source| self.lock_error(source))
     }
 
     /// The same, for a caller that may block and will start nothing.
     pub(crate) fn outwait_predecessors(&self) -> io::Result<()> {
-        match File::open(&self.0.lock_file) {
+        match File::open(&self.run.lock_file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             file => file.and_then(|file| file.lock().and_then(|()| file.unlock())),
         }
@@ -158,8 +161,12 @@ impl Supervisor {
     }
 
     async fn launch(&self, command: &Command, with_stdin: bool) -> Result<(i32, Pipes, Keeper), ProcessError> {
-        let (now, left) = (crate::clock::now(), self.1().ok_or(ProcessError::Cancelled)?);
-        let launch = command.resolve(now.saturating_add(left.as_millis().try_into().unwrap_or(u64::MAX)))?;
+        let mut launch = command.resolve(self.writer.as_ref().map_or(&[], |writer| writer.credential_variables()))?;
+        if let Some(writer) = &self.writer {
+            let (now, left) = (crate::clock::now(), writer.confirm_lock().map_err(|_| ProcessError::Cancelled)?);
+            launch.not_after = now.saturating_add(left.as_millis().try_into().unwrap_or(u64::MAX));
+            launch.heartbeat = writer.heartbeat();
+        }
         let mut keeper = Keeper::hire().await.map_err(ProcessError::while_trying_to("start a keeper process"))?;
         let lease = self.lease().map_err(|source| self.lock_error(source))?;
         let (pipes, descriptors) = connect(lease, with_stdin).map_err(ProcessError::while_trying_to("make a pipe"))?;
@@ -177,13 +184,13 @@ impl Supervisor {
 
     /// Taken here rather than by the keeper, so that it also covers a launch that is on its way when we die.
     fn lease(&self) -> io::Result<OwnedFd> {
-        let file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.0.lock_file)?;
+        let file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.run.lock_file)?;
         file.lock_shared()?;
         Ok(file.into())
     }
 
     fn lock_error(&self, source: io::Error) -> ProcessError {
-        ProcessError::Io { doing: format!("lock {}", self.0.lock_file.display()), source }
+        ProcessError::Io { doing: format!("lock {}", self.run.lock_file.display()), source }
     }
 }
 

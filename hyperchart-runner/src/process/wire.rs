@@ -3,6 +3,7 @@
 //! The runner sends a header (the length of what follows, with descriptors attached) and a [`Launch`].
 //! The keeper answers with [`Report`]s. The runner cancels by closing its side.
 
+use crate::store::Heartbeat;
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice, IoSliceMut, Read};
@@ -11,6 +12,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// A command with nothing left to look up. No part of it holds a NUL.
 pub(super) struct Launch {
@@ -22,15 +24,19 @@ pub(super) struct Launch {
     pub env: Vec<(OsString, OsString)>,
     /// After this time on the wall clock, in milliseconds, it is refused as [`TOO_LATE`].
     pub not_after: u64,
+    /// It is ended if this stops.
+    pub heartbeat: Option<Heartbeat>,
 }
 
 pub(super) const TOO_LATE: i32 = libc::ECANCELED;
 
 impl Launch {
     pub fn encode(&self) -> Vec<u8> {
-        let [not_after, count] =
-            [self.not_after, self.args.len() as u64].map(|number| OsString::from(number.to_string()));
-        let head = [self.program.as_os_str(), &self.name, self.dir.as_os_str(), &not_after, &count];
+        let (file, patience) =
+            self.heartbeat.as_ref().map(|beat| (beat.file.as_os_str(), beat.patience.as_nanos())).unwrap_or_default();
+        let [not_after, patience, count] =
+            [self.not_after.into(), patience, self.args.len() as u128].map(|number| OsString::from(number.to_string()));
+        let head = [self.program.as_os_str(), &self.name, self.dir.as_os_str(), file, &not_after, &patience, &count];
         let rest = self.args.iter().chain(self.env.iter().flat_map(|(name, value)| [name, value]));
         let fields = head.into_iter().chain(rest.map(OsString::as_os_str));
         fields.map(OsStr::as_bytes).collect::<Vec<_>>().join(&0)
@@ -39,11 +45,13 @@ impl Launch {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut fields = bytes.split(|&byte| byte == 0).map(|field| OsStr::from_bytes(field).to_owned());
         let (program, name, dir) = (fields.next()?.into(), fields.next()?, fields.next()?.into());
-        let not_after = fields.next()?.to_str()?.parse().ok()?;
-        let count = fields.next()?.to_str()?.parse().ok()?;
-        let args = fields.by_ref().take(count).collect();
+        let file = Some(fields.next()?).filter(|file| !file.is_empty());
+        let mut number = || fields.next()?.to_str()?.parse::<u64>().ok();
+        let (not_after, patience, count) = (number()?, Duration::from_nanos(number()?), number()?);
+        let heartbeat = file.map(|file| Heartbeat { file: file.into(), patience });
+        let args = fields.by_ref().take(count as usize).collect();
         let env = std::iter::from_fn(|| fields.next().zip(fields.next())).collect();
-        Some(Self { program, name, dir, args, env, not_after })
+        Some(Self { program, name, dir, args, env, not_after, heartbeat })
     }
 }
 

@@ -3,7 +3,7 @@
 //! An answer is left in `resolution.json`. Whoever holds the run's lock checks it, and either
 //! journals it or moves it to `refusal.json` with the reason.
 
-use super::{Follower, Run, Witness, names};
+use super::{Follower, Run, Witness, document, names};
 use crate::Result;
 use crate::jobs::pin_artifacts;
 use crate::store::Durability;
@@ -153,8 +153,16 @@ impl<W: Witness> Follower<W> {
 }
 
 impl Run {
-    pub(crate) fn post(&self, gate: &Gate) -> Result<()> {
-        self.write(&gate.file(REQUEST), gate, Durability::Cached)
+    /// Writes each gate's `request.json`.
+    pub(crate) fn post(&self, gates: &[Gate]) -> Result<()> {
+        let requests = gates.iter().map(|gate| Ok((gate.file(REQUEST), document(gate)?)));
+        Ok(self.store.put_all(&requests.collect::<Result<Vec<_>>>()?)?)
+    }
+
+    /// Whether an answer has been left for each of these gates.
+    pub(crate) fn has_answers(&self, branch: &str, gates: &[Job]) -> Result<Vec<bool>> {
+        let names: Vec<_> = gates.iter().map(|job| names::interaction(branch, job.attempt, RESOLUTION)).collect();
+        Ok(self.store.holds(&names)?)
     }
 
     /// The answer that has been left for a gate, if it fits. The caller holds the lock, and journals it.

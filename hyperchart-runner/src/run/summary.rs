@@ -1,6 +1,8 @@
 //! A line's worth about each run.
 
+use super::glimpse::read_ahead;
 use super::{Follower, Run, RunState, Waiting, Witness, names};
+use crate::store::Wanted;
 use crate::{Error, Result};
 use hyperchart::Str;
 use hyperchart::log::{Index, MAIN, Millis, Seq, StatePath};
@@ -52,25 +54,31 @@ pub struct Summary {
     pub log_bytes: u64,
 }
 
+/// How many runs are fetched, and held in memory, together.
+const PAGE: usize = 2_000;
+
 /// Most runs share a few charts, so each is loaded once.
 type Programs = HashMap<Vec<u8>, Arc<Program>>;
 
 impl Summary {
-    /// Reads each run's whole log, on every core.
-    pub fn of_all(runs: &[Run]) -> Vec<Self> {
+    /// Reads the whole log of each of `runs`, which are in one store, on every core.
+    pub fn of_all(runs: &[Run]) -> Result<Vec<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let of_some = |runs: &[Run]| {
-            let mut programs = Programs::new();
-            runs.iter().map(|run| Self::of(run, &mut programs)).collect::<Vec<_>>()
-        };
-        std::thread::scope(|scope| {
-            let shares: Vec<_> =
-                runs.chunks(runs.len() / cores + 1).map(|runs| scope.spawn(move || of_some(runs))).collect();
-            shares
-                .into_iter()
-                .flat_map(|share| share.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        })
+        let (mut summaries, mut programs) = (Vec::new(), vec![Programs::new(); cores]);
+        for page in runs.chunks(PAGE) {
+            let page = read_ahead(page, Wanted::History)?;
+            let of_some = |runs: &[Run], programs: &mut Programs| -> Vec<_> {
+                runs.iter().map(|run| Self::of(run, programs)).collect()
+            };
+            std::thread::scope(|scope| {
+                let shares = page.chunks(page.len().div_ceil(cores)).zip(&mut programs);
+                let shares: Vec<_> = shares.map(|(runs, known)| scope.spawn(move || of_some(runs, known))).collect();
+                for share in shares {
+                    summaries.extend(share.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                }
+            });
+        }
+        Ok(summaries)
     }
 
     fn of(run: &Run, programs: &mut Programs) -> Self {

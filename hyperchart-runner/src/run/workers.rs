@@ -150,7 +150,7 @@ impl Waiting {
 
 impl super::Summary {
     /// Whether `run` still waits as this says, which can change with no new record.
-    pub fn waits_as_before(&self, run: &Run) -> bool {
+    pub(super) fn waits_as_before(&self, run: &Run) -> bool {
         let now = || run.queued().map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty())));
         self.state == super::RunState::Complete || now().is_ok_and(|now| now == self.waiting)
     }

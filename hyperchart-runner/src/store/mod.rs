@@ -43,10 +43,30 @@ pub trait Store: Send + Sync {
     /// The id of every run, oldest first.
     fn ids(&self) -> Stored<Vec<String>>;
 
+    /// Every run, newest first.
+    fn newest_first(&self) -> Stored<Box<dyn Iterator<Item = Arc<dyn RunStore>> + '_>> {
+        Ok(Box::new(self.ids()?.into_iter().rev().filter_map(|id| self.open(&id).ok())))
+    }
+
+    /// The same runs, for reading only. A store that is far away fetches what `wanted` names for all of them at
+    /// once, and its handles then give that as it was at this moment.
+    fn read_ahead(&self, runs: Vec<Arc<dyn RunStore>>, _wanted: Wanted) -> Stored<Vec<Arc<dyn RunStore>>> {
+        Ok(runs)
+    }
+
     /// Tells this store from every other, however it was reached.
     fn name(&self) -> String {
         format!("{self:p}")
     }
+}
+
+/// What is about to be read of many runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    /// The lock, the place in the queue, the log's length, `meta.json` and `status.json`.
+    Standing,
+    /// Those, `chart.json` and the log.
+    History,
 }
 
 /// One run's log, documents and pinned files.
@@ -62,6 +82,11 @@ pub trait RunStore: Send + Sync {
     /// The log from byte `offset` to its present end, which may be torn.
     fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>>;
 
+    /// How many bytes the log has.
+    fn log_length(&self) -> Stored<u64> {
+        io::copy(&mut self.read_log(0)?, &mut io::sink()).map_err(StoreError::io("read", self.local_dir()))
+    }
+
     /// Becomes the run's one writer, or fails with [`StoreError::Locked`].
     ///
     /// Whatever an earlier writer left in the log is durable on return.
@@ -75,6 +100,16 @@ pub trait RunStore: Send + Sync {
 
     /// Replaces a document atomically.
     fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> Stored<()>;
+
+    /// Replaces each of many documents, whose names all differ. Not synced.
+    fn put_all(&self, documents: &[(String, Vec<u8>)]) -> Stored<()> {
+        documents.iter().try_for_each(|(name, bytes)| self.put(name, bytes, Durability::Cached))
+    }
+
+    /// Whether there is a document of each of these names.
+    fn holds(&self, names: &[String]) -> Stored<Vec<bool>> {
+        names.iter().map(|name| Ok(self.size(name)?.is_some())).collect()
+    }
 
     /// Makes a document atomically and durably, unless it exists. Says whether it did.
     fn put_new(&self, name: &str, bytes: &[u8]) -> Stored<bool>;
@@ -122,6 +157,16 @@ pub trait RunStore: Send + Sync {
         Ok(Duration::MAX)
     }
 
+    /// For the run's writer: how another process can tell that its lock has lapsed, if it can lapse.
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        None
+    }
+
+    /// The variables of this process that hold the store's credentials. No step inherits them.
+    fn credential_variables(&self) -> &[String] {
+        &[]
+    }
+
     /// For the run's writer: returns when it should look for what others have left, or fails if it has lost its lock.
     fn await_call(&self) -> Stored<()> {
         self.wait(Duration::from_secs(1));
@@ -133,6 +178,15 @@ pub trait RunStore: Send + Sync {
 
     /// Removes the whole run, or fails with [`StoreError::Locked`].
     fn delete(&self) -> Stored<()>;
+}
+
+/// A file whose content changes whenever a writer renews its lock.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heartbeat {
+    /// The file.
+    pub file: PathBuf,
+    /// Once it has stayed the same for this long, the writer records nothing more.
+    pub patience: Duration,
 }
 
 /// The right to write one run's log. Dropping it releases the lock.

@@ -105,6 +105,9 @@ impl Worker {
             revisions,
             worker: self,
         });
+        if let withheld @ [_, ..] = crew.worker.store.credential_variables() {
+            crew.say(&format!("steps do not inherit the store's credentials: {}", withheld.join(", ")));
+        }
         crew.say("waiting for runs");
         let mut shifts = JoinSet::new();
         tokio::select! {
@@ -145,7 +148,7 @@ impl Crew {
             let pause = match blocking(move || taker.take(wanted)).await {
                 Ok((taken, pause)) => {
                     last_trouble.take().inspect(|_| self.say("the database is back"));
-                    let has_more = taken.len() == wanted;
+                    let has_more = !taken.is_empty() && pause == Some(Duration::ZERO);
                     taken.into_iter().for_each(|claim| _ = shifts.spawn(shift::work(self.clone(), claim)));
                     if has_more {
                         continue;

@@ -3,9 +3,10 @@
 use super::Crew;
 use crate::jobs::blocking;
 use crate::run::{Run, RunState, RunnerStatus, names};
-use crate::store::postgres::Claim;
+use crate::store::postgres::{Claim, MOST_CRASHES};
 use crate::store::{Durability, StoreError};
-use crate::{Ending, Error, Execution, Options, Patience, Result, Runnable, Session, Stand, clock, platform};
+use crate::{Ending, Error, Execution, Options, Patience, Result, RunEvent, Runnable, Session, Stand, clock, platform};
+use hyperchart::log::Fact;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,14 @@ struct Shift {
 
 pub(super) async fn work(crew: Arc<Crew>, claim: Claim) {
     let mut leaving = crew.leaving.subscribe();
-    let shift = Shift { run: Run::new(crew.runner.clone(), claim.run()), crew, claim };
+    let shift = Arc::new(Shift { run: Run::new(crew.runner.clone(), claim.run()), crew, claim });
+    if shift.claim.crashes >= MOST_CRASHES {
+        let reason = format!(
+            "{MOST_CRASHES} workers in a row crashed or froze while they had it, and it made no progress; \
+             one of its steps may be the cause"
+        );
+        return blocking(move || shift.report(shift.give_up(&reason))).await;
+    }
     let begun = blocking(move || match shift.begin() {
         Ok(execution) => execution.map(|execution| (shift, execution)),
         Err(error) => {
@@ -29,7 +37,7 @@ pub(super) async fn work(crew: Arc<Crew>, claim: Claim) {
         }
     });
     let Some((shift, execution)) = begun.await else { return };
-    let (remote, mut ended) = ((*execution).clone(), std::pin::pin!(execution.wait()));
+    let (remote, mut ended) = ((*execution).clone(), Box::pin(follow(shift.clone(), execution)));
     let endings = tokio::select! {
         endings = &mut ended => endings,
         () = async { _ = leaving.wait_for(|leaving| *leaving).await } => {
@@ -38,6 +46,23 @@ pub(super) async fn work(crew: Arc<Crew>, claim: Claim) {
         }
     };
     blocking(move || shift.report(shift.conclude(endings))).await;
+}
+
+/// Waits for the run's end, and clears it of earlier crashes at its first progress.
+async fn follow(shift: Arc<Shift>, mut execution: Execution) -> Result<Vec<Ending>> {
+    while shift.claim.crashes > 0
+        && let Some(event) = execution.next_event().await
+    {
+        // An agent that starts again writes these again.
+        let is_repeat =
+            |fact: &Fact| matches!(fact, Fact::Session { .. } | Fact::SessionRef { .. } | Fact::Usage { .. });
+        if matches!(event, RunEvent::Fact { record, .. } if !is_repeat(&record.fact)) {
+            // If this fails the lease is over, which the run finds out for itself.
+            blocking(move || _ = shift.claim.clear()).await;
+            break;
+        }
+    }
+    execution.wait().await
 }
 
 impl Shift {
@@ -89,7 +114,7 @@ impl Shift {
                 self.claim.settle(&self.claim.order.branches, Some(REST))?;
                 Ok(format!("put off: {error}"))
             }
-            Error::History(_) => self.give_up(error),
+            Error::History(_) => self.give_up(&error.to_string()),
             _ => {
                 self.claim.refuse(&format!("a worker on {} cannot go on with it: {error}", platform::host_name()))?;
                 Ok(format!("left to other workers: {error}"))
@@ -98,18 +123,26 @@ impl Shift {
     }
 
     /// Stops the run until a person resumes it, since trying again could repeat costly work without end.
-    fn give_up(&self, error: &Error) -> Result<String> {
-        let last = self.run.runner_status().unwrap_or_default();
-        let status = RunnerStatus { state: RunState::Stopped, reason: Some(error.to_string()), ..last };
+    fn give_up(&self, reason: &str) -> Result<String> {
+        let status = RunnerStatus {
+            version: 2,
+            run_id: self.run.id().into(),
+            state: RunState::Stopped,
+            heartbeat_at: clock::now(),
+            branch_ids: Vec::new(),
+            driven_branch_ids: self.claim.order.branches.clone(),
+            reason: Some(reason.into()),
+            ..self.run.runner_status().unwrap_or_default()
+        };
         self.run.write(names::STATUS, &status, Durability::Cached)?;
         self.claim.settle(&[], None)?;
-        Ok(format!("stopped: {error}"))
+        Ok(format!("stopped: {reason}"))
     }
 
     fn conclude(&self, endings: Result<Vec<Ending>>) -> Result<String> {
         let endings = match endings {
             Err(lapsed @ Error::Store(StoreError::Lapsed(_))) => return Err(lapsed),
-            Err(error) => return self.give_up(&error),
+            Err(error) => return self.give_up(&error.to_string()),
             Ok(endings) => endings,
         };
         let stops =

@@ -3,8 +3,8 @@
 use super::{Conversation, Watch, wording};
 use crate::hosts::digest::{self, Fields, LISTED};
 use crate::project::root;
-use hyperchart_runner::run::{Meta, RunState};
-use hyperchart_runner::{Result, Run, Runner};
+use hyperchart_runner::run::{Glimpse, Meta, RunState};
+use hyperchart_runner::{Result, Runner};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -22,30 +22,29 @@ fn in_project(cwd: &Path) -> impl FnMut(&Meta) -> bool + use<> {
     }
 }
 
-/// Those of `runs` that work in the project that `cwd` is in, or that `conversation` started. No log is read.
+/// The runs that work in the project that `cwd` is in, or that `conversation` started, newest first. No log is read.
 pub(crate) fn project_runs<'a>(
-    runs: impl Iterator<Item = Run> + 'a,
+    runner: &Runner,
     conversation: &'a Conversation,
     cwd: &Path,
-) -> Box<dyn Iterator<Item = (Run, Meta)> + 'a> {
-    let mut is_here = in_project(cwd);
-    let runs = runs.filter_map(|run| run.meta().ok().map(|meta| (run, meta)));
-    Box::new(runs.filter(move |(_, meta)| meta.owner.as_ref() == Some(&conversation.name) || is_here(meta)))
+) -> Result<impl Iterator<Item = (Glimpse, Meta)> + use<'a>> {
+    let (glimpses, mut is_here) = (Glimpse::of_all(runner.runs_newest_first()?)?, in_project(cwd));
+    let runs = glimpses.into_iter().filter_map(|seen| seen.meta().ok().map(|meta| (seen, meta)));
+    Ok(runs.filter(move |(_, meta)| meta.owner.as_ref() == Some(&conversation.name) || is_here(meta)))
 }
 
 /// The open gates of the project, if it has any.
 pub(crate) fn greeting(runner: &Runner, conversation: &Conversation, cwd: &Path) -> Result<Option<String>> {
     let (mut gates, mut unread, began) = (Vec::new(), 0, Instant::now());
-    let runs = runner.runs_newest_first()?.take_while(move |_| began.elapsed() < PATIENCE);
-    for (run, meta) in project_runs(runs, conversation, cwd) {
+    for (seen, meta) in project_runs(runner, conversation, cwd)?.take_while(|_| began.elapsed() < PATIENCE) {
         if meta.owner.as_ref() == Some(&conversation.name) {
             // Its host may have died between starting the run and noting that.
-            conversation.follow(&run)?;
+            conversation.follow(seen.run())?;
         }
-        if run.runner_status().is_some_and(|status| matches!(status.state, RunState::Complete | RunState::Failed)) {
+        if seen.runner_status().is_some_and(|status| matches!(status.state, RunState::Complete | RunState::Failed)) {
             continue;
         }
-        let mut watch = Watch::new(run);
+        let mut watch = Watch::new(seen.run().clone());
         unread += usize::from(watch.refresh(true).is_err());
         gates.extend(watch.branches.iter().flat_map(|branch| branch.follower.gates()));
     }

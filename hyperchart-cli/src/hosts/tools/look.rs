@@ -38,9 +38,10 @@ impl Caller {
     /// The project's live runs and then its newest, and how many more it has.
     pub(crate) fn latest_runs(&self) -> Result<(Vec<Summary>, usize), super::Refusal> {
         let mut runs: Vec<_> = self.runs()?.collect();
-        runs.sort_by_cached_key(|run| !run.store().is_locked().unwrap_or(false));
+        runs.sort_by_cached_key(|seen| !seen.is_locked());
         let (shown, omitted) = runs.split_at(runs.len().min(RUNS_LISTED));
-        Ok((Summary::of_all(shown), omitted.len()))
+        let shown: Vec<_> = shown.iter().map(|seen| seen.run().clone()).collect();
+        Ok((Summary::of_all(&shown)?, omitted.len()))
     }
 
     /// The chart that CHART means, built if it is stale.

@@ -159,7 +159,7 @@ impl Caller {
     /// The run that `name` means here. `last` is the project's last, and a directory may be relative.
     pub(super) fn find(&self, name: &str) -> Result<Run, Refusal> {
         if name == "last" {
-            let newest = self.runs()?.next();
+            let newest = self.runs()?.next().map(|seen| seen.run().clone());
             return Ok(newest.ok_or(hyperchart_runner::Error::NoRuns)?);
         }
         let runner = &self.server.runner;
@@ -168,8 +168,7 @@ impl Caller {
     }
 
     /// The project's runs, newest first.
-    pub(super) fn runs(&self) -> Result<impl Iterator<Item = Run>, Refusal> {
-        let all = self.server.runner.runs_newest_first()?;
-        Ok(super::delivery::project_runs(all, &self.conversation, &self.cwd).map(|(run, _)| run))
+    pub(super) fn runs(&self) -> Result<impl Iterator<Item = hyperchart_runner::run::Glimpse>, Refusal> {
+        Ok(super::delivery::project_runs(&self.server.runner, &self.conversation, &self.cwd)?.map(|(seen, _)| seen))
     }
 }

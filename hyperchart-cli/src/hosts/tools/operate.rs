@@ -15,7 +15,7 @@ impl Caller {
         let runs = match (params.run_dir, params.all) {
             (Some(name), false) => vec![self.find(&name)?],
             (None, true) => {
-                self.runs()?.filter(|run| run.has_workers() || run.store().is_locked().unwrap_or(true)).collect()
+                self.runs()?.filter(|seen| seen.is_under_way().unwrap_or(true)).map(|seen| seen.run().clone()).collect()
             }
             _ => return Err(Refusal::new("stop takes either runDir or all: true", "Call again with one of them.")),
         };

@@ -165,6 +165,11 @@ impl RunStore for FileRun {
         Ok(Box::new(BufReader::new(file.ok_or_else(|| self.missing_log())?)))
     }
 
+    fn log_length(&self) -> Stored<u64> {
+        let path = disk::inside(&self.dir, LOG)?;
+        Ok(disk::if_found(path.metadata(), "read", &path)?.ok_or_else(|| self.missing_log())?.len())
+    }
+
     fn lock(&self) -> Stored<Box<dyn Journal>> {
         let lock = self.take_lock()?;
         let path = disk::inside(&self.dir, LOG)?;

@@ -1,11 +1,12 @@
 //! Commits the appends of all of a process's runs together: whatever arrives during one commit shares the next.
 
-use super::database::{Connection, Database, PAUSE};
+use super::database::{Connection, Database, Failure, PAUSE};
 use super::lease::Lease;
 use crate::store::Stored;
-use std::collections::HashSet;
+use foldhash::HashSet;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{mpsc, oneshot};
+use tokio_postgres::Row;
 
 /// A commit takes no more appends once it holds this much.
 const BATCH_BYTES: usize = 8 << 20;
@@ -24,6 +25,16 @@ const APPEND: &str = "
         insert into log select * from fenced on conflict do nothing
     )
     select run from fenced";
+
+/// The same for a first try of one append, at less than half the cost.
+const APPEND_ONE: &str = "
+    with fenced as (
+        update runs set log_length = $4 + length($5::bytea)
+        where key = $2 and lease + 0 = $1 and tenure = $3 and log_length = $4
+            and exists (select from leases where id = $1 and expires > now())
+        returning key
+    )
+    insert into log select key, $4, $5 from fenced returning run";
 
 pub(super) struct Append {
     pub run: i64,
@@ -80,16 +91,30 @@ impl Drop for Lane {
 
 /// Tries for as long as it takes, since the lapse of the lease ends it.
 async fn commit(database: &Database, lease: i64, connection: &mut Option<Connection>, batch: Vec<Append>) {
-    let column = |of: fn(&Append) -> i64| batch.iter().map(of).collect::<Vec<_>>();
-    let (runs, tenures, starts) = (column(|one| one.run), column(|one| one.tenure), column(|one| one.start));
-    let bytes: Vec<_> = batch.iter().map(|one| &one.bytes[..]).collect();
-    let outcome = loop {
-        match database.ask_on(connection, APPEND, &[&lease, &runs, &tenures, &starts, &bytes]).await {
-            Err(failure) if failure.may_pass() => tokio::time::sleep(PAUSE).await,
-            outcome => break outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>()),
+    let mut outcome = match &batch[..] {
+        [one] => {
+            database.ask_on(connection, APPEND_ONE, &[&lease, &one.run, &one.tenure, &one.start, &one.bytes]).await
         }
+        _ => ask_for_all(database, lease, connection, &batch).await,
     };
+    while outcome.as_ref().is_err_and(Failure::may_pass) {
+        tokio::time::sleep(PAUSE).await;
+        outcome = ask_for_all(database, lease, connection, &batch).await;
+    }
+    let outcome = outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>());
     for Append { run, done, .. } in batch {
         _ = done.send(outcome.as_ref().map(|passed| passed.contains(&run)).map_err(|why| database.explain(why)));
     }
+}
+
+async fn ask_for_all(
+    database: &Database,
+    lease: i64,
+    connection: &mut Option<Connection>,
+    batch: &[Append],
+) -> Result<Vec<Row>, Failure> {
+    let column = |of: fn(&Append) -> i64| batch.iter().map(of).collect::<Vec<_>>();
+    let (runs, tenures, starts) = (column(|one| one.run), column(|one| one.tenure), column(|one| one.start));
+    let bytes: Vec<_> = batch.iter().map(|one| &one.bytes[..]).collect();
+    database.ask_on(connection, APPEND, &[&lease, &runs, &tenures, &starts, &bytes]).await
 }

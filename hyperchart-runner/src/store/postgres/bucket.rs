@@ -1,5 +1,6 @@
-//! Pinned files in S3-compatible storage. Credentials, the region and the endpoint come from the usual `AWS_*` variables.
+//! Pinned files in S3-compatible storage. Credentials, the region and the endpoint come from the environment.
 
+use super::credentials;
 use super::database::held;
 use super::settings::invalid;
 use crate::store::{StoreError, Stored, without_password};
@@ -42,7 +43,13 @@ impl Buckets {
 fn client_for(bucket: &str) -> object_store::Result<AmazonS3> {
     crate::crypto::install();
     let retry = RetryConfig { retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
-    AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry).build()
+    let (mut builder, environment) = (AmazonS3Builder::new(), credentials::environment());
+    for (name, value) in credentials::bucket_settings(&environment) {
+        if let Ok(key) = name.to_ascii_lowercase().parse() {
+            builder = builder.with_config(key, value);
+        }
+    }
+    builder.with_bucket_name(bucket).with_retry(retry).build()
 }
 
 fn refusal(location: &str) -> impl Fn(object_store::Error) -> StoreError {

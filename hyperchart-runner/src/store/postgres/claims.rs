@@ -8,30 +8,55 @@ use super::tenure::{Hold, PostgresJournal, Ticket};
 use super::{PostgresStore, Site, token};
 use crate::store::{Order, RunStore, Stored};
 use hyperchart::Str;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// A run is set aside after this many crashes in a row. It was the only one under suspicion for the last two.
+pub(crate) const MOST_CRASHES: i32 = 5;
 
 const REGISTER: &str =
     "insert into revisions (hash, chart) select * from unnest($1::text[], $2::text[]) on conflict do nothing";
 
-/// Gives a row for each run that was taken, or else one row of nulls. Each ends with the seconds until
-/// a timer is due or another process may have fallen silent.
+/// Takes the runs that have waited longest in the lines `$3`. Gives a row for each, or else one row of nulls. All
+/// have the seconds until a timer is due, and until another process may have fallen silent.
+///
+/// A crash counts against every run that the worker had, so the one at fault is found by narrowing down: of the runs
+/// with two crashes a worker holds 16 at a time, and of those with more, one. With `$4` a run is only to be set aside.
 const CLAIM: &str = "
-    with chosen as (
-        select key from runs
-        where due <= now() and lease is null and case when revision is null then $4 else chart = any($3) end
-            and may_take(runs, (select leases from leases where id = $1 and expires > now()))
-        order by due limit cardinality($2::bigint[]) for no key update skip locked
+    with offer as (
+        select leases from leases where id = $1 and expires > now()
+    ), suspect as (
+        select key, '-infinity'::timestamptz as due from runs
+        where crashes >= 2 and due <= now() and lease is null and may_take(runs, (select leases from offer))
+            and (crashes >= $4 or case crashes when 2 then 16 else 1 end > (
+                select count(*) from runs held where held.lease = $1 and held.crashes >= least(runs.crashes, 3)
+            ))
+        order by crashes desc, runs.due limit 1 for no key update skip locked
+    ), usual as (
+        select key, due from unnest($3::text[]) as line, lateral (
+            select key, due from runs
+            where case when revision is null then '' else chart end = line and due <= now() and lease is null
+                and crashes < 2 and may_take(runs, (select leases from offer))
+            order by due limit cardinality($2::bigint[]) for no key update skip locked
+        ) as first
+    ), chosen as (
+        select key as picked, row_number() over (order by due) as place
+        from (table suspect union all table usual) as candidates order by place limit cardinality($2)
     ), taken as (
-        update runs set lease = $1, tenure = $2[place], called = false
-        from (select key as picked, row_number() over () as place from chosen) as numbered where key = picked
-        returning chart, revision, branches, retry, key, id, tenure, log_length
+        update runs set lease = $1, tenure = $2[place], called = false from chosen where key = picked
+        returning chart as chart_id, revision, branches, retry, key, id, tenure, log_length, crashes
     )
-    select taken.*, pause from (
-        select extract(epoch from least(
-            (select min(due) from runs where due > now()), (select min(expires) from leases where id <> $1)
-        ) - now())::float8 as pause
+    select taken.*, next.* from (
+        select extract(epoch from min((
+            select min(due) from runs
+            where case when revision is null then '' else chart end = line and due > now() and lease is null
+        )) - now())::float8 as timer,
+        extract(epoch from (select min(expires) from leases where id <> $1) - now())::float8 as silence
+        from unnest($3) as line
     ) as next left join taken on true";
+
+const CLEAR: &str = "update runs set crashes = 0 where key = $1 and lease = $2 and tenure = $3 returning key";
 
 const NOTE: &str = "
     update runs set revision = $4, retry = array(select unnest(retry) except select unnest($5::text[])), refusal = null
@@ -53,7 +78,8 @@ const REFUSE: &str = "
 #[derive(Clone)]
 pub(crate) struct Claims {
     site: Arc<Site>,
-    charts: Vec<String>,
+    /// The ids of its compiled charts, and `""` if it takes runs of a `chart.json`.
+    lines: Vec<String>,
 }
 
 impl Claims {
@@ -64,33 +90,39 @@ impl Claims {
         let offer = Offer { worker: Some(token()), revisions, takes_json };
         let site = Site::new(store.0.database.clone(), store.0.dir.clone(), offer);
         site.lease()?;
-        Ok(Self { site, charts })
+        let lines: BTreeSet<_> = charts.into_iter().chain(takes_json.then(String::new)).collect();
+        Ok(Self { site, lines: lines.into_iter().collect() })
     }
 
-    /// Locks up to `most` runs that are due, longest waiting first, and says when more may be.
+    /// Locks up to `most` runs that are due, longest waiting first, and says how soon to look again.
     pub fn take(&self, most: usize) -> Stored<(Vec<Claim>, Option<Duration>)> {
         let (lease, database) = (self.site.lease()?, &self.site.database);
         let mut tickets: Vec<_> = (0..most).map(|_| Ticket::new(&lease)).collect();
         let numbers: Vec<_> = tickets.iter().map(|ticket| ticket.number).collect();
         // Not repeated, since that could put one number on two runs.
-        let params: Params = &[&lease.id, &numbers, &self.charts, &self.site.offer.takes_json];
-        let asked = lease.state.while_valid(async {
-            database.ask(Duration::ZERO, REAP, &[]).await?;
-            database.ask(Duration::ZERO, CLAIM, params).await
-        });
-        let rows = database.block_on(asked).unwrap_or_else(|| Err(database.explain(&Failure::Silence)))?;
-        let mut claims = Vec::new();
+        let ask = |sql, params| {
+            let asked = database.block_on(lease.state.while_valid(database.ask(Duration::ZERO, sql, params)));
+            asked.unwrap_or_else(|| Err(database.explain(&Failure::Silence)))
+        };
+        let params: Params = &[&lease.id, &numbers, &self.lines, &MOST_CRASHES];
+        let (rows, mut claims) = (ask(CLAIM, params)?, Vec::new());
+        let seconds_to = |column| rows.first().and_then(|row| row.get::<_, Option<f64>>(column));
+        if seconds_to("silence").is_some_and(|seconds| seconds <= 0.0) {
+            ask(REAP, &[])?;
+        }
         for row in &rows {
-            let Some(ticket) = tickets.extract_if(.., |ticket| Some(ticket.number) == row.get(6)).next() else {
+            let Some(ticket) = tickets.extract_if(.., |ticket| Some(ticket.number) == row.get("tenure")).next() else {
                 continue;
             };
-            let run = PostgresRun::new(&self.site, row.get(4), row.get(5));
+            let run = PostgresRun::new(&self.site, row.get("key"), row.get("id"));
             let hold = run.begin(ticket)?;
-            *held(&run.claimed) = Some(PostgresJournal::boxed(hold.clone(), row.get(7)));
-            claims.push(Claim { order: order_in(row), run, hold });
+            *held(&run.claimed) = Some(PostgresJournal::boxed(hold.clone(), row.get("log_length")));
+            claims.push(Claim { order: order_in(row), crashes: row.get("crashes"), run, hold });
         }
-        let pause = rows.first().and_then(|row| row.get::<_, Option<f64>>(8));
-        Ok((claims, pause.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok())))
+        let may_have_more = claims.len() == most || claims.iter().any(|claim| claim.crashes > 0);
+        let pause = seconds_to("timer").into_iter().chain(seconds_to("silence")).chain(may_have_more.then_some(0.0));
+        let pause = pause.reduce(f64::min).and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+        Ok((claims, pause))
     }
 
     /// Returns when there may be a run to take.
@@ -107,6 +139,8 @@ impl Claims {
 /// A run that a worker has locked. Dropping this releases it, and it is due as before unless it was settled.
 pub(crate) struct Claim {
     pub order: Order,
+    /// How many workers in a row have fallen silent while they had it.
+    pub crashes: i32,
     run: PostgresRun,
     hold: Arc<Hold>,
 }
@@ -123,6 +157,11 @@ impl Claim {
             self.hold.0.query(REGISTER, &[&vec![revision], &vec![self.order.chart.as_str()]])?;
         }
         self.hold.0.fenced(NOTE, &[&revision, &texts(retried)]).map(drop)
+    }
+
+    /// Notes that the run has made progress, so that its crashes no longer count.
+    pub fn clear(&self) -> Stored<()> {
+        self.hold.0.fenced(CLEAR, &[]).map(|_| self.run.site.work.notify_one())
     }
 
     /// Leaves these branches to wait for a person, or at most for `pause`. With none, workers are done with the run.

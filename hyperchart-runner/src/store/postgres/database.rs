@@ -3,6 +3,7 @@
 //! Every request is one statement that commits by itself, so a frozen process holds no lock in the
 //! database. And every statement can be repeated, since a broken connection hides whether it committed.
 
+use super::credentials;
 use super::settings::Settings;
 use crate::store::{StoreError, Stored, without_password};
 use std::collections::HashMap;
@@ -67,6 +68,7 @@ impl Failure {
         let advice = match () {
             () if reason.contains("does not support TLS") => "; add `sslmode=disable` if the network is trusted",
             () if reason.contains("UnknownIssuer") => "; name its authority's certificate with `sslrootcert=FILE`",
+            () if reason.contains("password missing") => "; put it in the URL, or set PGPASSWORD",
             () => "",
         };
         reason + advice
@@ -121,7 +123,7 @@ pub(super) struct Database {
 
 impl Database {
     pub fn new(url: &str) -> Stored<Self> {
-        let settings = Settings::parse(url)?;
+        let settings = Settings::new(url, &credentials::environment())?;
         let (runtime, tls, shown) = (start_runtime()?, settings.tls.connector()?, without_password(url));
         let database = Self {
             settings,

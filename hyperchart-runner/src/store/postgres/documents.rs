@@ -50,6 +50,25 @@ pub(super) const PUT: &str = writing!(
     select * from writable"
 );
 
+/// Leaves alone what is as it should be, since a run posts all its open gates again whenever it is taken.
+pub(super) const PUT_ALL: &str = writing!(
+    ", dropped as (
+        delete from documents using writable where run = key and name = any($5) and part > 0
+    ), kept as (
+        insert into documents select key, new.name, 0, 0, new.bytes
+        from writable, unnest($5::text[], $6::bytea[]) as new (name, bytes)
+        where new.bytes is distinct from (select bytes from documents where run = key and name = new.name and part = 0)
+        on conflict (run, name, part) do update set bytes = excluded.bytes, token = 0
+    )
+    select * from writable"
+);
+
+pub(super) const HOLDS: &str = "
+    select array(
+        select exists (select from documents where run = $1 and name = wanted)
+        from unnest($2::text[]) with ordinality as asked (wanted, place) order by place
+    )";
+
 pub(super) const PUT_NEW: &str = writing!(
     "insert into documents select key, $5, 0, $7, $6 from writable
     on conflict (run, name, part) do update set token = documents.token returning token = $7"

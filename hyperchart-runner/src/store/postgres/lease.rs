@@ -5,11 +5,11 @@
 
 use super::appender::{self, Append, Lane};
 use super::database::{Connection, Database, Failure, PAUSE, Params, held, within};
+use super::witness::Witness;
 use crate::platform::host_name;
 use crate::store::file::disk;
-use crate::store::{StoreError, Stored};
+use crate::store::{Heartbeat, Stored};
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -35,12 +35,22 @@ const RENEW: &str = "
     )
     update leases set expires = now() + make_interval(secs => $2) where id = $1 and expires > now() returning id";
 
-const END: &str = "with ended as (delete from leases where id = $1) select pg_notify(current_schema(), '')";
+/// Deletes the leases that a condition chooses, which frees their runs, and counts that against each run.
+macro_rules! ending {
+    ($chosen:literal) => {
+        concat!(
+            "with ended as (delete from leases where ",
+            $chosen,
+            " returning id), counted as (update runs set crashes = crashes + 1 from ended where lease = ended.id)
+            select pg_notify(current_schema(), '')::text from ended"
+        )
+    };
+}
+
+const END: &str = ending!("id = $1");
 
 /// Frees the runs of every process that has fallen silent.
-pub(super) const REAP: &str = "
-    delete from leases where id in (select id from leases where expires <= now() for update skip locked)
-    returning pg_notify(current_schema(), '')::text";
+pub(super) const REAP: &str = ending!("id in (select id from leases where expires <= now() for update skip locked)");
 
 /// What a worker can run.
 #[derive(Clone, Default)]
@@ -58,8 +68,6 @@ pub(super) struct Lease {
     appends: mpsc::UnboundedSender<Append>,
     lane: Mutex<Option<Lane>>,
     pub state: Arc<State>,
-    /// Locked for as long as this process lives.
-    _witness: File,
 }
 
 pub(super) struct State {
@@ -68,6 +76,7 @@ pub(super) struct State {
     pub tenures: Mutex<Tenures>,
     /// Rung when there may be a run to claim.
     work: Arc<Notify>,
+    witness: Witness,
 }
 
 /// The locks that are held or being asked for.
@@ -113,21 +122,18 @@ impl State {
 impl Lease {
     pub fn take(database: &Arc<Database>, witnesses: &Path, offer: &Offer, work: Arc<Notify>) -> Stored<Arc<Self>> {
         let (id, length, asked) = (super::token(), database.settings.lease, Instant::now());
-        disk::make_dirs(witnesses)?;
-        let path = witnesses.join(id.to_string());
-        let witness = disk::options().write(true).create(true).open(&path);
-        let witness = witness.and_then(|file| file.lock().map(|()| file)).map_err(StoreError::io("lock", &path))?;
+        let witness = Witness::make(witnesses, id)?;
         let (host, pid, seconds) = (host_name(), i64::from(std::process::id()), length.as_secs_f64());
         let params: Params = &[&id, &host, &pid, &seconds, &offer.worker, &offer.revisions, &offer.takes_json];
         let taken =
             database.block_on(async { tokio::time::timeout(length, database.ask(length / 2, TAKE, params)).await });
-        taken.unwrap_or_else(|_| Err(database.explain(&Failure::Silence))).inspect_err(|_| _ = disk::remove(&path))?;
-        let trusted_until = Mutex::new(asked + length.mul_f64(TRUSTED_SHARE));
-        let state =
-            Arc::new(State { trusted_until, lapsed: watch::Sender::new(false), tenures: Mutex::default(), work });
+        let taken = taken.unwrap_or_else(|_| Err(database.explain(&Failure::Silence)));
+        taken.inspect_err(|_| _ = disk::remove(&witness.path))?;
+        let (trusted_until, lapsed) = (Mutex::new(asked + length.mul_f64(TRUSTED_SHARE)), watch::Sender::new(false));
+        let state = Arc::new(State { trusted_until, lapsed, tenures: Mutex::default(), work, witness });
         let (appends, inbox) = mpsc::unbounded_channel();
         database.runtime.spawn(keep(database.clone(), id, state.clone(), inbox));
-        Ok(Arc::new(Self { id, database: database.clone(), appends, lane: Mutex::default(), state, _witness: witness }))
+        Ok(Arc::new(Self { id, database: database.clone(), appends, lane: Mutex::default(), state }))
     }
 
     /// Has `append` committed: at once if it is this process's only run, and else with the others'.
@@ -146,16 +152,12 @@ impl Lease {
 
     /// Ends the leases of processes that died on this machine, so that their runs need not wait.
     pub fn end_dead(database: &Database, witnesses: &Path) -> Stored<()> {
-        for name in disk::entries(witnesses)? {
-            let path = witnesses.join(&name);
-            if let (Ok(id), Ok(witness)) = (name.parse::<i64>(), File::open(&path))
-                && witness.try_lock().is_ok()
-                && database.query(END, &[&id]).is_ok()
-            {
-                disk::remove(&path)?;
-            }
-        }
-        Ok(())
+        Witness::bury_dead(witnesses, |id| database.query(END, &[&id]).map(drop))
+    }
+
+    pub fn heartbeat(&self) -> Heartbeat {
+        let patience = self.database.settings.lease.mul_f64(TRUSTED_SHARE);
+        Heartbeat { file: self.state.witness.path.clone(), patience }
     }
 }
 
@@ -197,7 +199,8 @@ async fn renew(database: &Database, id: i64, state: &Arc<State>) {
             Ok(!rows.is_empty())
         };
         match within(length / 3, attempt).await {
-            Ok(true) if !state.has_lapsed() => {
+            // In this order, a lease is never trusted once keepers have given it up.
+            Ok(true) if state.witness.note_renewal().is_ok() && !state.has_lapsed() => {
                 *held(&state.trusted_until) = asked + length.mul_f64(TRUSTED_SHARE);
                 _ = tokio::time::timeout_at((asked + length / RENEWALS_PER_LEASE).into(), broken.notified()).await;
             }

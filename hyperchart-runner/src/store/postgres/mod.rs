@@ -7,22 +7,27 @@ mod appender;
 #[cfg(feature = "s3")]
 mod bucket;
 mod claims;
+mod credentials;
 mod database;
 mod documents;
 mod lease;
+mod log;
+mod memo;
 mod objects;
 mod pages;
 mod queue;
 mod run;
 mod schema;
 mod settings;
+mod snapshots;
 mod tenure;
 mod tls;
+mod witness;
 
-pub(crate) use claims::{Claim, Claims};
+pub(crate) use claims::{Claim, Claims, MOST_CRASHES};
 
 use super::file::disk;
-use super::{Created, RunStore, Store, StoreError, Stored, names};
+use super::{Created, RunStore, Store, StoreError, Stored, Wanted, names};
 use database::{Database, Params, held};
 use lease::{Lease, Offer};
 use run::PostgresRun;
@@ -44,7 +49,7 @@ const CREATE: &str = "
     )
     select key from made union all select key from runs where id = $1 and lease = $2 and tenure = $3";
 
-/// The runs in a PostgreSQL database. Clones share their connections, of which there are at most six.
+/// The runs in a PostgreSQL database. Clones share their connections, of which there are at most seven.
 #[derive(Clone)]
 pub struct PostgresStore(Arc<Site>);
 
@@ -70,6 +75,11 @@ impl PostgresStore {
         let site = Site::new(Arc::new(database), disk::real_path(&dir)?, Offer::default());
         Lease::end_dead(&site.database, &site.witnesses())?;
         Ok(Self(site))
+    }
+
+    /// The variables of this process that hold the store's credentials.
+    pub(crate) fn credential_variables(&self) -> &[String] {
+        &self.0.database.settings.credential_variables
     }
 
     /// `postgres`, beside the [directory of runs](super::FileStore::default_dir).
@@ -113,6 +123,7 @@ impl Store for PostgresStore {
         let made = self.0.database.query(CREATE, params)?.pop().ok_or_else(|| StoreError::Exists(id.into()))?;
         let run = PostgresRun::new(&self.0, made.get(0), id);
         let hold = run.begin(ticket)?;
+        hold.0.memo.begin_with(documents);
         Ok((Arc::new(run), PostgresJournal::boxed(hold, log.len() as i64)))
     }
 
@@ -125,6 +136,15 @@ impl Store for PostgresStore {
 
     fn ids(&self) -> Stored<Vec<String>> {
         Ok(self.0.database.query("select id from runs order by id", &[])?.iter().map(|row| row.get(0)).collect())
+    }
+
+    fn newest_first(&self) -> Stored<Box<dyn Iterator<Item = Arc<dyn RunStore>> + '_>> {
+        let rows = self.0.database.query("select key, id from runs order by id desc", &[])?;
+        Ok(Box::new(rows.into_iter().map(|row| Arc::new(PostgresRun::new(&self.0, row.get(0), row.get(1))) as _)))
+    }
+
+    fn read_ahead(&self, runs: Vec<Arc<dyn RunStore>>, wanted: Wanted) -> Stored<Vec<Arc<dyn RunStore>>> {
+        snapshots::take(&self.0, runs, wanted)
     }
 
     fn name(&self) -> String {

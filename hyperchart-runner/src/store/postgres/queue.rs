@@ -9,7 +9,8 @@ const SUBMIT: &str = "
     with seen as (
         insert into revisions (hash, chart) select $3, $2 where $3::text is not null on conflict do nothing
     )
-    update runs set chart = $2, revision = $3, due = least(due, now()), called = true, refused_by = '{}', refusal = null,
+    update runs set chart = $2, revision = $3, due = least(due, now()), called = true,
+        crashes = 0, refused_by = '{}', refusal = null,
         branches = branches || array(select unnest($4::text[]) except select unnest(branches)),
         retry = array(select unnest($5::text[]) union select unnest(retry))
     where key = $1 returning pg_notify(current_schema(), '')::text";
@@ -17,10 +18,17 @@ const SUBMIT: &str = "
 const WITHDRAW: &str =
     "update runs set branches = null, retry = '{}', due = null where key = $1 and branches is not null returning key";
 
-const QUEUED: &str = "
-    select chart, revision, branches, retry, due <= now(), (extract(epoch from due) * 1000)::bigint,
-        exists (select from leases where expires > now() and may_take(runs, leases)), refusal
-    from runs where key = $1 and branches is not null";
+/// What [`queued_in`] reads from a row of `runs`.
+macro_rules! queued_columns {
+    () => {
+        "chart as chart_id, revision, branches, retry, due <= now() as is_due,
+        (extract(epoch from due) * 1000)::bigint as due_at, refusal,
+        branches is not null and exists (select from leases where expires > now() and may_take(runs, leases)) as has_worker"
+    };
+}
+pub(super) use queued_columns;
+
+const QUEUED: &str = concat!("select ", queued_columns!(), " from runs where key = $1 and branches is not null");
 
 const CALL: &str = "
     update runs set called = true, due = case when branches is not null then least(due, now()) end where key = $1
@@ -30,10 +38,20 @@ pub(super) fn texts(names: &[Str]) -> Vec<&str> {
     names.iter().map(Str::as_str).collect()
 }
 
-/// The order in a row's first four columns.
 pub(super) fn order_in(row: &Row) -> Order {
     let names = |column| row.get::<_, Vec<&str>>(column).into_iter().map(Str::from).collect();
-    Order { chart: row.get::<_, &str>(0).into(), revision: row.get(1), branches: names(2), retry: names(3) }
+    let chart = row.get::<_, &str>("chart_id").into();
+    Order { chart, revision: row.get("revision"), branches: names("branches"), retry: names("retry") }
+}
+
+pub(super) fn queued_in(row: &Row) -> Option<Queued> {
+    row.get::<_, Option<Vec<&str>>>("branches").map(|_| Queued {
+        order: order_in(row),
+        is_due: row.get::<_, Option<bool>>("is_due").unwrap_or(false),
+        due_at: row.get::<_, Option<i64>>("due_at").map(i64::cast_unsigned),
+        has_worker: row.get("has_worker"),
+        refusal: row.get("refusal"),
+    })
 }
 
 impl Queue for PostgresRun {
@@ -48,13 +66,10 @@ impl Queue for PostgresRun {
     }
 
     fn queued(&self) -> Stored<Option<Queued>> {
-        Ok(self.query(QUEUED, &[])?.pop().map(|row| Queued {
-            order: order_in(&row),
-            is_due: row.get::<_, Option<bool>>(4).unwrap_or(false),
-            due_at: row.get::<_, Option<i64>>(5).map(i64::cast_unsigned),
-            has_worker: row.get(6),
-            refusal: row.get(7),
-        }))
+        match &self.snapshot {
+            Some(snapshot) => Ok(snapshot.queued.clone()),
+            None => Ok(self.query(QUEUED, &[])?.first().and_then(queued_in)),
+        }
     }
 
     fn call(&self) -> Stored<()> {

@@ -1,12 +1,13 @@
 //! One run's rows.
 
-use super::database::{Params, held};
+use super::database::{PAUSE, Params, held};
 use super::lease::REAP;
-use super::pages::{Page, Pages};
+use super::memo::Memo;
+use super::snapshots::Snapshot;
 use super::tenure::{Hold, PostgresJournal, Tenure, Ticket};
 use super::{Site, documents, signed, token};
 use crate::store::file::disk;
-use crate::store::{Durability, Journal, Queue, RunStore, StoreError, Stored, names};
+use crate::store::{Durability, Heartbeat, Journal, Queue, RunStore, StoreError, Stored, names};
 use hyperchart::log::Pin;
 use std::io::{BufRead, Read};
 use std::path::{Path, PathBuf};
@@ -17,20 +18,14 @@ use tokio_postgres::Row;
 /// Appends notify nobody, since that would make all of a database's commits wait for each other.
 const READER_POLL: Duration = Duration::from_millis(100);
 
-/// The rows that begin within a megabyte of byte `$2`, and the one that holds it.
-const READ_LOG: &str = "
-    select log_length, (
-        select string_agg(substring(bytes from greatest($2 - start, 0)::int + 1), '' order by start) from log
-        where run = $1 and $2 < log_length and start < $2 + 1048576
-            and start >= (select max(start) from log where run = $1 and start <= $2)
-    ) from runs where key = $1";
-
+/// The log's length if the lock was taken, and whether its holder has fallen silent.
 const LOCK: &str = "
     with taken as (
         update runs set lease = $2, tenure = $3 where key = $1 and (lease is null or lease = $2 and tenure = $3)
         returning log_length
     )
-    select (select log_length from taken) from runs where key = $1";
+    select (select log_length from taken), exists (select from leases where leases.id = lease and expires <= now())
+    from runs where key = $1";
 
 const IS_LOCKED: &str = "select from runs join leases on leases.id = lease where key = $1 and expires > now()";
 
@@ -44,12 +39,14 @@ pub(super) struct PostgresRun {
     tenure: Arc<Mutex<Option<Arc<Tenure>>>>,
     /// A lock that a worker has claimed and not yet used.
     pub claimed: Arc<Mutex<Option<Box<dyn Journal>>>>,
+    /// What was read ahead, in a handle that is only for reading.
+    pub snapshot: Option<Arc<Snapshot>>,
 }
 
 impl PostgresRun {
     pub fn new(site: &Arc<Site>, key: i64, id: &str) -> Self {
         let (tenure, claimed) = Default::default();
-        Self { site: site.clone(), key, id: id.into(), dir: site.dir.join(id), tenure, claimed }
+        Self { site: site.clone(), key, id: id.into(), dir: site.dir.join(id), tenure, claimed, snapshot: None }
     }
 
     /// Starts to use a lock that the database has granted.
@@ -92,12 +89,19 @@ impl PostgresRun {
         row.ok_or_else(|| tenure.map_or_else(|| self.missing(), |tenure| tenure.lapsed()))
     }
 
-    fn log_page(&self, offset: &mut i64) -> Stored<Page> {
-        let row = self.query(READ_LOG, &[offset])?.pop().ok_or_else(|| self.missing())?;
-        let bytes = row.get::<_, Option<Vec<u8>>>(1).unwrap_or_default();
-        *offset += bytes.len() as i64;
-        let has_more = !bytes.is_empty() && *offset < row.get(0);
-        Ok((bytes, has_more))
+    /// Runs such a statement on the document `name`.
+    fn change(&self, name: &str, sql: &'static str, durability: Durability, more: Params<'_>) -> Stored<Row> {
+        let changed = self.write(sql, durability, &[&[&names::document(name)? as _], more].concat());
+        self.tenure().inspect(|tenure| tenure.memo.outdate(name));
+        changed
+    }
+
+    /// A document or its absence, if a snapshot or the writer's memo has it.
+    fn known(&self, name: &str) -> Stored<Option<Option<Arc<[u8]>>>> {
+        match self.tenure().filter(|_| Memo::covers(name)) {
+            Some(tenure) => tenure.memo.get(name, |sql, names| self.query(sql, &[&names])).map(Some),
+            None => Ok(self.snapshot.as_ref().and_then(|snapshot| snapshot.document(name))),
+        }
     }
 }
 
@@ -111,8 +115,15 @@ impl RunStore for PostgresRun {
     }
 
     fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
-        let (run, mut offset) = (self.clone(), signed(offset));
-        Ok(Box::new(Pages::new(self.log_page(&mut offset)?, move || run.log_page(&mut offset))))
+        self.log_from(offset)
+    }
+
+    fn log_length(&self) -> Stored<u64> {
+        if let Some(snapshot) = &self.snapshot {
+            return Ok(snapshot.log_length);
+        }
+        let row = self.query("select log_length from runs where key = $1", &[])?.pop();
+        Ok(row.ok_or_else(|| self.missing())?.get::<_, i64>(0).cast_unsigned())
     }
 
     fn lock(&self) -> Stored<Box<dyn Journal>> {
@@ -120,20 +131,33 @@ impl RunStore for PostgresRun {
             return Ok(journal);
         }
         let (ticket, database) = (Ticket::new(&self.site.lease()?), &self.site.database);
-        database.query(REAP, &[])?;
-        let row = database.query(LOCK, &[&self.key, &ticket.lease.id, &ticket.number])?.pop();
-        let length = row.ok_or_else(|| self.missing())?.get::<_, Option<i64>>(0);
-        let length = length.ok_or_else(|| StoreError::Locked(self.id.clone()))?;
+        let length = loop {
+            let row = database.query(LOCK, &[&self.key, &ticket.lease.id, &ticket.number])?.pop();
+            let row = row.ok_or_else(|| self.missing())?;
+            match row.get(0) {
+                Some(length) => break length,
+                None if !row.get::<_, bool>(1) => return Err(StoreError::Locked(self.id.clone())),
+                // Another process is freeing it.
+                None if database.query(REAP, &[])?.is_empty() => std::thread::sleep(PAUSE),
+                None => {}
+            }
+        };
         Ok(PostgresJournal::boxed(self.begin(ticket)?, length))
     }
 
     fn is_locked(&self) -> Stored<bool> {
+        if let Some(snapshot) = &self.snapshot {
+            return Ok(snapshot.is_locked);
+        }
         // A claim keeps others out, and not the worker that has it.
         let is_ours = held(&self.claimed).is_some();
         Ok(!is_ours && !self.query(IS_LOCKED, &[])?.is_empty())
     }
 
     fn get(&self, name: &str, offset: u64) -> Stored<Option<Vec<u8>>> {
+        if let Some(known) = self.known(name)? {
+            return Ok(known.map(|bytes| bytes[offset.min(bytes.len() as u64) as usize..].into()));
+        }
         Ok(self.query(documents::GET, &[&names::document(name)?, &signed(offset)])?.pop().and_then(|row| row.get(0)))
     }
 
@@ -143,21 +167,34 @@ impl RunStore for PostgresRun {
     }
 
     fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> Stored<()> {
-        self.write(documents::PUT, durability, &[&names::document(name)?, &bytes]).map(drop)
+        self.change(name, documents::PUT, durability, &[&bytes]).map(drop)
+    }
+
+    fn put_all(&self, documents: &[(String, Vec<u8>)]) -> Stored<()> {
+        let names = documents.iter().map(|(name, _)| names::document(name)).collect::<Stored<Vec<_>>>()?;
+        let contents: Vec<_> = documents.iter().map(|(_, bytes)| &bytes[..]).collect();
+        let changed = self.write(documents::PUT_ALL, Durability::Cached, &[&names, &contents]);
+        self.tenure().inspect(|tenure| names.iter().for_each(|name| tenure.memo.outdate(name)));
+        changed.map(drop)
+    }
+
+    fn holds(&self, names: &[String]) -> Stored<Vec<bool>> {
+        let names = names.iter().map(|name| names::document(name)).collect::<Stored<Vec<_>>>()?;
+        Ok(self.query(documents::HOLDS, &[&names])?.pop().map(|row| row.get(0)).unwrap_or_default())
     }
 
     fn put_new(&self, name: &str, bytes: &[u8]) -> Stored<bool> {
-        Ok(self.write(documents::PUT_NEW, Durability::Synced, &[&names::document(name)?, &bytes, &token()])?.get(0))
+        Ok(self.change(name, documents::PUT_NEW, Durability::Synced, &[&bytes, &token()])?.get(0))
     }
 
     fn append(&self, name: &str, bytes: &[u8]) -> Stored<()> {
-        let params: Params = &[&names::document(name)?, &bytes, &token()];
-        while !self.write(documents::APPEND, Durability::Cached, params)?.get::<_, bool>(0) {}
+        let params: Params = &[&bytes, &token()];
+        while !self.change(name, documents::APPEND, Durability::Cached, params)?.get::<_, bool>(0) {}
         Ok(())
     }
 
     fn remove(&self, name: &str) -> Stored<()> {
-        self.write(documents::REMOVE, Durability::Cached, &[&names::document(name)?]).map(drop)
+        self.change(name, documents::REMOVE, Durability::Cached, &[]).map(drop)
     }
 
     fn list(&self, folder: &str) -> Stored<Vec<String>> {
@@ -189,6 +226,14 @@ impl RunStore for PostgresRun {
     fn confirm_lock(&self) -> Stored<Duration> {
         let left = |tenure: Arc<Tenure>| tenure.ticket.lease.state.time_left().ok_or_else(|| tenure.lapsed());
         self.tenure().map_or(Ok(Duration::MAX), left)
+    }
+
+    fn heartbeat(&self) -> Option<Heartbeat> {
+        self.tenure().map(|tenure| tenure.ticket.lease.heartbeat())
+    }
+
+    fn credential_variables(&self) -> &[String] {
+        &self.site.database.settings.credential_variables
     }
 
     fn await_call(&self) -> Stored<()> {

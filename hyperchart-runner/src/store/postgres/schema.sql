@@ -40,19 +40,34 @@ create table runs (
     due timestamptz,
     -- Whether anything has been left for it since a worker took it.
     called boolean not null default false,
+    -- How many writers in a row have fallen silent while they had it, with no progress in between.
+    crashes integer not null default 0,
     refused_by bigint[] not null default '{}',
     refusal text
 ) with (fillfactor = 50);
-create index on runs (due) where due is not null;
+-- A line for each compiled chart and one for every chart.json, so that no worker walks through the runs of others.
+create index runs_in_line on runs ((case when revision is null then '' else chart end), due)
+    where due is not null and lease is null;
+create index runs_suspected on runs (crashes desc, due) where crashes >= 2 and due is not null and lease is null;
 create index on runs (lease) where lease is not null;
 
 -- log.jsonl, one row for each append. Bytes, since jsonb would reorder keys and refuse \u0000.
 create table log (
-    run bigint references runs on delete cascade,
+    run bigint,
     start bigint,
     bytes bytea not null,
     primary key (run, start)
-);
+) with (toast_tuple_target = 8160);
+-- Not compressed, so that a piece of a long row can be read without the rest.
+alter table log alter bytes set storage external;
+
+-- In place of a foreign key, whose check every append would pay for. An append updates its run's row anyway.
+create function delete_log() returns trigger language plpgsql set search_path from current as $$
+begin
+    delete from log where run = old.key;
+    return null;
+end $$;
+create trigger delete_log after delete on runs for each row execute function delete_log();
 
 -- Part 0, and what has been appended to it. `token` lets a repeated request find its own work.
 create table documents (
@@ -74,20 +89,26 @@ create table objects (
     location text,
     primary key (run, hash, part)
 );
+alter table objects alter bytes set storage external;
 
 -- Whether a worker with this offer may take a run. It moves a run only to a newer revision, and only
 -- once no worker has the run's own, so a run never goes back and forth between two.
-create function may_take(run runs, offer leases) returns boolean language sql stable as $$
-    select offer.worker is not null and offer.worker <> all(run.refused_by) and case
-        when run.revision is null then offer.takes_json
-        when run.revision = any(offer.revisions) then true
-        else exists (
-            select from revisions ours, revisions theirs
-            where ours.hash = any(offer.revisions) and theirs.hash = run.revision
-                and ours.chart = theirs.chart and ours.age > theirs.age
-        ) and not exists (
-            select from leases
-            where run.revision = any(revisions) and expires > now() and worker <> all(run.refused_by)
-        )
-    end
-$$;
+-- Not in plain SQL, which would be planned again by every statement that calls it.
+create function may_take(run runs, offer leases) returns boolean language plpgsql stable as $$
+begin
+    if offer.worker is null or offer.worker = any(run.refused_by) then
+        return false;
+    elsif run.revision is null then
+        return offer.takes_json;
+    elsif run.revision = any(offer.revisions) then
+        return true;
+    end if;
+    return exists (
+        select from revisions ours, revisions theirs
+        where ours.hash = any(offer.revisions) and theirs.hash = run.revision
+            and ours.chart = theirs.chart and ours.age > theirs.age
+    ) and not exists (
+        select from leases
+        where run.revision = any(leases.revisions) and expires > now() and worker <> all(run.refused_by)
+    );
+end $$;

@@ -1,5 +1,6 @@
 //! What a store's URL says.
 
+use super::credentials::{self, Environment};
 use super::tls::{Mode, Tls};
 use crate::store::secrets::split_credentials;
 use crate::store::{StoreError, Stored};
@@ -22,6 +23,8 @@ pub(super) struct Settings {
     pub schema: String,
     /// Where new pinned files go, if not into the database.
     pub artifacts: Option<String>,
+    /// The variables that no step inherits.
+    pub credential_variables: Vec<String>,
 }
 
 pub(super) fn invalid(problem: impl Into<String>) -> StoreError {
@@ -33,6 +36,16 @@ fn decoded(text: &str) -> String {
 }
 
 impl Settings {
+    /// What `url` says, with the password from the environment if it has none.
+    pub fn new(url: &str, environment: &Environment) -> Stored<Self> {
+        let mut settings = Self::parse(url)?;
+        let password = environment.iter().find(|(name, value)| name == credentials::PASSWORD && !value.is_empty());
+        if let (None, Some((_, password))) = (settings.config.get_password(), password) {
+            settings.config.password(password);
+        }
+        Ok(Self { credential_variables: credentials::variables_of(&settings, environment), ..settings })
+    }
+
     pub fn parse(url: &str) -> Stored<Self> {
         let rest = ["postgres://", "postgresql://"].iter().find_map(|scheme| url.strip_prefix(scheme));
         let rest = rest.ok_or_else(|| invalid("expected postgres://USER:PASSWORD@HOST/DATABASE, or `files`"))?;
@@ -71,7 +84,7 @@ impl Settings {
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(NETWORK_PATIENCE / 2));
         config.tcp_user_timeout(config.get_tcp_user_timeout().copied().unwrap_or(NETWORK_PATIENCE));
         config.keepalives_idle(config.get_keepalives_idle().min(NETWORK_PATIENCE));
-        Ok(Self { config, tls, lease, schema, artifacts })
+        Ok(Self { config, tls, lease, schema, artifacts, credential_variables: Vec::new() })
     }
 }
 

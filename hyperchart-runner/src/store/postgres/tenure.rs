@@ -3,6 +3,7 @@
 use super::appender::Append;
 use super::database::{Params, held};
 use super::lease::Lease;
+use super::memo::Memo;
 use crate::store::{Journal, StoreError, Stored};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,7 +16,7 @@ const SLOW_POLL: Duration = Duration::from_secs(10);
 
 /// Not synced, since a renewal makes up for a release that was lost.
 const RELEASE: &str = "
-    update runs set lease = null where key = $1 and lease = $2 and tenure = $3
+    update runs set lease = null, crashes = 0 where key = $1 and lease = $2 and tenure = $3
     returning set_config('synchronous_commit', 'off', true),
         case when due is not null then pg_notify(current_schema(), '')::text end";
 
@@ -49,7 +50,8 @@ impl Ticket {
     /// Notes that the database has put this number on a run.
     pub fn granted(self, key: i64, id: &str) -> Hold {
         held(&self.lease.state.tenures).open.insert(self.number, (Some(key), self.bell.clone()));
-        Hold(Arc::new(Tenure { ticket: self, key, id: id.into(), is_released: AtomicBool::new(false) }))
+        let (memo, is_released) = Default::default();
+        Hold(Arc::new(Tenure { ticket: self, key, id: id.into(), memo, is_released }))
     }
 }
 
@@ -63,6 +65,7 @@ pub(super) struct Tenure {
     pub ticket: Ticket,
     pub key: i64,
     id: String,
+    pub memo: Memo,
     is_released: AtomicBool,
 }
 

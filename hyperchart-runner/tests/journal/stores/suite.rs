@@ -1,7 +1,7 @@
 //! What every store must do. It uses only the store traits, so another test target can include it.
 
 use hyperchart::log::Pin;
-use hyperchart_runner::store::{Durability, RunStore, Store, StoreError};
+use hyperchart_runner::store::{Durability, RunStore, Store, StoreError, Wanted};
 use std::io::{self, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,6 +18,9 @@ macro_rules! store_suite {
             asking_about_the_lock_never_hinders_a_writer
             of_many_creators_one_wins
             documents_are_kept_by_name
+            many_documents_are_written_and_looked_for_together
+            a_writer_reads_back_what_it_has_changed
+            runs_that_are_read_ahead_read_the_same
             names_cannot_leave_the_run
             objects_are_kept_by_content
         );
@@ -135,6 +138,52 @@ pub fn documents_are_kept_by_name(store: &dyn Store) {
     run.remove("sessions/b").unwrap();
     assert_eq!(run.list("sessions").unwrap(), ["b-2"]);
     assert!(run.list("sessions/b").unwrap().is_empty());
+}
+
+pub fn many_documents_are_written_and_looked_for_together(store: &dyn Store) {
+    let run = idle_run(store);
+    ["same", " and more"].iter().for_each(|part| run.append("gates/b", part.as_bytes()).unwrap());
+    run.put("gates/c", b"old", Durability::Cached).unwrap();
+    let documents = [("gates/a", ""), ("gates/b", "same"), ("gates/c", "new")];
+    run.put_all(&documents.map(|(name, text)| (name.into(), text.into()))).unwrap();
+    for (name, text) in documents {
+        assert_eq!(run.get(name, 0).unwrap().unwrap(), text.as_bytes());
+    }
+    let names = ["gates/c", "gates", "gates/d", "gates/a"].map(String::from);
+    assert_eq!(run.holds(&names).unwrap(), [true, false, false, true]);
+}
+
+pub fn a_writer_reads_back_what_it_has_changed(store: &dyn Store) {
+    let (run, journal) = store.create("a", &[("meta.json", b"first")], b"").unwrap();
+    let meta = || run.get("meta.json", 1).unwrap().map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(meta().unwrap(), "irst");
+    run.put("meta.json", b"second", Durability::Synced).unwrap();
+    assert_eq!(meta().unwrap(), "econd");
+    run.remove("meta.json").unwrap();
+    assert_eq!(meta(), None);
+    drop(journal);
+    store.open("a").unwrap().put("meta.json", b"third", Durability::Synced).unwrap();
+    let _journal = run.lock().unwrap();
+    assert_eq!(meta().unwrap(), "hird");
+}
+
+pub fn runs_that_are_read_ahead_read_the_same(store: &dyn Store) {
+    let long = "line\n".repeat(50_000);
+    let _live = store.create("a", &[("chart.json", b"shared"), ("meta.json", b"a")], b"one\n").unwrap();
+    store.create("b", &[("chart.json", b"shared"), ("status.json", b"b")], long.as_bytes()).unwrap();
+    store.create("c", &[("chart.json", b"own"), ("other", b"c")], b"").unwrap();
+    store.create("d", &[], b"one\n").unwrap().1.append(b"two\n").unwrap();
+    let contents = |run: &Arc<dyn RunStore>| {
+        let documents = ["chart.json", "meta.json", "status.json", "other"].map(|name| run.get(name, 0).unwrap());
+        let logs = (run.log_length().unwrap(), [0, 2, 300_000].map(|offset| log(&**run, offset)));
+        (run.id().to_owned(), run.is_locked().unwrap(), logs, documents)
+    };
+    let runs: Vec<_> = store.newest_first().unwrap().collect();
+    assert_eq!(runs.iter().map(|run| run.id()).collect::<Vec<_>>(), ["d", "c", "b", "a"]);
+    for wanted in [Wanted::Standing, Wanted::History] {
+        let ahead = store.read_ahead(runs.clone(), wanted).unwrap();
+        assert!(ahead.iter().map(contents).eq(runs.iter().map(contents)), "{wanted:?}");
+    }
 }
 
 pub fn names_cannot_leave_the_run(store: &dyn Store) {

@@ -1,0 +1,39 @@
+//! Reading a run's log.
+
+use super::pages::{Page, Pages};
+use super::run::PostgresRun;
+use super::signed;
+use crate::store::Stored;
+use std::io::{BufRead, Cursor};
+
+/// Many readers want only a line or two, so pages start small and grow.
+pub(super) const FIRST_PAGE_BYTES: i64 = 64 << 10;
+const LARGEST_PAGE_BYTES: i64 = 4 << 20;
+
+/// The log's length, and up to `$3` bytes of it from byte `$2`.
+const READ: &str = "
+    select log_length, (
+        select string_agg(
+            substring(bytes from greatest($2 - start, 0)::int + 1 for ($2 + $3 - greatest(start, $2))::int),
+            '' order by start
+        ) from log
+        where run = $1 and $2 < log_length and start < $2 + $3
+            and start >= (select max(start) from log where run = $1 and start <= $2)
+    ) from runs where key = $1";
+
+impl PostgresRun {
+    pub(super) fn log_from(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
+        if let Some(known) = self.snapshot.as_ref().and_then(|snapshot| snapshot.log_from(offset)) {
+            return Ok(Box::new(Cursor::new(known.to_vec())));
+        }
+        let (run, mut offset, mut size) = (self.clone(), signed(offset), FIRST_PAGE_BYTES);
+        let mut fetch = move || -> Stored<Page> {
+            let row = run.query(READ, &[&offset, &size])?.pop().ok_or_else(|| run.missing())?;
+            let bytes = row.get::<_, Option<Vec<u8>>>(1).unwrap_or_default();
+            (offset, size) = (offset + bytes.len() as i64, LARGEST_PAGE_BYTES.min(size * 8));
+            let has_more = !bytes.is_empty() && offset < row.get(0);
+            Ok((bytes, has_more))
+        };
+        Ok(Box::new(Pages::new(fetch()?, fetch)))
+    }
+}

@@ -1,0 +1,43 @@
+//! A file that shows other processes on this machine how a lease stands.
+//!
+//! It is locked for as long as the lease's process lives, and its content changes with each renewal.
+
+use crate::store::file::disk;
+use crate::store::{StoreError, Stored};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+pub(super) struct Witness {
+    pub path: PathBuf,
+    file: File,
+}
+
+impl Witness {
+    pub fn make(dir: &Path, lease: i64) -> Stored<Self> {
+        disk::make_dirs(dir)?;
+        let path = dir.join(lease.to_string());
+        let file = disk::options().write(true).create(true).open(&path);
+        let file = file.and_then(|file| file.lock().map(|()| file)).map_err(StoreError::io("lock", &path))?;
+        let witness = Self { path, file };
+        witness.note_renewal().map(|()| witness)
+    }
+
+    pub fn note_renewal(&self) -> Stored<()> {
+        self.file.write_all_at(&super::token().to_ne_bytes(), 0).map_err(StoreError::io("write", &self.path))
+    }
+
+    /// Has `end` end the lease of each process that died on this machine, so that its runs need not wait.
+    pub fn bury_dead(dir: &Path, end: impl Fn(i64) -> Stored<()>) -> Stored<()> {
+        for name in disk::entries(dir)? {
+            let path = dir.join(&name);
+            if let (Ok(lease), Ok(file)) = (name.parse(), File::open(&path))
+                && file.try_lock().is_ok()
+                && end(lease).is_ok()
+            {
+                disk::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+}
