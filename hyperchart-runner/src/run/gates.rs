@@ -148,7 +148,7 @@ impl<W: Witness> Follower<W> {
 
     /// The first `most` of them.
     pub fn oldest_gates(&self, most: usize) -> Vec<Gate> {
-        self.machine().gates().iter().take(most).map(|job| Gate::new(self.run(), self.branch(), job)).collect()
+        self.machine().oldest_gates(most).iter().map(|job| Gate::new(self.run(), self.branch(), job)).collect()
     }
 }
 

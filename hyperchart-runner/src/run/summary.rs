@@ -115,9 +115,8 @@ impl Summary {
         self.waiting = run.waiting(self.state, machine)?;
         self.log_bytes = index.end().bytes;
         self.at = machine.head().unwrap_or(0);
-        let gates = machine.gates();
-        self.gates = gates.iter().map(|gate| gate.attempt).collect();
-        let failure = machine.failure();
+        self.gates = machine.gate_numbers();
+        let (failure, gates) = (machine.failure(), machine.oldest_gates(1));
         self.place = failure.map(|failure| &failure.origin).or(gates.first().map(|gate| &gate.state)).cloned();
         self.place = self.place.take().or_else(|| machine.pending_views(1).pop().map(|pending| pending.state));
         self.place = self.place.take().or_else(|| machine.active().into_iter().next());

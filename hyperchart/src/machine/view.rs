@@ -231,15 +231,36 @@ impl Machine {
 
     /// The questions that wait for a person, oldest first.
     pub fn gates(&self) -> Vec<Job> {
-        let open = self.pendings().into_iter().filter(|&(inst, pending)| self.gate_of(inst, pending).is_some());
-        let mut gates: Vec<_> = open.filter_map(|(inst, pending)| self.render_for_show(inst, pending, false)).collect();
-        gates.sort_by_key(|gate| gate.attempt);
-        gates
+        self.oldest_gates(usize::MAX)
+    }
+
+    /// The first `most` of them. No other's prompt is rendered.
+    pub fn oldest_gates(&self, most: usize) -> Vec<Job> {
+        let open = self.open_gates().into_iter();
+        open.filter_map(|(inst, pending)| self.render_for_show(inst, pending, false)).take(most).collect()
+    }
+
+    /// The number of each, oldest first.
+    pub fn gate_numbers(&self) -> Vec<Seq> {
+        self.open_gates().into_iter().map(|(_, pending)| pending.attempt).collect()
+    }
+
+    fn open_gates(&self) -> Vec<(Inst, &Pending)> {
+        let mut open = self.pendings();
+        open.retain(|&(inst, pending)| self.gate_of(inst, pending).is_some());
+        open.sort_by_key(|(_, pending)| pending.attempt);
+        open
     }
 
     fn gate_of(&self, inst: Inst, pending: &Pending) -> Option<Seq> {
         let asks = self.node(inst).action()?.task.work.kind() == ActionKind::User;
         (asks && pending.claim().is_none() && self.outcome().is_none()).then_some(pending.attempt)
+    }
+
+    /// When the deadline of the action that is pending at `state` passes.
+    pub fn deadline_of(&self, state: &StatePath) -> Option<Millis> {
+        let inst = *self.named.get(state)?;
+        self.pending(inst)?.deadline(self.node(inst).action()?)
     }
 
     /// What a pending action was given, for those who show or check it rather than run it.
