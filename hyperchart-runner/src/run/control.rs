@@ -1,6 +1,7 @@
 //! Starting and stopping a run's process from outside.
 
 use super::{Executor, Run, RunState, RunnerStatus, names};
+use crate::agents::HOST_VARIABLES;
 use crate::error::Error;
 use crate::history::Writer;
 use crate::platform::{host_name, is_gone, spawn_detached};
@@ -159,6 +160,7 @@ impl Run {
     fn command(&self, program: &Path, args: &[String]) -> Command {
         let mut command = Command::new(program);
         self.runner.share_store(&mut command);
+        HOST_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
         command.args(args.first()).arg(self.address()).args(args.iter().skip(1));
         command
     }
