@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { ANSWER, Agent, ENDING, GATE, Project, START, aWhile, converse, eventually } from "./support.js";
+import { ANSWER, Agent, ENDING, GATE, HELD, Project, START, aWhile, converse, eventually } from "./support.js";
 
+const FAILURE = "A run has failed.";
 const PREFIX = "mcp__plugin_hyperchart_hyperchart";
 
 /**
@@ -46,6 +47,54 @@ test("the plugin is valid, and wakes Claude Code for a gate and for the end", as
   assert.match(project.requests()[0].all, /Write and run Hyperchart charts/);
   agent.child.stdin.end();
   assert.deepEqual(await once(agent.child, "exit"), [0, null]);
+});
+
+test("where a person is there, an answer needs their leave even if the tools are allowed", async (t) => {
+  const project = new Project(t);
+  project.hyperchart("install", "claude");
+  const eager = calls(GATE, "respond", ANSWER);
+  await project.mockModel([calls("Start the chart.", "run", START), eager, calls("Yes, ship it.", "respond", ANSWER)]);
+  // This is how an application with a window of its own runs Claude Code.
+  project.env.CLAUDE_CODE_ENTRYPOINT = "claude-desktop";
+  const { agent, say, turnEnds } = claude(project, "--allowedTools", PREFIX, "--permission-prompt-tool", "stdio");
+  /** @param {object} response */
+  const decide = async (response) => {
+    const { request_id, request } = await agent.expect((line) => line.request?.subtype === "can_use_tool");
+    assert.equal(request.tool_name, `${PREFIX}__hyperchart_respond`);
+    const decision = { updatedInput: request.input, ...response };
+    agent.send({ type: "control_response", response: { subtype: "success", request_id, response: decision } });
+    await turnEnds();
+  };
+  say("Start the chart.");
+  await turnEnds();
+  project.release();
+  await decide({ behavior: "deny", message: "That is not my answer." });
+  assert.deepEqual(project.hyperchart("list")[0].gates, [ANSWER.seqId]);
+  say("Yes, ship it.");
+  await decide({ behavior: "allow" });
+  assert.deepEqual(project.hyperchart("list")[0].gates, []);
+  project.hyperchart("stop", "last");
+});
+
+test("an ending does not come again after Claude Code died in the turn that it began", async (t) => {
+  const project = new Project(t);
+  project.hyperchart("install", "claude");
+  const failing = { chartPath: "ask", args: { ...START.args, before: `${HELD}; exit 1` } };
+  await project.mockModel([calls("Start the chart.", "run", failing), { when_new: FAILURE, delay: 600 }]);
+  const first = claude(project, "--allowedTools", PREFIX);
+  first.say("Start the chart.");
+  const { session_id } = await first.turnEnds();
+  project.release();
+  await project.told(FAILURE);
+  first.agent.child.kill("SIGKILL");
+
+  const second = claude(project, "--resume", session_id);
+  await aWhile();
+  second.say("Hello again.");
+  await project.told("Hello again.");
+  await second.turnEnds();
+  await aWhile();
+  assert(project.requests().every(({ all }) => all.split(FAILURE).length <= 2));
 });
 
 test("a new conversation learns of a gate, and a resumed one of an ending that it missed", async (t) => {

@@ -1,6 +1,6 @@
 //! The hooks of the Claude Code plugin.
 
-use super::delivery::{Conversation, Inbox, TICK, greeting};
+use super::delivery::{Conversation, Inbox, TICK, greeting, wording};
 use super::digest::Fields;
 use hyperchart::Value;
 use hyperchart_runner::cli::Front;
@@ -25,6 +25,8 @@ const WAKE: u8 = 2;
 /// How often a waiter tries a database that is out of reach.
 const RECONNECT: Duration = Duration::from_secs(5);
 
+const WHY_ASK: &str = "This answers a question that a run put to you. Allow it only if the answer is yours.";
+
 /// What a hook does.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Hook {
@@ -34,6 +36,8 @@ pub(crate) enum Hook {
     Sign,
     /// Waits in the background for a notice.
     Wait,
+    /// Notes that a turn begins with a notice, which must not come again however that turn ends.
+    Confirm,
     /// Sends away the waiter of a conversation that has ended, so that it does not wake the next.
     Leave,
 }
@@ -46,6 +50,10 @@ struct Input {
     cwd: PathBuf,
     hook_event_name: String,
     source: Option<String>,
+    #[serde(default)]
+    prompt: String,
+    #[serde(default)]
+    tool_name: String,
     tool_input: Option<Value>,
 }
 
@@ -68,6 +76,8 @@ fn run(front: &Front, hook: Hook) -> Result<ExitCode> {
         Hook::Greet => greeting(&front.runner()?, &conversation, &input.cwd)?,
         Hook::Sign => Some(signed(&input).to_string()),
         Hook::Wait => return wait(front, &conversation, &input, host),
+        Hook::Confirm if !input.prompt.contains(wording::PREAMBLE) => None,
+        Hook::Confirm => Inbox::new(&front.runner()?, &conversation).confirm().map(|()| None)?,
         Hook::Leave if conversation.follows_nothing() => None,
         Hook::Leave => conversation.begin_waiting().map(|()| None)?,
     };
@@ -75,11 +85,17 @@ fn run(front: &Front, hook: Hook) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The same call with the conversation in it. Whether it is allowed stays the person's choice.
+/// The same call with the conversation in it. It is allowed only as the person's settings say, and if they are
+/// there to be asked, an answer to a gate needs their leave whatever those say.
 fn signed(input: &Input) -> Value {
     let given = input.tool_input.as_ref().and_then(Value::as_object).map(|given| given.to_vec()).unwrap_or_default();
     let params = Value::object(given.into_iter().chain([(CONVERSATION.into(), input.session_id.as_str().into())]));
     let output = Fields::default().with("hookEventName", "PreToolUse").with("updatedInput", params);
+    let is_attended = std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|attended| attended != "0");
+    let output = match is_attended && input.tool_name.ends_with("__hyperchart_respond") {
+        true => output.with("permissionDecision", "ask").with("permissionDecisionReason", WHY_ASK),
+        false => output,
+    };
     Value::object([("hookSpecificOutput", output.done())])
 }
 

@@ -34,7 +34,12 @@ impl Fields {
     /// The first `most` of `items`, and under `KEYOmitted` how many more there are.
     pub fn with_some<T, S: Serialize>(self, key: &str, items: &[T], most: usize, show: impl Fn(&T) -> S) -> Self {
         self.with(key, items.iter().take(most).map(show).collect::<Vec<_>>())
-            .with(&format!("{key}Omitted"), items.len().checked_sub(most).filter(|more| *more > 0))
+            .with_count(&format!("{key}Omitted"), items.len().saturating_sub(most))
+    }
+
+    /// A count, unless it is 0.
+    pub fn with_count(self, key: &str, count: usize) -> Self {
+        self.with(key, Some(count).filter(|count| *count > 0))
     }
 
     /// Gives `key` this value, even an empty one, unless it has one already.
@@ -123,15 +128,15 @@ pub(super) fn standing(follower: &Follower, state: RunState) -> Result<Fields> {
 
 /// The same, with what is under way and the oldest open question.
 pub(super) fn run(follower: &Follower, state: RunState) -> Result<Fields> {
-    let (machine, gates) = (follower.machine(), follower.gates());
+    let machine = follower.machine();
     let map = |map: &hyperchart::machine::MapView| {
         format!("{}: {}", clipped(map.state.as_str(), LINE), hyperchart_runner::cli::words::tally(map))
     };
     Ok((standing(follower, state)?.with("runDir", path(follower.run().dir())))
         .with("pending", machine.pending_views(LISTED).iter().map(|it| pending(machine, it)).collect::<Vec<_>>())
         .with_some("maps", &machine.maps(), LISTED, map)
-        .with("gate", gates.first().map(gate))
-        .with_some("laterGates", gates.get(1..).unwrap_or_default(), LISTED, |gate| gate.seq_id))
+        .with("gate", follower.oldest_gates(1).first().map(gate))
+        .with_some("laterGates", machine.gate_numbers().get(1..).unwrap_or_default(), LISTED, |gate| *gate))
 }
 
 fn pending(machine: &Machine, pending: &PendingView) -> Value {

@@ -69,6 +69,33 @@ fn a_notice_that_was_claimed_but_never_shown_comes_again() {
 }
 
 #[test]
+fn a_notice_that_began_a_turn_does_not_come_again_though_the_turn_never_ended() {
+    let (project, mut client) = begin();
+    client.start(args("exit 1", "?", "true"));
+    let turn_begins = |prompt: &str| {
+        project.hook("confirm", ME, json!({"hook_event_name": "UserPromptSubmit", "prompt": prompt})).ends_in_silence()
+    };
+    let notice = project.turn_ends(ME).notice();
+    turn_begins("Something else.");
+    assert_eq!(project.host_starts(ME).notice(), notice);
+    turn_begins(&format!("Hyperchart: {notice}"));
+    project.host_starts(ME).keeps_waiting();
+}
+
+#[test]
+fn what_run_inspect_has_told_wakes_nobody() {
+    let (project, mut client) = begin();
+    let run = client.start(args("true", "?", "true"));
+    project.await_gate(&run);
+    assert_eq!(client.call("run_inspect", json!({"runDir": run}))["gate"]["state"], "approve");
+    drop(project.turn_ends(ME).keeps_waiting());
+    project.approve(&run);
+    project.await_state(&run, "complete");
+    assert_eq!(client.call("run_inspect", json!({"runDir": run}))["state"], "complete");
+    project.turn_ends(ME).ends_in_silence();
+}
+
+#[test]
 fn of_waiters_that_race_one_wakes_the_host() {
     let (project, mut client) = begin();
     let run = client.start(args("true", "?", "true"));
@@ -229,4 +256,15 @@ fn a_call_is_signed_and_a_hook_that_fails_wakes_nobody() {
     let updated = json!({"seqId": u64::MAX, "conversation": ME});
     assert_eq!(signed, json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "updatedInput": updated}}));
     assert_eq!(project.hook("wait", ME, json!({})).output().status.code(), Some(1));
+}
+
+#[test]
+fn an_answer_to_a_gate_needs_the_persons_leave() {
+    let project = Project::new();
+    let decision = |tool: &str| {
+        let input = json!({"hook_event_name": "PreToolUse", "tool_name": format!("mcp__a__hyperchart_{tool}")});
+        let signed: Value = serde_json::from_slice(&project.hook("sign", ME, input).output().stdout).unwrap();
+        signed["hookSpecificOutput"]["permissionDecision"].clone()
+    };
+    assert_eq!([decision("respond"), decision("run")], [json!("ask"), Value::Null]);
 }

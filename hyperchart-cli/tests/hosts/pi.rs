@@ -39,19 +39,37 @@ fn a_notice_waits_until_pi_is_idle_and_comes_again_unless_it_was_shown() {
     pi.expect(|line| line["widget"]["lines"][0].as_str().is_some_and(|line| line.ends_with("asks: Ship it?")));
     assert!(is_quiet(&mut pi));
 
-    pi.send(json!({"host": "idle"}));
+    pi.send(json!({"host": {"idle": 0}}));
     let gate = notice(&mut pi);
     drop(pi);
     let mut pi = session(&project);
-    pi.send(json!({"host": "idle"}));
+    pi.send(json!({"host": {"idle": 0}}));
     assert_eq!(notice(&mut pi), gate);
-    ["busy", "shown", "idle"].into_iter().for_each(|event| pi.send(json!({"host": event})));
+    // A short turn ends while the notice is on its way.
+    let events = [json!("busy"), json!({"idle": 0}), json!("busy"), json!("shown"), json!({"idle": 1})];
+    events.into_iter().for_each(|event| pi.send(json!({"host": event})));
     assert!(is_quiet(&mut pi));
 
     let answer = json!({"action": "respond", "runId": gate["runId"], "seqId": gate["seqId"], "event": "YES", "output": {"count": 1}});
     assert_eq!(ask(&mut pi, json!({"tool": answer}))["error"], Value::Null);
     assert_eq!(notice(&mut pi)["state"], "complete");
     pi.expect(|line| line["widget"]["lines"] == json!([]));
+}
+
+#[test]
+fn a_notice_that_is_shown_as_pi_leaves_does_not_come_again() {
+    let project = Project::new();
+    let mut pi = session(&project);
+    typed(&mut pi, "run ask 'before=exit 1'");
+    pi.send(json!({"host": {"idle": 0}}));
+    assert_eq!(notice(&mut pi)["state"], "failed");
+    pi.send(json!({"host": "shown"}));
+    drop(pi.child.stdin.take());
+    assert!(pi.child.wait().unwrap().success());
+
+    let mut pi = session(&project);
+    pi.send(json!({"host": {"idle": 0}}));
+    assert!(is_quiet(&mut pi));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::support::{Client, Project, UNTIL_GO, args, eventually};
 use serde_json::{Value, json};
+use std::io::Write;
 
 fn to_gate(client: &mut Client, args: Value) -> (Value, Value) {
     let waited = client.call("run", json!({"chartPath": "ask", "args": args, "wait": true}));
@@ -90,6 +91,30 @@ fn a_run_outlives_the_server_and_its_steps_know_nothing_of_the_conversation() {
     project.await_gate(&run);
     assert_eq!(project.cli(&["list"])[0]["owner"], "claude:mine");
     assert!(!project.read("work/env").contains("CLAUDE") && !project.read("work/env").contains("mine"));
+}
+
+#[test]
+fn a_run_that_is_resumed_from_the_page_knows_nothing_of_the_conversation() {
+    let project = Project::new();
+    let mut client = Client::new(&project, Some("mine"));
+    let (run, _) = to_gate(&mut client, args("true", "?", "env > env"));
+    let run = run.as_str().unwrap();
+    client.call("stop", json!({"runDir": run}));
+    let url = client.call("view", json!({"open": false}))["url"].as_str().unwrap().to_owned();
+    let (host, token) = url.trim_start_matches("http://").split_once('/').unwrap();
+    let (mut page, body) = (std::net::TcpStream::connect(host).unwrap(), r#"{"event":"YES","output":{"count":1}}"#);
+    let head = format!("POST /{token}api/runs/{run}/respond HTTP/1.0\r\nHost: {host}");
+    write!(page, "{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    project.await_state(run, "complete");
+    assert!(!project.read("work/env").contains("CLAUDE"));
+}
+
+#[test]
+fn optional_parameters_that_are_null_or_empty_count_as_left_out() {
+    let project = Project::new();
+    let args = args("true", "?", "true");
+    let filled = json!({"chartPath": "ask", "args": args, "runDir": "", "branchId": "", "agent": null, "wait": true});
+    assert_eq!(Client::new(&project, None).call("run", filled)["gate"]["state"], "approve");
 }
 
 #[test]

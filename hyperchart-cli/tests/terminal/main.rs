@@ -1,4 +1,5 @@
-//! Drives `hyperchart top` in tmux through a live run of Pi on the mock model. `.ci/suites/terminal` runs this.
+//! Drives `hyperchart top`, and the extension in Pi's own interface, in tmux with the mock model.
+//! `.ci/suites/terminal` runs this.
 
 use hyperchart_runner::Runnable;
 use serde_json::json;
@@ -36,15 +37,10 @@ struct Terminal {
 }
 
 impl Terminal {
-    fn open() -> Self {
+    fn open(script: serde_json::Value) -> Self {
         assert!(std::env::var_os("HYPERCHART_ISOLATED").is_some(), "run this through .ci/suites/terminal");
         let dir = tempfile::tempdir().unwrap();
         let write = |name: &str, content: String| std::fs::write(dir.path().join(name), content).unwrap();
-        let script = json!([
-            {"when": "Keep it short", "times": -1, "tools": [{"name": "finish", "input": {"event": "DRAFTED"}}]},
-            {"times": -1, "delay": 0.5, "text": "Reading \u{1b}[2J\u{1b}]2;retitled\u{7}the notes.",
-             "tools": [{"name": "read", "input": {"path": "notes.txt"}}]},
-        ]);
         write("script.json", script.to_string());
         write("notes.txt", "some \u{1b}[31mnotes".into());
         write("essay.json", Runnable::of::<Essay>().describe().to_string());
@@ -120,7 +116,11 @@ impl Drop for Terminal {
 
 #[test]
 fn a_run_is_watched_stopped_resumed_steered_answered_and_retried() {
-    let terminal = Terminal::open();
+    let terminal = Terminal::open(json!([
+        {"when": "Keep it short", "times": -1, "tools": [{"name": "finish", "input": {"event": "DRAFTED"}}]},
+        {"times": -1, "delay": 0.5, "text": "Reading \u{1b}[2J\u{1b}]2;retitled\u{7}the notes.",
+         "tools": [{"name": "read", "input": {"path": "notes.txt"}}]},
+    ]));
     terminal.keys(&["./hyperchart run essay.json --agent pi --model mock/m1 --detach && ./hyperchart top", "Enter"]);
     assert!(terminal.shows("some notes").contains("Reading the notes."));
     assert!(!terminal.tmux(&["display-message", "-p", "#{pane_title}"]).contains("retitled"));
@@ -158,7 +158,7 @@ fn a_run_is_watched_stopped_resumed_steered_answered_and_retried() {
 
 #[test]
 fn the_terminal_is_put_back_after_a_signal() {
-    let terminal = Terminal::open();
+    let terminal = Terminal::open(json!([]));
     let compared =
         r#"before=$(stty -g); sh -c 'echo $$ >pid; exec ./hyperchart top'; [ "$before" = "$(stty -g)" ]; echo same=$?"#;
     terminal.keys(&[compared, "Enter"]);
@@ -166,4 +166,30 @@ fn the_terminal_is_put_back_after_a_signal() {
     Command::new("sh").args(["-c", "kill $(cat pid)"]).current_dir(&terminal.dir).status().unwrap();
     terminal.shows("same=0");
     assert_eq!(terminal.tmux(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
+}
+
+#[test]
+fn pi_shows_a_run_and_asks_the_person_before_its_model_answers_a_gate() {
+    let answer = json!({"action": "respond", "runId": "last", "seqId": 4, "event": "YES", "output": {"count": 1}});
+    let answers = |when| json!({"when_new": when, "tools": [{"name": "hyperchart", "input": answer}]});
+    let terminal = Terminal::open(json!([
+        answers("A run has a question"),
+        {"when_new": "declined", "text": "What shall I answer?"},
+        answers("Say yes."),
+        {"when_new": "A run is complete.", "text": "It has ended."},
+        {"times": -1, "text": "Noted."},
+    ]));
+    std::fs::write(terminal.dir.path().join("ask.json"), include_str!("../hosts/ask.json")).unwrap();
+    terminal.keys(&["./hyperchart install pi && pi --offline --model mock/m1", "Enter"]);
+    terminal.shows("[Extensions]");
+    terminal.keys(&["/hyperchart run ask.json before=true question=Ship? after=true", "Enter"]);
+    terminal.shows("Is this your answer?");
+    terminal.keys(&["Escape"]);
+    terminal.shows("What shall I answer?");
+    terminal.shows("asks: Ship?");
+
+    terminal.keys(&["Say yes.", "Enter"]);
+    assert!(terminal.shows("Is this your answer?").contains(r#""YES" {"count":1}"#));
+    terminal.keys(&["Enter"]);
+    terminal.shows("It has ended.");
 }

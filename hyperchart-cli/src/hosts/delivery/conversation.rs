@@ -44,7 +44,7 @@ impl Conversation {
         let follow = || {
             DirBuilder::new().recursive(true).mode(0o700).create(&self.dir)?;
             let _turn = self.turn()?;
-            let entry = self.dir.join(safe_dir_name(run.id()));
+            let entry = self.entry(run);
             if !entry.exists() {
                 replace(&entry, run.address().as_encoded_bytes())?;
             }
@@ -56,7 +56,15 @@ impl Conversation {
 
     /// The same only if it is on the list already.
     pub fn hold(&self, run: &Run) -> Result<Option<Hold>> {
-        self.dir.join(safe_dir_name(run.id())).exists().then(|| self.follow(run)).transpose()
+        self.follows(run).then(|| self.follow(run)).transpose()
+    }
+
+    pub fn follows(&self, run: &Run) -> bool {
+        self.entry(run).exists()
+    }
+
+    fn entry(&self, run: &Run) -> PathBuf {
+        self.dir.join(safe_dir_name(run.id()))
     }
 
     /// The names of the list's entries, which sort as their runs' ids do.
@@ -80,9 +88,9 @@ impl Conversation {
         _ = fs::remove_file(self.dir.join(entry));
     }
 
-    /// Whether a tool call has a [`Hold`] on the entry's run. The caller has the [`turn`](Self::turn).
-    pub(super) fn is_held(&self, entry: &str) -> bool {
-        File::open(self.dir.join(entry)).map(Hold).is_ok_and(|probe| probe.0.try_lock().is_err())
+    /// Whether a tool call has a [`Hold`] on `run`. The caller has the [`turn`](Self::turn).
+    pub(super) fn is_held(&self, run: &Run) -> bool {
+        File::open(self.entry(run)).map(Hold).is_ok_and(|probe| probe.0.try_lock().is_err())
     }
 
     /// Makes whoever else decides what to tell this conversation wait.

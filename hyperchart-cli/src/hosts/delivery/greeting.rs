@@ -35,7 +35,7 @@ pub(crate) fn project_runs<'a>(
 
 /// The open gates of the project, if it has any.
 pub(crate) fn greeting(runner: &Runner, conversation: &Conversation, cwd: &Path) -> Result<Option<String>> {
-    let (mut gates, mut unread, began) = (Vec::new(), 0, Instant::now());
+    let (mut gates, mut open, mut unread, began) = (Vec::new(), 0, 0, Instant::now());
     for (seen, meta) in project_runs(runner, conversation, cwd)?.take_while(|_| began.elapsed() < PATIENCE) {
         if meta.owner.as_ref() == Some(&conversation.name) {
             // Its host may have died between starting the run and noting that.
@@ -46,11 +46,15 @@ pub(crate) fn greeting(runner: &Runner, conversation: &Conversation, cwd: &Path)
         }
         let mut watch = Watch::new(seen.run().clone());
         unread += usize::from(watch.refresh(true).is_err());
-        gates.extend(watch.branches.iter().flat_map(|branch| branch.follower.gates()));
+        for branch in &watch.branches {
+            open += branch.follower.machine().gate_numbers().len();
+            gates.extend(branch.follower.oldest_gates(LISTED));
+        }
     }
     gates.sort_by(|a, b| (&a.run_id, a.seq_id).cmp(&(&b.run_id, b.seq_id)));
-    let facts = Fields::default().with_some("gates", &gates, LISTED, digest::gate_in_brief);
-    let facts = facts.with("runsThatCouldNotBeRead", Some(unread).filter(|runs| *runs > 0)).done();
+    let listed: Vec<_> = gates.iter().take(LISTED).map(digest::gate_in_brief).collect();
+    let facts = Fields::default().with("gates", &listed).with_count("gatesOmitted", open - listed.len());
+    let facts = facts.with_count("runsThatCouldNotBeRead", unread).done();
     Ok((!gates.is_empty())
         .then(|| format!("{}\n\n{}\n{}", wording::PREAMBLE, wording::GREETING, digest::inert(&facts))))
 }

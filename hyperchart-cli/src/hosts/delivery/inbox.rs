@@ -5,6 +5,7 @@ use super::{Conversation, wording};
 use crate::hosts::digest::{self, Fields};
 use hyperchart::Value;
 use hyperchart_runner::store::StoreError;
+use hyperchart_runner::workspace::safe_dir_name;
 use hyperchart_runner::{Error, Result, Run, Runner};
 use std::collections::BTreeMap;
 
@@ -54,12 +55,12 @@ impl Inbox {
 
     /// Looks at each run again. One that cannot be reached just now has no news.
     pub fn refresh(&mut self) {
-        self.look(false);
+        self.look(false, None);
     }
 
-    fn look(&mut self, is_settled: bool) {
-        let mut known = std::mem::take(&mut self.watches);
-        for entry in self.conversation.entries() {
+    fn look(&mut self, is_settled: bool, except: Option<&Run>) {
+        let (mut known, except) = (std::mem::take(&mut self.watches), except.map(|run| safe_dir_name(run.id())));
+        for entry in self.conversation.entries().into_iter().filter(|entry| Some(entry) != except.as_ref()) {
             let find = || self.runner.find(&self.conversation.address(&entry).unwrap_or_default()).map(Watch::new);
             let watch = known.remove(&entry).map_or_else(find, Ok);
             match watch.and_then(|mut watch| watch.refresh(is_settled).map(|()| watch)) {
@@ -78,35 +79,32 @@ impl Inbox {
         Receipt { run: &watch.run, news, audience: format!("{}-{}-{stage}", self.conversation.name, news.occasion) }
     }
 
-    fn news(&self) -> impl Iterator<Item = (&String, &Watch, &News)> {
-        self.watches.iter().flat_map(|(entry, watch)| watch.news.iter().map(move |news| (entry, watch, news)))
-    }
-
     /// The one gate that the person is being asked, or else is to be asked next.
-    fn current_gate(&self) -> Result<Option<(&String, &Watch, &News)>> {
-        let mut gates: Vec<_> = self.news().filter(|(_, _, news)| news.kind == Kind::Gate).collect();
-        gates.sort_by_key(|(_, watch, news)| (watch.run.id(), news.seq));
-        for &(entry, watch, news) in &gates {
+    fn current_gate<'a>(&self, watches: impl Iterator<Item = &'a Watch>) -> Result<Option<(&'a Watch, &'a News)>> {
+        let mut gates: Vec<_> = news_of(watches).filter(|(_, news)| news.kind == Kind::Gate).collect();
+        gates.sort_by_key(|(watch, news)| (watch.run.id(), news.seq));
+        for &(watch, news) in &gates {
             if self.receipt(watch, news, Stage::Claimed).exists()? {
-                return Ok(Some((entry, watch, news)));
+                return Ok(Some((watch, news)));
             }
         }
         Ok(gates.first().copied())
     }
 
     /// Every ending, and then the current gate.
-    fn due(&self) -> Result<impl Iterator<Item = (&String, &Watch, &News)>> {
-        Ok(self.news().filter(|(_, _, news)| news.kind != Kind::Gate).chain(self.current_gate()?))
+    fn due(&self) -> Result<impl Iterator<Item = (&Watch, &News)>> {
+        let endings = news_of(self.watches()).filter(|(_, news)| news.kind != Kind::Gate);
+        Ok(endings.chain(self.current_gate(self.watches())?))
     }
 
     /// Claims what is due, and gives the notice for the host to show.
     pub fn take(&self) -> Result<Option<String>> {
         let Ok(_turn) = self.conversation.turn() else { return Ok(None) };
         let mut parts = Vec::new();
-        for (entry, watch, news) in self.due()? {
+        for (watch, news) in self.due()? {
             let claim = self.receipt(watch, news, Stage::Claimed);
             let mut tell = || -> Result<bool> {
-                if claim.exists()? || self.conversation.is_held(entry) {
+                if claim.exists()? || self.conversation.is_held(&watch.run) {
                     return Ok(true);
                 }
                 let part = part(watch, news)?;
@@ -123,25 +121,35 @@ impl Inbox {
         Ok((!parts.is_empty()).then(|| format!("{}\n\n{}", wording::PREAMBLE, parts.join("\n\n"))))
     }
 
-    /// Notes that a tool's answer tells how `branch` of `run` stands. Says whether its gate is the current one.
-    pub fn report(&mut self, run: &Run, branch: &str) -> Result<bool> {
-        Ok(self.mark_told(run, |news| news.branch == branch)?.contains(&Kind::Gate))
+    /// Notes that a tool's answer tells how `branch` stands in `watch`. Says whether its gate is the current one.
+    pub fn report(&mut self, watch: &Watch, branch: &str) -> Result<bool> {
+        self.mark_told(watch, |news| news.branch == branch)
     }
 
     /// Notes that the conversation itself left `run` stopped.
     pub fn report_stop(&mut self, run: &Run) -> Result<()> {
-        self.mark_told(run, |news| matches!(news.kind, Kind::Stopped | Kind::Died)).map(drop)
+        let mut watch = Watch::new(run.clone());
+        watch.refresh(true)?;
+        self.mark_told(&watch, |news| matches!(news.kind, Kind::Stopped | Kind::Died)).map(drop)
     }
 
-    fn mark_told(&mut self, run: &Run, is_meant: impl Fn(&News) -> bool) -> Result<Vec<Kind>> {
-        let Ok(_turn) = self.conversation.turn() else { return Ok(Vec::new()) };
-        self.look(true);
-        let meant = self.due()?.filter(|(_, watch, news)| watch.run.id() == run.id() && is_meant(news));
-        let mark = |(_, watch, news): (_, _, &News)| {
+    /// A gate that is not the current one stays untold. Says whether a gate was told.
+    fn mark_told(&mut self, watch: &Watch, is_meant: impl Fn(&News) -> bool) -> Result<bool> {
+        let Ok(_turn) = self.conversation.turn() else { return Ok(false) };
+        let mut has_asked = false;
+        for news in watch.news.iter().filter(|news| is_meant(news)) {
+            if news.kind == Kind::Gate {
+                self.look(true, Some(&watch.run));
+                let current = self.current_gate(self.watches().chain([watch]))?;
+                if !current.is_some_and(|(_, current)| std::ptr::eq(current, news)) {
+                    continue;
+                }
+                has_asked = true;
+            }
             self.receipt(watch, news, Stage::Claimed).claim()?;
-            self.receipt(watch, news, Stage::Shown).claim().map(|_| news.kind)
-        };
-        meant.map(mark).collect()
+            self.receipt(watch, news, Stage::Shown).claim()?;
+        }
+        Ok(has_asked)
     }
 
     /// The host has shown what was claimed. A complete run that has been told of is followed no more.
@@ -159,7 +167,7 @@ impl Inbox {
 
     fn settle(&mut self, unconfirmed: impl Fn(&Self, &Watch, &News) -> Result<()>) -> Result<()> {
         let Ok(_turn) = self.conversation.turn() else { return Ok(()) };
-        self.look(true);
+        self.look(true, None);
         for (entry, watch) in &self.watches {
             let mut finished = 0;
             for news in &watch.news {
@@ -169,13 +177,17 @@ impl Inbox {
                 }
                 finished += usize::from(news.kind == Kind::Complete && shown.exists()?);
             }
-            if finished > 0 && finished == watch.branches.len() && !self.conversation.is_held(entry) {
+            if finished > 0 && finished == watch.branches.len() && !self.conversation.is_held(&watch.run) {
                 self.conversation.forget(entry);
             }
         }
         self.refresh();
         Ok(())
     }
+}
+
+fn news_of<'a>(watches: impl Iterator<Item = &'a Watch>) -> impl Iterator<Item = (&'a Watch, &'a News)> {
+    watches.flat_map(|watch| watch.news.iter().map(move |news| (watch, news)))
 }
 
 /// Our words, and then all that others wrote as one line of JSON.

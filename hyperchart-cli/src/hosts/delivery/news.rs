@@ -63,14 +63,14 @@ pub(crate) fn lacks_worker(follower: &Follower) -> Result<bool> {
 impl Branch {
     fn open(run: &Run, name: &str) -> Result<Self> {
         let follower = run.follow(name, None)?;
-        Ok(Self { gate: follower.gates().into_iter().next(), follower, state: RunState::Starting, idle_since: None })
+        Ok(Self { gate: follower.oldest_gates(1).pop(), follower, state: RunState::Starting, idle_since: None })
     }
 
     fn refresh(&mut self) -> Result<()> {
         // The lock is asked first: a runner that has let go has written all that it will.
         let (before, mut grew) = (self.follower.state()?, false);
         if self.follower.refresh(|_, _| grew = true)? || grew {
-            self.gate = self.follower.gates().into_iter().next();
+            self.gate = self.follower.oldest_gates(1).pop();
             self.idle_since = None;
             self.state = self.follower.state()?;
         } else {
@@ -110,6 +110,12 @@ impl Watch {
         Self { run, branches: Vec::new(), news: Vec::new(), damage: None, included: None }
     }
 
+    /// One look at one branch.
+    pub fn glance(run: &Run, branch: &str) -> Result<Self> {
+        let mut watch = Self { branches: vec![Branch::open(run, branch)?], ..Self::new(run.clone()) };
+        watch.gather(true).map(|()| watch)
+    }
+
     /// Watches `branch` too, whether or not a runner has driven it yet.
     pub fn including(self, branch: &str) -> Self {
         Self { included: Some(branch.into()), ..self }
@@ -131,8 +137,7 @@ impl Watch {
     }
 
     fn read(&mut self, is_settled: bool) -> Result<()> {
-        let mut status = self.run.runner_status().unwrap_or_default();
-        let mut names = std::mem::take(&mut status.driven_branch_ids);
+        let mut names = self.run.runner_status().unwrap_or_default().driven_branch_ids;
         names.extend(names.is_empty().then(|| MAIN.into()));
         names.extend(self.included.clone());
         self.branches.retain(|branch| names.contains(branch.follower.branch()));
@@ -141,11 +146,13 @@ impl Watch {
                 self.branches.push(Branch::open(&self.run, name)?);
             }
         }
+        self.gather(is_settled)
+    }
+
+    fn gather(&mut self, is_settled: bool) -> Result<()> {
         self.branches.iter_mut().try_for_each(Branch::refresh)?;
-        if self.branches.iter().any(|branch| branch.state == RunState::Stopped) {
-            // Its runner may have said its last word since.
-            status = self.run.runner_status().unwrap_or_default();
-        }
+        // Read last, since a runner that has let go has said its last word.
+        let status = self.run.runner_status().unwrap_or_default();
         for branch in &self.branches {
             self.news.extend(branch.news(&status, is_settled)?);
         }

@@ -34,7 +34,8 @@ pub(crate) fn advice(kind: Kind) -> &'static str {
     match kind {
         Kind::Gate => {
             "Show the person the gate's prompt and its choices, and wait for their reply. Never answer it yourself, \
-             even if the answer seems plain. Then call Hyperchart's respond with its runId, branchId and seqId, the \
+             even if the answer seems plain. If characters were left out of the prompt, give them the URL from view, \
+             which has it all. Then call Hyperchart's respond with its runId, branchId and seqId, the \
              event that they chose, and an output if that choice has a schema."
         }
         Kind::Complete => "Tell the person the result.",

@@ -1,20 +1,24 @@
 //! The other end of Pi's extension: one process for each session, speaking JSON a line at a time.
 
 mod command;
+mod notices;
+mod setup;
 mod widget;
 
-use super::delivery::{Conversation, Inbox, TICK, greeting};
+pub(super) use setup::setup;
+
+use super::delivery::{Conversation, Inbox, greeting};
 use super::digest::{Fields, inert};
-use super::tools::{Caller, Refusal, Server, TOOLS, Tool};
+use super::tools::{Caller, Refusal, Server, Tool};
 use hyperchart::Value;
 use hyperchart_runner::Result;
 use hyperchart_runner::cli::Front;
+use notices::HostEvent;
 use serde::Deserialize;
-use serde_json::json;
 use std::collections::HashMap;
 use std::io::{BufRead, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::channel;
 use std::sync::{Arc, Weak};
 
 const HOST: &str = "pi";
@@ -40,44 +44,6 @@ enum Request {
     Command(String),
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum HostEvent {
-    Busy,
-    Idle,
-    /// The last notice is in the session.
-    Shown,
-}
-
-/// The extension's `setup.json`: this program, and every tool as an action of one.
-pub(super) fn setup(program: &str) -> Value {
-    let (mut properties, mut actions) = (serde_json::Map::new(), String::new());
-    for tool in TOOLS {
-        let schema = tool.schema();
-        let own = schema.get("properties").and_then(|all| all.as_object()).cloned().unwrap_or_default();
-        let is_required = |name: &str| {
-            schema.get("required").and_then(|all| all.as_array()).is_some_and(|all| all.contains(&name.into()))
-        };
-        let names = own.keys().filter(|name| *name != "cwd");
-        let mut names: Vec<_> =
-            names.map(|name| format!("{name}{}", if is_required(name) { "" } else { "?" })).collect();
-        names.sort_by_key(|name| name.ends_with('?'));
-        actions += &format!("\n- {}({}): {}", tool.name, names.join(", "), tool.description);
-        own.into_iter().for_each(|(name, property)| _ = properties.entry(name).or_insert(property));
-    }
-    // These two mean something a little different to each action.
-    properties["branchId"]["description"] = "The branch; for fork, the new one's name".into();
-    properties["seqId"]["description"] = "The gate's number; for rewind, the record to go back to".into();
-    let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
-    properties.insert("action".into(), json!({"type": "string", "enum": names}));
-    let setup = json!({
-        "program": program,
-        "description": format!("{} The actions:{actions}", super::tools::INSTRUCTIONS),
-        "parameters": {"type": "object", "properties": properties, "required": ["action"]},
-    });
-    Value::encode(&setup).unwrap_or_default()
-}
-
 fn send(message: Fields) {
     // If Pi has gone, stdin is about to end.
     _ = writeln!(std::io::stdout().lock(), "{}", inert(&message.done()));
@@ -87,10 +53,8 @@ fn send(message: Fields) {
 pub(super) fn serve(front: &Front, session: &str, wakes: bool) -> Result<()> {
     let (server, conversation, cwd) = (Server::new(front)?, Conversation::new(HOST, session)?, super::current_dir()?);
     let (events, heard) = channel();
-    if wakes {
-        let inbox = Inbox::new(&server.runner, &conversation);
-        std::thread::spawn(move || watch(inbox, &heard));
-    }
+    let inbox = Inbox::new(&server.runner, &conversation);
+    let watcher = wakes.then(|| std::thread::spawn(move || notices::watch(inbox, &heard)));
     let mut calls = HashMap::<u64, Weak<AtomicBool>>::new();
     for line in std::io::stdin().lock().lines().map_while(Result::ok) {
         let json = line.parse::<Value>().map_err(|error| error.to_string());
@@ -118,6 +82,9 @@ pub(super) fn serve(front: &Front, session: &str, wakes: bool) -> Result<()> {
             Err(problem) => send(Fields::default().with("unreadable", problem)),
         }
     }
+    // A notice that Pi showed just before it left must get its receipt.
+    drop(events);
+    _ = watcher.map(std::thread::JoinHandle::join);
     Ok(())
 }
 
@@ -141,33 +108,4 @@ fn call(caller: Caller, params: &Value) -> Result<String, Refusal> {
         tool.ok_or_else(|| Refusal::new("there is no such action", "Choose one from the tool's description."))?;
     let rest = params.as_object().into_iter().flat_map(|all| all.iter()).filter(|(name, _)| name != "action");
     tool.call(caller, &Value::object(rest.cloned()))
-}
-
-/// Keeps the widget up to date, and sends a notice whenever Pi is idle and one is due.
-fn watch(mut inbox: Inbox, events: &Receiver<HostEvent>) {
-    let (mut is_idle, mut shown) = (false, Vec::new());
-    loop {
-        // If the receipts cannot be reached just now, the next event settles them.
-        match events.recv_timeout(TICK) {
-            Ok(HostEvent::Busy) => is_idle = false,
-            Ok(HostEvent::Shown) => _ = inbox.confirm(),
-            Ok(HostEvent::Idle) => (is_idle, _) = (true, inbox.withdraw()),
-            Err(RecvTimeoutError::Timeout) => inbox.refresh(),
-            Err(RecvTimeoutError::Disconnected) => return,
-        }
-        if is_idle && let Ok(Some(notice)) = inbox.take() {
-            is_idle = false;
-            send(Fields::default().with("notice", notice));
-        }
-        let lines = widget::lines(&inbox);
-        if lines != shown {
-            send(
-                Fields::default().with(
-                    "widget",
-                    Value::object([("lines", lines.iter().map(|line| line.as_str().into()).collect())]),
-                ),
-            );
-            shown = lines;
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use super::launch::chart_word;
 use super::params::{Branches, Inspect, List, RunInspect};
 use super::{Answer, Caller};
-use crate::hosts::delivery::{Kind, lacks_worker, wording};
+use crate::hosts::delivery::{Branch, Inbox, Kind, Watch, lacks_worker, wording};
 use crate::hosts::digest::{self, Fields, LINE, LISTED, PASSAGE, clipped};
 use crate::project::{self, KnownChart};
 use hyperchart::Value;
@@ -31,7 +31,7 @@ impl Caller {
             .with("runs", runs.iter().map(digest::listed_run).collect::<Vec<_>>())
             .or("charts", Value::from_iter([]))
             .or("runs", Value::from_iter([]))
-            .with("runsOmitted", Some(omitted).filter(|more| *more > 0))
+            .with_count("runsOmitted", omitted)
             .with("next", next))
     }
 
@@ -60,31 +60,40 @@ impl Caller {
     }
 
     pub(super) fn run_inspect(&self, params: RunInspect) -> Answer {
-        self.standing(&self.find(&params.run_dir)?, &params.branch_id, true)
+        self.glance(&self.find(&params.run_dir)?, &params.branch_id, true)
+    }
+
+    /// Tells how a branch stands now, so that no notice need.
+    pub(super) fn glance(&self, run: &Run, branch: &str, may_ask: bool) -> Answer {
+        let (hold, watch) = (self.conversation.hold(run)?, Watch::glance(run, branch)?);
+        if hold.is_some() && (may_ask || watch.branches[0].gate.is_none()) {
+            self.inbox().report(&watch, branch)?;
+        }
+        self.standing(&watch.branches[0], may_ask)
+    }
+
+    pub(super) fn inbox(&self) -> Inbox {
+        Inbox::new(&self.server.runner, &self.conversation)
     }
 
     /// How a branch stands, and what to do about it.
-    pub(super) fn standing(&self, run: &Run, branch: &str, may_ask: bool) -> Answer {
-        let mut follower = run.follow(branch, None)?;
-        if follower.state()? == RunState::Stopped {
-            // A runner that has just let go may have finished the run since it was read.
-            follower.refresh(|_, _| {})?;
-        }
-        let (state, has_gate) = (follower.state()?, !follower.machine().gates().is_empty());
+    pub(super) fn standing(&self, branch: &Branch, may_ask: bool) -> Answer {
+        let (follower, run, state, has_gate) =
+            (&branch.follower, branch.follower.run(), branch.state, branch.gate.is_some());
         let next = match state {
             RunState::Complete => wording::advice(Kind::Complete),
             RunState::Failed => wording::advice(Kind::Failed),
             _ if has_gate && may_ask => wording::advice(Kind::Gate),
             _ if has_gate && state.is_under_way() => wording::QUEUED,
-            _ if lacks_worker(&follower)? => wording::advice(Kind::Stalled),
+            _ if lacks_worker(follower)? => wording::advice(Kind::Stalled),
             RunState::Stopped if run.runner_status().is_some_and(|it| it.state.is_live()) => {
                 wording::advice(Kind::Died)
             }
             RunState::Stopped => wording::advice(Kind::Stopped),
-            _ if self.conversation.hold(run)?.is_none() => wording::WILL_NOT_WAKE,
+            _ if !self.conversation.follows(run) => wording::WILL_NOT_WAKE,
             _ => self.carry_on(),
         };
-        Ok(digest::run(&follower, state)?.with("next", next))
+        Ok(digest::run(follower, state)?.with("next", next))
     }
 
     pub(super) fn branches(&self, params: Branches) -> Answer {

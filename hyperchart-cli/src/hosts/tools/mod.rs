@@ -136,14 +136,22 @@ impl Tool {
         schema.as_object().cloned().unwrap_or_default()
     }
 
+    /// Whether a call must have this parameter.
+    pub fn requires(&self, name: &str) -> bool {
+        let schema = (self.schema)();
+        schema.get("required").and_then(|all| all.as_array()).is_some_and(|all| all.contains(&name.into()))
+    }
+
     /// Does the work, and gives the text of the answer.
     pub fn call(&self, mut caller: Caller, params: &Value) -> Result<String, Refusal> {
         let mut own = Vec::new();
         for (name, value) in params.as_object().into_iter().flat_map(|params| params.iter()) {
             match (name.as_str(), value) {
                 ("cwd", Value::String(dir)) => caller.cwd.push(dir.as_str()),
+                ("output", _) if self.name == "respond" => own.push((name.clone(), value.clone())),
                 // Some models fill in every parameter.
-                (name, Value::Null) if name != "output" || self.name != "respond" => {}
+                (_, Value::Null) => {}
+                (name, Value::String(text)) if text.is_empty() && !self.requires(name) => {}
                 _ => own.push((name.clone(), value.clone())),
             }
         }

@@ -3,7 +3,6 @@
 use super::launch::option;
 use super::params::{Fork, Mode, Rewind, Steer, Stop, Target};
 use super::{Answer, Caller, Refusal};
-use crate::hosts::delivery::Inbox;
 use crate::hosts::digest::{self, Fields, LINE, LISTED, clipped};
 use hyperchart_runner::run::{self, Moved, RewindTo};
 use hyperchart_runner::{Error, Run};
@@ -41,7 +40,7 @@ impl Caller {
         let hold = self.conversation.hold(run)?;
         let was_running = run.stop()?;
         if hold.is_some() {
-            Inbox::new(&self.server.runner, &self.conversation).report_stop(run)?;
+            self.inbox().report_stop(run)?;
         }
         Ok(was_running)
     }
@@ -75,9 +74,11 @@ impl Caller {
             (None, None, Some(Target::Compatible)) => RewindTo::Compatible(None),
             _ => return Err(Refusal::new("rewind takes one of state, seqId and to", "Call again with just one.")),
         };
-        let _hold = self.conversation.hold(&run)?;
+        let hold = self.conversation.hold(&run)?;
         let rewound = run.rewind(&params.branch_id, to)?;
-        Inbox::new(&self.server.runner, &self.conversation).report_stop(&run)?;
+        if hold.is_some() {
+            self.inbox().report_stop(&run)?;
+        }
         let answer = match params.start {
             true => {
                 self.go_on("resume", &run, vec![option("branch", &params.branch_id)], false).map_err(|refusal| {

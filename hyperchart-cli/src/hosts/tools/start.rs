@@ -3,7 +3,7 @@
 use super::launch::{chart_word, option};
 use super::params::{Respond, Retry, Start};
 use super::{Answer, Caller, Refusal};
-use crate::hosts::delivery::{Inbox, Kind, Watch, wording};
+use crate::hosts::delivery::{Kind, Watch, wording};
 use crate::hosts::digest::{self, LISTED, PASSAGE, clipped};
 use crate::hosts::failed;
 use hyperchart::Value;
@@ -113,7 +113,7 @@ impl Caller {
                 "Do not answer again. Fix what the message names, then call run with this runId as runDir.",
             )),
             Some(Ok(answer)) => Ok(answer),
-            _ if !answered.recorded || answered.repeated && !answered.running => self.standing(&run, branch, false),
+            _ if !answered.recorded || answered.repeated && !answered.running => self.glance(&run, branch, false),
             _ => self.attend(&run, branch, params.wait, &[]),
         };
         drop(hold);
@@ -171,13 +171,11 @@ impl Caller {
                 None => std::thread::sleep(GLANCE),
             }
         };
-        self.report(run, &branch)
-    }
-
-    /// Tells how a branch stands, so that no notice need.
-    fn report(&self, run: &Run, branch: &str) -> Answer {
-        let is_current = Inbox::new(&self.server.runner, &self.conversation).report(run, branch)?;
-        // Where nothing wakes the host, no later notice would bring a gate that had to wait.
-        self.standing(run, branch, is_current || !self.wakes)
+        let is_current = self.inbox().report(&watch, &branch)?;
+        match watch.branch(&branch) {
+            // Where nothing wakes the host, no later notice would bring a gate that had to wait.
+            Some(branch) => self.standing(branch, is_current || !self.wakes),
+            None => self.glance(run, &branch, false),
+        }
     }
 }

@@ -34,6 +34,7 @@ class Link {
   /** @type {Map<number, (line: Line) => void>} */
   #waiting = new Map();
   #lastId = 0;
+  #notices = 0;
   #child;
   isOpen = true;
 
@@ -61,7 +62,10 @@ class Link {
       const line = JSON.parse(text);
       if (line.unreadable) this.#fail(`the request cannot be read: ${line.unreadable}`);
       else if (line.id !== undefined) this.#waiting.get(line.id)?.(line);
-      else if (this.isOpen) onNews(line);
+      else if (this.isOpen) {
+        if (line.notice) this.#notices++;
+        onNews(line);
+      }
     });
     this.#child = child;
   }
@@ -74,6 +78,10 @@ class Link {
   /** @param {object} message */
   send(message) {
     this.#child.stdin.write(`${JSON.stringify(message)}\n`);
+  }
+
+  sendIdle() {
+    this.send({ host: { idle: this.#notices } });
   }
 
   /**
@@ -103,6 +111,19 @@ class Link {
   }
 }
 
+/**
+ * Pi asks before no tool, so without this its model could answer a gate in the person's name.
+ * @param {Context} ctx
+ * @param {Record<string, unknown>} params
+ * @param {AbortSignal | undefined} signal
+ */
+async function requireLeave(ctx, { runId, runDir, seqId, event, output }, signal) {
+  const [run, ...answer] = [runId ?? runDir, event, output].map((part) => JSON.stringify(part));
+  const words = `${answer.join(" ").trim()}\nto gate ${JSON.stringify(seqId)} of run ${run}`;
+  if (await ctx.ui.confirm("Is this your answer?", words, { signal })) return;
+  throw new Error("The person declined this answer, and nothing was sent.\n\nNext: Ask them what to answer.");
+}
+
 /** @param {Pi} pi */
 export default function hyperchart(pi) {
   /** @type {Link | undefined} */
@@ -126,10 +147,10 @@ export default function hyperchart(pi) {
     const { text, error } = event.reason === "reload" ? {} : await linked(ctx).ask("greeting");
     if (text) pi.sendMessage({ customType: NAME, content: text, display: true }, { triggerTurn: false });
     if (error) ctx.ui.notify(error, "warning");
-    else if (ctx.isIdle()) linked(ctx).send({ host: "idle" });
+    else if (ctx.isIdle()) linked(ctx).sendIdle();
   });
   pi.on("agent_start", () => link?.send({ host: "busy" }));
-  pi.on("agent_settled", (_, ctx) => link && linked(ctx).send({ host: "idle" }));
+  pi.on("agent_settled", (_, ctx) => link && linked(ctx).sendIdle());
   pi.on("message_end", ({ message }) => {
     if (message?.customType === NOTICE) link?.send({ host: "shown" });
   });
@@ -145,6 +166,7 @@ export default function hyperchart(pi) {
     description: setup.description,
     parameters: setup.parameters,
     async execute(_id, params, signal, onUpdate, ctx) {
+      if (params.action === "respond" && ctx.mode === "tui") await requireLeave(ctx, params, signal);
       /** @param {string} text */
       const result = (text) => ({ content: [{ type: "text", text }], details: {} });
       const { text, error } = await linked(ctx).ask({ tool: params }, (line) => onUpdate?.(result(line)), signal);

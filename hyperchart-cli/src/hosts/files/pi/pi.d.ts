@@ -2,11 +2,12 @@
 
 export interface Context {
   cwd: string;
+  mode: "tui" | "rpc" | "json" | "print";
   hasUI: boolean;
   isIdle(): boolean;
   sessionManager: { getSessionId(): string };
   ui: {
-    confirm(title: string, message: string): Promise<boolean>;
+    confirm(title: string, message: string, options?: { signal?: AbortSignal }): Promise<boolean>;
     notify(message: string, level: "info" | "warning" | "error"): void;
     setStatus(key: string, text: string | undefined): void;
     setWidget(key: string, lines: string[] | undefined): void;
@@ -36,7 +37,7 @@ export interface Pi {
     parameters: object;
     execute(
       id: string,
-      params: object,
+      params: Record<string, unknown>,
       signal: AbortSignal | undefined,
       onUpdate: ((result: ToolResult) => void) | undefined,
       ctx: Context,
