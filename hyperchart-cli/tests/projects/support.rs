@@ -53,6 +53,14 @@ impl Place {
         let mut command = Command::new(program.as_ref());
         command.args(line.split_whitespace()).current_dir(self.root.join(dir));
         command.env("HYPERCHART_HOME", self.root.join("home")).env_remove("HYPERCHART_STORE");
+        // Cargo describes our package to this test. Build scripts such as ring's watch those variables, so a Cargo
+        // that inherited them would build their crates again, and so would the next one that did not.
+        let describes_package = |name: &str| {
+            name == "OUT_DIR" || ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.starts_with(start))
+        };
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(describes_package)) {
+            command.env_remove(name);
+        }
         command
     }
 
