@@ -3,6 +3,7 @@
 mod commands;
 mod hosts;
 pub mod inspector;
+mod label;
 mod mcp;
 pub mod project;
 mod top;

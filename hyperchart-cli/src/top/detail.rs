@@ -1,18 +1,20 @@
 //! The run on the screen, as plain data of a bounded size.
 
+use crate::label::label_around;
 use hyperchart::log::{Millis, Seq, StatePath};
-use hyperchart::machine::{ActorStatus, Machine, MapView, Notice, PendingView, Standing};
+use hyperchart::machine::{ActorStatus, Focus, Machine, MapView, Notice, PendingView, Standing};
 use hyperchart::model::chart::NodeKind;
 use hyperchart::{Object, Str, Value};
 use hyperchart_runner::Result;
 use hyperchart_runner::agents::{Entry, Progress, SessionProgress};
-use hyperchart_runner::cli::words::{account, count, tally};
+use hyperchart_runner::cli::words::{account, count, shortened, tally};
 use hyperchart_runner::run::{Follower, Gate, Summary};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 /// The most questions, and the most other actions, that get a row of their own.
 const INSTANCES: usize = 200;
+const LABEL_CHARS: usize = 28;
 const FACTS: usize = 100;
 const TRANSCRIPT_ENTRIES: usize = 120;
 
@@ -186,6 +188,8 @@ fn fill_in(follower: &Follower, progress: &Progress, states: &mut [Row]) -> Vec<
             return change(state);
         }
         let name = instance_name(path, &state.path);
+        let about = label_around(machine, path).filter(|label| !name.ends_with(label));
+        let name = about.map_or(name.clone(), |label| format!("{name} · {}", shortened(&label, LABEL_CHARS)));
         let mut row =
             Row { path: path.clone(), depth: state.depth + 1, name, standing: Some(standing), ..Row::default() };
         change(&mut row);
@@ -228,14 +232,20 @@ fn count_instances(machine: &Machine, states: &mut [Row]) {
     for (place, [running, asking]) in tallies {
         states[place].counts = if asking > 0 { format!("{asking} asking") } else { format!("{running} running") };
     }
-    let mut maps = HashMap::<usize, MapView>::new();
-    for map in machine.maps() {
-        let Some(instance) = machine.instance(&map.state) else { continue };
-        let sum = maps.entry(instance.place()).or_default();
-        (sum.done, sum.running) = (sum.done + map.done, sum.running + map.running);
-        (sum.waiting, sum.failed) = (sum.waiting + map.waiting, sum.failed + map.failed);
+    let everything = Focus::default();
+    for (place, state) in states.iter_mut().enumerate().filter(|(_, it)| it.kind == "map" && it.standing.is_some()) {
+        let mut sum = MapView::default();
+        for item in machine.items(place, &everything) {
+            *match item.standing {
+                Standing::Done => &mut sum.done,
+                Standing::Running | Standing::Asking => &mut sum.running,
+                Standing::Waiting => &mut sum.waiting,
+                Standing::Failed => &mut sum.failed,
+                Standing::Cancelled => continue,
+            } += 1;
+        }
+        state.counts = tally(&sum);
     }
-    maps.iter().for_each(|(&place, sum)| states[place].counts = tally(sum));
     let mut mail = HashMap::<usize, usize>::new();
     for mailbox in machine.mailboxes(0).filter(|mailbox| mailbox.status != ActorStatus::Stopped) {
         *mail.entry(mailbox.actor.place()).or_default() += mailbox.waiting;

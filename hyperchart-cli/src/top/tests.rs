@@ -42,6 +42,19 @@ chart! {
     }
 }
 
+chart! {
+    chart Nested(groups: Vec<Vec<String>>) {
+        map each for group in groups {
+            map files for name in group {
+                fn work { run: work(name), on DONE => end }
+                final end;
+            } => end
+            final end;
+        } => done
+        final done;
+    }
+}
+
 async fn work(name: String) -> Result<(), String> {
     match name.as_str() {
         "quick" => Ok(()),
@@ -226,6 +239,15 @@ fn a_map_shows_its_counts_and_stopping_takes_a_yes() {
     desk.sees("○ stopped");
     desk.press(KeyCode::Home);
     desk.sees("r resume");
+}
+
+#[test]
+fn nested_maps_count_finished_items_too_and_items_are_named_by_their_content() {
+    let mut desk = Desk::new();
+    desk.size = (160, 30);
+    let groups = vec![names(&["quick", "quick"]).names, names(&["quick", "slow"]).names];
+    let _execution = desk.start::<Nested>(NestedArgs { groups }, Patience::Wait);
+    assert!(desk.sees("files  3/4 done, 1 running").contains("1 / 1 · slow"));
 }
 
 #[test]

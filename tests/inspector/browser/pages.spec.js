@@ -48,6 +48,37 @@ test("a narrow window has the question on its first screen, in either theme", as
   await expect(page.locator(".masthead")).toHaveCSS("background-color", "rgb(255, 255, 255)");
 });
 
+test("a long question has its choices in sight, and a form for values of every shape", async ({ page, project }) => {
+  const run = project.run("rollout", "--detach", `notes=${"A line.\n".repeat(200)}The end.`);
+  await page.goto(await project.view(run));
+  await expect(page.locator(".callout h2")).toContainText("billing");
+  await expect(page.getByRole("radiogroup")).toBeInViewport({ ratio: 1 });
+  await page.getByRole("radio", { name: "SHIP" }).check();
+  const field = (/** @type {string} */ name) => page.getByRole("group", { name, exact: true });
+  await expect(field("Window")).toBeInViewport();
+  await expect(page.locator(".answer")).toContainText("Open until");
+
+  await field("Window").getByLabel("Kind").selectOption("At");
+  await page.getByLabel("Hour").fill("9");
+  await field("Channel").getByLabel("Kind").selectOption("Mail");
+  await page.getByLabel("To", { exact: true }).fill("ops");
+  for (const value of ["1", "2"]) {
+    await press(page, "Add");
+    await page.getByLabel("Key").last().fill("__proto__");
+    await page.getByLabel("Value").last().fill(value);
+  }
+  await page.getByLabel("Part 1").fill("3");
+  await page.getByLabel("Part 2").fill("beta");
+  await press(page, "Answer SHIP");
+  await expect(page.locator(".answer .problem")).toContainText("given twice");
+  await page.getByLabel("Key").last().fill("tier");
+  await press(page, "Answer SHIP");
+  await expect(page.locator(".masthead .chip")).toHaveText("Complete");
+  expect(project.command("hyperchart", "log", run)).toContain(
+    '{"window":{"At":{"hour":9}},"channel":{"via":"Mail","to":"ops"},"labels":{"__proto__":1,"tier":2},"version":[3,"beta"]}',
+  );
+});
+
 test("a chart with no run shows its arguments, agents and contracts", async ({ page, project }) => {
   await page.goto(await project.view("./journey"));
   await expect(page.locator(".section", { hasText: "Arguments" }).locator("dt")).toHaveText(["note", "serial"]);

@@ -18,7 +18,7 @@ export class Project {
     this.dir = fs.mkdtempSync(path.join(TARGET, "browser-project-"));
     this.options = { cwd: this.dir, env: { PATH: process.env.PATH, HYPERCHART_HOME: path.join(this.dir, "home") } };
     fs.mkdirSync(path.join(this.dir, ".hypercharts"));
-    for (const name of ["hyperchart", "journey", "office", "long", "wide"]) {
+    for (const name of ["hyperchart", "journey", "office", "long", "wide", "rollout"]) {
       fs.linkSync(path.join(TARGET, profile, "inspector-fixture"), path.join(this.dir, name));
     }
   }

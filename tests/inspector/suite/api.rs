@@ -161,6 +161,19 @@ fn a_new_fact_is_pushed_without_the_log_being_read_again() {
 }
 
 #[test]
+fn of_a_large_output_only_the_end_is_shown_and_all_is_downloaded() {
+    let project = Project::new();
+    let (_inspector, client) = project.inspect();
+    let client = client.on(&project.run("noisy", &["bytes=1000000"]));
+    let query = format!("visit=2&file={}", text(&client.get("/visit?visit=2"), "files.0"));
+    let read = |offset: u64| client.get(&format!("/output?{query}&offset={offset}"));
+    assert_eq!(lines(&[read(0)], &["start", "end"]), [format!("{} 1000005", 1_000_005 - (64 << 10))]);
+    assert!(text(&read(0), "text").ends_with("y\nlast\n"));
+    assert_eq!([1_000_000, 1_000_005, u64::MAX].map(|offset| text(&read(offset), "text")), ["last\n", "", ""]);
+    assert_eq!(client.send("GET", &format!("/download?{query}"), &[], "").body.len(), 1_000_005);
+}
+
+#[test]
 fn any_fact_of_a_long_run_can_be_looked_at_in_any_order() {
     let project = Project::new();
     let (_inspector, client) = project.inspect();

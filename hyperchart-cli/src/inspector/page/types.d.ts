@@ -18,6 +18,7 @@ export interface Schema {
   additionalProperties?: Schema | boolean;
   required?: string[];
   items?: Schema;
+  prefixItems?: Schema[];
 }
 
 export interface ChartState {
@@ -71,6 +72,9 @@ export interface Gate {
   choices: { event: string; schema?: Schema }[];
   artifacts: string[];
   pinned: Artifact[];
+  /** The map item that it is in. */
+  label?: string;
+  deadline?: number;
   rejection?: string;
 }
 
@@ -203,7 +207,7 @@ export interface Snapshot {
   outcome?: "complete" | "failed";
   output?: Json;
   notice?: { text?: string; artifacts: Artifact[] };
-  failure?: { state: string; message?: string; visit?: number };
+  failure?: { state: string; label?: string; message?: string; visit?: number };
   canRetry: boolean;
   gateCount: number;
   gates: Gate[];

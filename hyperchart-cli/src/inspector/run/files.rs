@@ -13,7 +13,7 @@ use std::io::Read;
 use std::time::Duration;
 
 /// How much of a file the page shows. The rest can be downloaded.
-const OUTPUT_BYTES: usize = 64 << 10;
+const OUTPUT_BYTES: u64 = 64 << 10;
 const ARTIFACT_BYTES: u64 = 1 << 20;
 
 /// After this long a diff settles for a coarser answer.
@@ -26,25 +26,26 @@ const EARLIER: usize = 20;
 impl Watched {
     /// The end of one of a visit's outputs, from byte `offset` at the earliest.
     pub fn output(&mut self, look: &Look) -> Result<Value> {
-        let bytes = self.read_output(look)?;
-        let cut = bytes.len().saturating_sub(OUTPUT_BYTES);
+        let (start, bytes) = self.read_output(look, OUTPUT_BYTES)?;
         // A character that is still being written is left for the next reading.
-        let torn = bytes[cut..].utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
-        let end = bytes.len() - torn;
-        Ok(object! {
-            "text": plain(&String::from_utf8_lossy(&bytes[cut..end])),
-            "start": look.offset.saturating_add(cut),
-            "end": look.offset.saturating_add(end),
-        })
+        let end = bytes.len() - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        Ok(
+            object! { "text": plain(&String::from_utf8_lossy(&bytes[..end])), "start": start, "end": start + end as u64 },
+        )
     }
 
-    fn read_output(&mut self, look: &Look) -> Result<Vec<u8>> {
+    /// The last `most` bytes of an output, and where they start.
+    fn read_output(&mut self, look: &Look, most: u64) -> Result<(u64, Vec<u8>)> {
         let (moment, file) = (self.moment(&Look::default())?, required(&look.file, "file")?);
-        let document = moment.outputs(&moment.open(look)?)?.into_iter().find(|(name, _)| name == file);
-        let bytes = document
-            .map(|(_, document)| moment.follower.run().store().get(&document, look.offset as u64))
-            .transpose()?;
-        bytes.flatten().ok_or_else(|| InspectorError::Missing(format!("output `{file}` in that visit")))
+        let missing = || InspectorError::Missing(format!("output `{file}` in that visit"));
+        let outputs = moment.outputs(&moment.open(look)?)?;
+        let (_, document) = outputs.iter().find(|(name, _)| name == file).ok_or_else(missing)?;
+        let store = moment.follower.run().store();
+        let size = store.size(document)?.ok_or_else(missing)?;
+        let start = (look.offset as u64).clamp(size.saturating_sub(most), size);
+        let mut bytes = store.get(document, start)?.ok_or_else(missing)?;
+        bytes.truncate((size - start) as usize);
+        Ok((start, bytes))
     }
 
     /// A pinned file's text, or how it differs from another.
@@ -67,7 +68,7 @@ impl Watched {
     pub fn download(&mut self, look: &Look) -> Result<Box<dyn Read + Send>> {
         Ok(match &look.hash {
             Some(hash) => self.follower.run().store().get_object(self.pin(hash)?)?,
-            None => Box::new(std::io::Cursor::new(self.read_output(look)?)),
+            None => Box::new(std::io::Cursor::new(self.read_output(look, u64::MAX)?.1)),
         })
     }
 

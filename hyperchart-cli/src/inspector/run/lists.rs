@@ -4,16 +4,12 @@ use super::story::{Ending, Visit};
 use super::{Look, Moment, Watched, past, required};
 use crate::inspector::error::Result;
 use crate::inspector::json::{encoded, merged, object};
+use crate::label::label;
 use hyperchart::Value;
 use hyperchart::machine::{ItemView, Standing};
 use hyperchart::model::chart::ActionKind;
-use hyperchart_runner::cli::words::{account, shortened};
+use hyperchart_runner::cli::words::account;
 use std::collections::{BTreeMap, HashSet};
-
-const LABEL_CHARS: usize = 200;
-
-/// Fields that name an object, best first.
-const NAMING: [&str; 8] = ["title", "name", "label", "question", "path", "file", "summary", "id"];
 
 /// `{total, rows}`, making only the rows that are asked for.
 fn page<T>(look: &Look, all: impl Iterator<Item = T>, mut row: impl FnMut(T) -> Value) -> Value {
@@ -149,17 +145,4 @@ impl Moment<'_> {
         self.items(map).for_each(|(_, status)| *counts.entry(status).or_default() += 1);
         counts
     }
-}
-
-/// What an item is, in a line: its text, or the field that names it.
-fn label(value: &Value) -> String {
-    let texts = || {
-        value
-            .as_object()
-            .into_iter()
-            .flat_map(|fields| fields.iter())
-            .filter(|(_, field)| field.as_str().is_some_and(|text| !text.is_empty()))
-    };
-    let named = NAMING.iter().find_map(|naming| texts().find(|(key, _)| key.to_lowercase().ends_with(naming)));
-    shortened(&named.or_else(|| texts().next()).map_or(value, |(_, text)| text).to_text(), LABEL_CHARS)
 }

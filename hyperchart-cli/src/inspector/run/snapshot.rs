@@ -4,6 +4,7 @@ use super::story::Ending;
 use super::{Look, Moment, Watched};
 use crate::inspector::error::Result;
 use crate::inspector::json::{encoded, merged, object, plain};
+use crate::label::label_around;
 use hyperchart::machine::{ActorStatus, Outcome, Standing};
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::{account, shortened};
@@ -88,11 +89,12 @@ impl Moment<'_> {
         let visits = self.story.visits_until(self.at);
         let failure = machine.failure().map(|failure| {
             let visit = visits.iter().rfind(|visit| visit.state == failure.origin);
-            object! { "state": &failure.origin, "message": plain(&failure.message()), "visit": visit.map(|visit| visit.invoke) }
+            object! { "state": &failure.origin, "label": label_around(machine, &failure.origin), "message": plain(&failure.message()), "visit": visit.map(|visit| visit.invoke) }
         });
         let ended_badly = machine.outcome() == Some(Outcome::Failed);
         let failed_state = || ended_badly.then(|| object! { "state": machine.active().first() });
-        let gates = if self.now.is_some() { self.follower.gates() } else { Vec::new() };
+        let gates = self.now.map(|_| (self.follower.oldest_gates(LISTED), machine.gate_numbers().len()));
+        let (gates, gate_count) = gates.unwrap_or_default();
         let progress = self.follower.run().progress()?;
         let agents = progress.live().filter(|session| self.now.is_some() && session.branch_id == *branch).take(LISTED).map(|session| {
             object! { "visit": session.invoke_seq_id, "activity": session.activity(), "lastActivityAt": session.last_activity_at }
@@ -113,8 +115,8 @@ impl Moment<'_> {
             "notice": notice,
             "failure": failure.or_else(failed_state),
             "canRetry": machine.can_retry().is_ok(),
-            "gateCount": gates.len(),
-            "gates": gates.iter().take(LISTED).map(|gate| self.gate(gate)).collect::<Value>(),
+            "gateCount": gate_count,
+            "gates": gates.iter().map(|gate| self.gate(gate)).collect::<Value>(),
             "visitCount": visits.len(),
             "pendingCount": open.clone().count(),
             "pending": open.take(LISTED).map(|visit| self.row(visit)).collect::<Value>(),
@@ -128,7 +130,12 @@ impl Moment<'_> {
         let recent = self.story.revisions.iter().rev().take(LISTED).filter(|revision| paths.insert(&revision.path));
         let named = recent
             .filter(|revision| gate.artifacts.contains(&revision.path) || gate.prompt.contains(revision.path.as_str()));
-        merged(&encoded(gate), &object! { "pinned": named.map(|revision| self.revision(revision)).collect::<Value>() })
+        let about = object! {
+            "label": label_around(self.machine, &gate.state),
+            "deadline": self.machine.deadline_of(&gate.state),
+            "pinned": named.map(|revision| self.revision(revision)).collect::<Value>(),
+        };
+        merged(&encoded(gate), &about)
     }
 
     /// What to draw over the chart.

@@ -203,7 +203,8 @@ export function graph(chart) {
     .map((state) => ({ state, element: drawStart(state) }));
   const canvas = svg("svg", { class: "graph", role: "group", "aria-label": `The states of ${chart.id}` });
   canvas.append(...drawn.map(({ element }) => element), ...edges, ...starts.map(({ element }) => element));
-  const [view, focus] = [viewport(canvas, root.frame[2], root.frame[3]), h("div", "focus")];
+  const [left, , width] = (byId.get(root.initial ?? -1) ?? root).frame;
+  const [view, focus] = [viewport(canvas, root.frame[2], root.frame[3], left + width / 2), h("div", "focus")];
   view.element.append(focus);
 
   const paintStates = (/** @type {Map<number, LiveState>} */ lives) => {

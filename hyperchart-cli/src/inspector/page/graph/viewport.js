@@ -12,8 +12,9 @@ const [LEAST, MOST] = [0.05, 2];
  * @param {SVGSVGElement} canvas
  * @param {number} width
  * @param {number} height
+ * @param {number} axis what to keep in the middle of a drawing that is too wide
  */
-export function viewport(canvas, width, height) {
+export function viewport(canvas, width, height, axis) {
   canvas.setAttribute("viewBox", `0 0 ${width} ${height}`);
   const scroller = h("div", { class: "viewport", tabindex: 0, role: "region", "aria-label": "Chart" }, canvas);
   let scale = 1;
@@ -54,7 +55,7 @@ export function viewport(canvas, width, height) {
   new ResizeObserver(() => {
     if (isZoomed || scroller.clientWidth === 0) return;
     zoom(Math.max(READABLE, fitting()));
-    if (!isPanned) scroller.scrollTo((scroller.scrollWidth - scroller.clientWidth) / 2, 0);
+    if (!isPanned) scroller.scrollTo(axis * scale - scroller.clientWidth / 2, 0);
     if (subject) bringIntoSight(subject);
   }).observe(scroller, { box: "border-box" });
 

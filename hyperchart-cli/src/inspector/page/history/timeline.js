@@ -19,7 +19,12 @@ export function visitName({ state, number, label }) {
   const about = [number > 1 && `visit ${number}`, label ?? readable(names.join(".")).replace(/.*\$worker-/, "worker ")]
     .filter(Boolean)
     .join(" · ");
-  return h("span", { class: "visit-name", title: readable(state) }, h("code", {}, name), h("span", "doc", about));
+  return h(
+    "span",
+    { class: "visit-name", title: [readable(state), label].filter(Boolean).join("\n") },
+    h("code", {}, name),
+    h("span", "doc", about),
+  );
 }
 
 /**

@@ -35,6 +35,11 @@ function stateLink(path, visit) {
   return h("a", { class: "state-link", ...selects(path, visit) }, readable(path));
 }
 
+/** @param {string | undefined} label of the map item that a heading is about */
+function item(label) {
+  return label && h("span", "doc item-label", label);
+}
+
 /** @param {string} words every character of which is kept, though what is in backticks is set as code */
 function asked(words) {
   return h(
@@ -57,11 +62,13 @@ function question(session, gate) {
     fields.replaceChildren(inputs[at]?.element ?? "");
     send.replaceChildren("Answer ", h("code", {}, gate.choices[at]?.event));
   };
+  // The choices stay in sight beside a long question, and their form may not be.
+  const pick = (/** @type {number} */ at) => (choose(at), answer.scrollIntoView({ block: "nearest" }));
   const options = gate.choices.map(({ event }, at) =>
     h(
       "label",
       {},
-      h("input", { type: "radio", name: "event", checked: at === 0, change: () => choose(at) }),
+      h("input", { type: "radio", name: `event-${gate.seqId}`, checked: at === 0, click: () => pick(at) }),
       h("code", {}, event),
     ),
   );
@@ -76,9 +83,11 @@ function question(session, gate) {
   };
   const picker =
     options.length > 1 && h("div", { class: "choices", role: "radiogroup", "aria-label": "Answer" }, options);
+  const closing = gate.deadline && h("span", "doc", `Open until ${date(gate.deadline)}`);
+  const answer = form("answer", submit, fields, [send, closing]);
   return callout(
     "asking",
-    [stateLink(gate.state), " is waiting for your answer"],
+    [stateLink(gate.state), " is waiting for your answer", item(gate.label)],
     asked(gate.prompt),
     gate.pinned.map((file) => artifact(session, file)),
     gate.rejection &&
@@ -93,7 +102,8 @@ function question(session, gate) {
         h("code", {}, session.run.workDir),
         " are kept with the answer.",
       ),
-    form("answer", submit, [picker, fields], send),
+    picker,
+    answer,
   );
 }
 
@@ -107,7 +117,7 @@ function ending(session) {
   const { run, isPast } = session;
   const files = run.notice?.artifacts.map((file) => artifact(session, file));
   if (run.failure) {
-    const { state, message, visit } = run.failure;
+    const { state, label, message, visit } = run.failure;
     const printed = outputs(session);
     if (visit)
       session.get("visit", { visit, at: session.at }).then(printed.showLast, (error) => toast(error.message, "failed"));
@@ -119,7 +129,7 @@ function ending(session) {
       "The chart itself gave up. To try again, pick a visit in the timeline and rewind or fork there.",
     );
     const remedies = !isPast && h("div", "buttons", run.canRetry ? [retryButton(session), rewind] : advice);
-    const title = [run.canRetry ? "The run failed in " : "The run ended in ", stateLink(state, visit)];
+    const title = [run.canRetry ? "The run failed in " : "The run ended in ", stateLink(state, visit), item(label)];
     return callout(
       "failed",
       title,

@@ -2,13 +2,23 @@
 
 /** @import { Schema } from "../types.js" */
 import { h } from "../base/dom.js";
-import { stringify, verbatim } from "../base/json.js";
+import { verbatim } from "../base/json.js";
 import { button, sentence } from "../base/widgets.js";
-import { MAX_DEPTH, choices, resolve } from "./schema.js";
+import { MAX_DEPTH, choices, resolve, variants, word } from "./schema.js";
 
 /** @typedef {{ element: HTMLElement, read(): unknown }} Input `read` gives `undefined` for one that was left empty */
 
 const NUMBERS = { integer: "-?(0|[1-9]\\d*)", number: "-?(0|[1-9]\\d*)(\\.\\d+)?([eE][+\\-]?\\d+)?" };
+
+/**
+ * A menu whose first entry is none of `names`.
+ * @param {string[]} names
+ * @param {boolean} required
+ */
+function menu(names, required, preset = -1) {
+  const options = names.map((name, at) => h("option", { value: at + 1, selected: at === preset }, name));
+  return h("select", { required }, new Option(required ? "Choose…" : "None", ""), options);
+}
 
 /**
  * @param {Schema} given
@@ -22,9 +32,7 @@ function input(given, root, isNeeded, depth = 0) {
   const listed = choices(schema) ?? (schema.type === "boolean" && !required ? [true, false] : undefined);
   const preset = schema.default ?? undefined;
   if (listed) {
-    const words = listed.map((choice) => (typeof choice === "string" ? choice : stringify(choice)));
-    const options = words.map((word, at) => h("option", { value: at + 1, selected: listed[at] === preset }, word));
-    const element = h("select", { required }, new Option(required ? "Choose…" : "None", ""), options);
+    const element = menu(listed.map(word), required, listed.indexOf(preset ?? null));
     return { element, read: () => listed[element.selectedIndex - 1] };
   }
   if (schema.type === "boolean") {
@@ -49,20 +57,95 @@ function input(given, root, isNeeded, depth = 0) {
     return { element, read: () => (element.value.trim() ? verbatim(element.value) : undefined) };
   }
   if (schema.type === "null") return { element: h("span"), read: () => null };
-  if (schema.properties && depth < MAX_DEPTH) {
-    const build = () => fields(schema, root, depth);
-    return required ? build() : several(build, 1, ([only]) => only);
-  }
-  if (schema.items && depth < MAX_DEPTH) {
-    const item = schema.items;
-    return several(
-      () => input(item, root, true, depth + 1),
-      Infinity,
-      (all) => (required || all.length > 0 ? all.map((one) => one ?? null) : undefined),
-    );
-  }
+  const composed = depth < MAX_DEPTH && composite(schema, root, required, depth);
+  if (composed) return composed;
   const element = h("textarea", { class: "code", rows: 2, required, placeholder: "JSON", spellcheck: "false" });
   return { element, read: () => (element.value.trim() ? verbatim(element.value) : undefined) };
+}
+
+/**
+ * The input of a value that has parts.
+ * @param {ReturnType<typeof resolve>} schema
+ * @param {Schema} root
+ * @param {boolean} required
+ * @param {number} depth
+ * @returns {Input | undefined}
+ */
+function composite(schema, root, required, depth) {
+  const { union, properties, prefixItems, items, additionalProperties: values } = schema;
+  const part = (/** @type {Schema} */ of) => input(of, root, true, depth + 1);
+  const one = (/** @type {() => Input} */ build) => (required ? build() : several(build, 1, ([only]) => only));
+  const many = (/** @type {() => Input} */ build, /** @type {(all: any[]) => unknown} */ gather) =>
+    several(build, Infinity, (all) => (required || all.length > 0 ? gather(all) : undefined));
+  if (union) return alternative(variants(union, root), required, part);
+  if (properties) return one(() => fields(schema, root, depth));
+  if (prefixItems) return one(() => together(prefixItems.map((of, at) => [`Part ${at + 1}`, part(of)])));
+  if (items)
+    return many(
+      () => part(items),
+      (all) => all.map((value) => value ?? null),
+    );
+  if (typeof values !== "object") return undefined;
+  const entry = () =>
+    together([
+      ["Key", part({ type: "string" })],
+      ["Value", part(values)],
+    ]);
+  return many(entry, (entries) => {
+    const keys = entries.map(([key]) => key);
+    const repeated = keys.find((key, at) => keys.indexOf(key) < at);
+    if (repeated !== undefined) throw new Error(`the key "${repeated}" is given twice`);
+    return Object.fromEntries(entries);
+  });
+}
+
+/**
+ * A choice among variants, and the input of the one that is chosen.
+ * @param {ReturnType<typeof variants>} all
+ * @param {boolean} required
+ * @param {(schema: Schema) => Input} build
+ * @returns {Input}
+ */
+function alternative(all, required, build) {
+  const [select, chosen] = [
+    menu(
+      all.map(({ name }) => name),
+      required,
+    ),
+    h("div", "stack"),
+  ];
+  /** @type {(Input | undefined)[]} */
+  const inputs = [];
+  select.ariaLabel = "Kind";
+  select.addEventListener("change", () => {
+    const at = select.selectedIndex - 1;
+    const { name, doc, part } = all[at] ?? {};
+    const control = (inputs[at] ??= part && build(part));
+    if (control) control.element.ariaLabel = name;
+    chosen.replaceChildren(...[doc && h("span", "doc", doc), control?.element].flatMap((child) => child || []));
+  });
+  const read = () => all[select.selectedIndex - 1]?.whole(inputs[select.selectedIndex - 1]?.read());
+  return { element: h("div", { class: "stack alternative", role: "group" }, select, chosen), read };
+}
+
+/**
+ * Inputs side by side, which give a list.
+ * @param {[name: string, control: Input][]} parts
+ * @returns {Input}
+ */
+function together(parts) {
+  for (const [name, { element }] of parts) {
+    element.ariaLabel = name;
+    if (element instanceof HTMLTextAreaElement) element.placeholder ||= name;
+  }
+  return {
+    element: h(
+      "div",
+      { class: "together", role: "group" },
+      parts.map(([, { element }]) => element),
+    ),
+    read: () => parts.map(([, { read }]) => read() ?? null),
+  };
 }
 
 /**

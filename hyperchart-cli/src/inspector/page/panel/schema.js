@@ -53,6 +53,47 @@ export function choices({ union, ...schema }) {
 }
 
 /**
+ * @typedef {object} Variant
+ * @property {string} name
+ * @property {string} [doc]
+ * @property {Schema} [part] what goes with it
+ * @property {(part: any) => unknown} whole
+ */
+
+/**
+ * The alternatives of a union, under the names that each of serde's ways of tagging gives them.
+ * @param {Schema[]} union
+ * @param {Schema} root
+ * @returns {Variant[]}
+ */
+export function variants(union, root) {
+  return union.flatMap(
+    /** @returns {Variant | Variant[]} */ (given) => {
+      const one = resolve(given, root);
+      const [listed, doc, fields] = [choices(one), one.description, Object.entries(one.properties ?? {})];
+      if (listed) return listed.map((choice) => ({ name: word(choice), doc, whole: () => choice }));
+      const [tag, { const: name }] = fields.find(([, field]) => typeof field.const === "string") ?? ["", {}];
+      if (typeof name === "string") {
+        const rest = fields.filter(([key]) => key !== tag);
+        const part =
+          rest.length > 0 ? { ...one, description: undefined, properties: Object.fromEntries(rest) } : undefined;
+        return { name, doc, part, whole: (others) => ({ [tag]: name, ...others }) };
+      }
+      if (fields.length === 1 && one.additionalProperties === false) {
+        const [[key, part]] = fields;
+        return { name: key, doc, part, whole: (inner) => ({ [key]: inner ?? null }) };
+      }
+      return { name: summary(given, root, MAX_DEPTH).words, doc, part: given, whole: (value) => value };
+    },
+  );
+}
+
+/** @param {Json} choice */
+export function word(choice) {
+  return typeof choice === "string" ? choice : stringify(choice);
+}
+
+/**
  * A type in a few words, and the object whose fields go with them.
  * @param {Schema} given
  * @param {Schema} root
@@ -66,6 +107,10 @@ function summary(given, root, depth = 0) {
   if (listed) return { words: listed.map((choice) => stringify(choice)).join(" | ") + optional };
   if (schema.properties || schema.union)
     return { words: (schema.union ? "one of" : "object") + optional, inner: schema };
+  if (schema.prefixItems && depth <= MAX_DEPTH)
+    return {
+      words: `(${schema.prefixItems.map((part) => summary(part, root, depth + 1).words).join(", ")})${optional}`,
+    };
   if (!element || depth > MAX_DEPTH)
     return { words: (schema.type === "string" ? "text" : (schema.type ?? "any JSON")) + optional };
   const { words, inner } = summary(element, root, depth + 1);
@@ -79,15 +124,14 @@ function summary(given, root, depth = 0) {
  */
 export function type(schema, root = schema, depth = 0) {
   const { words, inner } = summary(schema, root);
-  const variant = (/** @type {Schema} */ one, /** @type {number} */ at) => {
-    const event = one.properties?.type?.const;
-    return typeof event === "string"
-      ? { name: event, part: one.properties?.output, doc: one.description }
-      : { name: `${at + 1}`, part: one, doc: one.description };
-  };
-  const parts =
-    inner?.union?.map(variant) ??
-    Object.entries(inner?.properties ?? {}).map(([name, part]) => ({ name, part, doc: part.description }));
+  // An event's reply is its `output`.
+  const unwrapped = (/** @type {Variant} */ { part, ...variant }) => ({
+    ...variant,
+    part: Object.keys(part?.properties ?? {}).join() === "output" ? part?.properties?.output : part,
+  });
+  const parts = inner?.union
+    ? variants(inner.union, root).map(unwrapped)
+    : Object.entries(inner?.properties ?? {}).map(([name, part]) => ({ name, part, doc: part.description }));
   const rows = parts
     .filter(() => depth < MAX_DEPTH)
     .map(({ name, part, doc }) => [
@@ -96,7 +140,7 @@ export function type(schema, root = schema, depth = 0) {
         "dd",
         {},
         doc && h("span", "doc", doc),
-        part !== undefined ? type(part, root, depth + 1) : h("code", "type", "no output"),
+        part !== undefined ? type(part, root, depth + 1) : h("code", "type", "no value"),
       ),
     ]);
   const isObvious = rows.length > 0 && words === "object";
