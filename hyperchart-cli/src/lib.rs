@@ -5,8 +5,9 @@ mod hosts;
 pub mod inspector;
 mod label;
 mod mcp;
-pub mod project;
+mod project;
 mod top;
+mod tracked;
 
 pub use commands::main;
 

@@ -7,6 +7,7 @@ pub(crate) mod delivery;
 mod digest;
 mod install;
 mod pi;
+mod runs;
 pub(crate) mod tools;
 
 pub(crate) use install::{Host, install};

@@ -2,17 +2,14 @@
 
 use super::chart::Drawing;
 use super::error::{InspectorError, Result};
-use super::json::{encoded, merged, object, said};
+use super::json::{object, said};
+use super::listing::Listing;
 use super::run::{TranscriptReader, Watched};
 use crate::project;
-use hyperchart::log::MAIN;
 use hyperchart::{Str, Value};
-use hyperchart_runner::cli::Source;
-use hyperchart_runner::run::{Glimpse, Summary};
-use hyperchart_runner::{Error, Run, Runnable, Runner, text};
+use hyperchart_runner::{Run, Runnable, Runner};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// How many branches stay folded. The one that was looked at longest ago goes first.
@@ -28,14 +25,7 @@ pub(super) struct Catalog {
     runs: Mutex<HashMap<String, Run>>,
     charts: Mutex<BTreeMap<String, Value>>,
     watched: Mutex<Vec<((String, Str), Shared)>>,
-    listed: Mutex<HashMap<String, Listed>>,
-}
-
-/// A summary, with what tells cheaply whether it still holds.
-struct Listed {
-    summary: Summary,
-    log_bytes: u64,
-    was_live: bool,
+    listing: Mutex<Listing>,
 }
 
 /// A panic in one request leaves these caches usable.
@@ -46,8 +36,8 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Catalog {
     pub fn new(runner: Runner, project: Option<PathBuf>, transcripts: Arc<dyn TranscriptReader>) -> Self {
         let project = project.map(|dir| dir.canonicalize().unwrap_or(dir));
-        let (runs, charts, watched, listed) = Default::default();
-        Self { runner, project, transcripts, runs, charts, watched, listed }
+        let (runs, charts, watched, listing) = Default::default();
+        Self { runner, project, transcripts, runs, charts, watched, listing }
     }
 
     /// Gives the run's key in URLs: its id, unless a copy of it somewhere else already has that.
@@ -80,7 +70,7 @@ impl Catalog {
         }
         let dir = self.project.as_ref().filter(|dir| project::charts(dir).iter().any(|chart| chart.name == key));
         let dir = dir.ok_or_else(|| InspectorError::Missing(format!("chart {key}")))?;
-        Ok(Drawing::of(&described(project::find_chart(key, dir, &|_| {})?)?.program()).json)
+        Ok(Drawing::of(&project::describe_chart(key, dir, &|_| {})?.program()).json)
     }
 
     pub fn charts(&self) -> Value {
@@ -95,7 +85,7 @@ impl Catalog {
     pub fn watch<T>(&self, key: &str, branch: Option<&str>, look: impl FnOnce(&mut Watched) -> Result<T>) -> Result<T> {
         let branch = match branch {
             Some(branch) => branch.into(),
-            None => driven_branch(&self.run(key)?),
+            None => self.run(key)?.latest_branch(),
         };
         let shared = self.slot((key.to_owned(), branch.clone()));
         let mut slot = locked(&shared);
@@ -116,74 +106,7 @@ impl Catalog {
         shared
     }
 
-    /// Every run: those that wait for a person, then the live ones, then the rest, each newest first.
     pub fn runs(&self) -> Result<Value> {
-        let glimpses = Glimpse::of_all(self.runner.runs_newest_first()?)?;
-        let mut listed = locked(&self.listed);
-        let (mut before, mut stale) = (std::mem::take(&mut *listed), Vec::new());
-        for glimpse in &glimpses {
-            let run = glimpse.run();
-            let known = before.remove(run.id());
-            let (seen, was_live) = known.as_ref().map_or((0, false), |known| (known.log_bytes, known.was_live));
-            let (log_bytes, is_live) = (glimpse.log_bytes(), glimpse.is_locked());
-            let summary = known.map(|known| known.summary).and_then(|summary| match (is_live, was_live) {
-                (false, false) => (log_bytes == seen && glimpse.waits_as(&summary)).then_some(summary),
-                (true, true) if log_bytes == seen && summary.state == hyperchart_runner::run::RunState::Running => {
-                    Some(summary)
-                }
-                _ => self.caught_up(run, summary),
-            });
-            stale.extend(summary.is_none().then(|| run.clone()));
-            listed
-                .insert(run.id().into(), Listed { summary: summary.unwrap_or_default(), log_bytes, was_live: is_live });
-        }
-        // The rows that have no summary yet must not be taken for current ones next time.
-        for summary in Summary::of_all(&stale).inspect_err(|_| listed.clear())? {
-            listed.entry(summary.run_id.clone()).and_modify(|known| known.summary = summary);
-        }
-        let mut rows: Vec<_> = listed.values().map(|known| &known.summary).collect();
-        rows.sort_by_key(|run| {
-            (run.gates.is_empty(), !run.state.is_live(), std::cmp::Reverse((run.updated_at, &run.run_id)))
-        });
-        let is_ours = |run: &Summary| {
-            self.project
-                .as_ref()
-                .is_none_or(|project| run.work_dir.as_ref().is_some_and(|dir| dir.starts_with(project)))
-        };
-        Ok(rows.into_iter().map(|run| merged(&encoded(run), &object! { "inProject": is_ours(run) })).collect())
+        locked(&self.listing).rows(&self.runner, self.project.as_deref())
     }
-
-    fn caught_up(&self, run: &Run, mut summary: Summary) -> Option<Summary> {
-        summary.branch = driven_branch(run);
-        self.watch(run.id(), Some(&summary.branch.clone()), |watched| Ok(summary.catch_up(watched.follower())?))
-            .ok()?;
-        Some(summary)
-    }
-}
-
-fn driven_branch(run: &Run) -> Str {
-    let driven =
-        run.runner_status().and_then(|status| status.branch_ids.into_iter().chain(status.driven_branch_ids).next());
-    driven.unwrap_or(MAIN.into())
-}
-
-/// The chart itself, or the one that its program describes.
-pub(super) fn described(source: Source) -> Result<Runnable> {
-    let program = match source {
-        Source::Chart(chart) => return Ok(chart),
-        Source::Program(program) => program,
-    };
-    let ran = Command::new(&program).arg("describe").stdin(Stdio::null()).output();
-    let ran = ran.map_err(|source| Error::System { doing: format!("start {}", program.display()), source })?;
-    let no_chart = || Error::Delegated {
-        message: format!(
-            "{} did not describe a chart ({}): {}",
-            program.display(),
-            ran.status,
-            String::from_utf8_lossy(&ran.stderr).trim()
-        ),
-        next: None,
-    };
-    let json = text::decode_json(&ran.stdout).ok().filter(|_| ran.status.success()).ok_or_else(no_chart)?;
-    Ok(Runnable::from_json(&json, &program.display().to_string())?)
 }

@@ -1,6 +1,5 @@
 //! `hyperchart view`.
 
-use super::catalog::described;
 use super::error::Result;
 use super::json::object;
 use super::{Inspector, InspectorOptions};
@@ -47,7 +46,7 @@ pub(crate) fn view(front: &Front, args: ViewArgs) -> Result<()> {
 }
 
 fn url_of(front: &Front, inspector: &Inspector, name: &str, cwd: &Path) -> Result<String> {
-    let chart = || Ok(inspector.chart_url(&described(project::find_chart(name, cwd, &project::on_stderr)?)?));
+    let chart = || Ok(inspector.chart_url(&project::describe_chart(name, cwd, &project::on_stderr)?));
     // A chart's name may also be the start of a run's id.
     let names_chart = project::charts(cwd).iter().any(|chart| chart.name == name);
     match front.find(name) {

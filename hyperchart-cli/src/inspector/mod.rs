@@ -9,6 +9,7 @@ mod chart;
 pub(crate) mod command;
 mod error;
 mod json;
+mod listing;
 mod run;
 mod server;
 

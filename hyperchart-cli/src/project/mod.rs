@@ -14,13 +14,14 @@ mod stamp;
 
 pub use catalog::{KnownChart, Scope, charts};
 pub use error::ProjectError;
-pub use scaffold::{Made, new_chart};
+pub use scaffold::new_chart;
 
 use hyperchart_runner::cli::Source;
 use hyperchart_runner::run::{Executor, Meta};
-use hyperchart_runner::{Result, Runnable, text};
+use hyperchart_runner::{Error, Result, Runnable, text};
 use std::io::Write;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 /// Is told, a line at a time, how a build is going.
 pub type Progress<'a> = &'a dyn Fn(&str);
@@ -54,6 +55,27 @@ pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Sour
         (None, Some(failure)) => failure,
         (None, None) => Err(ProjectError::unknown(name, &known).into()),
     }
+}
+
+/// The same as a chart to look at: a program is asked to describe its own.
+pub fn describe_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Runnable> {
+    let program = match find_chart(name, cwd, progress)? {
+        Source::Chart(chart) => return Ok(chart),
+        Source::Program(program) => program,
+    };
+    let ran = Command::new(&program).arg("describe").stdin(Stdio::null()).output();
+    let ran = ran.map_err(|source| Error::System { doing: format!("start {}", program.display()), source })?;
+    let no_chart = || Error::Delegated {
+        message: format!(
+            "{} did not describe a chart ({}): {}",
+            program.display(),
+            ran.status,
+            String::from_utf8_lossy(&ran.stderr).trim()
+        ),
+        next: None,
+    };
+    let json = text::decode_json(&ran.stdout).ok().filter(|_| ran.status.success()).ok_or_else(no_chart)?;
+    Runnable::from_json(&json, &program.display().to_string())
 }
 
 /// For [`Runner::with_rebuilder`](hyperchart_runner::Runner::with_rebuilder): a run of a project's or the

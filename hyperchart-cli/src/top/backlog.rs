@@ -1,7 +1,8 @@
 //! First readings of runs, on threads of their own, so that one long log holds up neither the rest nor the screen.
 
-use hyperchart_runner::run::{Glimpse, Summary};
-use hyperchart_runner::{Result, Run, Runner};
+use crate::tracked::Tracked;
+use hyperchart_runner::run::Glimpse;
+use hyperchart_runner::{Result, Runner};
 use std::collections::HashSet;
 use std::thread::{self, JoinHandle};
 
@@ -11,16 +12,13 @@ const READERS: usize = 3;
 const FIRST_BATCH: usize = 4;
 const LARGEST_BATCH: usize = 256;
 
-/// A run with its summary. A live one has none, since its follower is about to read it.
-pub(super) type Reading = (Run, Option<Summary>);
-
 #[derive(Default)]
 pub(super) struct Backlog {
     /// Oldest first.
     queued: Vec<String>,
     /// Those that are queued or being read.
     unread: HashSet<String>,
-    readers: Vec<(Vec<String>, JoinHandle<Vec<Reading>>)>,
+    readers: Vec<(Vec<String>, JoinHandle<Vec<Tracked>>)>,
     batch: usize,
 }
 
@@ -34,7 +32,7 @@ impl Backlog {
     }
 
     /// Gives what has been read, and starts on the newest of the rest.
-    pub fn advance(&mut self, runner: &Runner) -> Vec<Reading> {
+    pub fn advance(&mut self, runner: &Runner) -> Vec<Tracked> {
         let mut readings = Vec::new();
         for (ids, reader) in self.readers.extract_if(.., |(_, reader)| reader.is_finished()) {
             ids.iter().for_each(|id| _ = self.unread.remove(id));
@@ -51,10 +49,6 @@ impl Backlog {
     }
 }
 
-fn read(runner: &Runner, ids: &[String]) -> Result<Vec<Reading>> {
-    let glimpses = Glimpse::of_all(ids.iter().filter_map(|id| runner.find(id).ok()))?;
-    let (live, resting): (Vec<_>, Vec<_>) = glimpses.iter().partition(|seen| seen.is_locked());
-    let resting: Vec<_> = resting.iter().map(|seen| seen.run().clone()).collect();
-    let summaries = Summary::of_all(&resting)?.into_iter().map(Some);
-    Ok(resting.into_iter().zip(summaries).chain(live.iter().map(|seen| (seen.run().clone(), None))).collect())
+fn read(runner: &Runner, ids: &[String]) -> Result<Vec<Tracked>> {
+    Tracked::of_all(&Glimpse::of_all(ids.iter().filter_map(|id| runner.find(id).ok()))?)
 }

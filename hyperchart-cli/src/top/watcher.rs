@@ -1,16 +1,13 @@
-//! Keeps up with every run.
-//!
-//! Live runs and the one on the screen have a [`Follower`], which reads only what is new. Of the others
-//! there is just a summary, and a glance in turn to see whether they have woken.
+//! Keeps up with every run: closely with live ones and the one on the screen, and with the rest by a glance in turn.
 
 use super::app::Message;
 use super::backlog::Backlog;
 use super::detail::{Detail, Observer, Visit};
+use crate::tracked::{Tracked, urgency};
 use hyperchart::Str;
-use hyperchart_runner::run::{Follower, Glimpse, RunState, Summary};
-use hyperchart_runner::{Error, Result, Run, Runner};
+use hyperchart_runner::run::{Glimpse, RunState, Summary};
+use hyperchart_runner::{Error, Result, Runner};
 use std::collections::{BTreeMap, HashSet};
-use std::io::Read;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -38,16 +35,10 @@ pub(super) struct Wish {
     pub visit: Option<Visit>,
 }
 
-struct Watched {
-    run: Run,
-    summary: Arc<Summary>,
-    follower: Option<Follower>,
-}
-
 pub(super) struct Watcher {
     runner: Runner,
     messages: Sender<Message>,
-    runs: BTreeMap<String, Watched>,
+    runs: BTreeMap<String, Tracked>,
     /// The runs that have a follower, or need one.
     awake: HashSet<String>,
     unread: Backlog,
@@ -106,11 +97,13 @@ impl Watcher {
             Err(error) => _ = self.messages.send(Message::Trouble(error.to_string())),
         }
         self.turn = if self.turn + NEWEST + IN_TURN < self.runs.len() { self.turn + IN_TURN } else { 0 };
-        let newest_first = || self.runs.iter().rev();
-        let glanced = newest_first().take(NEWEST).chain(newest_first().skip(NEWEST + self.turn).take(IN_TURN));
-        let glimpses = Glimpse::of_all(glanced.clone().map(|(_, watched)| watched.run.clone())).unwrap_or_default();
-        let woken = glanced.zip(glimpses).filter(|((_, watched), glimpse)| watched.has_woken(glimpse));
-        self.awake.extend(woken.map(|((id, _), _)| id.clone()));
+        let is_due = |age: usize| age < NEWEST || (self.turn..self.turn + IN_TURN).contains(&(age - NEWEST));
+        let glanced = self.runs.values_mut().rev().enumerate().filter(|(age, _)| is_due(*age));
+        let glanced: Vec<_> = glanced.map(|(_, tracked)| tracked).collect();
+        let glimpses = Glimpse::of_all(glanced.iter().map(|tracked| tracked.run.clone())).unwrap_or_default();
+        for (tracked, seen) in glanced.into_iter().zip(&glimpses) {
+            self.awake.extend(tracked.has_stirred(seen).then(|| tracked.run.id().to_owned()));
+        }
         self.next_survey = Instant::now() + SURVEY.max(began.elapsed().min(TICK) * SURVEY_REST);
     }
 
@@ -120,89 +113,58 @@ impl Watcher {
         self.observer.take_if(|observer| wish.is_none_or(|wish| wish.run != observer.run()));
         self.awake.extend(wish.map(|wish| wish.run.clone()));
         for id in std::mem::take(&mut self.awake) {
-            let Some(watched) = self.runs.get_mut(&id) else { continue };
-            let (wish, before) = (wish.filter(|wish| wish.run == id), watched.summary.clone());
-            match watched.refresh(wish, &mut self.observer) {
+            let Some(tracked) = self.runs.get_mut(&id) else { continue };
+            let (wish, before) = (wish.filter(|wish| wish.run == id), tracked.summary.clone());
+            match refresh(tracked, wish, &mut self.observer) {
                 Ok(detail) => {
                     detail.into_iter().for_each(|detail| _ = self.messages.send(Message::Detail(detail.into())))
                 }
                 // The store may be back in a moment.
                 Err(Error::Store(trouble)) => _ = self.messages.send(Message::Trouble(trouble.to_string())),
-                Err(damage) => watched.mark_damaged(damage.to_string()),
+                Err(damage) => mark_damaged(tracked, damage.to_string()),
             }
-            self.has_news |= !Arc::ptr_eq(&before, &watched.summary);
-            if wish.is_some() || watched.summary.state.is_live() {
+            self.has_news |= !Arc::ptr_eq(&before, &tracked.summary);
+            if wish.is_some() || !tracked.rest() {
                 self.awake.insert(id);
-            } else {
-                watched.follower = None;
             }
         }
         if std::mem::take(&mut self.has_news) {
-            let mut runs: Vec<_> = self.runs.values().rev().map(|watched| watched.summary.clone()).collect();
-            runs.sort_by_key(|run| (run.gates.is_empty(), !run.state.is_live()));
+            let mut runs: Vec<_> = self.runs.values().rev().map(|tracked| tracked.summary.clone()).collect();
+            runs.sort_by_key(|run| urgency(run));
             _ = self.messages.send(Message::Runs { runs, unread: self.unread.len() });
         }
     }
 
     fn take_readings(&mut self) {
         let unread = self.unread.len();
-        for (run, summary) in self.unread.advance(&self.runner) {
-            let id = run.id().to_owned();
-            self.awake.extend(summary.is_none().then(|| id.clone()));
-            let summary = summary.unwrap_or_else(|| Summary { run_id: id.clone(), ..Summary::default() }).into();
-            self.runs.insert(id, Watched { run, summary, follower: None });
+        for tracked in self.unread.advance(&self.runner) {
+            let id = tracked.run.id().to_owned();
+            self.awake.extend(tracked.follower.is_some().then(|| id.clone()));
+            self.runs.insert(id, tracked);
         }
         self.has_news |= self.unread.len() < unread;
     }
 }
 
-impl Watched {
-    fn has_woken(&self, glimpse: &Glimpse) -> bool {
-        let (store, state) = (self.run.store(), self.summary.state);
-        let read = self.summary.log_bytes;
-        let has_new_line =
-            |log: Box<dyn std::io::BufRead + Send>| log.bytes().map_while(Result::ok).any(|byte| byte == b'\n');
-        let stands_otherwise = || glimpse.state(&self.summary.branch).is_ok_and(|now| now != state);
-        self.follower.is_none()
-            && match state {
-                RunState::Damaged => glimpse.is_locked(),
-                RunState::Stopped | RunState::Waiting if stands_otherwise() => true,
-                _ => state.is_live() || glimpse.log_bytes() > read && store.read_log(read).is_ok_and(has_new_line),
-            }
+/// Brings the summary up to date, and gives the detail if that is wished for and has changed.
+fn refresh(tracked: &mut Tracked, wish: Option<&Wish>, observer: &mut Option<Observer>) -> Result<Option<Detail>> {
+    let Some(wish) = wish else { return tracked.catch_up(None).map(|_| None) };
+    // A damaged run that stays on the screen is not read again and again.
+    if tracked.summary.state == RunState::Damaged && observer.is_some() && !tracked.run.store().is_locked()? {
+        return Ok(None);
     }
-
-    /// Brings the summary up to date, and gives the detail if that is wished for and has changed.
-    fn refresh(&mut self, wish: Option<&Wish>, observer: &mut Option<Observer>) -> Result<Option<Detail>> {
-        // A damaged run gets one more try each time that it is chosen.
-        let is_just_chosen =
-            wish.filter(|_| observer.is_none()).map(|wish| observer.insert(Observer::new(&wish.run))).is_some();
-        if self.summary.state == RunState::Damaged && !is_just_chosen && !self.run.store().is_locked()? {
-            return Ok(None);
-        }
-        let branch = wish.and_then(|wish| wish.branch.clone()).unwrap_or_else(|| self.run.latest_branch());
-        let kept = self.follower.take().filter(|follower| *follower.branch() == branch);
-        let is_new = kept.is_none();
-        let follower = self.follower.insert(kept.map_or_else(|| self.run.follow(&branch, None), Ok)?);
-        // Asked first, since a runner that lets go has written all that it will.
-        let state = follower.state()?;
-        let is_refolded = follower.refresh(|_, _| {})? || is_new;
-        let has_moved =
-            is_refolded || state != self.summary.state || follower.log().index().end().bytes != self.summary.log_bytes;
-        if has_moved {
-            let mut summary = Summary { branch, ..Summary::clone(&self.summary) };
-            summary.catch_up(follower)?;
-            self.summary = summary.into();
-        }
-        let Some(wish) = wish else { return Ok(None) };
-        observer.take_if(|_| is_refolded);
-        observer.get_or_insert_with(|| Observer::new(&wish.run)).look(follower, &self.summary, wish.visit.as_ref())
+    let observer = observer.get_or_insert_with(|| Observer::new(&wish.run));
+    if tracked.catch_up(wish.branch.clone())? {
+        *observer = Observer::new(&wish.run);
     }
+    let look = |follower| observer.look(follower, &tracked.summary, wish.visit.as_ref());
+    tracked.follower.as_ref().map_or(Ok(None), look)
+}
 
-    fn mark_damaged(&mut self, damage: String) {
-        self.follower = None;
-        if self.summary.error.as_ref() != Some(&damage) {
-            let known = Summary::clone(&self.summary);
-            self.summary = Summary { state: RunState::Damaged, error: Some(damage), gates: Vec::new(), ..known }.into();
-        }
+fn mark_damaged(tracked: &mut Tracked, damage: String) {
+    tracked.follower = None;
+    if tracked.summary.error.as_ref() != Some(&damage) {
+        let known = Summary::clone(&tracked.summary);
+        tracked.summary = Summary { state: RunState::Damaged, error: Some(damage), gates: Vec::new(), ..known }.into();
     }
 }

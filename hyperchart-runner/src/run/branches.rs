@@ -1,12 +1,13 @@
 //! Forking and rewinding. Both only append to the log, and save every file that they displace.
 
-use super::{Executor, Run, RunState, names};
+use super::{Executor, Follower, Run, RunState, Witness, names};
 use crate::chart::is_program;
 use crate::history::{Log, Writer};
 use crate::store::{StoreError, object_name};
 use crate::workspace::{Workspace, WorkspaceError, safe_dir_name};
 use crate::{Error, Result, Runnable, clock};
 use hyperchart::log::{Branch, BranchOp, Line, MAIN, Millis, Pin, Seq};
+use hyperchart::machine::Outcome;
 use hyperchart::{Object, Str, Value};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -107,12 +108,30 @@ pub struct BranchInfo {
     pub work_dir: PathBuf,
 }
 
+impl<W: Witness> Follower<W> {
+    /// Every branch of its run, oldest first, as far as the log has been read. Its own is not folded again.
+    pub fn branches(&self) -> Result<Vec<BranchInfo>> {
+        let (run, log, mut others) = (self.run(), self.log(), branch_names(self.log()));
+        let own = others
+            .iter()
+            .position(|name| name == self.branch())
+            .filter(|&own| log.index().branches()[own].head == self.machine().head());
+        own.inspect(|&own| _ = others.remove(own));
+        let mut outcomes = run.look_at_each(log, &others, |_, machine| machine.outcome())?;
+        own.inspect(|&own| outcomes.insert(own, self.machine().outcome()));
+        run.describe_branches(log, outcomes)
+    }
+}
+
 impl Run {
     /// Every branch, oldest first.
     pub fn branches(&self) -> Result<Vec<BranchInfo>> {
         let mut log = self.log();
         log.refresh(|_| {})?;
-        let outcomes = self.look_at_each(&log, &branch_names(&log), |_, machine| machine.outcome())?;
+        self.describe_branches(&log, self.look_at_each(&log, &branch_names(&log), |_, machine| machine.outcome())?)
+    }
+
+    fn describe_branches(&self, log: &Log, outcomes: Vec<Option<Outcome>>) -> Result<Vec<BranchInfo>> {
         let presence = self.presence()?;
         let describe = |(branch, outcome): (&Branch, _)| {
             Ok(BranchInfo {

@@ -1,6 +1,6 @@
 //! Looking at many runs at once, without reading their logs.
 
-use super::{Meta, Run, RunState, RunnerStatus, Summary};
+use super::{Meta, Run, RunnerStatus, Summary};
 use crate::Result;
 use crate::store::Wanted;
 
@@ -44,11 +44,6 @@ impl Glimpse {
     /// Whether it had a writer, or was left to workers.
     pub fn is_under_way(&self) -> Result<bool> {
         Ok(self.seen.store.is_locked()? || self.seen.queued()?.is_some())
-    }
-
-    /// How a branch stood, if it is unfinished.
-    pub fn state(&self, branch: &str) -> Result<RunState> {
-        self.seen.state(branch, None)
     }
 
     /// The length of its log, or 0 if that cannot be read.

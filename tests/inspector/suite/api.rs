@@ -161,6 +161,21 @@ fn a_new_fact_is_pushed_without_the_log_being_read_again() {
 }
 
 #[test]
+fn the_list_reads_no_log_again_however_many_runs_are_live() {
+    let project = Project::new();
+    let runs: Vec<_> = (0..34).map(|_| project.run("rollout", &["--detach"])).collect();
+    let (_inspector, client) = project.inspect();
+    let mut lists = client.events("api/events").map(|runs| lines(runs.as_array().unwrap(), &["state", "gates"]));
+    lists.find(|rows| *rows == ["running [3]"; 34]).unwrap();
+    for run in &runs {
+        // Whoever reads this byte again finds the log damaged.
+        std::fs::OpenOptions::new().write(true).open(run.dir().join("log.jsonl")).unwrap().write_all(b"!").unwrap();
+    }
+    runs.iter().for_each(|run| _ = run.stop().unwrap());
+    assert_eq!(lines(client.get("api/runs").as_array().unwrap(), &["state", "gates"]), ["stopped [3]"; 34]);
+}
+
+#[test]
 fn of_a_large_output_only_the_end_is_shown_and_all_is_downloaded() {
     let project = Project::new();
     let (_inspector, client) = project.inspect();

@@ -10,7 +10,7 @@ mod news;
 pub(super) mod wording;
 
 pub(crate) use conversation::Conversation;
-pub(crate) use greeting::{greeting, project_runs};
+pub(crate) use greeting::greeting;
 pub(crate) use inbox::Inbox;
 pub(crate) use news::{Branch, Kind, Watch, lacks_worker};
 

@@ -177,6 +177,6 @@ impl Caller {
 
     /// The project's runs, newest first.
     pub(super) fn runs(&self) -> Result<impl Iterator<Item = hyperchart_runner::run::Glimpse>, Refusal> {
-        Ok(super::delivery::project_runs(&self.server.runner, &self.conversation, &self.cwd)?.map(|(seen, _)| seen))
+        Ok(super::runs::project_runs(&self.server.runner, &self.conversation, &self.cwd)?.map(|(seen, _)| seen))
     }
 }

@@ -25,7 +25,7 @@ impl Watched {
     pub fn facts(&self, look: &Look) -> Result<Value> {
         let story = self.follower.witness();
         let marks = story.marks.iter().skip(look.offset).take(look.limit());
-        let rows = marks.clone().zip(past::read(&self.follower, marks)?).map(|(mark, found)| {
+        let rows = marks.clone().zip(past::read(&self.follower, marks.map(|mark| mark.seq))?).map(|(mark, found)| {
             object! {
                 "seq": mark.seq,
                 "time": mark.time,
@@ -75,7 +75,7 @@ impl Watched {
 
     /// Each branch with the one that it was forked from, which is the first to have had its fork's record.
     pub fn branches(&self) -> Result<Value> {
-        let (index, branches) = (self.follower.log().index(), self.follower.run().branches()?);
+        let (index, branches) = (self.follower.log().index(), self.follower.branches()?);
         let rows = branches.iter().enumerate().map(|(number, branch)| {
             let noted = |key| branch.metadata.as_ref()?.get(key);
             let at = noted("sourceSeqId").and_then(Value::as_u64);

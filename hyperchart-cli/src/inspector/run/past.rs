@@ -1,7 +1,8 @@
 //! The state at earlier records, for the scrubber and for what a visit was given.
 
-use super::story::{Mark, Story};
+use super::story::Story;
 use crate::inspector::error::Result;
+use hyperchart::log::Seq;
 use hyperchart::machine::Machine;
 use hyperchart_runner::history::BranchRecord;
 use hyperchart_runner::run::Follower;
@@ -9,6 +10,9 @@ use hyperchart_runner::run::Follower;
 /// Copies of the machine are kept at least this many records apart, and at most about this many of them.
 const SPACING: usize = 2000;
 const COPIES: usize = 12;
+
+/// A copy is as large as the run is wide, so together they hold no more than about this many states.
+const COPIED_STATES: usize = 200_000;
 
 /// How many records are held in memory at once while folding.
 const BATCH: usize = 4000;
@@ -32,7 +36,8 @@ struct Folded {
 impl Past {
     /// The state after the record at `position` in the history.
     pub fn machine_after(&mut self, follower: &Follower<Story>, position: usize) -> Result<&Machine> {
-        let marks = &follower.witness().marks;
+        let (marks, width) = (&follower.witness().marks, follower.witness().width());
+        let spacing = SPACING.max(marks.len() / (COPIED_STATES / width.max(1)).clamp(1, COPIES));
         let kept = self.kept.iter().rfind(|kept| kept.records <= position + 1);
         let nearer =
             |last: &Folded| last.records <= position + 1 && kept.is_none_or(|kept| kept.records <= last.records);
@@ -40,11 +45,11 @@ impl Past {
             || Folded { machine: Machine::new(follower.machine().program().clone()), records: 0, is_broken: false };
         let mut folded = self.last.take().filter(nearer).or_else(|| kept.cloned()).unwrap_or_else(fresh);
         for batch in marks[folded.records..=position].chunks(BATCH) {
-            for BranchRecord { record, .. } in read(follower, batch)? {
+            for BranchRecord { record, .. } in read(follower, batch.iter().map(|mark| mark.seq))? {
                 folded.is_broken = folded.is_broken || folded.machine.apply(&record).is_err();
             }
             folded.records += batch.len();
-            if folded.records >= self.kept.last().map_or(0, |kept| kept.records) + SPACING.max(marks.len() / COPIES) {
+            if folded.records >= self.kept.last().map_or(0, |kept| kept.records) + spacing {
                 self.kept.push(folded.clone());
             }
         }
@@ -52,14 +57,11 @@ impl Past {
     }
 }
 
-/// The records of some marks, from their places in the log.
-pub(super) fn read<'a>(
-    follower: &Follower<Story>,
-    marks: impl IntoIterator<Item = &'a Mark>,
-) -> Result<Vec<BranchRecord>> {
+/// The records of these numbers, which rise, from their places in the log.
+pub(super) fn read(follower: &Follower<Story>, seqs: impl Iterator<Item = Seq>) -> Result<Vec<BranchRecord>> {
     /// Records this close together cost less to read in one go.
     const NEAR: u64 = 64;
-    let (seqs, mut found) = (marks.into_iter().map(|mark| mark.seq).collect::<Vec<_>>(), Vec::new());
+    let (seqs, mut found) = (seqs.collect::<Vec<_>>(), Vec::new());
     for near in seqs.chunk_by(|earlier, later| later - earlier <= NEAR) {
         let records = follower.log().records(near[0]..=near[near.len() - 1])?;
         found.extend(records.into_iter().filter(|found| near.binary_search(&found.record.seq).is_ok()));

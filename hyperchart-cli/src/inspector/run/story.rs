@@ -45,6 +45,8 @@ pub(super) struct Visit {
     pub kind: ActionKind,
     pub number: u32,
     pub started: Millis,
+    /// Every record that is about it.
+    pub records: Vec<Seq>,
     pub end: Option<End>,
 }
 
@@ -95,6 +97,7 @@ impl Witness for Story {
         };
         self.marks.push(Mark { seq: record.seq, time: record.time, elapsed, visit });
         if let Some(visit) = visit {
+            self.visits[visit].records.push(record.seq);
             self.note(visit, record, machine);
         }
         if let Some(machine) = machine {
@@ -104,6 +107,11 @@ impl Witness for Story {
 }
 
 impl Story {
+    /// How many instances of action states there have been.
+    pub(super) fn width(&self) -> usize {
+        self.latest.len()
+    }
+
     /// Where record `seq` is in the history, from 0.
     pub(super) fn position(&self, seq: Seq) -> Result<usize> {
         let found = self.marks.binary_search_by_key(&seq, |mark| mark.seq);
@@ -143,6 +151,7 @@ impl Story {
             kind,
             number: earlier.map_or(1, |earlier| self.visits[earlier].number.saturating_add(1)),
             started: record.time,
+            records: Vec::new(),
             end: None,
         });
         self.open.insert(visit);

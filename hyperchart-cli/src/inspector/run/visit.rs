@@ -66,9 +66,7 @@ impl Moment<'_> {
 
     pub(super) fn open_number(&self, number: usize) -> Result<Opened<'_>> {
         let visit = &self.story.visits[number];
-        let marks =
-            self.story.marks[self.story.position(visit.invoke)?..].iter().take_while(|mark| mark.seq <= self.at);
-        let records = past::read(self.follower, marks.filter(|mark| mark.visit == Some(number)))?;
+        let records = past::read(self.follower, visit.records.iter().copied().take_while(|&seq| seq <= self.at))?;
         let mut branches: Vec<_> =
             records.iter().map(|found| &found.branch).chain([self.follower.branch()]).rev().cloned().collect();
         branches.dedup();

@@ -15,36 +15,26 @@ import { runChip, sentence } from "../base/widgets.js";
 export function branchTree(session) {
   const element = h("div", "branches");
   /**
-   * @param {Branch[]} all
+   * @param {Map<string | undefined, Branch[]>} bySource
    * @param {string | undefined} source
    * @returns {HTMLElement | false}
    */
-  const forksOf = (all, source) => {
-    const forks = all
-      .filter((branch) => branch.source === source)
-      .map(({ branchId, state, forkedAt, metadata }) => {
-        const row = h(
-          "a",
-          {
-            class: "row",
-            "aria-current": branchId === session.run.branch && "true",
-            ...leadsTo({ branch: branchId, at: undefined, visit: undefined }),
-          },
-          icon("branch"),
-          h("code", {}, branchId),
-          h("span", "doc grow", [forkedAt && `from fact ${forkedAt}`, metadata?.reason].filter(Boolean).join(" · ")),
-          runChip(state),
-        );
-        return h(
-          "li",
-          {},
-          row,
-          forksOf(
-            all.filter((branch) => branch.branchId !== branchId),
-            branchId,
-          ),
-        );
-      });
+  const forksOf = (bySource, source) => {
+    const forks = (bySource.get(source) ?? []).map(({ branchId, state, forkedAt, metadata }) => {
+      const row = h(
+        "a",
+        {
+          class: "row",
+          "aria-current": branchId === session.run.branch && "true",
+          ...leadsTo({ branch: branchId, at: undefined, visit: undefined }),
+        },
+        icon("branch"),
+        h("code", {}, branchId),
+        h("span", "doc grow", [forkedAt && `from fact ${forkedAt}`, metadata?.reason].filter(Boolean).join(" · ")),
+        runChip(state),
+      );
+      return h("li", {}, row, forksOf(bySource, branchId));
+    });
     return forks.length > 0 && h("ul", {}, forks);
   };
   const fetchAll = async () => {
@@ -54,7 +44,13 @@ export function branchTree(session) {
     render(
       element,
       all.map(({ branchId, state }) => [branchId, state]),
-      () => [forksOf(all, undefined), hint],
+      () => [
+        forksOf(
+          Map.groupBy(all, (branch) => branch.source),
+          undefined,
+        ),
+        hint,
+      ],
     );
   };
   const refresh = coalesced(fetchAll, (problem) =>
