@@ -37,6 +37,9 @@ pub(super) fn point(node: NodeId, stage: Stage) -> Point {
 /// A bit for each of the points that one pass follows.
 type Bits = u128;
 
+/// After this many states that can be skipped, a chart is refused without a search for more.
+const MAX_SKIPS: usize = 1_000;
+
 pub(super) struct Flow<'a> {
     checker: &'a Checker<'a>,
     graph: Digraph,
@@ -145,6 +148,7 @@ impl<'a> Flow<'a> {
         let groups: Vec<_> = order.chunk_by(|&a, &b| pairs[a].0 == pairs[b].0).collect();
         let mut answers = vec![false; pairs.len()];
         let (mut passed, mut skipped) = (vec![0; count], vec![0; count]);
+        let mut found = 0;
         for batch in groups.chunks(Bits::BITS as usize) {
             batch.iter().enumerate().for_each(|(bit, group)| passed[pairs[group[0]].0] = 1 << bit);
             skipped.fill(0);
@@ -153,6 +157,10 @@ impl<'a> Flow<'a> {
             for (bit, group) in batch.iter().enumerate() {
                 passed[pairs[group[0]].0] = 0;
                 group.iter().for_each(|&pair| answers[pair] = skipped[pairs[pair].1] >> bit & 1 == 1);
+                found += usize::from(group.iter().any(|&pair| answers[pair]));
+            }
+            if found >= MAX_SKIPS {
+                break;
             }
         }
         answers

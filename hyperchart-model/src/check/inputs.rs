@@ -31,7 +31,8 @@ impl<'a> Checker<'a> {
         let mut known = HashMap::new();
         for (id, node) in self.chart.iter() {
             for (_, target) in self.ways(id) {
-                let wanted = known.entry(target.node).or_insert_with(|| self.wanted(target.node));
+                let passes = !target.bindings.is_empty();
+                let wanted = known.entry((target.node, passes)).or_insert_with(|| self.wanted(target.node, passes));
                 let codes = (Code::UnknownInput, Code::MissingInput);
                 self.check_passed(target.node, target.mark, &target.bindings, wanted, "input", codes);
             }
@@ -51,7 +52,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn wanted(&self, target: NodeId) -> Wanted<'a> {
+    /// The names matter only to a way in that `passes` some.
+    fn wanted(&self, target: NodeId, passes: bool) -> Wanted<'a> {
         let inputs = |nodes: Vec<NodeId>| {
             nodes.into_iter().flat_map(|node| self.chart[node].inputs.iter().map(move |input| (node, input)))
         };
@@ -61,7 +63,9 @@ impl<'a> Checker<'a> {
             (NodeKind::Final(_), NodeKind::Compound { done, .. }) if done.bindings.is_empty() => Some(done.node),
             _ => None,
         };
-        wanted.names.extend(inputs(self.entered(target, onward)).map(|(_, input)| input.name.as_str()));
+        if passes {
+            wanted.names.extend(inputs(self.entered(target, onward)).map(|(_, input)| input.name.as_str()));
+        }
         wanted
     }
 
@@ -113,7 +117,7 @@ impl<'a> Checker<'a> {
 
     /// Nothing passes inputs to the first state of a chart, an item or an actor.
     fn check_first(&self, initial: NodeId) {
-        for (node, input) in self.wanted(initial).required {
+        for (node, input) in self.wanted(initial, false).required {
             let (state, name) = (self.name(node), &input.name);
             let message =
                 format!("`{state}` is entered first, when nothing can pass `{name}`; give the input a default");

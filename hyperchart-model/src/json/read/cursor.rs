@@ -4,7 +4,7 @@
 //! Tables that hold a stand-in are thrown away.
 
 use crate::chart::{List, Mark};
-use crate::check::{Code, hint};
+use crate::check::{Code, hint, suggest};
 use crate::json::LoadDiagnostic;
 use crate::{Str, Value};
 use std::cell::{Cell, RefCell};
@@ -114,6 +114,18 @@ impl<'a> At<'a> {
     pub(super) fn unknown<'n>(self, code: Code, message: String, name: &str, known: impl Iterator<Item = &'n str>) {
         let hint = if self.notes.failures.get() < MAX_HINTS { hint(name, known) } else { String::new() };
         self.fail(code, message + &hint);
+    }
+
+    /// Refuses a near miss of a `known` field, which would silently drop a guard or a limit. Other fields pass,
+    /// since TypeScript Hyperchart writes some that nothing here needs.
+    pub(super) fn check_spelling(self, code: Code, known: &str) {
+        let keys = self.value.and_then(Value::as_object).into_iter().flat_map(|object| object.iter());
+        for (key, value) in keys.filter(|(key, _)| !known.split(' ').any(|known| known == key.as_str())) {
+            if let Some(near) = suggest(key, known.split(' ')).filter(|near| self.peek(near).is_none()) {
+                self.child(key.clone(), Some(value))
+                    .fail(code, format!("there is no field `{key}`; did you mean `{near}`?"));
+            }
+        }
     }
 
     pub(super) fn expected(self, code: Code, what: &str) {

@@ -12,6 +12,9 @@ pub(super) const TRANSITION: TargetCodes = (Code::InvalidTransitionTarget, Code:
 
 const KINDS: &str = r#"a kind of state, such as "state", "final", "compound", "parallel" or "map""#;
 
+const FIELDS: &str = "kind id parent action transitions input inputs params after validate onReject retries onReenter \
+    retry catch limit concurrency outcome output notify args on to event target description";
+
 impl Reader<'_> {
     pub(super) fn read_node(self) -> Node {
         let slot = &self.outline[self.node];
@@ -37,6 +40,7 @@ impl Reader<'_> {
             node.kind = NodeKind::Actor(self.actor(at));
             return node;
         }
+        at.check_spelling(Code::InvalidState, FIELDS);
         let inputs = if slot.has_inputs() { "input" } else { "params" };
         node.inputs = at.table(inputs, Code::InvalidInput, types::input);
         node.kind = self.kind(at);

@@ -7,6 +7,9 @@ use crate::check::Code;
 use crate::json::JAVASCRIPT;
 use crate::{Str, Value};
 
+const FIELDS: &str =
+    "kind uid name task model thinking tools reads command args env stdin module export reply eventReply artifacts";
+
 impl Reader<'_> {
     pub(super) fn action(self, state: At) -> Action {
         let at = state.field("action");
@@ -36,6 +39,7 @@ impl Reader<'_> {
     }
 
     fn task(self, at: At, work: Work) -> Task {
+        at.check_spelling(Code::InvalidAction, FIELDS);
         let reply = match (at.optional("reply"), at.optional("eventReply")) {
             (None, None) => Reply::Any,
             (Some(output), None) => Reply::Output(types::ty(output)),
