@@ -86,11 +86,17 @@ impl<'a> Lowerer<'a> {
 
     /// The text of an included file, whichever way it was saved.
     fn included(&mut self, name: &LitStr) -> Option<String> {
-        let text = String::from_utf8(self.crate_file(name)?).ok();
-        let text = text.or_else(|| self.refuse(name.span(), format!("`{}` is not UTF-8; save it so", name.value())))?;
+        let content = self.crate_file(name)?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&content);
+        if is_malformed || text.contains('\0') {
+            return self.refuse(name.span(), format!("`{}` is not UTF-8 text; save it as UTF-8", name.value()));
+        }
+        if text.trim().is_empty() {
+            return self.refuse(name.span(), format!("`{}` is empty; write the text in it", name.value()));
+        }
         let bytes = crate::emit::crate_file(&name.value());
         self.rust.items.push(quote!(const _: &[__p::u8] = #bytes;));
-        Some(text.strip_prefix('\u{feff}').unwrap_or(&text).replace("\r\n", "\n"))
+        Some(text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     /// Adds an asset to the chart, and gives its name.

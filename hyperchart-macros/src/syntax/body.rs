@@ -85,6 +85,19 @@ impl Owner {
         })
     }
 
+    /// What to write for a word that other tools, or other kinds of state, have.
+    fn instead_of(self, found: &str) -> Option<&'static str> {
+        let Self::Action(kind) = self else { return None };
+        Some(match (found, kind) {
+            ("prompt", ActionKind::Agent) => "write `task`",
+            ("task", ActionKind::User) => "write `prompt`",
+            ("command" | "cmd" | "args", ActionKind::Script) => "write `run: [\"program\", …]`",
+            ("timeout" | "deadline", _) => "write `after 5m => state`",
+            ("retries", _) => "a guard's go inside `validate`, and for failures write `retry: { attempts: 3 }`",
+            _ => return None,
+        })
+    }
+
     /// Why `found` cannot stand here, where it is no slip for another word.
     fn refusal(self, found: &str) -> String {
         match found {
@@ -94,6 +107,7 @@ impl Owner {
             "on" | "catch" if self == Self::Chart => {
                 format!("`{found}` leads to a sibling, and a chart has none; put the states in a `compound`")
             }
+            _ if let Some(instead) = self.instead_of(found) => format!("{} has no `{found}`; {instead}", self.noun()),
             _ => {
                 let expected = one_of(&[&self.entries(), self.states()].concat());
                 format!("{} has no `{found}`; expected {expected}", self.noun())

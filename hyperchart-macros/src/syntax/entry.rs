@@ -20,7 +20,18 @@ impl Parser<'_> {
     /// What follows an entry's first word.
     pub fn entry(&mut self, input: ParseStream, (entry, keyword): Entry, owner: Owner, body: &mut Body) -> Result<()> {
         match entry {
-            "on" => body.on.push((name(input, "an event, as in `on DONE => next`")?, target(input)?)),
+            "on" => {
+                let event = name(input, "an event, as in `on DONE => next`")?;
+                if input.peek(Token![|]) {
+                    return Err(input.error("an `on` takes one event; write another `on` for the next"));
+                }
+                body.on.push((event, target(input)?));
+            }
+            "limit" | "after" | "catch" if input.peek(Token![:]) => {
+                let example = [("limit", " 5"), ("after", " 90s")].into_iter().find(|(word, _)| *word == entry);
+                let amount = example.unwrap_or_default().1;
+                return Err(input.error(format!("`{entry}` is a transition; write `{entry}{amount} => state`")));
+            }
             "match" => body.arms = Some(arms(input, keyword)?),
             "catch" => body.catch = Some(target(input)?),
             "limit" => body.limit = Some((self.count(input, "a limit", 1)?, target(input)?)),
@@ -90,6 +101,10 @@ impl Parser<'_> {
     }
 
     fn retry(&mut self, input: ParseStream, keyword: &Ident) -> Result<Retry> {
+        let missing = || Error::new(keyword.span(), "`retry` needs `attempts`, as in `{ attempts: 4, backoff: 2s }`");
+        if !input.peek(syn::token::Brace) {
+            return Err(missing());
+        }
         let (mut attempts, mut backoff_ms) = (None, DEFAULT_BACKOFF_MS);
         let names = in_braces(input, |input| {
             let name = choice(input, &["attempts", "backoff"])?;
@@ -102,7 +117,6 @@ impl Parser<'_> {
             Ok(name)
         })?;
         self.report.distinct("entry", &names);
-        let missing = || Error::new(keyword.span(), "`retry` needs `attempts`, as in `{ attempts: 4, backoff: 2s }`");
         Ok(Retry { attempts: attempts.ok_or_else(missing)?, backoff_ms })
     }
 
@@ -168,6 +182,9 @@ fn variable(input: ParseStream) -> Result<(LitStr, super::Text)> {
 
 /// `=> state(inputs)`.
 pub fn target(input: ParseStream) -> Result<Target> {
+    if input.peek(Token![if]) {
+        return Err(input.error("a transition has no condition; decide in a `fn` state, and `match` on its reply"));
+    }
     input.parse::<Token![=>]>().map_err(|error| Error::new(error.span(), "expected `=>` and the state to go to"))?;
     let state = name(input, "the state to go to")?;
     if input.peek(Token![.]) {

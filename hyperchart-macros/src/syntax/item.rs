@@ -95,6 +95,9 @@ impl Parser<'_> {
             if input.parse::<Token![:]>().is_err() {
                 return Err(syn::Error::new(name.span(), format!("`{name}` needs a type, as in `{name}: String`")));
             }
+            if input.peek(Token![&]) {
+                return Err(input.error("a run stores this value, so its type owns it: write `String` or `Vec<T>`"));
+            }
             let ty = input.parse()?;
             let default = input.parse::<Option<Token![=]>>()?.map(|_| value(input)).transpose()?;
             Ok(Param { doc, name, ty, default })

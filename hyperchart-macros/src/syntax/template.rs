@@ -93,6 +93,9 @@ fn hole(source: &str, span: Span) -> Result<(Selector, bool), String> {
         if json && !eat(input, "json") {
             return Err(syn::Error::new(span, format!("the only format is `:json`; {BRACE_HINT}")));
         }
+        if input.peek(syn::token::Bracket) {
+            return Err(input.error("a selector has no index; run a `map` over the list, or pick in a `fn` state"));
+        }
         if !input.is_empty() {
             return Err(input.error(format!("a hole holds one selector; {BRACE_HINT}")));
         }

@@ -26,6 +26,14 @@ pub fn binding(input: ParseStream) -> Result<Binding> {
 
 pub fn template(input: ParseStream) -> Result<Template> {
     let included = eat(input, "include");
+    if let Some((word, rest)) = input.cursor().ident() {
+        let fix = match (rest.punct().is_some_and(|(next, _)| next.as_char() == '!'), &*word.to_string()) {
+            (true, "format") => "write the string alone: it fills its own holes".into(),
+            (true, _) => "for a file, write `include \"path\"`, from the crate's root".into(),
+            (false, _) => format!("a selector goes in a hole, as in \"{{{word}}}\""),
+        };
+        return Err(input.error(format!("expected a template; {fix}")));
+    }
     let expected =
         |error: Error| Error::new(error.span(), "expected a template: \"text with {holes}\" or `include \"file\"`");
     Ok(Template { included, literal: input.parse().map_err(expected)? })
