@@ -1,6 +1,6 @@
 //! A chart's arguments, as they are typed and as `--help` lists them.
 
-use super::words::{is_text, type_name};
+use super::schemas::{is_text, kinds, sketch, type_name};
 use crate::{Error, Result, text};
 use hyperchart::model::chart::{Chart, Const, Param};
 use hyperchart::model::value::ValueError;
@@ -43,9 +43,10 @@ fn read(param: Option<&Param>, typed: &str) -> Result<Value, String> {
         param.and_then(|param| param.default.as_ref()).is_some_and(|default| default.value().as_str().is_some());
     match param.and_then(|param| param.ty.as_ref()).map(|ty| ty.schema()) {
         Some(schema) if is_text(&schema) => Ok(typed.into()),
-        Some(schema) => {
-            typed.parse().map_err(|error| format!("expected {}, written as JSON: {error}", type_name(&schema)))
-        }
+        Some(schema) => typed.parse().map_err(|error| match kinds(&schema)[..] {
+            ["integer" | "number" | "boolean"] => format!("expected {}, not `{typed}`", type_name(&schema)),
+            _ => format!("expected JSON such as {}: {error}", text::quoted(&sketch(&schema))),
+        }),
         None if has_text_default => Ok(typed.into()),
         // With no type to go by, only what reads back unchanged is a number: `1.10` stays text.
         None => Ok(typed
@@ -54,6 +55,14 @@ fn read(param: Option<&Param>, typed: &str) -> Result<Value, String> {
             .filter(|value: &Value| value.as_number().is_none() || value.to_string() == typed)
             .unwrap_or(typed.into())),
     }
+}
+
+/// How a chart's own program, called `program`, is used.
+pub(super) fn usage(program: &str, chart: &Chart) -> String {
+    let required = chart.args.iter().filter(|param| param.default.is_none());
+    let required: String = required.map(|param| format!(" {}=VALUE", param.name)).collect();
+    let optional = if chart.args.iter().any(|param| param.default.is_some()) { " [NAME=VALUE]..." } else { "" };
+    format!("{program}{required}{optional} [OPTIONS]\n       {program} <COMMAND>")
 }
 
 /// Adds the chart's description and arguments to the help of `grammar` and of its `run` command.

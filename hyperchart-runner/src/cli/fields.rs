@@ -1,6 +1,6 @@
 //! A schema as the fields of a form, for every client that has people type an answer.
 
-use super::words::{is_text, kinds, type_name};
+use super::schemas::{is_text, kinds, type_name};
 use hyperchart::{Object, Value};
 
 /// One value for a person to type.

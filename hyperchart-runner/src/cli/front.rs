@@ -3,6 +3,7 @@
 use super::commands::{ChartArgument, Command, Global};
 use super::stores::store_flag;
 use crate::chart::{is_executable, is_program};
+use crate::run::GateError;
 use crate::store::without_password;
 use crate::text::{printable, printable_json, quoted};
 use crate::{Error, Options, Result, Run, Runnable, Runner};
@@ -201,7 +202,9 @@ impl Front {
         work(self).unwrap_or_else(|error| match error {
             Error::System { source, .. } if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
             error => {
-                self.complain(&error, error.next_command());
+                // `status` shows the command for each answer.
+                let asked = self.found.borrow().clone().filter(|_| matches!(error, Error::Gate(GateError::Refused(_))));
+                self.complain(&error, error.next_command().or(asked.map(|run| format!("status {}", run.id()))));
                 REFUSED.into()
             }
         })

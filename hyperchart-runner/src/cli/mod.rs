@@ -9,6 +9,7 @@ mod handover;
 mod inspect;
 mod operate;
 mod progress;
+mod schemas;
 mod screen;
 mod start;
 mod stores;
@@ -24,10 +25,11 @@ use crate::{Options, Runnable};
 use clap::{CommandFactory, Parser};
 use commands::OwnChart;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 #[derive(Parser)]
-#[command(after_help = "With no command, it runs the chart.")]
+#[command(after_help = "With no command, it runs the chart; `run --help` lists the options for that.")]
 struct OwnProgram {
     #[command(flatten)]
     global: Global,
@@ -55,8 +57,11 @@ fn own_main(chart: Runnable, defaults: Options) -> ExitCode {
     if first_word.map_or(!asks_for_help, |word| !is_command(word) && word.to_string_lossy().contains('=')) {
         args.insert(args.len().min(1), "run".into());
     }
-    let explained =
-        |command: clap::Command| if asks_for_help { arguments::with_help(command, chart.chart()) } else { command };
+    let program = args.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default().to_string_lossy();
+    let explained = |command: clap::Command| {
+        let command = command.override_usage(arguments::usage(&program, chart.chart()));
+        if asks_for_help { arguments::with_help(command, chart.chart()) } else { command }
+    };
     let OwnProgram { global, command } = match parse(&args, explained) {
         Ok(parsed) => parsed,
         Err(exit) => return exit,

@@ -192,7 +192,7 @@ impl Front {
             let output = choice
                 .schema
                 .as_ref()
-                .map(|schema| format!(" --output {}", crate::text::quoted(&super::words::sketch(schema))));
+                .map(|schema| format!(" --output {}", crate::text::quoted(&super::schemas::sketch(schema))));
             let (event, flag) = (crate::text::quoted(&choice.event), branch_flag(&gate.branch_id));
             let command =
                 format!("respond {} {event} --gate {}{flag}{}", gate.run_id, gate.seq_id, output.unwrap_or_default());

@@ -89,7 +89,7 @@ fn a_limit_holds_however_its_key_is_spelt() {
 #[test]
 fn settings_may_hold_comments_and_another_drivers_section() {
     let project = profiled();
-    project.write("home/.agents/helper.md", "---\nrole: smart\n---\nHi");
+    project.write("home/.agents/helper.md", "---\nrole: Smart\nmodel: fallback\n---\nHi");
     let settings = json!({"$schema": "x", "//": "y", "roles": {"smart": "ours"}, "codex": {"roles": {"smart": "its"}}});
     project.write("home/work/.hypercharts/settings.json", settings.to_string());
     assert_eq!(role(&project, &[])[0], "ours");
@@ -124,6 +124,8 @@ fn what_is_missing_or_malformed_is_named_before_the_run_starts() {
         (".agents/helper.md", "---\ntool: Read\n---", "the key `tool`; did you mean `tools:`?"),
         (".agents/any.md", "---\nname: helper\ndisalowedTools: Bash\n---", "did you mean `disallowedTools:`?"),
         (".agents/helper.md", "---\ndisallowedTools: Wirte\n---", "no such tool; did you mean `Write`?"),
+        (".agents/helper.md", "\n", "it is empty"),
+        (".agents/helper.md", "# Helper\n---\ntools: Read\n---\nHi", "front matter is not at the top"),
         (".agents/helper.md", "---\ntools = Read\n---", "did you mean `tools:`?"),
         (".agents/helper.md", "---\ntools: Grep(src/**)\n---", "`Grep` cannot be held to a rule; write `Grep`"),
         (".agents/helper.md", "---\ntools: Edit(~/notes/**)\n---", "file tools stay in the working directory"),

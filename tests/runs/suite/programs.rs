@@ -17,8 +17,10 @@ fn with_no_command_it_runs_and_its_help_lists_the_arguments() {
         assert_holds(&help, &["Builds, and asks", "size=<integer>", "How large the build is."]);
     }
     sandbox.run("./release").exits(2).says(&["`size`"]);
+    sandbox.run("./release --size 3").exits(2).says(&["Usage: release size=VALUE"]);
     sandbox.run("./release staus").exits(2).says(&["status"]);
     sandbox.run("./release --no-wait size=3 name=status").exits(3).says(&["Ship status at 3?"]);
+    sandbox.run("./release respond last REVISE").exits(2).says(&["needs an output", "release status"]);
     sandbox.run("./release respond last SHIP --no-resume").exits(0);
     assert_eq!(sandbox.run("./release resume last").exits(0).stdout, "3\n");
 }

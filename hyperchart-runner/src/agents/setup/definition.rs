@@ -57,8 +57,11 @@ impl Definition {
     fn load(file: &Path) -> Result<Self, AgentError> {
         let invalid = |problem: &str| AgentError::Definition { file: file.into(), problem: problem.into() };
         let content = read(file)?;
+        if content.trim().is_empty() {
+            return Err(invalid("it is empty; write the agent's system prompt in it"));
+        }
         let (fields, system_prompt) = front_matter::split(&content).map_err(invalid)?;
-        check_limits(&fields).map_err(|problem| invalid(&problem))?;
+        check_limits(&fields, &system_prompt).map_err(|problem| invalid(&problem))?;
         let name = fields.text("name").unwrap_or_else(|| stem(file).into());
         let appends = match fields.text("systemPromptMode").as_deref() {
             None => name == "delegate",
@@ -99,7 +102,11 @@ fn names(file: &Path) -> Vec<String> {
 }
 
 /// Other keys are left alone, since other programs read these files too.
-fn check_limits(fields: &FrontMatter) -> Result<(), String> {
+fn check_limits(fields: &FrontMatter, body: &str) -> Result<(), String> {
+    let above_a_rule = body.rsplit_once("\n---").filter(|_| fields.keys().next().is_none()).unwrap_or_default().0;
+    if above_a_rule.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| LIMITS.contains(&key)) {
+        return Err("its front matter is not at the top; the file's first line must be the opening `---`".into());
+    }
     for key in fields.keys() {
         let is_limit = |limit: &&str| folded(limit) == folded(key);
         // With no colon, the key holds the whole line.

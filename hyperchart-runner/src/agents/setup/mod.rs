@@ -13,6 +13,7 @@ use hyperchart::Str;
 use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Work};
 use places::Places;
 use settings::Settings;
+use std::collections::BTreeMap;
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -122,15 +123,15 @@ impl Cast {
         let model = match (&agent.model, &definition.role, definition.model.as_ref()) {
             (Some(model), ..) => Some(model.to_string()),
             (_, Some(role), own) => {
-                Some(self.config.roles.get(role).or(own).ok_or_else(|| unmapped("role", role, "model"))?.clone())
+                Some(mapped(&self.config.roles, role).or(own).ok_or_else(|| unmapped("role", role, "model"))?.clone())
             }
             (_, None, own) => own.cloned(),
         };
         let tools: Option<Vec<String>> = match (&agent.tools, &definition.toolset, definition.tools.as_ref()) {
             (Some(tools), ..) => Some(tools.iter().map(Str::to_string).collect()),
-            (_, Some(set), own) => {
-                Some(self.config.toolsets.get(set).or(own).ok_or_else(|| unmapped("toolset", set, "tools"))?.clone())
-            }
+            (_, Some(set), own) => Some(
+                mapped(&self.config.toolsets, set).or(own).ok_or_else(|| unmapped("toolset", set, "tools"))?.clone(),
+            ),
             (_, None, own) => own.cloned(),
         };
         let thinking = agent.thinking.as_deref().or(definition.thinking.as_deref()).map(str::to_ascii_lowercase);
@@ -146,6 +147,11 @@ impl Cast {
         let model = model.filter(|model| model != "inherit").or_else(|| self.config.model.clone());
         Ok(Role { definition, model, thinking, tools })
     }
+}
+
+/// What the settings give for a role or a toolset, in any case of letters.
+fn mapped<'a, T>(settings: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
+    settings.get(name).or_else(|| settings.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, it)| it))
 }
 
 /// How many instances of a state the chart explicitly asks to run at once.
