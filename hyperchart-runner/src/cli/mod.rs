@@ -2,6 +2,7 @@
 
 mod arguments;
 mod commands;
+mod elsewhere;
 pub mod fields;
 mod form;
 mod front;

@@ -1,26 +1,11 @@
-//! `--store`, and the commands that it brings: `move`, and `resume` on a machine without the chart's program.
+//! `--store`, and `move`.
 
-use super::commands::{Driving, MoveArgs, ResumeArgs};
-use super::front::{Front, tell};
-use super::start::{FAILED, STOPPED, WAITING};
-use crate::run::{Awaited, Resume, RunState};
+use super::commands::MoveArgs;
+use super::front::Front;
 use crate::store::without_password;
 use crate::text::quoted;
-use crate::{Result, Run, Runner};
+use crate::{Result, Runner};
 use hyperchart::Value;
-use hyperchart::log::MAIN;
-use std::process::ExitCode;
-use std::time::Duration;
-
-impl Driving {
-    /// Whether the run is to go on just as it was set up.
-    pub(super) fn changes_nothing(&self) -> bool {
-        let Self { work_dir, replies, agent, model, budget_usd, max_agents, detach: _, no_wait: _ } = self;
-        work_dir.is_none()
-            && replies.is_none()
-            && matches!((agent, model, budget_usd, max_agents), (None, None, None, None))
-    }
-}
 
 /// Set for a chart's program if the store's URL was typed, and is not in the person's own environment.
 pub(super) const TYPED_VARIABLE: &str = "HYPERCHART_STORE_WAS_TYPED";
@@ -43,42 +28,5 @@ impl Front {
         self.answer(&Value::object([("runId", id.into()), ("store", store.as_str().into())]), || {
             format!("moved run {id} to {store}\n  next: {} status {id}{}", self.program_name(), store_flag(&args.to))
         })
-    }
-
-    /// Has a worker resume the run and, unless `--detach` was given, waits as `resume` would.
-    pub(super) fn resume_on_a_worker(&self, run: &Run, args: ResumeArgs, retry: bool) -> Result<ExitCode> {
-        let branch = args.branches.first().cloned().unwrap_or(MAIN.into());
-        run.resume_in_background(&Resume { branches: args.branches, retry })?;
-        self.tell_detached(run, &branch)?;
-        let mut follower = run.follow(&branch, None)?;
-        let (status, exit) = loop {
-            let before = follower.state()?;
-            follower.refresh(|_, _| {})?;
-            let status = follower.status()?;
-            let needs_person = status.waiting.as_ref().is_some_and(|waiting| waiting.awaited == Awaited::Person);
-            match status.state {
-                _ if args.driving.detach => break (status, 0),
-                _ if before != status.state => {}
-                RunState::Complete => break (status, 0),
-                RunState::Failed => break (status, FAILED),
-                RunState::Stopped => break (status, STOPPED),
-                _ if needs_person && args.driving.no_wait => break (status, WAITING),
-                _ => std::thread::sleep(Duration::from_millis(250)),
-            }
-        };
-        let text = || if args.driving.detach { run.id().into() } else { self.standing(&follower, &status) };
-        self.answer(&status, text).map(|()| exit.into())
-    }
-
-    /// Says that the run goes on without this process.
-    pub(super) fn tell_detached(&self, run: &Run, branch: &str) -> Result<()> {
-        let headline = match run.queued()? {
-            Some(queued) if !queued.has_worker => "left to the workers, though none that can run it is alive",
-            _ if run.has_workers() => "left to the workers",
-            _ => "running in the background",
-        };
-        let next = self.suggest(&format!("status {}{}", run.id(), crate::error::branch_flag(branch)));
-        tell(&format!("{headline}\n  next: {next}"));
-        Ok(())
     }
 }

@@ -14,6 +14,7 @@ mod places;
 mod presence;
 mod respond;
 mod summary;
+mod waiting;
 mod workers;
 
 pub use branches::{BranchInfo, Displaced, Fork, Moved, RewindError, RewindTo};
@@ -26,7 +27,7 @@ pub use glimpse::Glimpse;
 pub use moving::MoveError;
 pub use respond::{Answer, Answered};
 pub use summary::Summary;
-pub use workers::{Awaited, Waiting};
+pub use waiting::{Awaited, Waiting};
 
 pub(crate) use branches::made_dir;
 pub(crate) use charts::Rebuilder;

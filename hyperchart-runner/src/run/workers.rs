@@ -1,56 +1,10 @@
-//! Leaving a run to workers, and telling what it then waits for.
+//! Leaving a run to workers, and taking it back.
 
 use super::{Resume, Run, names};
 use crate::store::{Order, Pinning, Queue, Queued, StoreError};
-use crate::{Error, Result, Runnable, clock};
+use crate::{Error, Result, Runnable};
 use hyperchart::Str;
-use hyperchart::log::{MAIN, Millis};
-use hyperchart::machine::Machine;
-use serde::Serialize;
-use std::fmt;
-
-/// Why a run that is left to workers has none now.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Waiting {
-    /// What must come first.
-    #[serde(rename = "for")]
-    pub awaited: Awaited,
-    /// When its next timer is due.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub until: Option<Millis>,
-    /// Set if no worker that is alive would take it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub problem: Option<String>,
-}
-
-/// What a run waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Awaited {
-    /// It has work to do.
-    Worker,
-    /// It has an open gate.
-    Person,
-    /// It has only a deadline or a retry to wait for.
-    Timer,
-}
-
-impl fmt::Display for Awaited {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Worker => "waiting for a worker",
-            Self::Person => "waiting for a person",
-            Self::Timer => "waiting for a timer",
-        })
-    }
-}
-
-impl fmt::Display for Waiting {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.awaited.fmt(out)?;
-        self.until.iter().try_for_each(|until| write!(out, " until {}", clock::timestamp(*until)))
-    }
-}
+use hyperchart::log::MAIN;
 
 fn revision_of(chart_json: &[u8]) -> String {
     let mut content = Pinning::new(chart_json);
@@ -120,38 +74,5 @@ impl Run {
     pub(crate) fn require_same_revision(&self, chart: &Runnable) -> Result<()> {
         let is_other = self.queued()?.is_some() && self.program_before(chart)?.is_some();
         if is_other { Err(Error::NoProgram { run: self.id().into(), program: None }) } else { Ok(()) }
-    }
-
-    /// What a branch in the state [`Waiting`](super::RunState::Waiting) waits for.
-    pub(super) fn waiting(&self, state: super::RunState, machine: &Machine) -> Result<Option<Waiting>> {
-        let queued = if state == super::RunState::Waiting { self.queued()? } else { None };
-        Ok(queued.map(|queued| Waiting::of(queued, !machine.gates().is_empty())))
-    }
-}
-
-impl Waiting {
-    fn of(queued: Queued, has_gates: bool) -> Self {
-        Self {
-            awaited: match queued {
-                Queued { is_due: true, .. } => Awaited::Worker,
-                Queued { due_at: Some(_), .. } if !has_gates => Awaited::Timer,
-                _ => Awaited::Person,
-            },
-            until: queued.due_at.filter(|_| !queued.is_due),
-            problem: (!queued.has_worker).then(|| {
-                queued.refusal.unwrap_or_else(|| match queued.order.revision {
-                    Some(_) => format!("no worker has this revision of `{}`, or a newer one", queued.order.chart),
-                    None => "no worker is running".into(),
-                })
-            }),
-        }
-    }
-}
-
-impl super::Summary {
-    /// Whether `run` still waits as this says, which can change with no new record.
-    pub(super) fn waits_as_before(&self, run: &Run) -> bool {
-        let now = || run.queued().map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty())));
-        self.state == super::RunState::Complete || now().is_ok_and(|now| now == self.waiting)
     }
 }
