@@ -2,7 +2,7 @@
 
 use crate::proxy::Proxy;
 use crate::support::*;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
@@ -84,6 +84,25 @@ fn sigterm_ends_the_actions_and_hands_the_run_back() {
     let (has_ended, _staying) = (first_process(&pids), second.worker("shell", &[]));
     leaving.terminate();
     assert!(has_ended());
+    reaches(&run, "complete");
+}
+
+#[test]
+fn sigterm_to_every_process_of_a_worker_fails_no_step() {
+    let cluster = Cluster::with("lease=3600");
+    let machine = cluster.machine();
+    let (pids, keeper) = (machine.work_dir().join("pids"), machine.work_dir().join("keeper"));
+    let command = hang_once(&pids).replace("command=", &format!("command=echo $PPID > {}; ", keeper.display()));
+    let (run, leaving) = (cluster.submit("shell", &[&command]), machine.worker("shell", &[]));
+    let has_ended = first_process(&pids);
+    // As a service manager does, with the worker the last to hear of it.
+    for file in [keeper, pids] {
+        kill_process(Pid::from_raw(read(file).trim().parse().unwrap()).unwrap(), Signal::TERM).unwrap();
+    }
+    eventually("its action ended", has_ended);
+    leaving.terminate();
+    assert_eq!(standing(&run), "waiting for a worker");
+    let _worker = machine.worker("shell", &[]);
     reaches(&run, "complete");
 }
 

@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 /// Set only for a keeper. Its value is the limit on open files that actions get.
 const MARKER: &str = "HYPERCHART_PROCESS_KEEPER";
@@ -25,6 +25,13 @@ static BEFORE_MAIN: extern "C" fn() = before_main;
 
 /// Where the SIGCHLD handler writes.
 static CHILD_ENDED: AtomicI32 = AtomicI32::new(-1);
+
+static HAD_SIGTERM: AtomicBool = AtomicBool::new(false);
+
+/// In a keeper: whether it has been sent SIGTERM since this was last asked.
+pub(crate) fn take_sigterm() -> bool {
+    HAD_SIGTERM.swap(false, Ordering::Relaxed)
+}
 
 /// Starts a keeper that talks on `socket`.
 pub(crate) fn spawn(socket: UnixStream) -> io::Result<Child> {
@@ -123,6 +130,7 @@ fn reset_signals() {
 }
 
 extern "C" fn on_signal(signal: i32) {
+    HAD_SIGTERM.fetch_or(signal == libc::SIGTERM, Ordering::Relaxed);
     if signal == libc::SIGCHLD {
         // SAFETY: `write` is async-signal-safe, the byte is static, and the descriptor is never closed.
         unsafe { libc::write(CHILD_ENDED.load(Ordering::Relaxed), b"!".as_ptr().cast(), 1) };

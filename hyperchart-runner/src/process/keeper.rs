@@ -1,6 +1,7 @@
 //! What runs inside a keeper: one action at a time, each seen through to its last process.
 
 use super::wire::{self, Descriptors, Launch, Report};
+use crate::platform::keeper::take_sigterm;
 use crate::platform::tree;
 use crate::store::Heartbeat;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -10,8 +11,8 @@ use std::collections::HashSet;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 /// The time between SIGTERM and SIGKILL.
@@ -28,6 +29,7 @@ pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
     let report = |report: Report| (&runner).write_all(&report.encode());
     report(Report::Ready)?;
     while let Ok((launch, Descriptors { lease, readers, stdout, stderr, stdin })) = wire::receive(&runner) {
+        take_sigterm();
         let listener = launch.heartbeat.clone().map(Listener::new);
         let outcome = match start(launch, stdin, stdout, stderr) {
             Err(error) => Report::Refused(error.raw_os_error().unwrap_or(libc::EINVAL)),
@@ -110,6 +112,23 @@ impl Action<'_> {
                 return;
             }
             self.reap();
+        }
+        self.await_shutdown(runner);
+    }
+
+    /// A service manager sends SIGTERM to the runner, its keepers and their actions all at once. How an action ends
+    /// then is not its answer, so the runner gets time to cancel it first.
+    fn await_shutdown(&self, runner: &UnixStream) {
+        let wait = |time: Duration| {
+            let (began, mut watched) = (Instant::now(), [PollFd::new(runner, PollFlags::IN)]);
+            while began.elapsed() < time && !poll(&mut watched, Some(&TICK)).is_ok_and(|ready| ready > 0) {}
+        };
+        if self.status.is_some_and(|status| ExitStatus::from_raw(status).signal() == Some(libc::SIGTERM)) {
+            // Ours may be on its way.
+            wait(Duration::from_millis(100));
+        }
+        if self.status.is_some() && take_sigterm() {
+            wait(GRACE);
         }
     }
 
