@@ -31,6 +31,9 @@ fn a_file_of_several_parts_follows_its_run_and_is_deleted_with_it() {
     reaches(&run, "complete");
     let expected = printed(&Command::new("sh").args(["-c", "seq 1300000 | cksum"]).output().unwrap());
     assert_eq!(pinned(&run, "sum"), expected);
+    // A deletion that cannot reach the bucket can be repeated.
+    let refused = second.command("hyperchart", &["delete", run.id()]).env("AWS_SECRET_ACCESS_KEY", "wrong").output();
+    assert_eq!(refused.unwrap().status.code(), Some(2));
     second.ok("hyperchart", &["delete", run.id()]);
     assert_eq!(objects_under("parts"), 0);
 }

@@ -1,8 +1,10 @@
 //! Runs that crash their workers.
 
 use crate::support::*;
-use hyperchart_runner::Run;
+use hyperchart_runner::agents::{AgentOptions, Conversing, Driver, Line, Setup};
+use hyperchart_runner::{Options, Run, Worker};
 use std::path::Path;
+use std::sync::Arc;
 
 fn submit(cluster: &Cluster, plan: &str, dir: &Path) -> Run {
     cluster.submit("crasher", &[&format!("plan={plan}"), &format!("dir={}", dir.display())])
@@ -55,4 +57,28 @@ fn crashes_with_progress_between_them_do_not_add_up() {
         restart_until_over(&machine, &run)
     });
     assert_eq!((deaths, &*standing(&run)), (6, "complete"));
+}
+
+struct Broken;
+
+impl Driver for Broken {
+    fn name(&self) -> &str {
+        panic!("this driver is broken")
+    }
+
+    fn converse(&self, _: Setup, _: Line) -> Conversing<'_> {
+        unreachable!()
+    }
+}
+
+#[test]
+fn a_run_that_makes_a_worker_panic_as_it_opens_is_stopped() {
+    let cluster = Cluster::new();
+    let run = cluster.submit_by_hand("chat");
+    let agent = AgentOptions { driver: Some(Arc::new(Broken)), ..AgentOptions::default() };
+    let worker = Worker::new(cluster.connect()).chart::<crate::charts::Chat>();
+    let (worker, watched) = (worker.options(Options { agent, ..Options::default() }), run.clone());
+    let done = async { tokio::task::spawn_blocking(move || reaches(&watched, "stopped")).await.unwrap() };
+    tokio::runtime::Runtime::new().unwrap().block_on(worker.run_until(done)).unwrap();
+    assert!(run.status("main", None).unwrap().stop_reason.unwrap().contains("panicked"));
 }

@@ -108,7 +108,9 @@ impl Worker {
         if let withheld @ [_, ..] = crew.worker.store.credential_variables() {
             crew.say(&format!("steps do not inherit the store's credentials: {}", withheld.join(", ")));
         }
-        crew.say("waiting for runs");
+        let compiled = crew.worker.charts.iter().map(|chart| format!("`{}`", chart.chart().id));
+        let offered: Vec<_> = compiled.chain(takes_json.then(|| "any chart.json".into())).collect();
+        crew.say(&format!("waiting for runs of {}", offered.join(", ")));
         let mut shifts = JoinSet::new();
         tokio::select! {
             () = shutdown => {}
@@ -145,25 +147,25 @@ impl Crew {
                 shifts.join_next().await;
                 continue;
             }
-            let pause = match blocking(move || taker.take(wanted)).await {
+            match blocking(move || taker.take(wanted)).await {
                 Ok((taken, pause)) => {
                     last_trouble.take().inspect(|_| self.say("the database is back"));
                     let has_more = !taken.is_empty() && pause == Some(Duration::ZERO);
                     taken.into_iter().for_each(|claim| _ = shifts.spawn(shift::work(self.clone(), claim)));
-                    if has_more {
-                        continue;
+                    if !has_more {
+                        let pause = pause.unwrap_or(SLOW_POLL).clamp(SHORTEST_PAUSE, SLOW_POLL);
+                        _ = tokio::time::timeout(pause, claims.news()).await;
                     }
-                    pause.unwrap_or(SLOW_POLL).clamp(SHORTEST_PAUSE, SLOW_POLL)
                 }
                 Err(error) => {
                     let trouble = format!("{error}; trying again");
                     if last_trouble.replace(trouble.clone()).as_ref() != Some(&trouble) {
                         self.say(&trouble);
                     }
-                    RETRY_PAUSE
+                    // Not cut short by news, which handing back what could not be begun would bring at once.
+                    tokio::time::sleep(RETRY_PAUSE).await;
                 }
-            };
-            _ = tokio::time::timeout(pause, claims.news()).await;
+            }
         }
     }
 }

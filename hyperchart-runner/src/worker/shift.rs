@@ -7,6 +7,7 @@ use crate::store::postgres::{Claim, MOST_CRASHES};
 use crate::store::{Durability, StoreError};
 use crate::{Ending, Error, Execution, Options, Patience, Result, RunEvent, Runnable, Session, Stand, clock, platform};
 use hyperchart::log::Fact;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,20 +23,7 @@ struct Shift {
 pub(super) async fn work(crew: Arc<Crew>, claim: Claim) {
     let mut leaving = crew.leaving.subscribe();
     let shift = Arc::new(Shift { run: Run::new(crew.runner.clone(), claim.run()), crew, claim });
-    if shift.claim.crashes >= MOST_CRASHES {
-        let reason = format!(
-            "{MOST_CRASHES} workers in a row crashed or froze while they had it, and it made no progress; \
-             one of its steps may be the cause"
-        );
-        return blocking(move || shift.report(shift.give_up(&reason))).await;
-    }
-    let begun = blocking(move || match shift.begin() {
-        Ok(execution) => execution.map(|execution| (shift, execution)),
-        Err(error) => {
-            shift.report(shift.decline(&error));
-            None
-        }
-    });
+    let begun = blocking(move || shift.begin_or_let_go().map(|execution| (shift, execution)));
     let Some((shift, execution)) = begun.await else { return };
     let (remote, mut ended) = ((*execution).clone(), Box::pin(follow(shift.clone(), execution)));
     let endings = tokio::select! {
@@ -69,6 +57,24 @@ impl Shift {
     fn report(&self, outcome: Result<String>) {
         let what = outcome.unwrap_or_else(|error| format!("let go: {error}"));
         self.crew.say(&format!("{} {}: {what}", self.claim.order.chart, self.run.id()));
+    }
+
+    fn begin_or_let_go(&self) -> Option<Execution> {
+        let outcome = if self.claim.crashes >= MOST_CRASHES {
+            self.give_up(&format!(
+                "{MOST_CRASHES} workers in a row crashed or froze while they had it, and it made no progress; \
+                 one of its steps may be the cause"
+            ))
+        } else {
+            // A chart's types and its agent driver run here, and would panic again at each claim.
+            match catch_unwind(AssertUnwindSafe(|| self.begin())) {
+                Ok(Ok(execution)) => return execution,
+                Ok(Err(error)) => self.decline(&error),
+                Err(_) => self.give_up(&format!("a worker on {} panicked as it opened the run", platform::host_name())),
+            }
+        };
+        self.report(outcome);
+        None
     }
 
     /// Gives nothing if the run's chart is not the one that it was claimed for.

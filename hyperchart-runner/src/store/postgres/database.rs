@@ -69,6 +69,9 @@ impl Failure {
             () if reason.contains("does not support TLS") => "; add `sslmode=disable` if the network is trusted",
             () if reason.contains("UnknownIssuer") => "; name its authority's certificate with `sslrootcert=FILE`",
             () if reason.contains("password missing") => "; put it in the URL, or set PGPASSWORD",
+            () if reason.starts_with("permission denied for database") => {
+                "; grant the role CREATE on it, or make the store's schema with the role as its owner"
+            }
             () => "",
         };
         reason + advice

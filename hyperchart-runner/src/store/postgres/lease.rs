@@ -21,7 +21,15 @@ const TRUSTED_SHARE: f64 = 9.0 / 14.0;
 
 const RENEWALS_PER_LEASE: u32 = 7;
 
+/// Also forgets the processes that have gone and left no run behind, which nobody else may ever have cause to.
 const TAKE: &str = "
+    with forgotten as (
+        delete from leases where id in (
+            select id from leases
+            where expires <= now() and id <> $1 and not exists (select from runs where lease = leases.id)
+            for update skip locked
+        )
+    )
     insert into leases (id, host, pid, expires, worker, revisions, takes_json)
     values ($1, $2, $3, now() + make_interval(secs => $4), $5, $6, $7)
     on conflict (id) do update set expires = excluded.expires";

@@ -3,6 +3,7 @@
 use super::database::held;
 use crate::run::names::{CHART, CONFIG, META, MOVING};
 use crate::store::Stored;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use tokio_postgres::Row;
 
@@ -11,9 +12,11 @@ const NAMES: [&str; 4] = [META, CHART, CONFIG, MOVING];
 const FETCH: &str = "
     select name, string_agg(bytes, '' order by part) from documents where run = $1 and name = any($2) group by name";
 
+type Documents = HashMap<String, Arc<[u8]>>;
+
 /// Those that exist, once they are known.
 #[derive(Default)]
-pub(super) struct Memo(Mutex<Option<Vec<(String, Arc<[u8]>)>>>);
+pub(super) struct Memo(Mutex<Option<Documents>>);
 
 impl Memo {
     pub fn covers(name: &str) -> bool {
@@ -36,7 +39,7 @@ impl Memo {
         if known.is_none() {
             *known = Some(ask(FETCH, &NAMES)?.iter().map(|row| (row.get(0), row.get::<_, &[u8]>(1).into())).collect());
         }
-        Ok(known.iter().flatten().find(|(known, _)| known == name).map(|(_, bytes)| bytes.clone()))
+        Ok(known.as_ref().and_then(|known| known.get(name)).cloned())
     }
 
     /// Called after any attempt to change the document `name`.

@@ -40,7 +40,7 @@ impl Settings {
     pub fn new(url: &str, environment: &Environment) -> Stored<Self> {
         let mut settings = Self::parse(url)?;
         let password = environment.iter().find(|(name, value)| name == credentials::PASSWORD && !value.is_empty());
-        if let (None, Some((_, password))) = (settings.config.get_password(), password) {
+        if let (None, Some((_, password))) = (settings.config.get_password().filter(|own| !own.is_empty()), password) {
             settings.config.password(password);
         }
         Ok(Self { credential_variables: credentials::variables_of(&settings, environment), ..settings })
