@@ -7,7 +7,10 @@ use std::path::PathBuf;
 #[derive(Debug, thiserror::Error)]
 pub enum ProcessError {
     /// A bare name is in no directory of `PATH`.
-    #[error("program `{0}` was not found: install it, or add its directory to PATH")]
+    #[error("program `{}` was not found: {}", .0, match .0.contains(' ') {
+        true => r#"there is no shell, so give each word its own string, as in ["cargo", "test"]"#,
+        false => "install it, or add its directory to PATH",
+    })]
     NotFound(String),
     /// The program was named by a path that leads nowhere.
     #[error("program {} was not found: check the path, which starts from the working directory", .0.display())]

@@ -117,6 +117,7 @@ async fn says_why_a_program_cannot_start() {
     write_program(&site, "crlf", "#!/bin/sh\r\ntrue\r\n", 0o755);
     write_program(&site, "bare", "true\n", 0o755);
     let cases = [
+        (site.command("cargo test"), ["`cargo test` was not found", "each word its own string"]),
         (site.command("no-such-tool"), ["`no-such-tool` was not found", "PATH"]),
         (site.command("./absent"), ["absent", "not found"]),
         (site.command("./plain"), ["plain is not executable", "chmod +x"]),

@@ -76,6 +76,13 @@ fn a_claude_code_file_keeps_its_limits_and_cannot_bypass_permissions() {
 }
 
 #[test]
+fn a_driver_gets_no_rule_that_it_has_not_promised_to_keep() {
+    let project = Project::new("profiled-driver");
+    project.write("home/.agents/helper.md", "---\ntools: Read, Edit(docs/**)\n---\nHi");
+    assert_has(&refusal(&project, &[]), "cannot take the tool `Edit(docs/**)`: `Edit` cannot be held to a rule");
+}
+
+#[test]
 fn a_limit_holds_however_its_key_is_spelt() {
     for front in
         ["Tools: Read, Grep", "allowed-tools: Read, Grep", "  tools: Read, Grep, Bash\n  disallowed_tools: Bash"]

@@ -28,7 +28,7 @@ pub(super) fn build(setup: &Setup, tools: &[Tool], has_sandbox: bool) -> Result<
         ("Bash" | "WebFetch", all) => all.iter().map(|rule| format!("{}({rule})", tool.name)).collect(),
         // These say where the shell may redirect its output, too.
         ("Write" | "Edit" | "NotebookEdit", []) if !accepts_edits => vec!["Edit(./**)".into()],
-        ("Write" | "Edit" | "NotebookEdit", paths) => {
+        ("Write" | "Edit" | "NotebookEdit", paths) if !accepts_edits => {
             paths.iter().map(|path| format!("Edit(./{})", rules::names(path).collect::<Vec<_>>().join("/"))).collect()
         }
         // Approving a file tool by its name would let it out of the working directory.
