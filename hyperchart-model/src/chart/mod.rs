@@ -68,7 +68,7 @@ impl Chart {
     }
 
     /// The maps that `node` lies in, innermost first.
-    pub fn maps_around(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+    pub(crate) fn maps_around(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         self.ancestry(node).skip(1).filter(|&node| matches!(self[node].kind, NodeKind::Map(_)))
     }
 
@@ -79,7 +79,7 @@ impl Chart {
     }
 
     /// Each node's states and actors, by [`NodeId::index`].
-    pub fn child_lists(&self) -> Vec<Vec<NodeId>> {
+    pub(crate) fn child_lists(&self) -> Vec<Vec<NodeId>> {
         let mut lists = vec![Vec::new(); self.nodes.len()];
         for (id, node) in self.iter() {
             if let Some(parent) = node.parent {

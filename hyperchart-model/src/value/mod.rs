@@ -205,7 +205,7 @@ impl Value {
     }
 
     /// Whether arrays and objects nest more than `depth` levels here.
-    pub fn nests_deeper_than(&self, depth: usize) -> bool {
+    pub(crate) fn nests_deeper_than(&self, depth: usize) -> bool {
         match self {
             Self::Array(items) => depth == 0 || items.iter().any(|item| item.nests_deeper_than(depth - 1)),
             Self::Object(object) => depth == 0 || object.iter().any(|(_, item)| item.nests_deeper_than(depth - 1)),

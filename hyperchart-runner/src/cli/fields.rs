@@ -52,7 +52,7 @@ impl Field {
     }
 
     /// Whether it is a list of texts, typed one on each line.
-    pub fn is_list(&self) -> bool {
+    pub(super) fn is_list(&self) -> bool {
         self.schema.get("items").is_some_and(is_text)
     }
 

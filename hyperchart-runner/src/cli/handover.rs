@@ -52,7 +52,7 @@ impl Front {
     }
 
     /// Becomes `program`, with the same command less its CHART. Returns only if that fails.
-    pub fn hand_over(&self, program: &Path, run: Option<&Run>) -> Error {
+    pub(super) fn hand_over(&self, program: &Path, run: Option<&Run>) -> Error {
         let mut args = self.args.clone();
         match (positions(&args).get(1), run) {
             // `last` and a prefix could mean another run there.
