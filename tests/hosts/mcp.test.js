@@ -3,16 +3,15 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import assert from "node:assert/strict";
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
-import { ANSWER, Project, program } from "./support.js";
+import { ANSWER, HELD, Project, THINKING, eventually, program } from "./support.js";
 
 test("a stock client calls every tool", async (t) => {
   const project = new Project(t);
   project.hyperchart("install", "claude");
-  await project.mockModel([
-    { when_new: "Think of a number.", delay: 4, text: "Thinking.", usage: { input: 1_000_000 } },
-    { when: "Make it odd", tools: [{ name: "finish", input: { event: "DONE" } }] },
-  ]);
+  await project.mockModel([{ when: "Make it odd", text: "Seven.", usage: { input: 1_000_000 } }, THINKING]);
   const client = new Client({ name: "stock", version: "1" });
   await client.connect(new StdioClientTransport({ command: program, args: ["mcp"], cwd: project.dir, env: project.env }));
   t.after(() => client.close());
@@ -60,6 +59,12 @@ test("a stock client calls every tool", async (t) => {
   await call("steer", { runDir: "last", branchId: "main", actionKey, message: "Make it odd" });
   const spent = await call("run", { runDir: "last", wait: true });
   assert.match(`${spent.state}: ${spent.stopReason} ${spent.next}`, /^stopped: .*budget.*budgetUsd/);
-  assert(progress.length > 0);
+
+  rmSync(join(project.dir, "go"));
+  project.writeProgram("building", `echo 'half way' >&2; ${HELD}; cat .hypercharts/ask.json`);
+  const inspected = call("inspect", { chartPath: "./building" });
+  await eventually("a build's progress", () => progress.includes("half way"));
+  project.release();
+  await inspected;
   assert.deepEqual([...uncalled], []);
 });

@@ -2,10 +2,8 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
-import { ANSWER, Agent, ENDING, Project, START, converse, eventually } from "./support.js";
+import { ANSWER, Agent, ENDING, Project, START, THINKING, converse, eventually } from "./support.js";
 
 /**
  * @param {string} when
@@ -46,9 +44,7 @@ test("the extension wakes Pi for a gate and for the end, and shows the run meanw
   assert.equal(widgets.at(-1), undefined);
 
   // A compiler's errors have blank lines, and each line also travels as progress.
-  const script = "#!/bin/sh\nprintf 'one error\\n\\nand another\\n' >&2; exit 1\n";
-  const chartProgramMark = "\0a program that takes Hyperchart's commands\0";
-  writeFileSync(join(project.dir, "broken"), script + chartProgramMark, { mode: 0o755 });
+  project.writeProgram("broken", "printf 'one error\\n\\nand another\\n' >&2; false");
   say("Get it wrong.");
   assert.match((await project.told("one error")).fresh, /and another.*Next: /);
   await turnEnds();
@@ -60,8 +56,8 @@ test("/hyperchart runs a chart on Pi, steers its agent, and views and deletes th
   const project = new Project(t);
   project.hyperchart("install", "pi");
   await project.mockModel([
-    { when_new: "Think of a number.", delay: 4, text: "Thinking." },
     { when: "Make it odd", tools: [{ name: "finish", input: { event: "DONE" } }] },
+    THINKING,
   ]);
   const { agent, say, type, turnEnds } = pi(project);
   assert.match(await type("run think"), /^started think/);

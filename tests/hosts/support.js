@@ -67,6 +67,16 @@ export class Project {
     return JSON.parse(this.execute(program, [...args, "--json"]));
   }
 
+  /**
+   * A shell script that passes for a chart's program.
+   * @param {string} name
+   * @param {string} script
+   */
+  writeProgram(name, script) {
+    const mark = "\0a program that takes Hyperchart's commands\0";
+    writeFileSync(join(this.dir, name), `#!/bin/sh\n${script}\nexit\n${mark}`, { mode: 0o755 });
+  }
+
   release() {
     writeFileSync(join(this.dir, "go"), "");
   }
@@ -159,6 +169,15 @@ export const ENDING = "A run is complete.";
 
 /** In `ask`, the gate's number. */
 export const ANSWER = { runId: "last", branchId: "main", seqId: 4, event: "YES", output: { count: 1 } };
+
+/** The agent of the chart `think` keeps at work, for nothing, until an earlier turn of the script takes over. */
+export const THINKING = {
+  when: "Think of a number.",
+  times: -1,
+  delay: 0.3,
+  usage: { input: 0, output: 0 },
+  tools: [{ name: "read", input: { path: "notes" } }],
+};
 
 export const START = { chartPath: "ask", args: { before: HELD, question: "Ship it?", after: HELD } };
 

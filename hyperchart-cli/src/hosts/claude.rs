@@ -25,7 +25,7 @@ const WAKE: u8 = 2;
 /// How often a waiter tries a database that is out of reach.
 const RECONNECT: Duration = Duration::from_secs(5);
 
-const WHY_ASK: &str = "This answers a question that a run put to you. Allow it only if the answer is yours.";
+const WHY_ASK: &str = "This answers a run's question in your name. Allow it only if the answer is yours.";
 
 /// What a hook does.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -92,11 +92,17 @@ fn signed(input: &Input) -> Value {
     let params = Value::object(given.into_iter().chain([(CONVERSATION.into(), input.session_id.as_str().into())]));
     let output = Fields::default().with("hookEventName", "PreToolUse").with("updatedInput", params);
     let is_attended = std::env::var_os("CLAUDE_CODE_SESSION_ATTENDED").is_none_or(|attended| attended != "0");
-    let output = match is_attended && input.tool_name.ends_with("__hyperchart_respond") {
+    let output = match is_attended && answers_gates(input) {
         true => output.with("permissionDecision", "ask").with("permissionDecisionReason", WHY_ASK),
         false => output,
     };
     Value::object([("hookSpecificOutput", output.done())])
+}
+
+/// A file of canned replies answers gates too.
+fn answers_gates(input: &Input) -> bool {
+    let replies = input.tool_input.as_ref().and_then(|given| given.get("replies")?.as_str());
+    input.tool_name.ends_with("__hyperchart_respond") || replies.is_some_and(|file| !file.is_empty())
 }
 
 /// Every turn's end starts a waiter, which takes the place of the one before.

@@ -102,8 +102,10 @@ impl ServerHandler for Handler {
         let (token, mut steps) = (context.meta.get_progress_token(), 0.0);
         let answer = loop {
             let message = tokio::select! {
-                answer = &mut work => break answer.map_err(|error| internal(&error))?,
+                // A build's last lines go before its answer.
+                biased;
                 Some(line) = lines.recv() => line,
+                answer = &mut work => break answer.map_err(|error| internal(&error))?,
                 () = tokio::time::sleep(HEARTBEAT) => "still at it".into(),
             };
             if let Some(token) = token.clone() {

@@ -261,10 +261,13 @@ fn a_call_is_signed_and_a_hook_that_fails_wakes_nobody() {
 #[test]
 fn an_answer_to_a_gate_needs_the_persons_leave() {
     let project = Project::new();
-    let decision = |tool: &str| {
-        let input = json!({"hook_event_name": "PreToolUse", "tool_name": format!("mcp__a__hyperchart_{tool}")});
+    let decision = |tool: &str, params: Value| {
+        let name = format!("mcp__a__hyperchart_{tool}");
+        let input = json!({"hook_event_name": "PreToolUse", "tool_name": name, "tool_input": params});
         let signed: Value = serde_json::from_slice(&project.hook("sign", ME, input).output().stdout).unwrap();
         signed["hookSpecificOutput"]["permissionDecision"].clone()
     };
-    assert_eq!([decision("respond"), decision("run")], [json!("ask"), Value::Null]);
+    assert_eq!(decision("respond", json!({})), "ask");
+    assert_eq!(decision("run", json!({"runDir": "last", "replies": "canned.json"})), "ask");
+    assert_eq!(decision("run", json!({"runDir": "last", "replies": ""})), Value::Null);
 }

@@ -90,7 +90,7 @@ impl Project {
         let mut command = self.command(&["host", "claude", name]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         write!(child.stdin.take().unwrap(), "{input}").unwrap();
-        Hook(Some(child))
+        Hook(Some(child), self.path("state/conversations"))
     }
 
     /// The waiter that the end of a turn starts.
@@ -118,7 +118,8 @@ impl Drop for Project {
     }
 }
 
-pub struct Hook(Option<Child>);
+/// A hook's process, and the folder in which a waiter says that it has begun.
+pub struct Hook(Option<Child>, PathBuf);
 
 impl Hook {
     pub fn has_ended(&mut self) -> bool {
@@ -143,7 +144,14 @@ impl Hook {
         assert_eq!((ended.status.code(), String::from_utf8_lossy(&ended.stderr).as_ref()), (Some(0), ""));
     }
 
+    fn has_begun(&self) -> bool {
+        let mut conversations = std::fs::read_dir(&self.1).into_iter().flatten().flatten();
+        let pid = self.0.as_ref().unwrap().id().to_string();
+        conversations.any(|it| std::fs::read_to_string(it.path().join(".waiter")).is_ok_and(|waiter| waiter == pid))
+    }
+
     pub fn keeps_waiting(mut self) -> Self {
+        eventually("the waiter to begin", || (self.has_begun() || self.has_ended()).then_some(()));
         std::thread::sleep(A_WHILE);
         if self.has_ended() {
             panic!("the waiter ended: {:?}", self.output());

@@ -76,15 +76,20 @@ impl Terminal {
     }
 
     #[track_caller]
-    fn shows(&self, text: &str) -> String {
+    fn shows(&self, text: &str) {
+        self.shows_all(&[text]);
+    }
+
+    /// A capture may come halfway through a frame, so texts that belong together are awaited together.
+    #[track_caller]
+    fn shows_all(&self, texts: &[&str]) {
         let began = Instant::now();
         loop {
             let screen = self.tmux(&["capture-pane", "-p"]);
-            if screen.contains(text) {
-                println!("{screen}");
-                return screen;
+            if texts.iter().all(|text| screen.contains(text)) {
+                return println!("{screen}");
             }
-            assert!(began.elapsed() < Duration::from_secs(60), "no `{text}` in:\n{screen}");
+            assert!(began.elapsed() < Duration::from_secs(60), "no {texts:?} in:\n{screen}");
             std::thread::sleep(Duration::from_millis(100));
         }
     }
@@ -122,7 +127,7 @@ fn a_run_is_watched_stopped_resumed_steered_answered_and_retried() {
          "tools": [{"name": "read", "input": {"path": "notes.txt"}}]},
     ]));
     terminal.keys(&["./hyperchart run essay.json --agent pi --model mock/m1 --detach && ./hyperchart top", "Enter"]);
-    assert!(terminal.shows("some notes").contains("Reading the notes."));
+    terminal.shows_all(&["some notes", "Reading the notes."]);
     assert!(!terminal.tmux(&["display-message", "-p", "#{pane_title}"]).contains("retitled"));
 
     terminal.confirm("x", "stop");
@@ -139,16 +144,16 @@ fn a_run_is_watched_stopped_resumed_steered_answered_and_retried() {
     terminal.keys(&["a", "Down", "Enter"]);
     terminal.tmux(&["set-buffer", "Über quit"]);
     terminal.tmux(&["paste-buffer", "-p"]);
-    assert!(terminal.shows("› Über quit").contains("fit to print?"));
+    terminal.shows_all(&["› Über quit", "fit to print?"]);
     terminal.tmux(&["resize-window", "-x", "120", "-y", "32"]);
     terminal.keys(&["Enter"]);
     terminal.notes("Answered review with PUBLISH.");
 
-    assert!(terminal.shows("print failed").contains("paper"));
+    terminal.shows_all(&["print failed", "paper"]);
     std::fs::write(terminal.dir.path().join("paper"), "").unwrap();
     terminal.confirm("r", "retry");
     terminal.notes("Reopened for a retry.");
-    assert!(terminal.shows("Output").contains("Über quit"));
+    terminal.shows_all(&["Output", "Über quit"]);
 
     terminal.keys(&["q"]);
     terminal.shows("running in the background");
@@ -180,16 +185,15 @@ fn pi_shows_a_run_and_asks_the_person_before_its_model_answers_a_gate() {
         {"times": -1, "text": "Noted."},
     ]));
     std::fs::write(terminal.dir.path().join("ask.json"), include_str!("../hosts/ask.json")).unwrap();
-    terminal.keys(&["./hyperchart install pi && pi --offline --model mock/m1", "Enter"]);
-    terminal.shows("[Extensions]");
-    terminal.keys(&["/hyperchart run ask.json before=true question=Ship? after=true", "Enter"]);
+    let command = "/hyperchart run ask.json before=true question=Ship? after=true";
+    terminal.keys(&[&format!("./hyperchart install pi && pi --offline --model mock/m1 '{command}'"), "Enter"]);
     terminal.shows("Is this your answer?");
     terminal.keys(&["Escape"]);
     terminal.shows("What shall I answer?");
     terminal.shows("asks: Ship?");
 
     terminal.keys(&["Say yes.", "Enter"]);
-    assert!(terminal.shows("Is this your answer?").contains(r#""YES" {"count":1}"#));
+    terminal.shows_all(&["Is this your answer?", r#""YES" {"count":1}"#]);
     terminal.keys(&["Enter"]);
     terminal.shows("It has ended.");
 }

@@ -117,9 +117,13 @@ class Link {
  * @param {Record<string, unknown>} params
  * @param {AbortSignal | undefined} signal
  */
-async function requireLeave(ctx, { runId, runDir, seqId, event, output }, signal) {
-  const [run, ...answer] = [runId ?? runDir, event, output].map((part) => JSON.stringify(part));
-  const words = `${answer.join(" ").trim()}\nto gate ${JSON.stringify(seqId)} of run ${run}`;
+async function requireLeave(ctx, { action, runId, runDir, seqId, event, output, replies }, signal) {
+  if (ctx.mode !== "tui" || (action !== "respond" && !replies)) return;
+  const shown = (/** @type {unknown} */ part) => JSON.stringify(part) ?? "";
+  const words =
+    action !== "respond"
+      ? `The canned replies in ${shown(replies)}, for every gate that they name`
+      : `${shown(event)} ${shown(output)}\nto gate ${shown(seqId)} of run ${shown(runId ?? runDir)}`;
   if (await ctx.ui.confirm("Is this your answer?", words, { signal })) return;
   throw new Error("The person declined this answer, and nothing was sent.\n\nNext: Ask them what to answer.");
 }
@@ -135,7 +139,10 @@ export default function hyperchart(pi) {
     link = new Link(ctx, ({ notice, widget }) => {
       if (widget) ctx.ui.setWidget(NAME, widget.lines.length ? widget.lines : undefined);
       if (notice) {
-        pi.sendMessage({ customType: NOTICE, content: notice, display: true }, { triggerTurn: true, deliverAs: "followUp" });
+        pi.sendMessage(
+          { customType: NOTICE, content: notice, display: true },
+          { triggerTurn: true, deliverAs: "followUp" },
+        );
       }
     });
     return link;
@@ -166,7 +173,7 @@ export default function hyperchart(pi) {
     description: setup.description,
     parameters: setup.parameters,
     async execute(_id, params, signal, onUpdate, ctx) {
-      if (params.action === "respond" && ctx.mode === "tui") await requireLeave(ctx, params, signal);
+      await requireLeave(ctx, params, signal);
       /** @param {string} text */
       const result = (text) => ({ content: [{ type: "text", text }], details: {} });
       const { text, error } = await linked(ctx).ask({ tool: params }, (line) => onUpdate?.(result(line)), signal);
