@@ -175,6 +175,28 @@ fn a_form_checks_its_fields_and_answers_the_gate() {
 }
 
 #[test]
+fn a_field_that_takes_json_shows_its_shape() {
+    #[hyperchart::data]
+    enum Window {
+        Now,
+        Between(u8, u8),
+        Zones(std::collections::BTreeMap<String, u8>),
+    }
+    chart! {
+        chart Plan {
+            user ask -> Window { prompt: "When?", on SHIP => done }
+            final done;
+        }
+    }
+    let mut desk = Desk::new();
+    desk.size = (200, 30);
+    desk.leave::<Plan>(PlanArgs {});
+    desk.sees("When?");
+    desk.types("a\n");
+    desk.sees(r#""<Now>" | {"Between":[<integer>,<integer>]} | {"Zones":{"<key>":<integer>}}"#);
+}
+
+#[test]
 fn a_form_closes_when_its_gate_is_answered_elsewhere_and_later_keys_are_no_commands() {
     let mut desk = Desk::new();
     let execution = desk.start::<Review>(asking("Ship it?"), Patience::Wait);

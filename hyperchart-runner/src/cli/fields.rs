@@ -1,6 +1,6 @@
 //! A schema as the fields of a form, for every client that has people type an answer.
 
-use super::schemas::{is_text, kinds, type_name};
+use super::schemas::{is_text, kinds, sketch, type_name};
 use hyperchart::{Object, Value};
 
 /// One value for a person to type.
@@ -64,6 +64,11 @@ impl Field {
             None if self.is_required => kind,
             None => format!("{kind}, optional"),
         }
+    }
+
+    /// The shape of the JSON to type, if the value has parts.
+    pub fn shape(&self) -> Option<String> {
+        (!self.is_list() && type_name(&self.schema).starts_with("JSON")).then(|| sketch(&self.schema))
     }
 
     /// The value that `typed` means, `None` if the field is left out, or else what is wrong.

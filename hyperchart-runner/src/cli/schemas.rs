@@ -47,14 +47,18 @@ pub(super) fn type_name(schema: &Value) -> String {
 
 /// A placeholder in the shape of a schema, such as `{"notes":"<text>"}`.
 pub(super) fn sketch(schema: &Value) -> String {
-    match (schema.get("properties").and_then(Value::as_object), schema.get("items")) {
-        (Some(fields), _) => {
-            let fields: Vec<_> =
-                fields.iter().map(|(name, field)| format!("{}:{}", Value::from(name.clone()), sketch(field))).collect();
-            format!("{{{}}}", fields.join(","))
-        }
-        (_, Some(item)) => format!("[{}]", sketch(item)),
+    let (ways, part) = (alternatives(schema), |key| schema.get(key).filter(|part| !matches!(part, Value::Bool(_))));
+    let joined = |parts: &mut dyn Iterator<Item = String>, between| parts.collect::<Vec<_>>().join(between);
+    if let Some(fields) = part("properties").and_then(Value::as_object) {
+        let mut fields = fields.iter().map(|(name, field)| format!("{}:{}", Value::from(name.clone()), sketch(field)));
+        return format!("{{{}}}", joined(&mut fields, ","));
+    }
+    match (part("prefixItems").and_then(Value::as_array), part("items"), part("additionalProperties")) {
+        (Some(parts), ..) => format!("[{}]", joined(&mut parts.iter().map(sketch), ",")),
+        (_, Some(item), _) => format!("[{}]", sketch(item)),
+        (.., Some(value)) => format!("{{\"<key>\":{}}}", sketch(value)),
         _ if is_text(schema) => format!("\"<{}>\"", type_name(schema)),
+        _ if ways.iter().any(|way| *way != schema) => joined(&mut ways.into_iter().map(sketch), " | "),
         _ => format!("<{}>", type_name(schema)),
     }
 }

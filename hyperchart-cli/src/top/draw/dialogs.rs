@@ -65,7 +65,8 @@ fn form_lines(form: &Form, width: u16) -> (Vec<Line<'static>>, Vec<InputLine<'_>
         let has_cursor = form.field == Some(at);
         page.lines
             .push(Line::from_iter([fitted(&field.label, 60).bold(), plain(&format!("  {}", field.hint())).dim()]));
-        field.description().iter().filter(|_| has_cursor).for_each(|about| page.write(about, Style::new().dim()));
+        let about = field.description().map(str::to_owned).into_iter().chain(field.shape());
+        about.filter(|_| has_cursor).for_each(|about| page.write(&about, Style::new().dim()));
         let line = page.lines.len();
         inputs.push((line, if has_cursor { "› ".cyan().bold() } else { "› ".dim() }, typed, has_cursor));
         page.lines.push(Line::default());
