@@ -23,7 +23,8 @@ pub(crate) fn label(value: &Value) -> String {
     shortened(&named.or_else(|| texts().next()).map_or(value, |(_, text)| text).to_text(), LABEL_CHARS)
 }
 
-/// The label of the nearest item that the state at `path` is in.
+/// The label of the nearest item that the state at `path` is in, unless the path already says it.
 pub(crate) fn label_around(machine: &Machine, path: &StatePath) -> Option<String> {
-    machine.item_around(machine.instance(path)?).map(label)
+    let label = label(machine.item_around(machine.instance(path)?)?);
+    (!path.as_str().contains(&format!("#{label}."))).then_some(label)
 }

@@ -188,7 +188,7 @@ fn fill_in(follower: &Follower, progress: &Progress, states: &mut [Row]) -> Vec<
             return change(state);
         }
         let name = instance_name(path, &state.path);
-        let about = label_around(machine, path).filter(|label| !name.ends_with(label));
+        let about = label_around(machine, path);
         let name = about.map_or(name.clone(), |label| format!("{name} · {}", shortened(&label, LABEL_CHARS)));
         let mut row =
             Row { path: path.clone(), depth: state.depth + 1, name, standing: Some(standing), ..Row::default() };

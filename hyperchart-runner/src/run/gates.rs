@@ -146,6 +146,12 @@ impl<W: Witness> Follower<W> {
         self.oldest_gates(usize::MAX)
     }
 
+    /// The gate that is open at `state`.
+    pub fn gate_at(&self, state: &StatePath) -> Option<Gate> {
+        let job = self.machine().job_of(state).filter(|job| self.machine().gate_numbers().contains(&job.attempt))?;
+        Some(Gate::new(self.run(), self.branch(), &job))
+    }
+
     /// The first `most` of them.
     pub fn oldest_gates(&self, most: usize) -> Vec<Gate> {
         self.machine().oldest_gates(most).iter().map(|job| Gate::new(self.run(), self.branch(), job)).collect()

@@ -79,6 +79,23 @@ test("a long question has its choices in sight, and a form for values of every s
   );
 });
 
+test("any of many questions can be answered, and a double click answers only one", async ({ page, project }) => {
+  const services = Array.from({ length: 60 }, (_, number) => `service-${number}`);
+  await page.goto(await project.view(project.run("rollout", "--detach", `services=${JSON.stringify(services)}`)));
+  await expect(state(page, "each")).toContainText("60 asking");
+  const { x = 0, y = 0 } = (await page.getByRole("button", { name: "Answer HOLD" }).first().boundingBox()) ?? {};
+  await page.mouse.click(x + 9, y + 9);
+  await expect(page.locator(".question").first()).toContainText("service-1?");
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+
+  await page.getByRole("group", { name: "Timeline" }).getByText("service-59").click();
+  await expect(page.locator(".chosen .question")).toContainText("service-59");
+  await press(page, "Answer HOLD");
+  await expect(page.locator(".chosen .happening")).toContainText("HOLD");
+  await expect(state(page, "each")).toContainText("2 done 58 asking");
+});
+
 test("a chart with no run shows its arguments, agents and contracts", async ({ page, project }) => {
   await page.goto(await project.view("./journey"));
   await expect(page.locator(".section", { hasText: "Arguments" }).locator("dt")).toHaveText(["note", "serial"]);

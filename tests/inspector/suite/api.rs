@@ -176,6 +176,17 @@ fn the_list_reads_no_log_again_however_many_runs_are_live() {
 }
 
 #[test]
+fn a_question_keeps_its_file_however_many_others_are_pinned() {
+    let project = Project::new();
+    let (_inspector, client) = project.inspect();
+    let client = client.on(&project.run("proofs", &["pages=120", "--no-wait"]));
+    for row in list(&client.get("/visits?state=each.read&limit=120"), "rows") {
+        let gate = at(&client.get(&format!("/visit?visit={}", at(&row, "visit"))), "gate");
+        assert_eq!(format!("Is {} right?", text(&gate, "pinned.0.path")), text(&gate, "prompt"));
+    }
+}
+
+#[test]
 fn of_a_large_output_only_the_end_is_shown_and_all_is_downloaded() {
     let project = Project::new();
     let (_inspector, client) = project.inspect();

@@ -22,7 +22,7 @@ impl Project {
         // Beside the fixture, so that it can be linked.
         let project = Self(TempDir::new_in(Path::new(env!("CARGO_TARGET_TMPDIR")).canonicalize().unwrap()).unwrap());
         std::fs::create_dir(project.path(".hypercharts")).unwrap();
-        for name in ["hyperchart", "journey", "office", "long", "wide", "noisy", "rollout"] {
+        for name in ["hyperchart", "journey", "office", "long", "wide", "noisy", "rollout", "proofs"] {
             std::fs::hard_link(FIXTURE, project.path(name)).unwrap();
         }
         project

@@ -136,6 +136,8 @@ export interface Visit extends VisitRow {
   env?: Record<string, Json>;
   stdin?: string;
   arguments?: Json[];
+  /** Its question, while that is open. */
+  gate?: Gate;
   events: VisitEvent[];
   usage?: Usage;
   session?: { status: string; client: string; model?: string; usage: Usage; currentText?: string };

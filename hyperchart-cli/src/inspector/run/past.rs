@@ -7,21 +7,22 @@ use hyperchart::machine::Machine;
 use hyperchart_runner::history::BranchRecord;
 use hyperchart_runner::run::Follower;
 
-/// Copies of the machine are kept at least this many records apart, and at most about this many of them.
+/// Records are folded this many at a time, and copies of the machine are kept at least as far apart.
 const SPACING: usize = 2000;
+
+/// About the most copies that are kept.
 const COPIES: usize = 12;
 
 /// A copy is as large as the run is wide, so together they hold no more than about this many states.
 const COPIED_STATES: usize = 200_000;
-
-/// How many records are held in memory at once while folding.
-const BATCH: usize = 4000;
 
 /// Machines that were folded for earlier questions. It stays empty until someone looks back.
 #[derive(Default)]
 pub(super) struct Past {
     /// In the order of history.
     kept: Vec<Folded>,
+    /// A little before the last one, for stepping back.
+    near: Option<Folded>,
     last: Option<Folded>,
 }
 
@@ -38,13 +39,17 @@ impl Past {
     pub fn machine_after(&mut self, follower: &Follower<Story>, position: usize) -> Result<&Machine> {
         let (marks, width) = (&follower.witness().marks, follower.witness().width());
         let spacing = SPACING.max(marks.len() / (COPIED_STATES / width.max(1)).clamp(1, COPIES));
-        let kept = self.kept.iter().rfind(|kept| kept.records <= position + 1);
-        let nearer =
-            |last: &Folded| last.records <= position + 1 && kept.is_none_or(|kept| kept.records <= last.records);
+        let is_before = |folded: &Folded| folded.records <= position + 1;
+        let kept = self.kept.iter().chain(&self.near).filter(|kept| is_before(kept)).max_by_key(|kept| kept.records);
+        let nearer = |last: &Folded| is_before(last) && kept.is_none_or(|kept| kept.records <= last.records);
         let fresh =
             || Folded { machine: Machine::new(follower.machine().program().clone()), records: 0, is_broken: false };
         let mut folded = self.last.take().filter(nearer).or_else(|| kept.cloned()).unwrap_or_else(fresh);
-        for batch in marks[folded.records..=position].chunks(BATCH) {
+        let ahead = &marks[folded.records..=position];
+        for (left, batch) in ahead.rchunks(SPACING).enumerate().rev() {
+            if left == 0 && ahead.len() > SPACING {
+                self.near = Some(folded.clone());
+            }
             for BranchRecord { record, .. } in read(follower, batch.iter().map(|mark| mark.seq))? {
                 folded.is_broken = folded.is_broken || folded.machine.apply(&record).is_err();
             }

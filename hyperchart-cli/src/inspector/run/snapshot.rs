@@ -1,11 +1,11 @@
 //! All that the page shows at once. It does not grow with the number of facts or items.
 
-use super::story::Ending;
+use super::story::{Ending, Revision};
 use super::{Look, Moment, Watched};
 use crate::inspector::error::Result;
 use crate::inspector::json::{encoded, merged, object, plain};
 use crate::label::label_around;
-use hyperchart::machine::{ActorStatus, Outcome, Standing};
+use hyperchart::machine::{ActorStatus, Instance, Outcome, Standing};
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::{account, shortened};
 use hyperchart_runner::run::{Gate, RunState, Summary};
@@ -124,12 +124,24 @@ impl Moment<'_> {
         })
     }
 
-    /// A question, with the recently pinned files that it names, so that they can be read before answering.
-    fn gate(&self, gate: &Gate) -> Value {
+    /// A question, with those of the files pinned lately, or in its own item, that it names, to be read before answering.
+    /// It stays the same while the gate is open, since the page would lose a half-written answer.
+    pub(super) fn gate(&self, gate: &Gate) -> Value {
         let mut paths = HashSet::new();
-        let recent = self.story.revisions.iter().rev().take(LISTED).filter(|revision| paths.insert(&revision.path));
-        let named = recent
-            .filter(|revision| gate.artifacts.contains(&revision.path) || gate.prompt.contains(revision.path.as_str()));
+        let before = self.story.revisions.partition_point(|revision| revision.seq <= gate.seq_id);
+        let scope = self.machine.instance(&gate.state).map(Instance::scope);
+        let is_near = |revision: &&Revision| {
+            self.story.visits[revision.visit]
+                .instance
+                .map(Instance::scope)
+                .is_none_or(|its| its == 0 || Some(its) == scope)
+        };
+        let earlier = self.story.revisions[..before].iter().rev();
+        let recent = earlier.clone().take(LISTED).chain(earlier.filter(is_near).take(LISTED));
+        let named = recent.filter(|revision| {
+            paths.insert(&revision.path)
+                && (gate.artifacts.contains(&revision.path) || gate.prompt.contains(revision.path.as_str()))
+        });
         let about = object! {
             "label": label_around(self.machine, &gate.state),
             "deadline": self.machine.deadline_of(&gate.state),

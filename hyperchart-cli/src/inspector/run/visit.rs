@@ -108,9 +108,11 @@ impl Moment<'_> {
         });
         let events: Value = events.collect();
         let (run, visit) = (self.follower.run(), opened.visit);
+        let gate = (self.now.is_some() && visit.end.is_none()).then(|| self.follower.gate_at(&visit.state)).flatten();
         let sessions = opened.branches.iter().map(|branch| run.session_progress(branch, &visit.state, visit.invoke));
         let session = sessions.filter_map(Result::transpose).next().transpose()?;
         Ok(object! {
+            "gate": gate.map(|gate| self.gate(&gate)),
             "events": events,
             "usage": usage.as_ref().map(encoded),
             "session": session.as_ref().map(encoded),

@@ -1,111 +1,15 @@
 // What needs the person: open questions, a failure, a stopped run, or the result.
 
-/** @import { Child } from "../base/dom.js" */
 /** @import { Session } from "../session.js" */
-/** @import { Gate, Part, Status } from "../types.js" */
+/** @import { Part } from "../types.js" */
 import { askToRewind, resumeButton, retryButton } from "../actions.js";
 import { h, render, renderEach } from "../base/dom.js";
-import { count, date, duration, readable } from "../base/format.js";
-import { icon } from "../base/icons.js";
-import { selects } from "../base/route.js";
-import { button, form, sentence, toast } from "../base/widgets.js";
+import { count, date, duration } from "../base/format.js";
+import { button, sentence, toast } from "../base/widgets.js";
+import { asked, callout, itemLabel, stateLink } from "./callout.js";
 import { artifact, outputs } from "./files.js";
-import { schemaForm } from "./form.js";
+import { question } from "./question.js";
 import { text, value } from "./value.js";
-
-/**
- * @param {Status} status
- * @param {Child} title
- * @param {Child[]} content
- */
-function callout(status, title, ...content) {
-  return h(
-    "section",
-    { class: "callout", "data-status": status },
-    h("h2", {}, icon(status), h("span", {}, title)),
-    h("div", "callout-body", ...content),
-  );
-}
-
-/**
- * @param {string} path
- * @param {number} [visit]
- */
-function stateLink(path, visit) {
-  return h("a", { class: "state-link", ...selects(path, visit) }, readable(path));
-}
-
-/** @param {string | undefined} label of the map item that a heading is about */
-function item(label) {
-  return label && h("span", "doc item-label", label);
-}
-
-/** @param {string} words every character of which is kept, though what is in backticks is set as code */
-function asked(words) {
-  return h(
-    "p",
-    "question",
-    words.split(/(`[^`\n]+`)/).map((part, at) => (at % 2 ? h("code", {}, part) : part)),
-  );
-}
-
-/**
- * @param {Session} session
- * @param {Gate} gate
- */
-function question(session, gate) {
-  const inputs = gate.choices.map(({ schema }) => schema && schemaForm(schema));
-  const [fields, send] = [h("div"), h("button", "button primary")];
-  let chosen = 0;
-  const choose = (/** @type {number} */ at) => {
-    chosen = at;
-    fields.replaceChildren(inputs[at]?.element ?? "");
-    send.replaceChildren("Answer ", h("code", {}, gate.choices[at]?.event));
-  };
-  // The choices stay in sight beside a long question, and their form may not be.
-  const pick = (/** @type {number} */ at) => (choose(at), answer.scrollIntoView({ block: "nearest" }));
-  const options = gate.choices.map(({ event }, at) =>
-    h(
-      "label",
-      {},
-      h("input", { type: "radio", name: `event-${gate.seqId}`, checked: at === 0, click: () => pick(at) }),
-      h("code", {}, event),
-    ),
-  );
-  choose(0);
-  const submit = async () => {
-    const answered = await session.act("respond", {
-      gate: gate.seqId,
-      event: gate.choices[chosen].event,
-      output: inputs[chosen]?.read(),
-    });
-    toast(answered.recorded ? "Answered." : "The answer is kept until the run's own program next goes on with it.");
-  };
-  const picker =
-    options.length > 1 && h("div", { class: "choices", role: "radiogroup", "aria-label": "Answer" }, options);
-  const closing = gate.deadline && h("span", "doc", `Open until ${date(gate.deadline)}`);
-  const answer = form("answer", submit, fields, [send, closing]);
-  return callout(
-    "asking",
-    [stateLink(gate.state), " is waiting for your answer", item(gate.label)],
-    asked(gate.prompt),
-    gate.pinned.map((file) => artifact(session, file)),
-    gate.rejection &&
-      h("div", "caution", h("strong", {}, "The last answer was rejected"), text(gate.rejection, "plain")),
-    gate.artifacts.length > 0 &&
-      h(
-        "p",
-        "doc",
-        "Your edits to ",
-        h("code", {}, gate.artifacts.join(", ")),
-        " in ",
-        h("code", {}, session.run.workDir),
-        " are kept with the answer.",
-      ),
-    picker,
-    answer,
-  );
-}
 
 /** @param {Session} session */
 function notice({ run }) {
@@ -129,7 +33,11 @@ function ending(session) {
       "The chart itself gave up. To try again, pick a visit in the timeline and rewind or fork there.",
     );
     const remedies = !isPast && h("div", "buttons", run.canRetry ? [retryButton(session), rewind] : advice);
-    const title = [run.canRetry ? "The run failed in " : "The run ended in ", stateLink(state, visit), item(label)];
+    const title = [
+      run.canRetry ? "The run failed in " : "The run ended in ",
+      stateLink(state, visit),
+      itemLabel(label),
+    ];
     return callout(
       "failed",
       title,
@@ -181,7 +89,12 @@ export function attention(session) {
     if (!session.isPast) renderEach(gates, run.gates, (gate) => question(session, gate));
     const unlisted = run.gateCount - run.gates.length;
     render(rest, [unlisted, run.warning], () => [
-      unlisted > 0 && h("p", "doc", `${count(unlisted, "more question")} will show as these are answered.`),
+      unlisted > 0 &&
+        h(
+          "p",
+          "doc",
+          `${count(unlisted, "more question")} will show as these are answered. The timeline opens any of them.`,
+        ),
       run.warning &&
         h(
           "p",

@@ -10,6 +10,7 @@ import { icon } from "../base/icons.js";
 import { selects } from "../base/route.js";
 import { blank, button, chip, section, sentence, statusIcon } from "../base/widgets.js";
 import { artifact, outputs } from "./files.js";
+import { question } from "./question.js";
 import { transcript } from "./transcript.js";
 import { text, value } from "./value.js";
 
@@ -123,7 +124,7 @@ function summary(session, visit) {
  */
 export function visitView(session, number) {
   const [top, events, talk, rest] = [h("div", "visit-summary"), h("ol", "happenings"), h("div"), h("div", "sections")];
-  const printed = outputs(session);
+  const [printed, asking] = [outputs(session), h("div")];
   const [result, output] = [section("Result", events), section("Output", printed.element)];
   const element = h("div", "sections");
   /** @type {ReturnType<typeof transcript> | undefined} */
@@ -146,10 +147,13 @@ export function visitView(session, number) {
       return;
     const visit = /** @type {Visit} */ (await session.get("visit", { visit: number, at: session.at }));
     shown = { visit, facts: factsOf(visit) };
-    render(element, true, () => [top, result, talk, output, rest]);
+    render(element, true, () => [top, asking, result, talk, output, rest]);
     render(top, [visit.status, visit.later, visit.usage, visit.session?.usage, session.isLive], () =>
       summary(session, visit),
     );
+    // The overview has only the oldest questions.
+    const gate = session.run.gates.some(({ seqId }) => seqId === visit.gate?.seqId) ? undefined : visit.gate;
+    render(asking, gate, () => gate && question(session, gate));
     renderEach(events, visit.events, (event) => happening(session, event));
     render(rest, visit.state, () => given(visit));
     [result.hidden, output.hidden] = [visit.events.length === 0, visit.files.length === 0];
