@@ -3,6 +3,7 @@
 use hyperchart::{Context, chart};
 use hyperchart_runner::Runnable;
 use std::convert::Infallible;
+use std::io::Write;
 use std::process::ExitCode;
 
 #[hyperchart::events]
@@ -32,7 +33,8 @@ async fn rows(kilobytes: u64) -> Result<Vec<String>, Infallible> {
 }
 
 async fn write(kilobytes: u64, cx: Context) -> std::io::Result<()> {
-    std::fs::write(cx.work_dir().join("large.txt"), "0123456789".repeat(100 * kilobytes as usize))
+    let (mut file, piece) = (std::fs::File::create(cx.work_dir().join("large.txt"))?, "0123456789".repeat(10_000));
+    (0..kilobytes / 100).try_for_each(|_| file.write_all(piece.as_bytes()))
 }
 
 chart! {

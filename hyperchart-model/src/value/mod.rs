@@ -112,11 +112,21 @@ impl std::ops::Deref for Object {
     }
 }
 
+fn are_few_and_distinct(entries: &[(Str, Value)]) -> bool {
+    let repeats = |at: usize| entries[..at].iter().any(|(key, _)| *key == entries[at].0);
+    entries.len() <= FEW_KEYS && !(1..entries.len()).any(repeats)
+}
+
+impl<const N: usize> From<[(Str, Value); N]> for Object {
+    fn from(entries: [(Str, Value); N]) -> Self {
+        if are_few_and_distinct(&entries) { Self(entries.into()) } else { Vec::from(entries).into() }
+    }
+}
+
 /// A repeated key keeps its first place and its last value.
 impl From<Vec<(Str, Value)>> for Object {
     fn from(entries: Vec<(Str, Value)>) -> Self {
-        let repeats = |at: usize| entries[..at].iter().any(|(key, _)| *key == entries[at].0);
-        if entries.len() <= FEW_KEYS && !(1..entries.len()).any(repeats) {
+        if are_few_and_distinct(&entries) {
             return Self(entries.into());
         }
         let mut places = HashMap::with_capacity(entries.len());

@@ -76,8 +76,7 @@ impl Decoder {
         let ((jobs, inbox), (outbox, done)) = (mpsc::channel::<Job>(), mpsc::channel());
         thread::Builder::new().name("log decoder".into()).spawn_scoped(scope, move || {
             for Job { bytes, chunk: used } in inbox {
-                drop(used);
-                _ = outbox.send(Job { chunk: Chunk::decode(&bytes), bytes });
+                _ = outbox.send(Job { chunk: used.replaced_by(&bytes), bytes });
             }
         })?;
         Ok(Self { jobs, done })

@@ -50,12 +50,17 @@ pub(super) struct Entry {
 impl Chunk {
     /// Decodes `bytes`, which start a line, as far as the last newline or the first damaged line.
     pub fn decode(bytes: &[u8]) -> Self {
-        let mut chunk = Self::default();
-        chunk.fault = chunk.push_lines(bytes).err();
+        Self::default().replaced_by(bytes)
+    }
+
+    /// Like [`decode`](Self::decode). It frees one of its own lines before each new one, which the allocator then reuses.
+    pub fn replaced_by(self, bytes: &[u8]) -> Self {
+        let mut chunk = Self { entries: Vec::with_capacity(self.entries.len()), ..Self::default() };
+        chunk.fault = chunk.push_lines(bytes, self.entries.into_iter()).err();
         chunk
     }
 
-    fn push_lines(&mut self, bytes: &[u8]) -> Result<(), LogFault> {
+    fn push_lines(&mut self, bytes: &[u8], mut spent: impl Iterator<Item = Entry>) -> Result<(), LogFault> {
         let text = str::from_utf8(bytes).unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |part| part.valid()));
         let mut start = 0;
         for newline in memchr::memchr_iter(b'\n', text.as_bytes()) {
@@ -66,6 +71,7 @@ impl Chunk {
             // An editor may have added a byte order mark, carriage returns or blank lines.
             let json = text[start..newline].trim_start_matches('\u{feff}').trim_ascii();
             if !json.is_empty() {
+                drop(spent.next());
                 let (line, seal) = decode::line(json)?;
                 self.entries.push(Entry { line, seal, start: self.length });
             }

@@ -171,8 +171,11 @@ impl Event {
 
     /// The event as `{type, output?}`.
     pub fn to_value(&self) -> Value {
-        let output = self.output.clone().map(|output| ("output", output));
-        Value::object([("type", self.name.clone().into())].into_iter().chain(output))
+        let name = (Str::new_static("type"), self.name.clone().into());
+        Value::Object(match self.output.clone() {
+            Some(output) => [name, (Str::new_static("output"), output)].into(),
+            None => [name].into(),
+        })
     }
 
     /// Reads an object with a string `type`, dropping any field but `output`.

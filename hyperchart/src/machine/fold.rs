@@ -195,7 +195,7 @@ impl Machine {
         let at = self.cascade.seq;
         if let Some(pending) = self.pending_mut(inst) {
             let count = pending.rejection.as_ref().map_or(1, |earlier| earlier.count.saturating_add(1));
-            pending.rejection = Some(Rejection { count, reason: reason.clone(), restart, at });
+            pending.rejection = Some(Box::new(Rejection { count, reason: reason.clone(), restart, at }));
             (pending.phase, pending.attempt, pending.strikes) =
                 (Phase::Rejected, at, pending.strikes.saturating_add(1));
         }

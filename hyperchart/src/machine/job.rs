@@ -18,7 +18,7 @@ pub struct JobId {
     pub(super) inst: Inst,
 }
 
-/// An action or a guard to run, with every template rendered.
+/// An action or a guard to run, with every template rendered. What few jobs have is boxed, to keep it cheap to move.
 #[derive(Clone)]
 pub struct Job {
     /// What to report under.
@@ -38,11 +38,11 @@ pub struct Job {
     /// The pinned files that the order names, to restore if they are missing.
     pub needs: Pins,
     /// For a guard: what it judges.
-    pub claim: Option<Claim>,
+    pub claim: Option<Box<Claim>>,
     /// The last rejection in this visit.
-    pub rejection: Option<Rejection>,
+    pub rejection: Option<Box<Rejection>>,
     /// Why the attempt before this one ended, if it failed or was parked.
-    pub backoff: Option<Backoff>,
+    pub backoff: Option<Box<Backoff>>,
     /// What it must deliver.
     pub contract: Contract,
 }
@@ -59,7 +59,7 @@ pub enum Order {
         /// The message that continues an earlier visit's conversation.
         resume: Option<String>,
         /// The state's latest conversation, from this visit or an earlier one.
-        session: Option<Session>,
+        session: Option<Box<Session>>,
     },
     /// For a program.
     Script {

@@ -34,9 +34,9 @@ impl Machine {
             order,
             artifacts,
             needs,
-            claim: claim.cloned(),
+            claim: claim.cloned().map(Box::new),
             rejection: pending.rejection.clone(),
-            backoff: pending.backoff.as_deref().cloned(),
+            backoff: pending.backoff.clone(),
             contract,
         })
     }
@@ -57,7 +57,7 @@ impl Machine {
                     task: agent.task.as_ref().map(|task| scope.text(task)).transpose()?,
                     reads,
                     resume: self.reentry_message(scope.at)?,
-                    session: self.slot(scope.at).extra().and_then(|extra| extra.session.clone()),
+                    session: self.slot(scope.at).extra().and_then(|extra| extra.session.clone()).map(Box::new),
                 }
             }
             Work::Script(script) => Order::Script {

@@ -155,7 +155,7 @@ pub(super) struct Pending {
     pub started: Millis,
     pub phase: Phase,
     /// The last rejection in this visit.
-    pub rejection: Option<Rejection>,
+    pub rejection: Option<Box<Rejection>>,
     /// Rejections that count against the guard's `retries`.
     pub strikes: u32,
     /// Failures that count against `retry`.

@@ -35,6 +35,9 @@ pub(super) const OWNED: [&str; 13] = [
 
 const POLL: Duration = Duration::from_millis(50);
 
+/// A pinned file is copied in pieces of this size.
+const COPY_BYTES: usize = 64 << 10;
+
 pub(super) struct FileRun {
     id: String,
     dir: PathBuf,
@@ -130,9 +133,9 @@ impl FileRun {
     }
 
     /// A temporary file in the run that holds `content`, which is meant for `path`.
-    fn draft(&self, path: &Path, content: &mut dyn Read) -> Stored<NamedTempFile> {
+    fn draft(&self, path: &Path, mut content: impl Read) -> Stored<NamedTempFile> {
         let draft = tempfile::Builder::new().prefix(PRIVATE).tempfile_in(&self.dir);
-        let draft = draft.and_then(|draft| io::copy(content, &mut draft.as_file()).map(|_| draft));
+        let draft = draft.and_then(|draft| io::copy(&mut content, &mut draft.as_file()).map(|_| draft));
         draft.map_err(StoreError::io("write", path))
     }
 
@@ -194,14 +197,14 @@ impl RunStore for FileRun {
         Ok(disk::if_found(path.metadata(), "read", &path)?.filter(|found| found.is_file()).map(|file| file.len()))
     }
 
-    fn put(&self, name: &str, mut bytes: &[u8], durability: Durability) -> Stored<()> {
+    fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> Stored<()> {
         let path = self.prepare(names::document(name)?)?;
-        self.publish(self.draft(&path, &mut bytes)?, &path, durability)
+        self.publish(self.draft(&path, bytes)?, &path, durability)
     }
 
-    fn put_new(&self, name: &str, mut bytes: &[u8]) -> Stored<bool> {
+    fn put_new(&self, name: &str, bytes: &[u8]) -> Stored<bool> {
         let path = self.prepare(names::document(name)?)?;
-        let draft = self.draft(&path, &mut bytes)?;
+        let draft = self.draft(&path, bytes)?;
         draft.as_file().sync_data().map_err(StoreError::io("sync", &path))?;
         match draft.persist_noclobber(&path) {
             Ok(_) => self.sync_folders_above(&path).map(|()| true),
@@ -227,7 +230,7 @@ impl RunStore for FileRun {
 
     fn put_object(&self, content: &mut dyn Read) -> Stored<Pin> {
         let mut content = Pinning::new(content);
-        let draft = self.draft(&self.dir, &mut content)?;
+        let draft = self.draft(&self.dir, BufReader::with_capacity(COPY_BYTES, &mut content))?;
         let pin = content.pin();
         let path = self.prepare(&names::object(&pin.hash)?)?;
         if self.open_object(&pin).is_ok_and(|mut kept| io::copy(&mut kept, &mut io::sink()).is_ok()) {
