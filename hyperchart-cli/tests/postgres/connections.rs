@@ -95,6 +95,17 @@ fn the_database_itself_refuses_a_writer_whose_lease_has_gone() {
 }
 
 #[test]
+fn a_log_whose_end_the_database_has_lost_gets_no_hole() {
+    let (store, cluster) = Cluster::new().store();
+    let (run, mut journal) = store.create("a", &[], b"one\n").unwrap();
+    journal.append(b"two\n").unwrap();
+    // As after a failover to a replica that was behind.
+    cluster.sql("delete from log where start > 0");
+    assert!(journal.append(b"three\n").is_err());
+    assert_eq!(io::read_to_string(run.read_log(0).unwrap()).unwrap(), "one\n");
+}
+
+#[test]
 fn the_servers_certificate_is_checked_as_sslmode_says() {
     let (dir, home) = (setting("TEST_DATABASE_DIR"), tempfile::tempdir().unwrap());
     for (host, settings, problem) in [

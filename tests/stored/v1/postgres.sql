@@ -31,7 +31,6 @@ CREATE TABLE stored_v1.leases (
 CREATE TABLE stored_v1.runs (
     key bigint NOT NULL,
     id text NOT NULL COLLATE pg_catalog."C",
-    log_length bigint NOT NULL,
     lease bigint,
     tenure bigint,
     branches text[],
@@ -43,8 +42,7 @@ CREATE TABLE stored_v1.runs (
     crashes integer DEFAULT 0 NOT NULL,
     refused_by bigint[] DEFAULT '{}'::bigint[] NOT NULL,
     refusal text
-)
-WITH (fillfactor='50');
+);
 CREATE FUNCTION stored_v1.may_take(run stored_v1.runs, offer stored_v1.leases) RETURNS boolean
     LANGUAGE plpgsql STABLE
     AS $$
@@ -64,6 +62,12 @@ begin
         select from leases
         where run.revision = any(leases.revisions) and expires > now() and worker <> all(run.refused_by)
     );
+end $$;
+CREATE FUNCTION stored_v1.present_log_length(key bigint) RETURNS bigint
+    LANGUAGE plpgsql
+    AS $$
+begin
+    return coalesce((select start + length(bytes) from log where run = key order by start desc limit 1), 0);
 end $$;
 CREATE TABLE stored_v1.documents (
     run bigint NOT NULL,
@@ -158,10 +162,10 @@ COPY stored_v1.objects (run, hash, part, size, bytes, location) FROM stdin;
 \.
 COPY stored_v1.revisions (hash, chart, age) FROM stdin;
 \.
-COPY stored_v1.runs (key, id, log_length, lease, tenure, branches, retry, chart, revision, due, called, crashes, refused_by, refusal) FROM stdin;
-1	20270101-064308-646ptiso	7324	\N	1	\N	{}	\N	\N	\N	f	0	{}	\N
-2	20270101-064311-703gfxol	8058	\N	1	\N	{}	\N	\N	\N	f	0	{}	\N
-3	20270101-064312-455oteff	9926	\N	1	\N	{}	\N	\N	\N	f	0	{}	\N
+COPY stored_v1.runs (key, id, lease, tenure, branches, retry, chart, revision, due, called, crashes, refused_by, refusal) FROM stdin;
+1	20270101-064308-646ptiso	\N	1	\N	{}	\N	\N	\N	f	0	{}	\N
+2	20270101-064311-703gfxol	\N	1	\N	{}	\N	\N	\N	f	0	{}	\N
+3	20270101-064312-455oteff	\N	1	\N	{}	\N	\N	\N	f	0	{}	\N
 \.
 SELECT pg_catalog.setval('stored_v1.revisions_age_seq', 1, false);
 SELECT pg_catalog.setval('stored_v1.runs_key_seq', 3, true);

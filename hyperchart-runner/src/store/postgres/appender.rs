@@ -2,6 +2,7 @@
 
 use super::database::{Connection, Database, Failure, PAUSE};
 use super::lease::Lease;
+use super::log::log_length;
 use crate::store::Stored;
 use foldhash::HashSet;
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -11,30 +12,32 @@ use tokio_postgres::Row;
 /// A commit takes no more appends once it holds this much.
 const BATCH_BYTES: usize = 8 << 20;
 
-/// The fence: a row is added only under the run's present lock, at the log's present end. If the log
-/// already ends after it, this is a repeat of a commit whose answer was lost.
-const APPEND: &str = "
-    with fenced as (
-        update runs set log_length = new.start + length(new.bytes)
-        from unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) as new (run, tenure, start, bytes)
+/// The fence: a row is added only under the run's present lock, which cannot change hands until the commit, and at the
+/// log's present end. If the log already ends after it, this is a repeat of a commit whose answer was lost.
+const APPEND: &str = concat!(
+    "with fenced as (
+        select new.run, new.start, new.bytes
+        from runs, unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) as new (run, tenure, start, bytes)
         where key = new.run and lease + 0 = $1 and runs.tenure = new.tenure
-            and log_length in (new.start, new.start + length(new.bytes))
             and exists (select from leases where id = $1 and expires > now())
-        returning new.run, new.start, new.bytes
+            and ",
+    log_length!(),
+    " = any(array[new.start, new.start + length(new.bytes)])
+        for share of runs
     ), added as (
         insert into log select * from fenced on conflict do nothing
     )
-    select run from fenced";
+    select run from fenced"
+);
 
 /// The same for a first try of one append, at less than half the cost.
-const APPEND_ONE: &str = "
-    with fenced as (
-        update runs set log_length = $4 + length($5::bytea)
-        where key = $2 and lease + 0 = $1 and tenure = $3 and log_length = $4
-            and exists (select from leases where id = $1 and expires > now())
-        returning key
-    )
-    insert into log select key, $4, $5 from fenced returning run";
+const APPEND_ONE: &str = concat!(
+    "insert into log select key, $4::bigint, $5::bytea from runs
+    where key = $2 and lease + 0 = $1 and tenure = $3 and exists (select from leases where id = $1 and expires > now())
+        and $4 = ",
+    log_length!(),
+    " for share returning run"
+);
 
 pub(super) struct Append {
     pub run: i64,

@@ -45,7 +45,8 @@ const CLAIM: &str = "
         from (table suspect union all table usual) as candidates order by place limit cardinality($2)
     ), taken as (
         update runs set lease = $1, tenure = $2[place], called = false from chosen where key = picked
-        returning chart as chart_id, revision, branches, retry, key, id, tenure, log_length, crashes
+        returning chart as chart_id, revision, branches, retry, key, id, tenure, crashes,
+            present_log_length(key) as log_length
     )
     select taken.*, next.* from (
         select extract(epoch from min((

@@ -16,13 +16,14 @@ macro_rules! writing {
 }
 pub(super) use writing;
 
+/// What each part has from byte `$3` of the whole on. The first is there even if that is nothing.
 pub(super) const GET: &str = "
-    select string_agg(case when finish > $3 then substring(bytes from greatest($3 - finish + length(bytes), 0)::int + 1)
-        else '' end, '' order by part)
+    select case when finish > $3 then substring(bytes from greatest($3 - finish + length(bytes), 0)::int + 1) else '' end
     from (
-        select part, bytes, sum(length(bytes)) over (order by part) as finish
-        from documents where run = $1 and name = $2
-    ) as parts";
+        select part, bytes, sum(length(bytes)) over earlier as finish, row_number() over earlier as place
+        from documents where run = $1 and name = $2 window earlier as (order by part rows unbounded preceding)
+    ) as parts
+    where finish > $3 or place = 1 order by part";
 
 pub(super) const SIZE: &str = "select sum(length(bytes)) from documents where run = $1 and name = $2";
 

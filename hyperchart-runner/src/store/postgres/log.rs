@@ -10,16 +10,28 @@ use std::io::{BufRead, Cursor};
 pub(super) const FIRST_PAGE_BYTES: i64 = 64 << 10;
 const LARGEST_PAGE_BYTES: i64 = 4 << 20;
 
-/// The log's length, and up to `$3` bytes of it from byte `$2`.
-const READ: &str = "
-    select log_length, (
-        select string_agg(
-            substring(bytes from greatest($2 - start, 0)::int + 1 for ($2 + $3 - greatest(start, $2))::int),
-            '' order by start
-        ) from log
-        where run = $1 and $2 < log_length and start < $2 + $3
+/// The length of the log of a row of `runs`. Kept in that row, it would leave a dead version behind with each append,
+/// which every later one must pass for as long as a backup or a long query is running.
+macro_rules! log_length {
+    () => {
+        "coalesce((select log.start + length(log.bytes) from log where log.run = key order by log.start desc limit 1), 0)"
+    };
+}
+pub(super) use log_length;
+
+pub(super) const LENGTH: &str = concat!("select ", log_length!(), " from runs where key = $1");
+
+/// The log's length, and up to `$3` bytes of it from byte `$2`, in pieces.
+const READ: &str = concat!(
+    "select ",
+    log_length!(),
+    ", array(
+        select substring(bytes from greatest($2 - start, 0)::int + 1 for ($2 + $3 - greatest(start, $2))::int) from log
+        where run = $1 and $2 < start + length(bytes) and start < $2 + $3
             and start >= (select max(start) from log where run = $1 and start <= $2)
-    ) from runs where key = $1";
+        order by start
+    ) from runs where key = $1"
+);
 
 impl PostgresRun {
     pub(super) fn log_from(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
@@ -29,7 +41,7 @@ impl PostgresRun {
         let (run, mut offset, mut size) = (self.clone(), signed(offset), FIRST_PAGE_BYTES);
         let mut fetch = move || -> Stored<Page> {
             let row = run.query(READ, &[&offset, &size])?.pop().ok_or_else(|| run.missing())?;
-            let bytes = row.get::<_, Option<Vec<u8>>>(1).unwrap_or_default();
+            let bytes = row.get::<_, Vec<&[u8]>>(1).concat();
             (offset, size) = (offset + bytes.len() as i64, LARGEST_PAGE_BYTES.min(size * 8));
             let has_more = !bytes.is_empty() && offset < row.get(0);
             Ok((bytes, has_more))

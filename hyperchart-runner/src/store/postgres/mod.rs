@@ -40,10 +40,9 @@ use tokio::sync::Notify;
 /// Gives the run's key, also if this is a repeat of the request that made it.
 const CREATE: &str = "
     with made as (
-        insert into runs (id, lease, tenure, log_length) values ($1, $2, $3, length($4::bytea))
-        on conflict do nothing returning key
+        insert into runs (id, lease, tenure) values ($1, $2, $3) on conflict do nothing returning key
     ), logged as (
-        insert into log select key, 0, $4 from made where length($4) > 0
+        insert into log select key, 0, $4 from made where length($4::bytea) > 0
     ), kept as (
         insert into documents select key, name, 0, 0, bytes from made, unnest($5::text[], $6::bytea[]) as new (name, bytes)
     )

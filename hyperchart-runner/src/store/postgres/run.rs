@@ -5,7 +5,7 @@ use super::lease::REAP;
 use super::memo::Memo;
 use super::snapshots::Snapshot;
 use super::tenure::{Hold, PostgresJournal, Tenure, Ticket};
-use super::{Site, documents, signed, token};
+use super::{Site, documents, log, signed, token};
 use crate::store::file::disk;
 use crate::store::{Durability, Heartbeat, Journal, Queue, RunStore, StoreError, Stored, names};
 use hyperchart::log::Pin;
@@ -22,7 +22,7 @@ const READER_POLL: Duration = Duration::from_millis(100);
 const LOCK: &str = "
     with taken as (
         update runs set lease = $2, tenure = $3 where key = $1 and (lease is null or lease = $2 and tenure = $3)
-        returning log_length
+        returning present_log_length(key) as log_length
     )
     select (select log_length from taken), exists (select from leases where leases.id = lease and expires <= now())
     from runs where key = $1";
@@ -122,7 +122,7 @@ impl RunStore for PostgresRun {
         if let Some(snapshot) = &self.snapshot {
             return Ok(snapshot.log_length);
         }
-        let row = self.query("select log_length from runs where key = $1", &[])?.pop();
+        let row = self.query(log::LENGTH, &[])?.pop();
         Ok(row.ok_or_else(|| self.missing())?.get::<_, i64>(0).cast_unsigned())
     }
 
@@ -158,7 +158,8 @@ impl RunStore for PostgresRun {
         if let Some(known) = self.known(name)? {
             return Ok(known.map(|bytes| bytes[offset.min(bytes.len() as u64) as usize..].into()));
         }
-        Ok(self.query(documents::GET, &[&names::document(name)?, &signed(offset)])?.pop().and_then(|row| row.get(0)))
+        let parts = self.query(documents::GET, &[&names::document(name)?, &signed(offset)])?;
+        Ok((!parts.is_empty()).then(|| parts.iter().map(|part| part.get(0)).collect::<Vec<&[u8]>>().concat()))
     }
 
     fn size(&self, name: &str) -> Stored<Option<u64>> {

@@ -27,7 +27,6 @@ create table revisions (
 create table runs (
     key bigint generated always as identity primary key,
     id text collate "C" not null unique,
-    log_length bigint not null,
     -- The writer: its process, and which of that process's locks this is.
     lease bigint references leases on delete set null,
     tenure bigint,
@@ -44,7 +43,7 @@ create table runs (
     crashes integer not null default 0,
     refused_by bigint[] not null default '{}',
     refusal text
-) with (fillfactor = 50);
+);
 -- A line for each compiled chart and one for every chart.json, so that no worker walks through the runs of others.
 create index runs_in_line on runs ((case when revision is null then '' else chart end), due)
     where due is not null and lease is null;
@@ -61,13 +60,19 @@ create table log (
 -- Not compressed, so that a piece of a long row can be read without the rest.
 alter table log alter bytes set storage external;
 
--- In place of a foreign key, whose check every append would pay for. An append updates its run's row anyway.
+-- In place of a foreign key, whose check every append would pay for. An append locks its run's row anyway.
 create function delete_log() returns trigger language plpgsql set search_path from current as $$
 begin
     delete from log where run = old.key;
     return null;
 end $$;
 create trigger delete_log after delete on runs for each row execute function delete_log();
+
+-- For a statement that has just locked the run. Being volatile, it sees what was appended since that statement began.
+create function present_log_length(key bigint) returns bigint language plpgsql volatile as $$
+begin
+    return coalesce((select start + length(bytes) from log where run = key order by start desc limit 1), 0);
+end $$;
 
 -- Part 0, and what has been appended to it. `token` lets a repeated request find its own work.
 create table documents (

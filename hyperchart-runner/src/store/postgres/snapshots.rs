@@ -1,7 +1,7 @@
 //! What a listing needs of many runs, fetched in one statement.
 
 use super::Site;
-use super::log::FIRST_PAGE_BYTES;
+use super::log::{FIRST_PAGE_BYTES, log_length};
 use super::queue::{queued_columns, queued_in};
 use super::run::PostgresRun;
 use crate::run::names::{CHART, META, STATUS};
@@ -11,8 +11,11 @@ use std::sync::Arc;
 
 /// The runs with the ids `$1`. If `$2`, also the logs of up to `$3` bytes, and each different chart once.
 const FETCH: &str = concat!(
-    "with chosen as (
-        select key as run, digest, row_number() over (partition by digest) = 1 as is_first
+    "with chosen as materialized (
+        select key as run, ",
+    log_length!(),
+    " as log_length,
+            digest, row_number() over (partition by digest) = 1 as is_first
         from runs, lateral (
             select sha256(string_agg(bytes, '' order by part)) as digest
             from documents where $2 and run = key and name = 'chart.json'

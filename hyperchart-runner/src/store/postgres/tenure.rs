@@ -22,7 +22,7 @@ const RELEASE: &str = "
 
 const TRUNCATE: &str = "
     with fenced as (
-        update runs set log_length = $4 where key = $1 and lease = $2 and tenure = $3 returning key
+        select key from runs where key = $1 and lease = $2 and tenure = $3 for share
     ), dropped as (
         delete from log using fenced where run = key and start >= $4
     ), cut as (
