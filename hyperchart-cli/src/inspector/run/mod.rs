@@ -3,6 +3,7 @@
 mod files;
 mod lists;
 mod past;
+mod picture;
 mod snapshot;
 mod story;
 mod transcripts;
@@ -24,6 +25,9 @@ use story::Story;
 
 const PAGE: usize = 100;
 const MAX_PAGE: usize = 1000;
+
+/// How many gates, agents, actors and messages a snapshot lists.
+const LISTED: usize = 50;
 
 /// A request's query. Each question reads the fields that mean something to it.
 #[derive(Clone, Default, Deserialize)]
