@@ -3,13 +3,13 @@
 use crate::support::{Client, Project, lines, list, text};
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 
 /// A `view` that has printed its first line, and said what to do with it.
 struct Viewing {
     child: Child,
     url: String,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     advice: String,
 }
 
@@ -89,6 +89,7 @@ fn the_environment_chooses_the_host_and_the_port() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_browser_gets_a_private_page_and_never_the_token_and_is_left_alone_under_ssh() {
+    use std::os::unix::fs::PermissionsExt;
     let project = Project::new();
     std::fs::create_dir(project.path("bin")).unwrap();
     // A shell writes it, since a file that this process has open for writing may be too busy to execute.
