@@ -27,6 +27,18 @@ impl Tail {
         let text = String::from_utf8_lossy(&self.0);
         text.char_indices().rev().take(count).last().map_or("", |(start, _)| &text[start..]).to_owned()
     }
+
+    /// The error of a `FAILED` event that ends the stream without having the last line to itself: it is
+    /// spread over several, or follows a progress bar's carriage return.
+    pub fn failure(&self) -> Option<Value> {
+        let starts_line = |at: &usize| *at == 0 || b"\r\n".contains(&self.0[at - 1]);
+        let start = memchr::memrchr_iter(b'{', &self.0).find(starts_line)?;
+        if let Said::Failed(error) = Said::by(&serde_json::from_slice(&self.0[start..]).ok()?) {
+            Some(error)
+        } else {
+            None
+        }
+    }
 }
 
 /// The last line that is not blank, which is kept only while it could be an event.
@@ -56,6 +68,18 @@ pub(super) enum Said {
     Unusable(String),
     /// No event, and why not if it looked like one.
     Nothing(Option<String>),
+}
+
+impl Said {
+    fn by(json: &Value) -> Self {
+        match Event::from_value(json) {
+            Some(event) if event.name == "FAILED" => Self::Failed(
+                json.get("error").cloned().or(event.output).unwrap_or("the script reported a failure".into()),
+            ),
+            Some(event) => Self::Event(event),
+            None => Self::Nothing(Some("it has no \"type\"".into())),
+        }
+    }
 }
 
 impl LastLine {
@@ -92,15 +116,15 @@ impl LastLine {
             }
             Kind::Object => serde_json::from_slice::<Value>(&self.kept),
         };
-        let tidied = || String::from_utf8_lossy(&self.kept).replace(char::is_control, " ");
-        match parsed.map(|line| (Event::from_value(&line), line)) {
-            Ok((Some(event), line)) if event.name == "FAILED" => Said::Failed(
-                line.get("error").cloned().or(event.output).unwrap_or("the script reported a failure".into()),
-            ),
-            Ok((Some(event), _)) => Said::Event(event),
-            Ok((None, _)) => Said::Nothing(Some("it has no \"type\"".into())),
+        let is_meant_as_event = || {
+            let line = String::from_utf8_lossy(&self.kept).replace(char::is_control, " ");
+            let has = |word: &str| line.contains(&format!("\"{word}\""));
             // Skipping over a value is laxer than reading it, so this finds an event whose content is at fault.
-            Err(error) if serde_json::from_str::<Named>(&tidied()).is_ok() => Said::Unusable(error.to_string()),
+            serde_json::from_str::<Named>(&line).is_ok() || has("type") && (has("FAILED") || has("output"))
+        };
+        match parsed {
+            Ok(json) => Said::by(&json),
+            Err(error) if is_meant_as_event() => Said::Unusable(error.to_string()),
             Err(error) => Said::Nothing(Some(error.to_string())),
         }
     }
@@ -132,6 +156,8 @@ mod tests {
             &b"{\"type\":\"A\",\"output\":\"\\ud800\"}"[..],
             b"{\"type\":\"A\",\"output\":\"\xff\"}",
             b"{\"type\":\"A\",\"output\":1e999}",
+            b"{\"type\":\"A\",\"output\":{\"score\":NaN}}",
+            b"{\"type\":\"FAILED\",\"error\":\"cannot open \"x\"\"}",
         ] {
             let mut last = LastLine::default();
             last.push(line);

@@ -30,6 +30,15 @@ struct Printed {
     last_line: LastLine,
 }
 
+impl Printed {
+    fn said(&self) -> Said {
+        match self.last_line.said() {
+            Said::Nothing(why) => self.stdout.failure().map_or(Said::Nothing(why), Said::Failed),
+            said => said,
+        }
+    }
+}
+
 pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
     let (exit, printed) = execute(job, context).await?;
     if job.claim.is_some() {
@@ -112,7 +121,7 @@ async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
 
 /// The event on the last line, or else `implicit`, with a remark to add if that is then refused.
 fn event_of(printed: &Printed, implicit: Option<Event>, job: &Job) -> Tried<(Event, String)> {
-    let doubt = match printed.last_line.said() {
+    let doubt = match printed.said() {
         Said::Event(event) => return Ok((event, String::new())),
         Said::Failed(error) => return Err(Trouble::Failed(error)),
         Said::Unusable(why) => {
@@ -150,6 +159,8 @@ async fn judge(job: &Job, context: &JobContext, exit: &Exit, printed: &Printed) 
         job.contract
             .check(event)
             .map_err(|refusal| Trouble::failed(format_args!("the guard's own reply: {refusal}{doubt}")))?;
+    } else if let Said::Failed(error) = printed.said() {
+        return Err(Trouble::Failed(error));
     }
     Ok(Report::Judged { verdict: Verdict::Accepted, artifacts: context.pin(job).await?.map_err(Trouble::failed)? })
 }

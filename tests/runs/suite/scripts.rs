@@ -46,6 +46,11 @@ chart! {
         final done;
     }
 
+    chart Judged(code: String) {
+        script work { run: ["true"], validate: script { run: ["sh", "-c", code], retries: 0 }, on DONE => done }
+        final done;
+    }
+
     chart Linked {
         script work { run: ["ln", "-s", "../chart.json", "leak"], artifact leak = "leak", on DONE => done }
         final done;
@@ -88,6 +93,28 @@ fn a_failure_keeps_the_exit_status_and_the_scripts_own_words() {
     assert_eq!(failure(r#"echo '{"type":"FAILED","error":"no luck"}'"#)["error"], "no luck");
     let sandbox = Sandbox::of::<Choosy>();
     sandbox.run("run chart.json code=true").exits(1).says(&["without choosing among LEFT, RIGHT"]);
+}
+
+#[test]
+fn a_failure_is_not_taken_for_success_however_it_is_printed() {
+    assert_eq!(
+        failure(r#"printf '{\n  "type": "FAILED",\n  "error": {\n    "a": 1\n  }\n}\n'"#)["error"],
+        json!({"a": 1})
+    );
+    assert_eq!(failure(r#"printf '50%%\r{"type":"FAILED","error":"no luck"}'"#)["error"], "no luck");
+    for broken in [r#"{"type":"FAILED","error":"cannot open "x""}"#, r#"{"type":"DONE","output":NaN}"#] {
+        assert_holds(&text(&failure(&format!("echo '{broken}'"))["message"]), &["cannot be stored"]);
+    }
+    let (sandbox, code) = (Sandbox::of::<Judged>(), r#"code=echo '{"type":"FAILED","error":"too long"}'"#);
+    sandbox.spawn(&["run", "chart.json", code]).wait().exits(1).says(&["too long"]);
+}
+
+#[test]
+fn other_json_that_a_script_prints_is_only_output() {
+    for code in [r#"printf '{\n  "type": "module"\n}\n'"#, "echo '{not json'"] {
+        let (_sandbox, running) = Sandbox::shell(code);
+        running.wait().exits(0);
+    }
 }
 
 #[test]
