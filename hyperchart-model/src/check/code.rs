@@ -135,6 +135,7 @@ codes! {
     MisplacedSelector = "MISPLACED_SELECTOR",
     ArtifactOutsideWorkDir = "ARTIFACT_OUTSIDE_WORK_DIR",
     NeedsJavascript = "NEEDS_JAVASCRIPT",
+    UnknownField = "UNKNOWN_FIELD",
     UnreachableState = "unreachable_state",
     DeadEnd = "dead_end",
     UnboundedLoop = "unbounded_loop",

@@ -240,7 +240,10 @@ impl Checker<'_> {
         let problem = match (&end.output, &self.chart.output) {
             (None, Some(_)) if ends_chart => format!("must give the chart's output: `final {} = …;`", node.id),
             (Some(_), _) if !ends_chart => "cannot give a value; only a top-level `final` does".into(),
-            (Some(_), None) => "gives a value, but the chart declares none; add `-> Type` to the chart".into(),
+            (Some(_), None) => {
+                "gives a value, but the chart declares none; add `-> Type` to the chart (`output`, in chart.json)"
+                    .into()
+            }
             _ => return,
         };
         self.report(Code::InvalidOutput, node.mark, format!("{} {problem}", self.declared(id)));

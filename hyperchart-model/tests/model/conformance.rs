@@ -2,6 +2,7 @@
 
 use hyperchart_model::Value;
 use hyperchart_model::chart::{Chart, NodeId, NodeKind, Returns};
+use hyperchart_model::check::Code;
 use hyperchart_model::json::{describe, describe_action, describe_guard, describe_node, describe_type, load};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,7 @@ fn every_chart_loads_and_is_described_as_it_was_written() {
     for (file, json) in charts() {
         let loaded = load(&json).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
         assert_eq!(describe(&loaded.chart), json, "{}", file.display());
+        assert!(loaded.warnings.iter().all(|warning| warning.code != Code::UnknownField), "{:?}", loaded.warnings);
     }
 }
 

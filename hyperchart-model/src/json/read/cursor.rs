@@ -49,7 +49,7 @@ impl Notes {
     }
 
     pub(super) fn report(&self, code: Code, mark: Mark, message: String) {
-        let warns = code.is_lint() || code == Code::NeedsJavascript;
+        let warns = code.is_lint() || matches!(code, Code::NeedsJavascript | Code::UnknownField);
         self.failures.set(self.failures.get() + usize::from(!warns));
         let mut list = if warns { &self.warnings } else { &self.errors }.borrow_mut();
         if list.len() < MAX_DIAGNOSTICS {
@@ -116,14 +116,15 @@ impl<'a> At<'a> {
         self.fail(code, message + &hint);
     }
 
-    /// Refuses a near miss of a `known` field, which would silently drop a guard or a limit. Other fields pass,
-    /// since TypeScript Hyperchart writes some that nothing here needs.
+    /// Refuses a near miss of a `known` field, which would silently drop a guard or a limit. Any other only gets a
+    /// warning, since TypeScript Hyperchart accepts it.
     pub(super) fn check_spelling(self, code: Code, known: &str) {
         let keys = self.value.and_then(Value::as_object).into_iter().flat_map(|object| object.iter());
         for (key, value) in keys.filter(|(key, _)| !known.split(' ').any(|known| known == key.as_str())) {
-            if let Some(near) = suggest(key, known.split(' ')).filter(|near| self.peek(near).is_none()) {
-                self.child(key.clone(), Some(value))
-                    .fail(code, format!("there is no field `{key}`; did you mean `{near}`?"));
+            let at = self.child(key.clone(), Some(value));
+            match suggest(key, known.split(' ')).filter(|near| self.peek(near).is_none()) {
+                Some(near) => at.fail(code, format!("there is no field `{key}`; did you mean `{near}`?")),
+                None => self.notes.report(Code::UnknownField, at.mark, format!("the field `{key}` has no effect here")),
             }
         }
     }

@@ -13,7 +13,8 @@ pub(super) const TRANSITION: TargetCodes = (Code::InvalidTransitionTarget, Code:
 const KINDS: &str = r#"a kind of state, such as "state", "final", "compound", "parallel" or "map""#;
 
 const FIELDS: &str = "kind id parent action transitions input inputs params after validate onReject retries onReenter \
-    retry catch limit concurrency outcome output notify args on to event target description";
+    retry catch limit concurrency outcome output notify args on to event target description initial onDone over \
+    regions chart message self";
 
 impl Reader<'_> {
     pub(super) fn read_node(self) -> Node {

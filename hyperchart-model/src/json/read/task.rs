@@ -7,8 +7,8 @@ use crate::check::Code;
 use crate::json::JAVASCRIPT;
 use crate::{Str, Value};
 
-const FIELDS: &str =
-    "kind uid name task model thinking tools reads command args env stdin module export reply eventReply artifacts";
+const FIELDS: &str = "kind uid name task model thinking tools reads command args env stdin module export reply \
+    eventReply artifacts prompt options context";
 
 impl Reader<'_> {
     pub(super) fn action(self, state: At) -> Action {
