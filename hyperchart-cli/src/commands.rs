@@ -3,7 +3,8 @@
 use crate::{hosts, mcp, project};
 use clap::{CommandFactory, Parser, Subcommand};
 use hyperchart::Value;
-use hyperchart_runner::cli::{self, Front, Global, NamedChart, Source};
+use hyperchart_runner::cli::{self, Front, Global, NamedChart};
+use hyperchart_runner::run::Executor;
 use hyperchart_runner::{Options, Result};
 use std::process::ExitCode;
 
@@ -56,7 +57,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn find_chart(name: &str) -> Result<Source> {
+fn find_chart(name: &str) -> Result<Executor> {
     project::find_chart(name, "".as_ref(), &project::on_stderr)
 }
 

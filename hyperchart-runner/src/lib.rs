@@ -6,6 +6,7 @@
 
 pub mod agents;
 mod chart;
+#[doc(hidden)]
 pub mod cli;
 mod clock;
 #[cfg(any(feature = "postgres", feature = "otlp"))]
@@ -30,6 +31,7 @@ mod worker;
 pub mod workspace;
 
 pub use chart::Runnable;
+#[doc(inline)]
 pub use cli::{main, main_with};
 pub use engine::{Ending, Execution, Remote, RunEvent, Session, Stand};
 pub use error::{Error, Result};

@@ -124,7 +124,7 @@ impl Runner {
     /// Reopens a failed run of `C`, and runs what failed or was cancelled.
     pub async fn retry<C: Chart>(&self, run: &str, options: Options) -> Result<Execution<C::Output>> {
         let run = run.to_owned();
-        self.drive::<C>(move |runner, chart| Session::open(&runner.find(&run)?, chart, options)?.retry()).await
+        self.drive::<C>(move |runner, chart| Session::retry(&runner.find(&run)?, chart, options)).await
     }
 
     async fn drive<C: Chart>(

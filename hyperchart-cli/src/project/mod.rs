@@ -16,7 +16,6 @@ pub use catalog::{KnownChart, Scope, charts};
 pub use error::ProjectError;
 pub use scaffold::new_chart;
 
-use hyperchart_runner::cli::Source;
 use hyperchart_runner::run::{Executor, Meta};
 use hyperchart_runner::{Error, Result, Runnable, text};
 use std::io::Write;
@@ -40,10 +39,10 @@ pub(crate) fn root(dir: &Path) -> Option<&Path> {
 
 /// The chart that `name` means in `cwd`: a program or a `chart.json` at that path, or else the
 /// project's or the user's chart of that name, which is built first if it is stale.
-pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Source> {
+pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Executor> {
     let path = cwd.join(name);
     let is_written_as_path = name.contains('/') || name.ends_with(".json");
-    let at_path = (is_written_as_path || path.is_file()).then(|| Source::at(&path));
+    let at_path = (is_written_as_path || path.is_file()).then(|| Executor::at(&path));
     let known = match at_path {
         Some(Ok(source)) => return Ok(source),
         _ => charts(cwd),
@@ -60,8 +59,8 @@ pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Sour
 /// The same as a chart to look at: a program is asked to describe its own.
 pub fn describe_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Runnable> {
     let program = match find_chart(name, cwd, progress)? {
-        Source::Chart(chart) => return Ok(chart),
-        Source::Program(program) => program,
+        Executor::Here(chart) => return Ok(chart),
+        Executor::Program(program) => program,
     };
     let ran = Command::new(&program).arg("describe").stdin(Stdio::null()).output();
     let ran = ran.map_err(|source| Error::System { doing: format!("start {}", program.display()), source })?;
@@ -83,19 +82,14 @@ pub fn describe_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<
 pub fn rebuilder(
     progress: impl Fn(&str) + Send + Sync + 'static,
 ) -> impl Fn(&Meta) -> Result<Option<Executor>> + Send + Sync + 'static {
-    move |meta| {
-        Ok(catalog::chart_of(meta).map(|chart| chart.source(&progress)).transpose()?.map(|source| match source {
-            Source::Chart(chart) => Executor::Here(chart),
-            Source::Program(program) => Executor::Program(program),
-        }))
-    }
+    move |meta| catalog::chart_of(meta).map(|chart| chart.source(&progress)).transpose()
 }
 
 impl KnownChart {
-    fn source(&self, progress: Progress<'_>) -> Result<Source> {
+    fn source(&self, progress: Progress<'_>) -> Result<Executor> {
         Ok(match &self.package {
-            Some(package) => Source::Program(build::program(self, package, progress)?),
-            None => Source::Chart(Runnable::load(&self.path)?),
+            Some(package) => Executor::Program(build::program(self, package, progress)?),
+            None => Executor::Here(Runnable::load(&self.path)?),
         })
     }
 }

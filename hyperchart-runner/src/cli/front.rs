@@ -2,50 +2,23 @@
 
 use super::commands::{ChartArgument, Command, Global};
 use super::stores::store_flag;
-use crate::chart::{is_executable, is_program};
-use crate::run::GateError;
+use crate::run::{Executor, GateError};
 use crate::store::without_password;
 use crate::text::{printable, printable_json, quoted};
 use crate::{Error, Options, Result, Run, Runnable, Runner};
 use hyperchart::Value;
-use hyperchart::model::value::ValueError;
 use serde::Serialize;
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 /// The exit status of a command that was refused.
 pub(super) const REFUSED: u8 = 2;
 
-/// What CHART turned out to be.
-pub enum Source {
-    /// A chart that this program has.
-    Chart(Runnable),
-    /// A chart's own program.
-    Program(PathBuf),
-}
-
-impl Source {
-    /// The file at `path`, which must be a chart's program or a `chart.json`.
-    pub fn at(path: &Path) -> Result<Self> {
-        let absolute = std::path::absolute(path).map_err(Error::system("find the current directory"))?;
-        if is_program(&absolute) {
-            return Ok(Self::Program(absolute));
-        }
-        match Runnable::load(path) {
-            Err(Error::File(_)) if is_executable(&absolute) => {
-                let problem = "it is neither a chart.json nor a program whose `main` calls `hyperchart_runner::main`";
-                Err(Error::invalid(path.display().to_string())(ValueError::new(problem)))
-            }
-            loaded => loaded.map(Self::Chart),
-        }
-    }
-}
-
 /// Finds the chart that a command line names.
-pub(super) type Charts<'a> = &'a dyn Fn(&str) -> Result<Source>;
+pub(super) type Charts<'a> = &'a dyn Fn(&str) -> Result<Executor>;
 
 /// One invocation of a command line.
 pub struct Front {
@@ -131,7 +104,7 @@ impl Front {
     pub fn execute<C: ChartArgument>(
         &self,
         command: Command<C>,
-        charts: &dyn Fn(&str) -> Result<Source>,
+        charts: &dyn Fn(&str) -> Result<Executor>,
     ) -> Result<ExitCode> {
         let done = match command {
             Command::Run(args) => return self.run(self.chart(args.chart.name(), charts)?, args),
@@ -164,7 +137,7 @@ impl Front {
     /// Prints a command's answer: `json` under `--json`, and else what `text` gives.
     pub fn answer(&self, json: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         if !self.global.json {
-            return write_out(&printable(&format!("{}\n", text().trim_end())));
+            return write_out(&printable(&format!("{}\n", text().trim_end_matches('\n'))));
         }
         let mut line = Vec::new();
         hyperchart::model::value::write_json(&mut line, json)

@@ -1,7 +1,7 @@
 //! Only a compiled chart's own program has its types, so `hyperchart` becomes that program.
 
 use super::commands::{Command, Global, NamedChart};
-use super::front::{Charts, Front, Source};
+use super::front::{Charts, Front};
 use super::stores::{TYPED_VARIABLE, store_flag};
 use crate::run::Executor;
 use crate::runner::STORE_VARIABLE;
@@ -30,24 +30,17 @@ pub(super) fn positions(args: &[OsString]) -> Vec<usize> {
 impl Front {
     /// The chart that CHART means. If that is a program, this does not return.
     pub(super) fn chart(&self, name: Option<&str>, charts: Charts<'_>) -> Result<Runnable> {
-        match self.own.clone().map_or_else(|| charts(name.unwrap_or_default()), |own| Ok(Source::Chart(own)))? {
-            Source::Chart(chart) => Ok(chart),
-            Source::Program(program) => Err(self.hand_over(&program, None)),
+        match self.own.clone().map_or_else(|| charts(name.unwrap_or_default()), |own| Ok(Executor::Here(own)))? {
+            Executor::Here(chart) => Ok(chart),
+            Executor::Program(program) => Err(self.hand_over(&program, None)),
         }
     }
 
     /// The chart to go on with `run`: `edited`, or else the run's own. If that is a program, this does not return.
     pub(super) fn chart_for(&self, run: &Run, edited: Option<&str>, charts: Charts<'_>) -> Result<Runnable> {
-        let source = match edited {
-            Some(name) => charts(name)?,
-            None => match run.executor()? {
-                Executor::Here(chart) => Source::Chart(chart),
-                Executor::Program(program) => Source::Program(program),
-            },
-        };
-        match source {
-            Source::Chart(chart) => Ok(chart),
-            Source::Program(program) => Err(self.hand_over(&program, Some(run))),
+        match edited.map_or_else(|| run.executor(), charts)? {
+            Executor::Here(chart) => Ok(chart),
+            Executor::Program(program) => Err(self.hand_over(&program, Some(run))),
         }
     }
 
@@ -78,7 +71,7 @@ impl Front {
 
     /// For `run CHART --help`, which lists the chart's arguments: prints that help, or gives `None` if
     /// the command line asks for something else.
-    pub fn chart_help(&self, grammar: clap::Command, charts: &dyn Fn(&str) -> Result<Source>) -> Option<Result<()>> {
+    pub fn chart_help(&self, grammar: clap::Command, charts: &dyn Fn(&str) -> Result<Executor>) -> Option<Result<()>> {
         let words: Vec<_> = positions(&self.args).into_iter().filter_map(|at| self.args[at].to_str()).collect();
         let (["run", name, ..], true) = (&words[..], self.args.iter().any(|arg| arg == "--help" || arg == "-h")) else {
             return None;

@@ -237,7 +237,8 @@ fn listing(runs: &[Summary]) -> String {
     let row = |run: &Summary| {
         let place = run.place.as_ref().filter(|_| run.state != RunState::Complete).map(ToString::to_string);
         let asks = (!run.gates.is_empty()).then(|| "needs an answer".to_owned());
-        let note = place.into_iter().chain(asks).chain(run.error.clone()).collect::<Vec<_>>().join(": ");
+        let branch = (run.branch != MAIN).then(|| format!("branch {}", run.branch));
+        let note = branch.into_iter().chain(place).chain(asks).chain(run.error.clone()).collect::<Vec<_>>().join(": ");
         let age = (run.started_at > 0)
             .then(|| format!("{} ago", span(clock::now().saturating_sub(run.started_at).max(1000))));
         let chart = run.chart_id.as_deref().unwrap_or_default();

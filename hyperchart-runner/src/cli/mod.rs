@@ -20,7 +20,7 @@ pub mod words;
 mod worker;
 
 pub use commands::{ChartArgument, Command, Global, Listing, NamedChart};
-pub use front::{Front, Source, parse};
+pub use front::{Front, parse};
 
 use crate::{Options, Runnable};
 use clap::{CommandFactory, Parser};
@@ -68,5 +68,5 @@ fn own_main(chart: Runnable, defaults: Options) -> ExitCode {
         Err(exit) => return exit,
     };
     Front::new(global, args, Some(chart), defaults)
-        .finish(|front| front.execute(command, &|path| Source::at(path.as_ref())))
+        .finish(|front| front.execute(command, &|path| crate::run::Executor::at(path.as_ref())))
 }

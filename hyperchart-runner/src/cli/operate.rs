@@ -5,6 +5,7 @@ use super::front::{Charts, Front};
 use super::start::give_notice;
 use crate::error::branch_flag;
 use crate::run::{Answer, Fork, Moved, RewindTo};
+use crate::store::object_name;
 use crate::{Error, Result, Run};
 use hyperchart::Value;
 use hyperchart::model::value::ValueError;
@@ -48,7 +49,10 @@ impl Front {
         let was_running = run.stop()?;
         self.answer(&Value::object([("runId", run.id().into()), ("wasRunning", was_running.into())]), || {
             match was_running {
-                true => format!("stopped run {}\n  next: {}", run.id(), self.suggest(&format!("resume {}", run.id()))),
+                true => {
+                    let next = self.suggest(&format!("resume {}{}", run.id(), branch_flag(&run.latest_branch())));
+                    format!("stopped run {}\n  next: {next}", run.id())
+                }
                 false => format!("run {} is not running", run.id()),
             }
         })
@@ -85,11 +89,14 @@ impl Front {
                 RewindTo::Compatible(args.chart.map(|edited| self.chart_for(&run, Some(&edited), charts)).transpose()?)
             }
         };
+        // Going forward again would not bring the old chart back.
+        let can_undo = !matches!(to, RewindTo::Compatible(_));
         let moved = run.rewind(&args.branch.name, to)?;
         self.answer(&moved, || {
             let head = moved.head_seq_id.map_or("the start".into(), |head| format!("record {head}"));
             let undo = moved
                 .previous_head_seq_id
+                .filter(|_| can_undo)
                 .map(|head| format!("rewind {} --at {head} --after{}", run.id(), branch_flag(&moved.branch_id)));
             let undo = undo.map(|undo| format!("\n  undo:  {}", self.suggest(&undo))).unwrap_or_default();
             self.moved(&run, &moved, format!("rewound `{}` to {head}{undo}", moved.branch_id))
@@ -98,8 +105,7 @@ impl Front {
 
     fn moved(&self, run: &Run, moved: &Moved, headline: String) -> String {
         let saved = moved.displaced.iter().map(|file| {
-            let (folder, name) = file.saved.hash.split_at(2);
-            let copy = run.dir().join("artifact_store/objects").join(folder).join(name);
+            let copy = run.dir().join(object_name(&file.saved.hash).unwrap_or_default());
             format!("\n  put back {}; what was there is saved as {}", file.path.display(), copy.display())
         });
         let next = self.suggest(&format!("resume {}{}", run.id(), branch_flag(&moved.branch_id)));

@@ -79,6 +79,9 @@ impl Progress {
                 self.lines.push(on_branch(&branch, format!("{state}: {}", notice.text.unwrap_or_default())));
                 self.lines.extend(notice.artifacts.iter().map(|path| format!("  {path}")));
             }
+            RunEvent::ReplyRefused { branch, state, reason } => {
+                self.lines.push(on_branch(&branch, format!("{state}: its entry in the replies was refused: {reason}")))
+            }
             RunEvent::Fact { branch, record } => {
                 if let Fact::Invoked { action, .. } | Fact::Completed { action, .. } = &record.fact
                     && !self.activity.is_empty()

@@ -8,7 +8,7 @@ use super::words::{span, spending};
 use crate::agents::AgentOptions;
 use crate::error::branch_flag;
 use crate::run::{Gate, Status};
-use crate::text::printable_json;
+use crate::text::{printable_json, quoted};
 use crate::{Ending, Error, Options, Patience, Replies, Result, Run, Runnable, Session, Stand, clock};
 use hyperchart::Value;
 use hyperchart::machine::Machine;
@@ -71,8 +71,16 @@ impl Front {
             Session::record_answers(&run, &chart, options)?;
             return self.answer(&Value::object([("runId", run.id().into())]), String::new).map(|()| ExitCode::SUCCESS);
         }
-        let session = Session::open(&run, &chart, options)?;
-        self.drive(if retry { session.retry()? } else { session }, &args.driving)
+        if args.chart.is_none()
+            && let Some(edited) = run.unoffered_edit()
+        {
+            let file = quoted(&edited.to_string_lossy()).to_string();
+            tell(&format!(
+                "note: {file} differs from the run's own copy, which is used; to use the file, add --chart {file}"
+            ));
+        }
+        let open = if retry { Session::retry } else { Session::open };
+        self.drive(open(&run, &chart, options)?, &args.driving)
     }
 
     fn options(&self, driving: &Driving, agent: AgentOptions) -> Result<Options> {
@@ -157,8 +165,8 @@ impl Front {
                 (format!("failed: it reached `{end}`"), self.after_failure(id, &flag, machine))
             }
             (Stand::Waiting, _) => {
-                let which = if machine.gates().len() > 1 { " --gate SEQ" } else { "" };
-                ("is waiting for an answer".into(), format!("respond {id} EVENT{which}{flag}"))
+                let gate = if let [only] = machine.gate_numbers()[..] { only.to_string() } else { "SEQ".into() };
+                ("is waiting for an answer".into(), format!("respond {id} EVENT --gate {gate}{flag}"))
             }
             (Stand::Stopped(Some(reason)), _) => (format!("was stopped: {reason}"), format!("resume {id}{flag}")),
             (Stand::Stopped(None), _) => ("was stopped".into(), format!("resume {id}{flag}")),
@@ -189,11 +197,9 @@ impl Front {
         lines.extend(gate.rejection.iter().map(|reason| format!("  the last answer was rejected: {reason}")));
         lines.extend(gate.artifacts.iter().map(|path| format!("  your edits to {path} are kept with the answer")));
         for choice in &gate.choices {
-            let output = choice
-                .schema
-                .as_ref()
-                .map(|schema| format!(" --output {}", crate::text::quoted(&super::schemas::sketch(schema))));
-            let (event, flag) = (crate::text::quoted(&choice.event), branch_flag(&gate.branch_id));
+            let output =
+                choice.schema.as_ref().map(|schema| format!(" --output {}", quoted(&super::schemas::sketch(schema))));
+            let (event, flag) = (quoted(&choice.event), branch_flag(&gate.branch_id));
             let command =
                 format!("respond {} {event} --gate {}{flag}{}", gate.run_id, gate.seq_id, output.unwrap_or_default());
             lines.push(format!("  {}", self.suggest(&command)));

@@ -1,7 +1,8 @@
 //! `worker`.
 
 use super::commands::{ChartList, WorkerArgs};
-use super::front::{Charts, Front, REFUSED, Source, tell};
+use super::front::{Charts, Front, REFUSED, tell};
+use crate::run::Executor;
 use crate::runner::STORE_VARIABLE;
 use crate::store::StoreError;
 use crate::{Error, Result, Worker, clock};
@@ -27,7 +28,7 @@ impl Front {
         };
         let mut programs = Vec::new();
         for name in args.charts.names() {
-            if let Source::Program(program) = charts(name)? {
+            if let Executor::Program(program) = charts(name)? {
                 programs.push(program);
             }
         }

@@ -45,6 +45,15 @@ pub enum RunEvent {
         /// What it tells the person.
         notice: hyperchart::machine::Notice,
     },
+    /// In a dry run, the last of a gate's [replies](crate::Replies) does not fit, so a person is asked.
+    ReplyRefused {
+        /// Its branch.
+        branch: Str,
+        /// The state that asks.
+        state: StatePath,
+        /// What is wrong with the reply.
+        reason: String,
+    },
     /// The runner has begun to stop.
     Stopping,
 }

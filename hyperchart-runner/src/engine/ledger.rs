@@ -11,6 +11,7 @@ use hyperchart::model::value::ValueError;
 use hyperchart::{Object, Str};
 use std::collections::{BTreeSet, HashSet};
 use std::io::Read;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 /// The log's writer, and the chart that gives it its meaning.
@@ -20,6 +21,8 @@ pub(super) struct Ledger {
     pub program: Arc<Program>,
     /// The stored chart, until an edited one has been found to fit.
     pub before: Option<Arc<Program>>,
+    /// Where `main` is to work from now on, until that has been adopted.
+    pub new_work_dir: Option<PathBuf>,
 }
 
 /// A branch that has been replayed.
@@ -30,38 +33,53 @@ pub(super) struct Opened {
 }
 
 impl Ledger {
+    /// Locks and replays a run. It keeps its chart and its working directory until [`adopt`](Self::adopt).
     pub fn open(run: &Run, chart: &Runnable, options: &Options) -> Result<(Self, Vec<Opened>, Vec<String>)> {
         run.require_own(chart)?;
         chart.require_code()?;
-        let (writer, stored) = (run.writer()?, run.meta()?);
-        if let Some(dir) = &options.work_dir {
-            if !options.branches.is_empty() && !options.branches.contains(&MAIN.into()) {
-                let problem = "it moves only `main`; a fork's directory is chosen by `fork --work-dir`";
-                return Err(Error::invalid("--work-dir")(ValueError::new(problem)));
-            }
-            let started = stored.started.or(Some(clock::now()));
-            let meta = Meta { work_dir: Some(made_dir(dir)?), started, ..stored.clone() };
-            run.write(names::META, &meta, Durability::Synced)?;
+        let writer = run.writer()?;
+        if options.work_dir.is_some() && !options.branches.is_empty() && !options.branches.contains(&MAIN.into()) {
+            let problem = "it moves only `main`; a fork's directory is chosen by `fork --work-dir`";
+            return Err(Error::invalid("--work-dir")(ValueError::new(problem)));
         }
-        let mut ledger =
-            Self { run: run.clone(), writer, program: run.program(chart), before: run.program_before(chart)? };
+        let (before, new_work_dir) =
+            (run.program_before(chart)?, options.work_dir.as_deref().map(made_dir).transpose()?);
+        let mut ledger = Self { run: run.clone(), writer, program: run.program(chart), before, new_work_dir };
         let (mut names, mut seen, mut notices) = (options.branches.clone(), HashSet::new(), Vec::new());
         names.retain(|name| seen.insert(name.clone()));
         names.extend(seen.is_empty().then(|| MAIN.into()));
         let branches = ledger.replay(&names, &mut notices);
-        if let Err(refusal) = &branches {
-            // A refusal moves nothing, but `rewind --compatible` needs to know which chart did not fit.
-            let mut kept = stored.clone();
-            if matches!(refusal, Error::Incompatible { .. }) {
-                kept.chart_source = stored.with_origin(run.runner(), chart).chart_source;
-            }
-            if kept != run.meta()? {
-                run.write(names::META, &kept, Durability::Synced)?;
+        if let Err(Error::Incompatible { .. }) = &branches {
+            // `rewind --compatible` needs to know which chart did not fit.
+            let stored = run.meta()?;
+            let chart_source = stored.clone().with_origin(run.runner(), chart).chart_source;
+            if chart_source != stored.chart_source {
+                run.write(names::META, &Meta { chart_source, ..stored }, Durability::Synced)?;
             }
         }
-        let branches = branches?;
-        run.adopt(chart, ledger.before.take().is_some())?;
-        Ok((ledger, branches, notices))
+        Ok((ledger, branches?, notices))
+    }
+
+    /// Makes `chart` and the new working directory the run's own, once nothing is left to refuse.
+    pub fn adopt(&mut self, chart: &Runnable, branches: &[Opened]) -> Result<()> {
+        if let Some(dir) = self.new_work_dir.take() {
+            let stored = self.run.meta()?;
+            let meta = Meta { work_dir: Some(dir), started: stored.started.or(Some(clock::now())), ..stored };
+            self.run.write(names::META, &meta, Durability::Synced)?;
+        }
+        let is_edited = self.before.take().is_some();
+        for branch in branches.iter().filter(|_| is_edited) {
+            self.run.ask_reworded_gates_again(&branch.name, &branch.machine)?;
+        }
+        self.run.adopt(chart, is_edited)
+    }
+
+    /// Where a branch works.
+    pub fn work_dir(&mut self, branch: &str) -> Result<PathBuf> {
+        match &self.new_work_dir {
+            Some(dir) if branch == MAIN => Ok(dir.clone()),
+            _ => self.run.work_dir(self.writer.index()?.branch(branch)?),
+        }
     }
 
     /// Replays some branches, refusing all if the history of one does not fit the chart.
@@ -83,7 +101,7 @@ impl Ledger {
 
     /// Gives a replayed branch its working directory, and its arguments if it has lost them.
     fn settle_in(&mut self, name: &Str, machine: Machine) -> Result<Opened> {
-        let dir = self.run.work_dir(self.writer.index()?.branch(name)?)?;
+        let dir = self.work_dir(name)?;
         let is_new = !dir.is_dir();
         if is_new && machine.outcome().is_none() && !dir.starts_with(self.run.dir()) {
             return Err(Error::WorkDir { dir, source: rustix::io::Errno::NOENT.into() });

@@ -12,11 +12,11 @@ use crate::secrets::Secrets;
 use crate::store::Durability;
 use crate::workspace::{Workspace, lay_out_assets};
 use crate::{Error, Options, Patience, Replies, Result, Runnable, Runner, clock};
-use hyperchart::Object;
 use hyperchart::log::{ActionUid, Fact, MAIN, Record};
 use hyperchart::machine::Machine;
 use hyperchart::model::chart::ActionKind;
 use hyperchart::model::value::ValueError;
+use hyperchart::{Object, Str};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -75,7 +75,7 @@ impl Session {
         };
         let run = Run::new(runner.clone(), writer.run().clone());
         run.note_place(MAIN, &work_dir)?;
-        let ledger = Ledger { program: run.program(chart), run, writer, before: None };
+        let ledger = Ledger { program: run.program(chart), run, writer, before: None, new_work_dir: None };
         let mut machine = Machine::new(ledger.program.clone());
         machine.apply(&first[0]).map_err(|error| Error::invalid("an argument")(ValueError::new(error)))?;
         let main =
@@ -95,8 +95,27 @@ impl Session {
 
     /// Locks a run and replays it under `chart`. An edited chart that fits becomes the run's own.
     pub fn open(run: &Run, chart: &Runnable, options: Options) -> Result<Self> {
-        let (mut ledger, branches, mut notices) = Ledger::open(run, chart, &options)?;
-        let project_dir = run.work_dir(ledger.writer.index()?.branch(MAIN)?)?;
+        Self::open_retrying(run, chart, options, |_, _| false)
+    }
+
+    /// The same, and clears the failure of each branch, so that what failed or was cancelled runs again.
+    pub fn retry(run: &Run, chart: &Runnable, options: Options) -> Result<Self> {
+        Self::open_retrying(run, chart, options, |_, _| true)
+    }
+
+    /// Opens a run, and retries the branches that are `wanted`. A refusal leaves the run as it was.
+    pub(crate) fn open_retrying(
+        run: &Run,
+        chart: &Runnable,
+        options: Options,
+        wanted: impl Fn(&Str, &Machine) -> bool,
+    ) -> Result<Self> {
+        let (mut ledger, mut branches, mut notices) = Ledger::open(run, chart, &options)?;
+        let is_wanted = |branch: &Opened| wanted(&branch.name, &branch.machine);
+        for branch in branches.iter().filter(|branch| is_wanted(branch)) {
+            branch.machine.can_retry().map_err(|reason| Error::Retry { run: run.id().into(), reason })?;
+        }
+        let project_dir = ledger.work_dir(MAIN)?;
         let stored: Config = run
             .read::<Config>(names::CONFIG)
             .or_else(|error| run.meta()?.started.map_or(Ok(None), |_| Err(error)))?
@@ -120,6 +139,14 @@ impl Session {
         if config != stored {
             run.write(names::CONFIG, &config, Durability::Synced)?;
         }
+        ledger.adopt(chart, &branches)?;
+        for branch in branches.iter_mut().filter(|branch| is_wanted(branch)) {
+            if let Some(failed) = branch.machine.failure().and_then(|failure| branch.machine.job_of(&failure.origin)) {
+                run.forget_answer(&branch.name, failed.attempt)?;
+            }
+            ledger.record(branch, Fact::Reopened)?;
+        }
+        ledger.writer.commit()?;
         Ok(Self { ledger, branches, patience: options.patience, project_dir, replies, agents, notices })
     }
 
@@ -127,6 +154,7 @@ impl Session {
     pub(crate) fn record_answers(run: &Run, chart: &Runnable, options: Options) -> Result<()> {
         run.require_same_revision(chart)?;
         let (mut ledger, branches, _) = Ledger::open(run, chart, &options)?;
+        ledger.adopt(chart, &branches)?;
         run.call()?;
         for mut branch in branches {
             let gates = branch.machine.gates();
@@ -150,32 +178,13 @@ impl Session {
         Ok(())
     }
 
-    /// Clears the failure of each branch, so that what failed or was cancelled runs again.
-    pub fn retry(self) -> Result<Self> {
-        self.retry_where(|_, _| true)
-    }
-
-    /// The same, for the branches that are `wanted`.
-    pub(crate) fn retry_where(mut self, wanted: impl Fn(&hyperchart::Str, &Machine) -> bool) -> Result<Self> {
-        let run = self.ledger.run.clone();
-        for branch in self.branches.iter_mut().filter(|branch| wanted(&branch.name, &branch.machine)) {
-            branch.machine.can_retry().map_err(|reason| Error::Retry { run: run.id().into(), reason })?;
-            if let Some(failed) = branch.machine.failure().and_then(|failure| branch.machine.job_of(&failure.origin)) {
-                run.forget_answer(&branch.name, failed.attempt)?;
-            }
-            self.ledger.record(branch, Fact::Reopened)?;
-        }
-        self.ledger.writer.commit()?;
-        Ok(self)
-    }
-
     /// The run.
     pub fn run(&self) -> &Run {
         &self.ledger.run
     }
 
     /// The branch that a command reports on.
-    pub(crate) fn first_branch(&self) -> hyperchart::Str {
+    pub(crate) fn first_branch(&self) -> Str {
         self.branches.first().map_or(MAIN.into(), |branch| branch.name.clone())
     }
 

@@ -6,7 +6,7 @@ use super::replies::{Deed, Entry};
 use super::{Finish, JobContext, Replies, Tried, Trouble, blocking};
 use crate::agents::MAX_BAD_ANSWERS;
 use crate::run::Run;
-use crate::{Error, Result};
+use crate::{Error, Result, RunEvent};
 use hyperchart::Str;
 use hyperchart::log::{Index, Seq, StatePath};
 use hyperchart::machine::{Job, Order, Report};
@@ -119,7 +119,13 @@ impl CannedReplies {
             }
         }
         match (is_agent, refusals.pop()) {
-            (false, _) => Ok(Finish::Ask(Box::new(job.clone()))),
+            (false, refusal) => {
+                if let Some(reason) = refusal {
+                    let (branch, state) = (context.place.branch.clone(), job.state.clone());
+                    context.place.shared.announce(RunEvent::ReplyRefused { branch, state, reason });
+                }
+                Ok(Finish::Ask(Box::new(job.clone())))
+            }
             (true, Some(problem)) => Err(Trouble::failed(format_args!(
                 "the last entry for `{}` in the replies was refused: {problem}",
                 job.state

@@ -1,7 +1,6 @@
 //! Forking and rewinding. Both only append to the log, and save every file that they displace.
 
 use super::{Executor, Follower, Run, RunState, Witness, names};
-use crate::chart::is_program;
 use crate::history::{Log, Writer};
 use crate::store::{StoreError, object_name};
 use crate::workspace::{Workspace, WorkspaceError, safe_dir_name};
@@ -247,11 +246,8 @@ impl Run {
         let meta = self.meta()?;
         // The run's own program may be stale, and is left to `executor`, which can have it built again.
         let other = meta.chart_source.filter(|source| Some(source) != meta.program.as_ref());
-        match other.filter(|source| self.runner.own.is_none() && source.is_file()) {
-            Some(source) if is_program(&source) => Ok(Executor::Program(source)),
-            Some(source) => Runnable::load(&source).map(Executor::Here),
-            None => self.executor(),
-        }
+        let other = other.filter(|source| self.runner.own.is_none() && source.is_file());
+        other.map_or_else(|| self.executor(), |source| Executor::at(&source))
     }
 
     fn rewind_target(
@@ -304,14 +300,20 @@ impl Run {
         workspace: &Workspace,
         pins: Vec<(Str, Pin)>,
     ) -> Result<Vec<Displaced>> {
-        let (dir, mut displaced) = (workspace.dir(), Vec::new());
+        let (dir, mut stale, mut displaced) = (workspace.dir(), Vec::new(), Vec::new());
+        let refusal = |path: &str, source| Error::Restore { path: dir.join(path), source };
+        // Every file is looked at before any is replaced, so that a refusal leaves them all alone.
         for (path, pin) in pins {
-            let saved = match workspace.restore(&path, &pin) {
-                Ok(Some(saved)) => saved,
-                Ok(None) => continue,
+            match workspace.needs_restoring(&path, &pin) {
+                Ok(is_stale) => stale.extend(is_stale.then_some((path, pin))),
                 // A log that came from elsewhere may never have had its files.
-                Err(WorkspaceError::Store(StoreError::NoSuchObject(_))) if self.meta()?.run_id.is_none() => continue,
-                Err(source) => return Err(Error::Restore { path: dir.join(path.as_str()), source }),
+                Err(WorkspaceError::Store(StoreError::NoSuchObject(_))) if self.meta()?.run_id.is_none() => {}
+                Err(source) => return Err(refusal(&path, source)),
+            }
+        }
+        for (path, pin) in stale {
+            let Some(saved) = workspace.restore(&path, &pin).map_err(|source| refusal(&path, source))? else {
+                continue;
             };
             if self.has_workers() {
                 // So that a person finds it where a run in files has it.

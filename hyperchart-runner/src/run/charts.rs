@@ -1,19 +1,38 @@
 //! A run's chart: its revisions, who can run it, and whether an edited one still fits.
 
 use super::{Meta, Run, document, names};
+use crate::chart::{is_executable, is_program};
 use crate::store::Durability;
 use crate::{Error, Result, Runnable, Runner};
 use hyperchart::Value;
 use hyperchart::machine::{Program, Replay, ReplayVerdict};
-use std::path::PathBuf;
+use hyperchart::model::value::ValueError;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Who can write to a run.
+/// Who can run a chart.
 pub enum Executor {
     /// This program, with this chart.
     Here(Runnable),
     /// Only the chart's own program, which is at this path.
     Program(PathBuf),
+}
+
+impl Executor {
+    /// The file at `path`, which must be a chart's program or a `chart.json`.
+    pub fn at(path: &Path) -> Result<Self> {
+        let absolute = std::path::absolute(path).map_err(Error::system("find the current directory"))?;
+        if is_program(&absolute) {
+            return Ok(Self::Program(absolute));
+        }
+        match Runnable::load(path) {
+            Err(Error::File(_)) if is_executable(&absolute) => {
+                let problem = "it is neither a chart.json nor a program whose `main` calls `hyperchart_runner::main`";
+                Err(Error::invalid(path.display().to_string())(ValueError::new(problem)))
+            }
+            loaded => loaded.map(Self::Here),
+        }
+    }
 }
 
 /// See [`Runner::with_rebuilder`](crate::Runner::with_rebuilder).
@@ -82,6 +101,13 @@ impl Run {
             (None, Some(program)) if program.is_file() => Ok(Executor::Program(program)),
             (None, program) => Err(Error::NoProgram { run: self.id().into(), program }),
         }
+    }
+
+    /// The `chart.json` that the run came from, if it goes on with its own copy and the file now differs from that.
+    pub(crate) fn unoffered_edit(&self) -> Option<PathBuf> {
+        let file = self.meta().ok().filter(|meta| !meta.compiled)?.chart_source?;
+        let (Ok(Executor::Here(used)), Ok(edited)) = (self.executor(), Runnable::load(&file)) else { return None };
+        (edited.chart().id == used.chart().id && edited.describe() != used.describe()).then_some(file)
     }
 
     /// Replays a branch under `chart`, and says whether it still means the same. Changes nothing.

@@ -3,10 +3,10 @@
 use super::{Executor, Run, RunState, RunnerStatus, names};
 use crate::agents::HOST_VARIABLES;
 use crate::error::Error;
-use crate::history::Writer;
+use crate::history::{HistoryError, Writer};
 use crate::platform::{host_name, is_gone, spawn_detached};
 use crate::process::Supervisor;
-use crate::store::Durability;
+use crate::store::{Durability, StoreError};
 use crate::{Result, text};
 use hyperchart::log::Seq;
 use hyperchart::machine::Outcome;
@@ -44,16 +44,28 @@ impl Run {
 
     /// Takes the run's lock.
     pub(crate) fn writer(&self) -> Result<Writer> {
-        self.await_release()?;
-        let writer = Writer::open(self.store.clone())?;
-        self.require_settled().map(|()| writer)
+        let began = Instant::now();
+        loop {
+            let was_free = self.await_release()? && began.elapsed() < STOP_PATIENCE;
+            match Writer::open(self.store.clone()) {
+                // Another command that waited got there first.
+                Err(HistoryError::Store(StoreError::Locked(_))) if was_free => std::thread::sleep(GLANCE),
+                writer => {
+                    return writer.map_err(Error::from).and_then(|writer| self.require_settled().map(|()| writer));
+                }
+            }
+        }
     }
 
     /// A run shows as over a moment before its runner lets go. Whoever acts on that must not be refused.
-    pub(super) fn await_release(&self) -> Result<()> {
+    /// Says whether the lock came free.
+    pub(super) fn await_release(&self) -> Result<bool> {
         self.outwait_killed_runner(STOP_PATIENCE)?;
         let (began, mut patience) = (Instant::now(), None);
-        while self.store.is_locked()? && began.elapsed() < patience.unwrap_or(COMMAND_PATIENCE) {
+        while self.store.is_locked()? {
+            if began.elapsed() >= patience.unwrap_or(COMMAND_PATIENCE) {
+                return Ok(false);
+            }
             if let (None, Some(status)) = (patience, self.runner_status().filter(|status| status.state.is_live())) {
                 let is_over =
                     |branch: &Str| self.follow(branch, None).is_ok_and(|seen| seen.machine().outcome().is_some());
@@ -62,7 +74,7 @@ impl Run {
             }
             std::thread::sleep(GLANCE);
         }
-        Ok(())
+        Ok(true)
     }
 
     /// A child that a killed runner had just forked holds the lock until it starts its own program.
@@ -118,8 +130,7 @@ impl Run {
 
     /// Removes a run that is not running. The working directory of `main` is left alone.
     pub fn delete(self) -> Result<()> {
-        self.await_release()?;
-        if !self.store.is_locked()? {
+        if self.await_release()? {
             self.outwait_processes()?;
         }
         Ok(self.store.delete()?)
@@ -210,29 +221,4 @@ impl Run {
             }
         }
     }
-
-    /// Whether `audience` has been told of the gate, or the ending, at record `seq`.
-    pub fn has_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<bool> {
-        Ok(self.store.get(&receipt(branch, seq, audience), 0)?.is_some())
-    }
-
-    /// Notes that `audience` is being told of the gate, or the ending, at record `seq`.
-    /// Of all who ask, only one gets true.
-    pub fn claim_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<bool> {
-        Ok(self.store.put_new(&receipt(branch, seq, audience), b"")?)
-    }
-
-    /// Takes a claim back, so that `audience` is told after all.
-    pub fn withdraw_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<()> {
-        Ok(self.store.remove(&receipt(branch, seq, audience))?)
-    }
-
-    /// The same as a claim, but after the telling, and at once, so that only a crash in that instant tells twice.
-    pub(crate) fn leave_receipt(&self, branch: &str, seq: Seq, audience: &str) -> Result<()> {
-        Ok(self.store.append(&receipt(branch, seq, audience), b"\n")?)
-    }
-}
-
-fn receipt(branch: &str, seq: Seq, audience: &str) -> String {
-    names::interaction(branch, seq, &format!("receipts/{}", crate::workspace::safe_dir_name(audience)))
 }

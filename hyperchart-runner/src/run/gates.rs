@@ -10,10 +10,11 @@ use crate::store::Durability;
 use crate::text::quoted;
 use crate::workspace::Workspace;
 use hyperchart::log::{Event, MAIN, Pins, Seq, StatePath, present};
-use hyperchart::machine::{Checked, Job, Order};
+use hyperchart::machine::{Checked, Job, Machine, Order};
 use hyperchart::model::chart::Work;
 use hyperchart::{Str, Value};
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 
 const REQUEST: &str = "request.json";
 pub(super) const RESOLUTION: &str = "resolution.json";
@@ -112,6 +113,10 @@ pub(super) struct Refusal {
     pub reason: String,
 }
 
+fn prompt_of(job: &Job) -> &str {
+    if let Order::User { prompt } = &job.order { prompt } else { "" }
+}
+
 impl Gate {
     pub(crate) fn new(run: &Run, branch: &Str, job: &Job) -> Self {
         let suggested = if let Work::User(user) = &job.contract.task().work { &user.options[..] } else { &[] };
@@ -122,7 +127,7 @@ impl Gate {
             branch_id: branch.clone(),
             seq_id: job.attempt,
             state: job.state.clone(),
-            prompt: if let Order::User { prompt } = &job.order { prompt.clone() } else { String::new() },
+            prompt: prompt_of(job).into(),
             choices: events
                 .into_iter()
                 .map(|event| Choice { schema: job.contract.output_schema(&event), event })
@@ -191,9 +196,30 @@ impl Run {
             },
             Err(reason) => reason,
         };
-        self.write(&names::interaction(branch, job.attempt, REFUSAL), &Refusal { reason }, Durability::Cached)?;
-        self.store.remove(&name)?;
-        Ok(None)
+        self.refuse_answer(branch, job.attempt, reason).map(|()| None)
+    }
+
+    /// Posts the questions that `edited` words differently from the run's chart, and refuses the answers to
+    /// their old wording. The caller holds the lock.
+    pub(crate) fn ask_reworded_gates_again(&self, branch: &Str, edited: &Machine) -> Result<()> {
+        let mut jobs = edited.gates();
+        if jobs.is_empty() {
+            return Ok(());
+        }
+        let asked: HashMap<_, _> =
+            self.follow(branch, None)?.gates().into_iter().map(|gate| (gate.seq_id, gate.prompt)).collect();
+        jobs.retain(|job| asked.get(&job.attempt).is_some_and(|was| *was != prompt_of(job)));
+        let gates: Vec<_> = jobs.iter().map(|job| Gate::new(self, branch, job)).collect();
+        for (gate, _) in gates.iter().zip(self.has_answers(branch, &jobs)?).filter(|(_, has)| *has) {
+            let reason = format!("the chart was edited, so answer again; the question now reads: {}", gate.prompt);
+            self.refuse_answer(branch, gate.seq_id, reason)?;
+        }
+        self.post(&gates)
+    }
+
+    fn refuse_answer(&self, branch: &str, gate: Seq, reason: String) -> Result<()> {
+        self.write(&names::interaction(branch, gate, REFUSAL), &Refusal { reason }, Durability::Cached)?;
+        self.forget_answer(branch, gate)
     }
 
     /// Drops an answer that the run must not take again.

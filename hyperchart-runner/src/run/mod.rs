@@ -12,6 +12,7 @@ mod glimpse;
 mod moving;
 mod places;
 mod presence;
+mod receipts;
 mod respond;
 mod summary;
 mod waiting;
@@ -23,6 +24,7 @@ pub use control::Resume;
 pub use documents::{Meta, RunState, RunnerStatus};
 pub use follower::{Follower, Status, Witness};
 pub use gates::{Choice, Gate, GateError};
+#[doc(hidden)]
 pub use glimpse::Glimpse;
 pub use moving::MoveError;
 pub use respond::{Answer, Answered};

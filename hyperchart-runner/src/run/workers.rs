@@ -58,8 +58,7 @@ impl Run {
     /// Checks what can be checked without the chart's types, and [submits](Self::submit) the run.
     pub(super) fn leave_to_workers(&self, resume: &Resume) -> Result<()> {
         self.require_settled()?;
-        self.await_release()?;
-        if self.store.is_locked()? {
+        if !self.await_release()? {
             return Err(StoreError::Locked(self.id().into()).into());
         }
         let branches = if resume.branches.is_empty() { vec![MAIN.into()] } else { resume.branches.clone() };

@@ -136,7 +136,7 @@ pub trait RunStore: Send + Sync {
             for file in self.list(&format!("{}/{folder}", names::OBJECTS))? {
                 let hash = format!("{folder}{file}");
                 let size = self.size(&names::object(&hash)?)?;
-                pins.extend(size.map(|size| Pin { hash: hash.into(), size }));
+                pins.extend(size.map(|size| Pin::new(hash, size)));
             }
         }
         Ok(pins)

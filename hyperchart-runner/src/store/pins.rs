@@ -24,7 +24,7 @@ impl<R: Read> Pinning<R> {
 
     pub fn pin(&self) -> Pin {
         let hash: String = self.hash.clone().finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        Pin { hash: hash.into(), size: self.size }
+        Pin::new(hash, self.size)
     }
 }
 
@@ -35,7 +35,7 @@ impl<R: Read> Read for Pinning<R> {
         self.size += count as u64;
         let ended = count == 0 && !buffer.is_empty();
         match &self.expected {
-            Some(pin) if self.size > pin.size || ended && self.pin() != *pin => {
+            Some(pin) if self.size > pin.size || ended && (self.size != pin.size || self.pin().hash != pin.hash) => {
                 let problem = format!("the pinned file {} has changed since it was kept", pin.hash);
                 Err(io::Error::new(io::ErrorKind::InvalidData, problem))
             }

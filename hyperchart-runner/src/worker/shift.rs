@@ -7,6 +7,7 @@ use crate::store::postgres::{Claim, MOST_CRASHES};
 use crate::store::{Durability, StoreError};
 use crate::{Ending, Error, Execution, Options, Patience, Result, RunEvent, Runnable, Session, Stand, clock, platform};
 use hyperchart::log::Fact;
+use hyperchart::machine::Machine;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,8 +87,8 @@ impl Shift {
         let (chart, own_revision) = self.chart()?;
         let branches = order.branches.clone();
         let options = Options { branches, patience: Patience::LeaveWhenIdle, ..self.crew.worker.options.clone() };
-        let session = Session::open(&self.run, &chart, options)?;
-        let session = session.retry_where(|name, machine| order.retry.contains(name) && machine.can_retry().is_ok())?;
+        let is_retried = |name: &_, machine: &Machine| order.retry.contains(name) && machine.can_retry().is_ok();
+        let session = Session::open_retrying(&self.run, &chart, options, is_retried)?;
         if own_revision != revision.as_deref() || !order.retry.is_empty() {
             self.claim.note(own_revision, &order.retry)?;
         }

@@ -17,8 +17,12 @@ use hyperchart::Value;
 use hyperchart::log::Pin;
 use std::fs::{File, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// Who may read, write and execute. A set-user-ID bit is never put back.
+const ACCESS_BITS: u32 = 0o777;
 
 /// A working directory, and the store that keeps pinned copies of its files. Every call blocks.
 ///
@@ -43,7 +47,10 @@ impl Workspace {
 
     /// Keeps a copy of the file as it is now.
     pub fn pin(&self, path: &str) -> Result<Pin, WorkspaceError> {
-        Ok(self.run.put_object(&mut self.open(path)?)?)
+        let mut file = self.open(path)?;
+        let mode = permissions(Some(&file)).map(|permissions| permissions.mode() & ACCESS_BITS);
+        let is_remarkable = |mode: &u32| mode & 0o100 != 0 || mode & 0o004 == 0;
+        Ok(Pin { mode: mode.filter(is_remarkable), ..self.run.put_object(&mut file)? })
     }
 
     /// The content that was pinned.
@@ -81,18 +88,23 @@ impl Workspace {
         let place = self.place(path)?;
         match place.open()? {
             Some(_) => Ok(()),
-            None => place.stage(&mut self.run.get_object(pin)?, None)?.commit(),
+            None => place.stage(&mut self.run.get_object(pin)?, pinned_permissions(pin))?.commit(),
         }
+    }
+
+    /// Whether the file lacks its pinned content. Fails if that could not be put back.
+    pub fn needs_restoring(&self, path: &str, pin: &Pin) -> Result<bool, WorkspaceError> {
+        Ok(!holds(&self.place(path)?, pin)? && self.run.get_object(pin).map(|_| true)?)
     }
 
     /// Puts pinned content back. If that displaces other content, pins it first and returns its pin.
     pub fn restore(&self, path: &str, pin: &Pin) -> Result<Option<Pin>, WorkspaceError> {
         let place = self.place(path)?;
-        let present = place.open()?;
-        if present.as_ref().map_or(Ok(false), |file| holds(file, pin)).map_err(|error| place.error(error))? {
+        if holds(&place, pin)? {
             return Ok(None);
         }
-        let staged = place.stage(&mut self.run.get_object(pin)?, permissions(present.as_ref()))?;
+        let permissions = pinned_permissions(pin).or(permissions(place.open()?.as_ref()));
+        let staged = place.stage(&mut self.run.get_object(pin)?, permissions)?;
         // Opened again, in case it was edited while the copy was made.
         let displaced = place.open()?.map(|mut file| self.run.put_object(&mut file)).transpose()?;
         staged.commit()?;
@@ -116,11 +128,18 @@ fn permissions(file: Option<&File>) -> Option<Permissions> {
     Some(file?.metadata().ok()?.permissions())
 }
 
-fn holds(file: &File, pin: &Pin) -> io::Result<bool> {
-    if file.metadata()?.len() != pin.size {
-        return Ok(false);
-    }
-    let mut content = Pinning::new(file);
-    io::copy(&mut content, &mut io::sink())?;
-    Ok(content.pin() == *pin)
+fn pinned_permissions(pin: &Pin) -> Option<Permissions> {
+    pin.mode.map(|mode| Permissions::from_mode(mode & ACCESS_BITS))
+}
+
+fn holds(place: &Confined<'_>, pin: &Pin) -> Result<bool, WorkspaceError> {
+    let Some(file) = place.open()? else { return Ok(false) };
+    let compare = || {
+        if file.metadata()?.len() != pin.size {
+            return Ok(false);
+        }
+        let mut content = Pinning::new(&file);
+        io::copy(&mut content, &mut io::sink()).map(|_| content.pin().hash == pin.hash)
+    };
+    compare().map_err(|error| place.error(error))
 }

@@ -39,7 +39,7 @@ fn our_own_facts_read_back() {
         event: Event::new("DONE", Some(Value::Null)),
         guard: json(r#"{"kind":"fn"}"#),
         verdict,
-        artifacts: vec![("a b.md".into(), Pin { hash: "ab".repeat(32).into(), size: 3 })],
+        artifacts: vec![("a b.md".into(), Pin::new("ab".repeat(32), 3))],
     };
     let uid = r#"{"index":0,"file":"a","actionUid":{"chart":"c","state":"s","action":"agent"}}"#;
     let facts = [

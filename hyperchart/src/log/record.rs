@@ -199,6 +199,16 @@ pub struct Pin {
     pub hash: Str,
     /// Its length in bytes.
     pub size: u64,
+    /// Its permission bits, if it is executable or not everyone may read it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<u32>,
+}
+
+impl Pin {
+    /// The pin of an ordinary file.
+    pub fn new(hash: impl Into<Str>, size: u64) -> Self {
+        Self { hash: hash.into(), size, mode: None }
+    }
 }
 
 /// What a guard said: `true`, `false` or `{ok: false, reason}`.

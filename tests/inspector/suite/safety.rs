@@ -159,7 +159,7 @@ fn a_bad_request_is_told_why_and_changes_nothing() {
         ("GET", "?at=soon", "", 400, "at"),
         ("GET", "?colour=red", "", 400, "colour"),
         ("GET", "?at=9999", "", 404, "record 9999"),
-        ("GET", "?branch=other", "", 409, "other"),
+        ("GET", "?branch=other", "", 404, "other"),
         ("GET", "/items", "", 400, "`state`"),
         ("GET", "/visit?visit=1", "", 404, "visit"),
         ("GET", "/stop", "", 404, "stop"),

@@ -3,6 +3,7 @@
 use crate::sandbox::*;
 use hyperchart::chart;
 use serde_json::json;
+use std::os::unix::fs::PermissionsExt;
 
 chart! {
     chart Drafts(word: String = "first") {
@@ -16,6 +17,16 @@ chart! {
         script polish { run: ["sh", "-c", "echo polished >> \"$0\"", file(draft.text)], artifact text = "text", on DONE => done }
         final done;
         failed dropped;
+    }
+
+    chart Tools {
+        script make {
+            run: ["sh", "-c", "echo true > tool; chmod 755 tool; echo secret > key; chmod 600 key"],
+            artifact tool = "tool",
+            artifact key = "key",
+            on DONE => done,
+        }
+        final done;
     }
 
     chart Dry {
@@ -159,4 +170,31 @@ fn a_gate_that_two_branches_share_is_offered_with_each_branch() {
     sandbox.json("fork run other --at 5", 0);
     sandbox.json("resume run --branch main --branch other --no-wait", 3);
     sandbox.run("respond run POLISH --gate 5").exits(2).says(&["--gate 5 --branch main", "--gate 5 --branch other"]);
+}
+
+#[test]
+fn a_file_that_is_put_back_is_as_executable_and_as_private_as_it_was() {
+    let sandbox = Sandbox::of::<Tools>();
+    sandbox.json("run chart.json --run-dir run", 0);
+    sandbox.json("fork run other --at 3 --work-dir there", 0);
+    let mode = |file| sandbox.path(file).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!([mode("there/tool"), mode("there/key")], [0o755, 0o600]);
+}
+
+#[test]
+fn a_refused_rewind_replaces_no_file() {
+    let sandbox = at_review();
+    sandbox.write("report", "edited");
+    std::fs::remove_file(sandbox.path("text")).unwrap();
+    sandbox.write("text/in-a-folder", "");
+    sandbox.run("rewind run --at 5").exits(2).says(&["text"]);
+    assert_eq!(sandbox.read("report"), "edited");
+}
+
+#[test]
+fn a_dry_run_says_why_it_asks_a_person_after_all() {
+    let sandbox = Sandbox::of::<Drafts>();
+    sandbox.write("replies.json", r#"{"review": [{"event": "POLSIH"}]}"#);
+    let ran = sandbox.run("run chart.json --replies replies.json --no-wait").exits(3);
+    assert!(ran.says(&["replies was refused", "POLSIH"]).advice().ends_with("EVENT --gate 5"));
 }

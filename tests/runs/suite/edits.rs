@@ -114,3 +114,30 @@ fn a_refused_resume_does_not_move_the_working_directory() {
     sandbox.run(&format!("resume run --work-dir elsewhere {flag}")).exits(2);
     assert_eq!(sandbox.status()["workDir"], before);
 }
+
+#[test]
+fn an_answer_to_a_question_that_was_reworded_is_refused_once() {
+    let (sandbox, ..) = edited::<Reworded>(Way::RebuiltInPlace);
+    sandbox.run("respond run SHIP").exits(2).says(&["now reads: May app go?"]);
+    assert_eq!(sandbox.read_json("run/user-interactions/main/4/request.json")["prompt"], "May app go?");
+    assert_eq!(sandbox.status()["pending"][0]["text"], "May app go?");
+    sandbox.json("respond run SHIP", 0);
+    sandbox.await_runner("complete");
+}
+
+#[test]
+fn a_refused_retry_takes_neither_the_chart_nor_the_directory_that_it_was_offered() {
+    let (sandbox, _, flag) = edited::<Reworded>(Way::Json);
+    let kept = || ["run/chart.json", "run/meta.json", "run/log.jsonl"].map(|file| sandbox.read(file));
+    let before = kept();
+    sandbox.run(&format!("retry run {flag} --work-dir elsewhere")).exits(2).says(&["has not failed"]);
+    assert_eq!(kept(), before);
+}
+
+#[test]
+fn a_resume_says_when_it_passes_over_an_edit_to_the_file() {
+    let (sandbox, ..) = edited::<Reworded>(Way::Json);
+    assert!(!sandbox.run("resume run --no-wait").exits(3).stderr.contains("--chart"));
+    sandbox.describe::<Reworded>("chart.json");
+    sandbox.run("resume run --no-wait").exits(3).says(&["add --chart", "Ship app at 3?"]);
+}

@@ -242,3 +242,16 @@ fn delete_leaves_a_directory_that_only_happens_to_have_a_log() {
     sandbox.json("delete data", 2);
     assert_eq!(files.map(|file| sandbox.has(file)), [true; 3]);
 }
+
+#[test]
+fn delete_takes_only_the_chart_and_the_log_from_where_they_were_copied_to() {
+    let (sandbox, running) = Sandbox::shell("true");
+    running.wait().exits(0);
+    for file in ["chart.json", "log.jsonl"] {
+        sandbox.write(&format!("data/{file}"), sandbox.read(&format!("run/{file}")));
+    }
+    sandbox.write("data/sessions/mine", "");
+    sandbox.json("delete data", 0);
+    let left = ["chart.json", "log.jsonl", "sessions/mine"].map(|file| sandbox.has(&format!("data/{file}")));
+    assert_eq!(left, [false, false, true]);
+}

@@ -2,7 +2,7 @@
 
 use crate::inspector::error::{InspectorError, Result};
 use crate::inspector::json::{encoded, object};
-use hyperchart::log::{MAIN, Seq, present};
+use hyperchart::log::{Seq, present};
 use hyperchart::{Str, Value};
 use hyperchart_runner::run::{Answer, Fork, Resume, RewindTo};
 use hyperchart_runner::{Run, text};
@@ -47,8 +47,9 @@ enum Action {
 pub(super) fn act(run: &Run, name: &str, body: &[u8]) -> Result<Value> {
     let invalid = |problem: &dyn std::fmt::Display| InspectorError::BadRequest(problem.to_string());
     let fields = text::decode_json(if body.is_empty() { b"{}" } else { body }).map_err(|error| invalid(&error))?;
-    let resume = |branch: Option<Str>, retry| {
-        run.resume_in_background(&Resume { branches: branch.into_iter().collect(), retry })
+    let shown = |branch: Option<Str>| branch.unwrap_or_else(|| run.latest_branch());
+    let resume = |branch, retry| {
+        run.resume_in_background(&Resume { branches: vec![shown(branch)], retry })
             .map(|()| object! { "runId": run.id() })
     };
     Ok(match Value::object([(name, fields)]).decode().map_err(|error| invalid(&error))? {
@@ -58,9 +59,7 @@ pub(super) fn act(run: &Run, name: &str, body: &[u8]) -> Result<Value> {
             resume: resume.unwrap_or(true),
             ..Answer::new(event, output)
         })?),
-        Action::Steer { state, message, branch } => {
-            encoded(&run.steer(branch.as_deref().unwrap_or(MAIN), &state, &message)?)
-        }
+        Action::Steer { state, message, branch } => encoded(&run.steer(&shown(branch), &state, &message)?),
         Action::Stop {} => object! { "runId": run.id(), "wasRunning": run.stop()? },
         Action::Resume { branch } => resume(branch, false)?,
         Action::Retry { branch } => resume(branch, true)?,
@@ -69,7 +68,7 @@ pub(super) fn act(run: &Run, name: &str, body: &[u8]) -> Result<Value> {
         }
         Action::Rewind { at, after, branch } => {
             let to = RewindTo::Record { seq: at, after: after.unwrap_or(false) };
-            encoded(&run.rewind(branch.as_deref().unwrap_or(MAIN), to)?)
+            encoded(&run.rewind(&shown(branch), to)?)
         }
     })
 }

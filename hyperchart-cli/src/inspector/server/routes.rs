@@ -14,7 +14,9 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use hyperchart::Value;
 use hyperchart::limits::MAX_VALUE_BYTES;
+use hyperchart::log::LogFault;
 use hyperchart_runner::Error;
+use hyperchart_runner::history::HistoryError;
 use hyperchart_runner::store::StoreError;
 use std::io::Read;
 use std::sync::Arc;
@@ -118,6 +120,7 @@ impl IntoResponse for InspectorError {
     fn into_response(self) -> Response {
         let status = match &self {
             Self::Missing(_) | Self::Run(Error::Store(StoreError::NoSuchRun(_))) => StatusCode::NOT_FOUND,
+            Self::Run(Error::History(HistoryError::Refused(LogFault::NoSuchBranch(_)))) => StatusCode::NOT_FOUND,
             Self::BadRequest(_) => StatusCode::BAD_REQUEST,
             Self::Run(Error::System { .. } | Error::Store(StoreError::Io { .. })) => StatusCode::INTERNAL_SERVER_ERROR,
             Self::Run(_) => StatusCode::CONFLICT,

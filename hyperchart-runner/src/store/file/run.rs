@@ -256,6 +256,8 @@ impl RunStore for FileRun {
         if !is_entry && ![LOCK, "chart.json", "runner.config.json"].iter().any(|name| self.dir.join(name).exists()) {
             return Err(self.missing());
         }
+        // Beside a copied chart and log that nothing has run, folders with our names are someone else's.
+        let has_run_here = [LOCK, "meta.json", "status.json"].iter().any(|name| self.dir.join(name).exists());
         let _lock = self.take_lock()?;
         let is_linked = is_entry && self.entry.is_symlink();
         // Under this name, what an interrupted deletion leaves is still known to be a run's.
@@ -265,7 +267,7 @@ impl RunStore for FileRun {
         if is_entry && !is_linked {
             return disk::remove(&self.dir);
         }
-        self.remove_owned()?;
+        if has_run_here { self.remove_owned() } else { disk::remove(&self.dir.join("chart.json")) }?;
         let drafts = disk::entries(&self.dir)?;
         let drafts = drafts.iter().map(String::as_str).filter(|name| name.starts_with(PRIVATE) && *name != LOCK);
         drafts.chain([LOCK]).try_for_each(|name| disk::remove(&self.dir.join(name)))?;

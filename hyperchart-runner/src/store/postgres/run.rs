@@ -216,7 +216,7 @@ impl RunStore for PostgresRun {
 
     fn objects(&self) -> Stored<Vec<Pin>> {
         let rows = self.query("select hash, size from objects where run = $1 and part = 0 order by hash", &[])?;
-        let pin = |row: &Row| Pin { hash: row.get::<_, &str>(0).into(), size: row.get::<_, i64>(1).cast_unsigned() };
+        let pin = |row: &Row| Pin::new(row.get::<_, &str>(0), row.get::<_, i64>(1).cast_unsigned());
         Ok(rows.iter().map(pin).collect())
     }
 

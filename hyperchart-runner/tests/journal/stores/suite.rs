@@ -189,7 +189,7 @@ pub fn runs_that_are_read_ahead_read_the_same(store: &dyn Store) {
 pub fn names_cannot_leave_the_run(store: &dyn Store) {
     let run = idle_run(store);
     for name in ["..", "../b", "/b", "a/../../b", "a//b", ".", "a\0", "log.jsonl", ".hyperchart-lock"] {
-        let pin = Pin { hash: name.into(), size: 0 };
+        let pin = Pin::new(name, 0);
         let outcomes = [
             run.get(name, 0).map(drop),
             run.put(name, b"", Durability::Cached),
@@ -211,11 +211,11 @@ pub fn objects_are_kept_by_content(store: &dyn Store) {
     let run = idle_run(store);
     let read = |pin: &Pin| io::read_to_string(run.get_object(pin).unwrap());
     let pin = run.put_object(&mut &b"abc"[..]).unwrap();
-    assert_eq!(pin, Pin { hash: "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad".into(), size: 3 });
+    assert_eq!(pin, Pin::new("ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", 3));
     assert_eq!(run.put_object(&mut &b"abc"[..]).unwrap(), pin);
     assert_eq!(read(&pin).unwrap(), "abc");
     assert!([2, 4].into_iter().all(|size| read(&Pin { size, ..pin.clone() }).is_err()));
-    assert!(matches!(run.get_object(&Pin { hash: "0".repeat(64).into(), size: 3 }), Err(StoreError::NoSuchObject(_))));
+    assert!(matches!(run.get_object(&Pin::new("0".repeat(64), 3)), Err(StoreError::NoSuchObject(_))));
     for size in [0, 300_000] {
         let pin = run.put_object(&mut io::repeat(b'x').take(size)).unwrap();
         assert_eq!(read(&pin).unwrap().len() as u64, size);
