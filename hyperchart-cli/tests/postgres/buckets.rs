@@ -49,3 +49,24 @@ fn a_bucket_that_refuses_stops_the_run_and_says_why() {
     assert!(status.contains("is stopped") && status.contains("403") && !status.contains("not-the-key"), "{status}");
     machine.exits(3, "maker", &["resume", run.id(), "--no-wait"]);
 }
+
+#[test]
+fn a_worker_that_cannot_read_the_bucket_puts_the_run_off() {
+    let cluster = Cluster::with("artifacts=s3://pins/unread");
+    let (first, second, run) =
+        (cluster.machine(), cluster.machine(), cluster.submit("maker", &["command=echo x > made"]));
+    let worker = first.worker("maker", &[]);
+    asks(&run, "ask");
+    worker.terminate();
+    first.ok("hyperchart", &["respond", run.id(), "YES"]);
+    let mut command = second.command("maker", &["worker"]);
+    command.env("AWS_SECRET_ACCESS_KEY", "not-the-key");
+    second.spawn(command).says("put off");
+}
+
+#[test]
+fn an_endpoint_with_no_encryption_is_refused_by_name() {
+    let machine = Cluster::with("artifacts=s3://pins/plain").machine();
+    let refused = machine.command("hyperchart", &["list"]).env_remove("AWS_ALLOW_HTTP").output().unwrap();
+    assert!(printed(&refused).contains("set AWS_ALLOW_HTTP=true"), "{}", printed(&refused));
+}

@@ -100,8 +100,24 @@ chart! {
 
     pub chart Maker(command: String) {
         script make { run: ["sh", "-c", command], artifact made = "made", on DONE => ask }
-        user ask { prompt: "Go on?", on YES => sum }
+        user ask { prompt: "Go on?", artifact made = "made", on YES => sum }
         script sum { run: ["sh", "-c", "cksum < made > sum"], artifact sum = "sum", on DONE => done }
+        final done;
+    }
+
+    /// Asks while a step keeps its worker.
+    pub chart Busy {
+        parallel both {
+            compound asking {
+                script draft { run: ["sh", "-c", "echo draft > plan.md"], artifact plan = "plan.md", on DONE => ask }
+                user ask { prompt: "Go on?", artifact plan = "plan.md", on YES => asked }
+                final asked;
+            }
+            compound working {
+                script work { run: ["sleep", "600"], on DONE => worked }
+                final worked;
+            }
+        } => done
         final done;
     }
 

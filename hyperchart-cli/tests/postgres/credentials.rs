@@ -30,7 +30,9 @@ fn pgpassword_opens_the_store_and_then_reaches_no_step() {
 fn steps_keep_the_passwords_of_other_databases() {
     let (cluster, ours) = (Cluster::new(), setting("TEST_DATABASE_URL"));
     let other = format!("{}/shop", ours.strip_suffix("/postgres").unwrap());
-    let variables = [("PGPASSWORD", "the shop's"), ("DATABASE_URL", &ours), ("SHOP_URL", &other)];
+    let for_an_orm = format!("{}?pool=5", ours.replacen("postgres", "postgresql+psycopg", 1));
+    let variables =
+        [("PGPASSWORD", "the shop's"), ("DATABASE_URL", &ours), ("SHOP_URL", &other), ("ORM_URL", &for_an_orm)];
     assert_eq!(inherited(&cluster, &cluster.url, &variables).0, ["PGPASSWORD", "SHOP_URL"]);
 }
 

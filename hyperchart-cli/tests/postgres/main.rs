@@ -8,6 +8,7 @@ mod connections;
 mod crashes;
 mod credentials;
 mod delivery;
+mod edits;
 mod growth;
 mod moving;
 mod outages;

@@ -36,6 +36,7 @@ fn main() -> ExitCode {
         "reworded" => run::<charts::Reworded>(),
         "reshaped" => run::<charts::Reshaped>(),
         "maker" => run::<charts::Maker>(),
+        "busy" => run::<charts::Busy>(),
         "sleeper" => run::<charts::Sleeper>(),
         "crasher" => run::<charts::Crasher>(),
         "gates" => run::<charts::Gates>(),

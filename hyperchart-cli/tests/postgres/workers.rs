@@ -35,19 +35,6 @@ fn a_run_goes_from_machine_to_machine_with_its_latest_pins() {
 }
 
 #[test]
-fn an_edit_is_kept_with_the_answer_though_another_machine_goes_on() {
-    let cluster = Cluster::new();
-    let (desk, server) = (cluster.machine(), cluster.machine());
-    desk.exits(3, "review", &["--no-wait"]);
-    let (run, _worker) = (cluster.runner().find("last").unwrap(), server.worker("review", &[]));
-    assert_eq!(standing(&run), "stopped");
-    std::fs::write(desk.work_dir().join("plan.md"), "edited\n").unwrap();
-    approve(&desk, &run);
-    asks(&run, "sign");
-    assert_eq!(pinned(&run, "plan.md"), "edited\npublished\n");
-}
-
-#[test]
 fn a_timer_holds_no_worker_and_wakes_another() {
     let cluster = Cluster::new();
     let (first, second) = (cluster.machine(), cluster.machine());
@@ -190,4 +177,17 @@ fn one_worker_in_a_program_of_ones_own_has_several_charts() {
         .unwrap()
         .unwrap();
     assert_eq!(pinned(&review, "plan.md"), "draft\n");
+}
+
+#[test]
+fn a_killed_workers_run_is_freed_only_once_its_actions_have_ended() {
+    let cluster = Cluster::with("lease=3600");
+    let machine = cluster.machine();
+    let pids = machine.work_dir().join("pids");
+    let command = format!("command=trap 'sleep 1; exit' TERM; echo $$ > {}; sleep 600 & wait", pids.display());
+    let (run, worker) = (cluster.submit("shell", &[&command]), machine.worker("shell", &[]));
+    let has_ended = first_process(&pids);
+    drop(worker);
+    machine.ok("hyperchart", &["list"]);
+    assert!(has_ended() && !run.store().is_locked().unwrap());
 }

@@ -5,8 +5,9 @@ use super::stores::store_flag;
 use crate::run::{Executor, GateError};
 use crate::store::without_password;
 use crate::text::{printable, printable_json, quoted};
-use crate::{Error, Options, Result, Run, Runnable, Runner};
+use crate::{Error, Options, Result, Run, Runnable, Runner, clock};
 use hyperchart::Value;
+use hyperchart::log::Millis;
 use serde::Serialize;
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsString;
@@ -26,6 +27,7 @@ pub struct Front {
     pub(super) args: Vec<OsString>,
     pub(super) own: Option<Runnable>,
     pub(super) defaults: Options,
+    pub(super) began: Millis,
     /// The run that the command is about, so that advice can name it in a way that finds it.
     found: RefCell<Option<Run>>,
     /// The store, once it has been connected to.
@@ -69,7 +71,17 @@ impl Front {
     pub fn new(global: Global, args: Vec<OsString>, own: Option<Runnable>, defaults: Options) -> Self {
         let program = std::env::current_exe().ok();
         let (found, connected) = Default::default();
-        Self { global, args, own, defaults, found, connected, adjust_runner: |runner| runner, program }
+        Self {
+            global,
+            args,
+            own,
+            defaults,
+            began: clock::now(),
+            found,
+            connected,
+            adjust_runner: |runner| runner,
+            program,
+        }
     }
 
     /// Passes every [`runner`](Self::runner) through `adjust`.

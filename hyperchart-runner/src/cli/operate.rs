@@ -1,16 +1,27 @@
 //! The commands that change a run without driving it: `respond`, `steer`, `stop`, `delete`, `fork` and `rewind`.
 
 use super::commands::{ForkArgs, RespondArgs, RewindArgs, SteerArgs};
-use super::front::{Charts, Front};
+use super::front::{Charts, Front, tell};
 use super::start::give_notice;
 use crate::error::branch_flag;
-use crate::run::{Answer, Fork, Moved, RewindTo};
+use crate::run::{Answer, Displaced, Fork, Moved, RewindTo};
 use crate::store::object_name;
 use crate::{Error, Result, Run};
 use hyperchart::Value;
 use hyperchart::model::value::ValueError;
 
+fn put_back(run: &Run, file: &Displaced) -> String {
+    let copy = run.dir().join(object_name(&file.saved.hash).unwrap_or_default());
+    format!("put back {}; what was there is saved as {}", file.path.display(), copy.display())
+}
+
 impl Front {
+    /// Names the files that this command has replaced in bringing `run` here from another machine.
+    pub(super) fn tell_displaced(&self, run: &Run) -> Result<()> {
+        run.displaced_since(self.began)?.iter().for_each(|file| tell(&format!("note: {}", put_back(run, file))));
+        Ok(())
+    }
+
     pub(super) fn respond(&self, args: RespondArgs) -> Result<()> {
         let run = self.find(&args.run.name)?;
         let not_json = |error| {
@@ -20,7 +31,9 @@ impl Front {
             args.output.map(|json| json.parse().map_err(not_json)).transpose().map_err(Error::invalid("--output"))?;
         let answer =
             Answer { gate: args.gate, branch: args.branch, resume: !args.no_resume, ..Answer::new(args.event, output) };
-        let answered = run.respond(&answer)?;
+        let answered = run.respond(&answer);
+        self.tell_displaced(&run)?;
+        let answered = answered?;
         let mut follower = run.follow(&answered.branch_id, None)?;
         // An answer that ends a stopped run leaves no runner to say so.
         if !answered.running && !answered.repeated {
@@ -104,10 +117,7 @@ impl Front {
     }
 
     fn moved(&self, run: &Run, moved: &Moved, headline: String) -> String {
-        let saved = moved.displaced.iter().map(|file| {
-            let copy = run.dir().join(object_name(&file.saved.hash).unwrap_or_default());
-            format!("\n  put back {}; what was there is saved as {}", file.path.display(), copy.display())
-        });
+        let saved = moved.displaced.iter().map(|file| format!("\n  {}", put_back(run, file)));
         let next = self.suggest(&format!("resume {}{}", run.id(), branch_flag(&moved.branch_id)));
         format!("{headline}{}\n  files: {}\n  next:  {next}", saved.collect::<String>(), moved.work_dir.display())
     }

@@ -80,7 +80,9 @@ impl Front {
             ));
         }
         let open = if retry { Session::retry } else { Session::open };
-        self.drive(open(&run, &chart, options)?, &args.driving)
+        let session = open(&run, &chart, options);
+        self.tell_displaced(&run)?;
+        self.drive(session?, &args.driving)
     }
 
     fn options(&self, driving: &Driving, agent: AgentOptions) -> Result<Options> {

@@ -24,6 +24,7 @@ impl Front {
     pub(super) fn move_run(&self, args: &MoveArgs) -> Result<()> {
         let run = self.find(&args.run.name)?;
         let moved = run.move_to(&Runner::connect(&args.to)?)?;
+        self.tell_displaced(&moved)?;
         let (id, store) = (moved.id(), without_password(&args.to));
         self.answer(&Value::object([("runId", id.into()), ("store", store.as_str().into())]), || {
             format!("moved run {id} to {store}\n  next: {} status {id}{}", self.program_name(), store_flag(&args.to))

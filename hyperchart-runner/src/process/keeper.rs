@@ -8,6 +8,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group};
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -31,6 +32,9 @@ pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
     while let Ok((launch, Descriptors { lease, readers, stdout, stderr, stdin })) = wire::receive(&runner) {
         take_sigterm();
         let listener = launch.heartbeat.clone().map(Listener::new);
+        let presence = launch.heartbeat.as_ref().map(|heartbeat| {
+            File::open(Heartbeat::actions_lock(&heartbeat.file)).and_then(|file| file.lock_shared().map(|()| file))
+        });
         let outcome = match start(launch, stdin, stdout, stderr) {
             Err(error) => Report::Refused(error.raw_os_error().unwrap_or(libc::EINVAL)),
             Ok(main) => {
@@ -41,7 +45,7 @@ pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
                 action.end()
             }
         };
-        drop((lease, readers));
+        drop((lease, presence, readers));
         report(outcome)?;
         if let Report::Abandoned(_) = outcome {
             break;

@@ -1,11 +1,10 @@
 //! Forking and rewinding. Both only append to the log, and save every file that they displace.
 
-use super::{Executor, Follower, Run, RunState, Witness, names};
+use super::{Displaced, Executor, Follower, Run, RunState, Witness, names};
 use crate::history::{Log, Writer};
-use crate::store::{StoreError, object_name};
-use crate::workspace::{Workspace, WorkspaceError, safe_dir_name};
+use crate::workspace::{Workspace, safe_dir_name};
 use crate::{Error, Result, Runnable, clock};
-use hyperchart::log::{Branch, BranchOp, Line, MAIN, Millis, Pin, Seq};
+use hyperchart::log::{Branch, BranchOp, Line, MAIN, Millis, Seq};
 use hyperchart::machine::Outcome;
 use hyperchart::{Object, Str, Value};
 use serde::{Deserialize, Serialize};
@@ -78,15 +77,6 @@ pub struct Moved {
     pub work_dir: PathBuf,
     /// The files that pinned content replaced.
     pub displaced: Vec<Displaced>,
-}
-
-/// A file that was saved before pinned content took its place.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Displaced {
-    /// Where it was.
-    pub path: PathBuf,
-    /// Its content, in the run's artifact store.
-    pub saved: Pin,
 }
 
 /// One branch of a run.
@@ -292,42 +282,6 @@ impl Run {
             .fold_fitting::<()>(&mut writer.log()?.clone(), &self.program(&self.chart()?), MAIN, Some(head))?
             .machine;
         self.restore_pins(branch, &Workspace::new(dir, self.store.clone()), machine.pins())
-    }
-
-    pub(super) fn restore_pins(
-        &self,
-        branch: &str,
-        workspace: &Workspace,
-        pins: Vec<(Str, Pin)>,
-    ) -> Result<Vec<Displaced>> {
-        let (dir, mut stale, mut displaced) = (workspace.dir(), Vec::new(), Vec::new());
-        let refusal = |path: &str, source| Error::Restore { path: dir.join(path), source };
-        // Every file is looked at before any is replaced, so that a refusal leaves them all alone.
-        for (path, pin) in pins {
-            match workspace.needs_restoring(&path, &pin) {
-                Ok(is_stale) => stale.extend(is_stale.then_some((path, pin))),
-                // A log that came from elsewhere may never have had its files.
-                Err(WorkspaceError::Store(StoreError::NoSuchObject(_))) if self.meta()?.run_id.is_none() => {}
-                Err(source) => return Err(refusal(&path, source)),
-            }
-        }
-        for (path, pin) in stale {
-            let Some(saved) = workspace.restore(&path, &pin).map_err(|source| refusal(&path, source))? else {
-                continue;
-            };
-            if self.has_workers() {
-                // So that a person finds it where a run in files has it.
-                Workspace::new(self.dir(), self.store.clone())
-                    .restore_if_missing(&object_name(&saved.hash)?, &saved)?;
-            }
-            let file = Displaced { path: dir.join(path.as_str()), saved };
-            let note = Value::encode(&file).map_err(Error::invalid("the path"))?;
-            let note = Value::object([("branchId", branch.into()), ("at", clock::now().into()), ("file", note)]);
-            self.store.append(names::DISPLACED, format!("{note}\n").as_bytes())?;
-            displaced.push(file);
-        }
-        self.note_place(branch, dir)?;
-        Ok(displaced)
     }
 }
 

@@ -101,11 +101,20 @@ fn listed(gates: &[Gate]) -> String {
     gates.iter().take(MOST).map(one).chain(more).collect::<Vec<_>>().join(", ")
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct Resolution {
     pub event: Str,
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub output: Option<Value>,
+    /// What the person edited on another machine than the run's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Pins,
+}
+
+impl Resolution {
+    pub fn event(self) -> Event {
+        Event::new(self.event, self.output)
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -185,10 +194,14 @@ impl Run {
     ) -> Result<Option<(Checked, Pins)>> {
         let name = names::interaction(branch, job.attempt, RESOLUTION);
         let Some(bytes) = self.store.get(&name, 0)?.filter(|bytes| !bytes.is_empty()) else { return Ok(None) };
-        let checked =
-            self.parse::<Resolution>(RESOLUTION, &bytes).map_err(|error| error.to_string()).and_then(|given| {
-                job.contract.check(Event::new(given.event, given.output)).map_err(|refusal| refusal.to_string())
-            });
+        let take = |mut given: Resolution| {
+            let edits = std::mem::take(&mut given.edits);
+            let event = job.contract.check(given.event()).map_err(|refusal| refusal.to_string())?;
+            let mut edits = edits.iter().filter(|(path, _)| job.artifacts.contains(path));
+            let placed = edits.try_for_each(|(path, pin)| workspace.restore(path, pin).map(drop));
+            placed.map(|()| event).map_err(|error| error.to_string())
+        };
+        let checked = self.parse(RESOLUTION, &bytes).map_err(|error| error.to_string()).and_then(take);
         let reason = match checked {
             Ok(event) => match pin_artifacts(job, workspace)? {
                 Ok(pins) => return Ok(Some((event, pins))),

@@ -14,11 +14,12 @@ mod places;
 mod presence;
 mod receipts;
 mod respond;
+mod restoring;
 mod summary;
 mod waiting;
 mod workers;
 
-pub use branches::{BranchInfo, Displaced, Fork, Moved, RewindError, RewindTo};
+pub use branches::{BranchInfo, Fork, Moved, RewindError, RewindTo};
 pub use charts::Executor;
 pub use control::Resume;
 pub use documents::{Meta, RunState, RunnerStatus};
@@ -28,6 +29,7 @@ pub use gates::{Choice, Gate, GateError};
 pub use glimpse::Glimpse;
 pub use moving::MoveError;
 pub use respond::{Answer, Answered};
+pub use restoring::Displaced;
 pub use summary::Summary;
 pub use waiting::{Awaited, Waiting};
 

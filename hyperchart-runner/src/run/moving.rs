@@ -9,6 +9,7 @@ use crate::history::Writer;
 use crate::store::{Durability, OBJECTS, Pinning, RunStore};
 use crate::workspace::Workspace;
 use crate::{Error, Result, Runner};
+use hyperchart::machine::Outcome;
 use serde::{Deserialize, Serialize};
 use std::fs;
 use std::io::{self, BufRead, Read};
@@ -99,8 +100,11 @@ impl Run {
             earlier.delete()?;
         }
         for branch in branches.iter().filter(|_| self.has_workers()) {
-            let workspace = Workspace::new(super::made_dir(&self.work_dir(branch)?)?, self.store.clone());
-            self.arrive(&branch.name, self.follow(&branch.name, None)?.machine(), &workspace)?;
+            let (dir, follower) = (super::made_dir(&self.work_dir(branch)?)?, self.follow(&branch.name, None)?);
+            // A branch that is complete has no use for files in a person's directory.
+            if dir.starts_with(self.dir()) || follower.machine().outcome() != Some(Outcome::Complete) {
+                self.arrive(&branch.name, follower.machine(), &Workspace::new(dir, self.store.clone()))?;
+            }
         }
         let (store, mut journal) =
             target.store.create(self.id(), &[(names::MOVING, &document(&Mark::Arriving)?)], b"")?;

@@ -98,19 +98,19 @@ impl Run {
         if let Some(job) = follower.machine().job_of(&gate.state) {
             job.contract.check(answer.event.clone()).map_err(|refusal| GateError::Refused(refusal.to_string()))?;
         }
-        let given = Resolution { event: answer.event.name.clone(), output: answer.event.output.clone() };
+        let (dir, edits) = self.pin_edits(&follower, gate)?;
+        let given = Resolution { event: answer.event.name.clone(), output: answer.event.output.clone(), edits };
         // A file that is no answer would be refused, and must not stand in the way of one that is.
         if matches!(self.read::<Resolution>(&gate.file(RESOLUTION)), Err(Error::Invalid { .. })) {
             self.forget_answer(&gate.branch_id, gate.seq_id)?;
         }
         if !self.store.put_new(&gate.file(RESOLUTION), &document(&given)?)?
-            && let Some(first) = self.read::<Resolution>(&gate.file(RESOLUTION))?.filter(|first| *first != given)
+            && let Some(first) = self.read(&gate.file(RESOLUTION))?.map(Resolution::event)
+            && first != answer.event
         {
-            return Err(
-                GateError::AlreadyAnswered { gate: gate.seq_id, event: Event::new(first.event, first.output) }.into()
-            );
+            return Err(GateError::AlreadyAnswered { gate: gate.seq_id, event: first }.into());
         }
-        // A worker is called only if the answer cannot be journalled here, where the person's edits are.
+        // A worker is called only if the answer cannot be journalled here.
         if self.store.is_locked()? {
             self.ring(Some(gate.seq_id))?;
         }
@@ -119,6 +119,7 @@ impl Run {
             self.forget_answer(&gate.branch_id, gate.seq_id)?;
         }
         let recorded = awaited?;
+        self.account_for(&dir, &given.edits.into_iter().map(|(path, _)| path).collect::<Vec<_>>())?;
         let has_ended = follower.machine().outcome().is_some();
         if recorded
             && answer.resume
@@ -229,9 +230,7 @@ impl Run {
         };
         // The log holds the answer as its type wrote it, which may not be as it was typed.
         let typed = self.read::<Resolution>(&names::interaction(branch, given.gate, RESOLUTION)).ok().flatten();
-        if given.event != answer.event
-            && typed.is_none_or(|typed| Event::new(typed.event, typed.output) != answer.event)
-        {
+        if given.event != answer.event && typed.is_none_or(|typed| typed.event() != answer.event) {
             return Err(GateError::AlreadyAnswered { gate: given.gate, event: given.event }.into());
         }
         self.answered(branch, given.gate, given.state, true, true)

@@ -189,6 +189,13 @@ pub struct Heartbeat {
     pub patience: Duration,
 }
 
+impl Heartbeat {
+    /// Beside a heartbeat's `file`, the one on which each of the writer's actions holds a shared lock.
+    pub(crate) fn actions_lock(file: &Path) -> PathBuf {
+        file.with_extension("actions")
+    }
+}
+
 /// The right to write one run's log. Dropping it releases the lock.
 pub trait Journal: Send {
     /// Drops a torn tail, leaving the first `length` bytes.

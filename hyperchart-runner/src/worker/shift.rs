@@ -5,6 +5,7 @@ use crate::jobs::blocking;
 use crate::run::{Run, RunState, RunnerStatus, names};
 use crate::store::postgres::{Claim, MOST_CRASHES};
 use crate::store::{Durability, StoreError};
+use crate::workspace::WorkspaceError;
 use crate::{Ending, Error, Execution, Options, Patience, Result, RunEvent, Runnable, Session, Stand, clock, platform};
 use hyperchart::log::Fact;
 use hyperchart::machine::Machine;
@@ -117,7 +118,11 @@ impl Shift {
     /// Another worker may have the chart, the agent or the directory that this one lacks.
     fn decline(&self, error: &Error) -> Result<String> {
         match error {
-            Error::Store(StoreError::Lapsed(_) | StoreError::Server { .. }) => {
+            Error::Store(fault)
+            | Error::Workspace(WorkspaceError::Store(fault))
+            | Error::Restore { source: WorkspaceError::Store(fault), .. }
+                if matches!(fault, StoreError::Lapsed(_) | StoreError::Server { .. }) =>
+            {
                 self.claim.settle(&self.claim.order.branches, Some(REST))?;
                 Ok(format!("put off: {error}"))
             }

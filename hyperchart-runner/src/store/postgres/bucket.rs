@@ -4,9 +4,9 @@ use super::credentials;
 use super::database::held;
 use super::settings::invalid;
 use crate::store::{StoreError, Stored, without_password};
-use object_store::aws::{AmazonS3, AmazonS3Builder};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
-use object_store::{ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStoreExt, RetryConfig};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -34,13 +34,13 @@ impl Buckets {
         let (bucket, path) =
             place.filter(|place| is_name(place.0)).ok_or_else(|| invalid("`artifacts` is s3://BUCKET/PREFIX"))?;
         let mut clients = held(&self.0);
-        let client = clients.get(bucket).cloned().map_or_else(|| client_for(bucket), Ok).map_err(refusal(location))?;
+        let client = clients.get(bucket).cloned().map_or_else(|| client_for(bucket, location), Ok)?;
         clients.insert(bucket.into(), client.clone());
         Ok(Object { client, path: path.into(), location: location.into() })
     }
 }
 
-fn client_for(bucket: &str) -> object_store::Result<AmazonS3> {
+fn client_for(bucket: &str, location: &str) -> Stored<AmazonS3> {
     crate::crypto::install();
     let retry = RetryConfig { retry_timeout: Duration::from_secs(60), ..RetryConfig::default() };
     let (mut builder, environment) = (AmazonS3Builder::new(), credentials::environment());
@@ -49,7 +49,13 @@ fn client_for(bucket: &str) -> object_store::Result<AmazonS3> {
             builder = builder.with_config(key, value);
         }
     }
-    builder.with_bucket_name(bucket).with_retry(retry).build()
+    let is_plain = builder.get_config_value(&AmazonS3ConfigKey::Endpoint).is_some_and(|url| url.starts_with("http://"));
+    let allows_plain = builder.get_config_value(&AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp));
+    if is_plain && allows_plain.is_none_or(|allowed| allowed == "false") {
+        let reason = "its endpoint is not encrypted; use https://, or set AWS_ALLOW_HTTP=true beside AWS_ENDPOINT";
+        return Err(StoreError::Server { server: location.into(), reason: reason.into() });
+    }
+    builder.with_bucket_name(bucket).with_retry(retry).build().map_err(refusal(location))
 }
 
 fn refusal(location: &str) -> impl Fn(object_store::Error) -> StoreError {

@@ -2,6 +2,7 @@
 
 use super::settings::Settings;
 use crate::runner::{BUCKET_PREFIX, STORE_VARIABLE};
+use crate::store::secrets::split_credentials;
 use tokio_postgres::Config;
 
 pub(super) const PASSWORD: &str = "PGPASSWORD";
@@ -41,7 +42,17 @@ pub(super) fn variables_of(settings: &Settings, environment: &Environment) -> Ve
         STORE_VARIABLE => false,
         PASSWORD => ours.get_password() == Some(value.as_bytes()),
         name if AWS_KEYS.contains(&name) => uses_aws_keys,
-        _ => Settings::parse(value.trim()).is_ok_and(|theirs| is_ours(&theirs.config)),
+        _ => login_in(value).is_some_and(|theirs| is_ours(&theirs)),
     };
     environment.iter().filter(is_credential).map(|(name, _)| name.clone()).collect()
+}
+
+/// The server, database and password in a URL. Other programs have schemes and settings that we would refuse.
+fn login_in(url: &str) -> Option<Config> {
+    let rest = url.trim().split_once("://")?.1;
+    let (login, query) =
+        rest.split_at(rest.len() - split_credentials(rest).1.split_once('?').map_or(0, |(_, query)| query.len()));
+    let is_needed = |setting: &&str| ["password=", "host=", "dbname="].iter().any(|key| setting.starts_with(key));
+    let needed: Vec<_> = query.split('&').filter(is_needed).collect();
+    Some(Settings::parse(&format!("postgres://{login}{}", needed.join("&"))).ok()?.config)
 }

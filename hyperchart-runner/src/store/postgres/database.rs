@@ -163,8 +163,8 @@ impl Database {
 
     /// `hear` gets the payload of each notification, and `None` when the connection has ended.
     pub async fn connect(&self, hear: impl Fn(Option<&str>) + Send + 'static) -> Result<Connection, Failure> {
-        let limit = self.settings.config.get_connect_timeout().map_or(SILENCE, |one| *one * 2);
-        within(limit * self.settings.config.get_hosts().len() as u32, async {
+        let limit = self.settings.config.get_connect_timeout().map_or(SILENCE, |one| one.saturating_mul(2));
+        within(limit.saturating_mul(self.settings.config.get_hosts().len() as u32), async {
             let (client, mut socket) = self.settings.config.connect(self.tls.clone()).await?;
             tokio::spawn(async move {
                 while let Some(Ok(message)) = std::future::poll_fn(|task| socket.poll_message(task)).await {

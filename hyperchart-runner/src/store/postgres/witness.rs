@@ -1,9 +1,10 @@
 //! A file that shows other processes on this machine how a lease stands.
 //!
-//! It is locked for as long as the lease's process lives, and its content changes with each renewal.
+//! It is locked for as long as the lease's process lives, and its content changes with each renewal. A second
+//! file is locked for as long as any of its actions lives.
 
 use crate::store::file::disk;
-use crate::store::{StoreError, Stored};
+use crate::store::{Heartbeat, StoreError, Stored};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,8 @@ impl Witness {
         let path = dir.join(lease.to_string());
         let file = disk::options().write(true).create(true).open(&path);
         let file = file.and_then(|file| file.lock().map(|()| file)).map_err(StoreError::io("lock", &path))?;
+        let actions = Heartbeat::actions_lock(&path);
+        disk::options().write(true).create(true).open(&actions).map_err(StoreError::io("create", &actions))?;
         let witness = Self { path, file };
         witness.note_renewal().map(|()| witness)
     }
@@ -30,12 +33,15 @@ impl Witness {
     /// Has `end` end the lease of each process that died on this machine, so that its runs need not wait.
     pub fn bury_dead(dir: &Path, end: impl Fn(i64) -> Stored<()>) -> Stored<()> {
         for name in disk::entries(dir)? {
-            let path = dir.join(&name);
+            let (path, actions) = (dir.join(&name), Heartbeat::actions_lock(&dir.join(&name)));
             if let (Ok(lease), Ok(file)) = (name.parse(), File::open(&path))
                 && file.try_lock().is_ok()
-                && end(lease).is_ok()
             {
-                disk::remove(&path)?;
+                // Its actions get a few seconds to end, and no other machine may start them again before.
+                _ = File::open(&actions).and_then(|actions| actions.lock());
+                if end(lease).is_ok() {
+                    [actions, path].iter().try_for_each(|file| disk::remove(file))?;
+                }
             }
         }
         Ok(())
