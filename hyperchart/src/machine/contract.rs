@@ -160,13 +160,22 @@ impl Contract {
     /// Checks the content of the task's artifact at `index` against its shape, if it has one.
     pub fn check_artifact(&self, index: usize, content: &Value) -> Result<(), ValueError> {
         let shape = self.task().artifacts.get(index).and_then(|artifact| artifact.shape.as_ref());
-        shape.map_or(Ok(()), |shape| self.program.conform(shape, content).map(drop))
+        shape.map_or(Ok(()), |shape| self.program.fit(shape, content).map(drop))
     }
 }
 
 impl Program {
-    /// `value` as the log will hold it, if it is within the limits, fits the schema and decodes.
+    /// `value` as the log will hold it, if it fits its type and a replay would take it back.
     pub(super) fn conform(&self, ty: &Type, value: &Value) -> Result<Value, ValueError> {
+        let normal = self.fit(ty, value)?;
+        if normal != *value {
+            self.fit(ty, &normal).map_err(unreadable)?;
+        }
+        Ok(normal)
+    }
+
+    /// `value` as its type writes it, if it is within the limits, fits the schema and decodes.
+    pub(super) fn fit(&self, ty: &Type, value: &Value) -> Result<Value, ValueError> {
         check_value(value)?;
         if let Some(validate) = self.validator(ty, None)? {
             validate(value)?;
@@ -175,7 +184,7 @@ impl Program {
         check_value(&normal).map(|()| normal)
     }
 
-    /// The same for a whole event. Only its own output's schema is used, which gives a sharper error.
+    /// Like [`conform`](Self::conform), for a whole event. Only its own output's schema is used, which gives a sharper error.
     pub(super) fn conform_event(&self, ty: &Type, mut event: Event) -> Result<Event, ValueError> {
         if let Some(output) = &event.output {
             check_value(output)?;
@@ -186,6 +195,9 @@ impl Program {
             }
         }
         let normal = retyped_event(ty, &event)?;
+        if normal.output != event.output {
+            retyped_event(ty, &normal).map_err(unreadable)?;
+        }
         normal.output.as_ref().map_or(Ok(()), check_value).map(|()| normal)
     }
 
@@ -245,6 +257,11 @@ pub(super) fn retyped_event(ty: &Type, event: &Event) -> Result<Event, ValueErro
         error
     })?;
     Event::from_value(&normal).ok_or_else(|| ValueError::new("the type does not encode as an event"))
+}
+
+fn unreadable(error: ValueError) -> ValueError {
+    let fix = "check its serde attributes, such as `skip_serializing` with no `default`";
+    ValueError::new(format_args!("its Rust type cannot read back what it writes ({error}); {fix}"))
 }
 
 fn checked_types(node: &Node) -> Vec<&Type> {

@@ -126,7 +126,7 @@ impl Machine {
     }
 
     pub(super) fn retyped(&self, ty: &Type, value: &Value) -> Result<Value, ValueError> {
-        if self.is_retyping() { self.program.conform(ty, value) } else { Ok(value.clone()) }
+        if self.is_retyping() { self.program.fit(ty, value) } else { Ok(value.clone()) }
     }
 
     /// A live machine has checked its values on their way in.

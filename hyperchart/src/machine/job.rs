@@ -115,7 +115,7 @@ impl Read {
     pub fn select(&self, content: &Value) -> Result<Value, ValueError> {
         let artifact = self.program.node(self.producer).action().and_then(|action| action.artifacts().nth(self.index));
         let content = match artifact.and_then(|artifact| artifact.shape.as_ref()) {
-            Some(shape) => self.program.conform(shape, content)?,
+            Some(shape) => self.program.fit(shape, content)?,
             None => content.clone(),
         };
         select(&content, &self.steps, self.or.as_ref()).map_err(ValueError::new)

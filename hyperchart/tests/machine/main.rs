@@ -12,3 +12,4 @@ mod model;
 mod notices;
 mod random;
 mod random_chart;
+mod retyping;
