@@ -4,6 +4,7 @@ use super::Machine;
 use super::contract::retyped_event;
 use super::eval::{RenderError, Scope};
 use super::job::{Backoff, Claim, Rejection, Session};
+use super::order::{as_recorded, event_as_recorded};
 use super::schedule::Due;
 use super::tree::{Activity, Inst, Pending, Phase};
 use crate::log::{ActionUid, Event, Fact, Failure, Millis, Pins, Record, StatePath, Usage, Verdict};
@@ -126,7 +127,7 @@ impl Machine {
     }
 
     pub(super) fn retyped(&self, ty: &Type, value: &Value) -> Result<Value, ValueError> {
-        if self.is_retyping() { self.program.fit(ty, value) } else { Ok(value.clone()) }
+        if self.is_retyping() { Ok(as_recorded(self.program.fit(ty, value)?, value)) } else { Ok(value.clone()) }
     }
 
     /// A live machine has checked its values on their way in.
@@ -160,7 +161,9 @@ impl Machine {
             (Reply::Output(ty), Some(output)) => {
                 self.retyped(ty, output).map(|new| Some(Event::new(event.name.clone(), Some(new))))
             }
-            (Reply::Event(ty), _) if self.is_own_event(inst, event) => retyped_event(ty, event).map(Some),
+            (Reply::Event(ty), _) if self.is_own_event(inst, event) => {
+                retyped_event(ty, event).map(|new| Some(event_as_recorded(new, event)))
+            }
             _ => Ok(None),
         };
         let retyped = retyped.map_err(|error| undecodable("its reply", error))?;

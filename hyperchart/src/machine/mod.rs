@@ -20,6 +20,7 @@ mod files;
 mod fold;
 mod job;
 mod moves;
+mod order;
 mod picture;
 mod program;
 mod render;

@@ -3,6 +3,7 @@
 use hyperchart::chart;
 use hyperchart::log::Event;
 use hyperchart::testing::Sim;
+use std::collections::{HashMap, HashSet};
 
 #[hyperchart::data]
 struct Login {
@@ -33,4 +34,40 @@ fn a_reply_that_would_not_replay_is_refused() {
         assert!(refusal.contains("cannot read back what it writes (missing field `token`)"), "{refusal}");
         run.fail(state, "no login");
     }
+}
+
+#[hyperchart::data]
+struct Stock {
+    counts: HashMap<String, u32>,
+    shelves: Vec<HashSet<u32>>,
+}
+
+#[hyperchart::events]
+enum Counted {
+    Found(Stock),
+}
+
+chart! {
+    actor Clerk {
+        message CHECK(Stock) -> match Counted;
+        receive idle { CHECK => checked }
+        reply checked = Found(CHECK) => idle;
+    }
+
+    chart Inventory(before: HashMap<String, u32>) {
+        let clerk = Clerk();
+        script count -> Stock { run: ["count"], on DONE => recount }
+        script recount -> Counted { run: ["count"], match { Found(_) => check } }
+        call check = clerk.CHECK(count) match { Found(_) => report }
+        script report { run: ["report", before, count, recount, check], on DONE => done }
+        final done;
+    }
+}
+
+#[test]
+fn hashed_collections_keep_their_order_across_a_resume() {
+    let stock = Stock { counts: (0..30).map(|n| (format!("k{n}"), n)).collect(), shelves: vec![(0..30).collect(); 2] };
+    let mut run = Sim::<Inventory>::start(InventoryArgs::new(stock.counts.clone()));
+    run.reply("count", &stock).reply("recount", Counted::Found(stock));
+    assert_eq!(Sim::<Inventory>::resume(run.log()).unwrap().command("report"), run.command("report"));
 }

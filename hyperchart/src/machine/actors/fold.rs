@@ -6,6 +6,7 @@ use crate::machine::Machine;
 use crate::machine::contract::retyped_event;
 use crate::machine::definitions::{reply_type, sender_definition};
 use crate::machine::fold::{Replayed, refuse, undecodable};
+use crate::machine::order::event_as_recorded;
 use crate::machine::schedule::Due;
 use crate::machine::tree::{Activity, Inst, Role};
 use crate::{Str, Value};
@@ -319,7 +320,9 @@ impl Machine {
         let result = |reply: &Answered| match (returns, &reply.event, &reply.output) {
             (Some(Returns::Event(ty)), Some(name), output) => {
                 let event = Event::new(name.clone(), output.clone());
-                Ok(Some(if self.is_retyping() { retyped_event(ty, &event)? } else { event }.to_value()))
+                let event =
+                    if self.is_retyping() { event_as_recorded(retyped_event(ty, &event)?, &event) } else { event };
+                Ok(Some(event.to_value()))
             }
             (Some(Returns::Single(ty)), _, Some(output)) => self.retyped(ty, output).map(Some),
             (_, _, output) => Ok(output.clone()),
