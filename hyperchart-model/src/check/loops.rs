@@ -18,8 +18,10 @@ impl Instant {
         let count = chart.nodes.len();
         let mut it = Self { graph: Digraph::new(count), finishes: vec![false; count], fails: vec![false; count] };
         let mut seen = vec![false; count];
+        // Entering a container renews the limits in it, so a state that waits has yet to reach its own.
+        let mut afresh = Digraph::new(count);
         for (id, node) in chart.nodes.iter().enumerate().rev() {
-            let inside = node.initial().map(|initial| it.graph.spread(initial.index(), &mut seen)).unwrap_or_default();
+            let inside = node.initial().map(|initial| afresh.spread(initial.index(), &mut seen)).unwrap_or_default();
             let ends = |failed| {
                 inside.iter().any(|&n| matches!(&chart.nodes[n].kind, NodeKind::Final(end) if end.failed == failed))
             };
@@ -47,6 +49,9 @@ impl Instant {
                     (Way::Limit(_), ..) | (Way::Done, true, _) | (Way::Catch, _, true)
                 ) {
                     it.graph.link(id, target.node.index());
+                    if it.finishes[id] || it.fails[id] {
+                        afresh.link(id, target.node.index());
+                    }
                 }
             }
         }

@@ -112,3 +112,26 @@ fn a_limit_counts_across_messages_to_self_and_starts_afresh_with_any_other() {
     }
     assert_eq!(run.outcome(), Some(Outcome::Complete));
 }
+
+chart! {
+    chart Rounds {
+        compound round {
+            agent fix { task: "Fix it.", limit 2 => spent, on AGAIN => fix, on FIXED => fixed }
+            final fixed;
+            failed spent;
+            catch => round,
+            limit 2 => gave_up,
+        } => done
+        final done;
+        failed gave_up;
+    }
+}
+
+#[test]
+fn a_container_may_start_again_when_a_limit_in_it_is_reached() {
+    let mut run = Sim::<Rounds>::start(RoundsArgs::new());
+    for _ in 0..4 {
+        run.emit("round.fix", "AGAIN");
+    }
+    assert_eq!(run.outcome(), Some(Outcome::Failed));
+}
