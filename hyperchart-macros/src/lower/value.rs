@@ -3,9 +3,9 @@
 use super::{Lowerer, Scope};
 use crate::report::At;
 use crate::syntax::{self, ValueKind, last_name, word};
+use hyperchart_model::Value;
 use hyperchart_model::chart::{Binding, Const, Expr, List, NodeId, Param};
 use hyperchart_model::value::Number;
-use hyperchart_model::{Object, Value};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Lit;
@@ -15,18 +15,20 @@ pub(super) struct Slot {
     pub name: Ident,
     /// That type, where the chart spells it out.
     ty: Option<syn::Type>,
+    /// In that case, its `Ty` as an expression that holds outside the checks too.
+    spelled: Option<TokenStream>,
 }
 
 impl Slot {
     pub fn new(lowerer: &mut Lowerer, ty: TokenStream) -> Self {
         let name = lowerer.rust.fresh("slot");
         lowerer.checks.push(quote!(let #name = #ty;));
-        Self { name, ty: None }
+        Self { name, ty: None, spelled: None }
     }
 
     pub fn of(lowerer: &mut Lowerer, ty: &syn::Type) -> Self {
         let expected = lowerer.rust.ty(ty, Span::call_site());
-        Self { ty: Some(ty.clone()), ..Self::new(lowerer, expected) }
+        Self { ty: Some(ty.clone()), spelled: Some(expected.clone()), ..Self::new(lowerer, expected) }
     }
 
     /// The slot, as an expression that errors will show at `at`.
@@ -42,7 +44,12 @@ impl Slot {
 
     /// The slot for what `function` says that this one holds.
     fn inner(&self, lowerer: &mut Lowerer, function: &str, at: At) -> Self {
-        Self { ty: self.ty.as_ref().and_then(first_argument), ..Self::new(lowerer, self.check(function, at, None)) }
+        let spelled = self.spelled.clone().map(|ty| at.call(function, at.call("same_ty", ty)));
+        Self {
+            ty: self.ty.as_ref().and_then(first_argument),
+            spelled,
+            ..Self::new(lowerer, self.check(function, at, None))
+        }
     }
 }
 
@@ -117,9 +124,9 @@ impl<'a> Lowerer<'a> {
                 held.as_ref().map_or(json(Value::Null), |held| self.value(inside, held, slot.as_ref()))
             }
             ValueKind::List(items) => {
-                let is_map = |ty| last_name(ty).is_some_and(|name| word(name).ends_with("Map"));
-                if items.is_empty() && slot.and_then(|slot| slot.ty.as_ref()).is_some_and(is_map) {
-                    return json(Object::default().into());
+                if let Some(ty) = slot.and_then(|slot| slot.spelled.clone()).filter(|_| items.is_empty()) {
+                    // Only rustc knows whether the type is a list or a map.
+                    return json(self.rust.constant(at.call("empty", at.call("same_ty", ty))));
                 }
                 let slot = slot.map(|slot| slot.inner(self, "takes_list", at));
                 Expr::Array(items.iter().map(|item| self.value(inside, item, slot.as_ref())).collect())

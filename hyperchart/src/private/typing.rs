@@ -1,6 +1,6 @@
-//! Lets rustc check the types in a chart. None of this runs: only the signatures matter.
+//! Lets rustc check the types in a chart. Only the signatures matter: of all this, just [`empty`] runs.
 
-use crate::Value;
+use crate::{Object, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -77,6 +77,11 @@ pub fn takes_float<T: FromFloat>(_: Ty<T>) {}
 /// A place is given `[…]`, whose items go to the place returned.
 pub fn takes_list<T: FromList<Item>, Item>(_: Ty<T>) -> Ty<Item> {
     ty()
+}
+
+/// The JSON of `[]` in a place whose type the chart spells out.
+pub fn empty<T: FromEmpty>(_: Ty<T>) -> Value {
+    if T::IS_MAP { Object::default().into() } else { Vec::new().into() }
 }
 
 /// A place is given `None` or `Some(…)`, whose content goes to the place returned.
@@ -165,6 +170,26 @@ pub trait FromList<Item> {}
 
 implement!(FromList<T>: [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [T, L: FromList<T>] Option<L>);
 implement!(FromList<serde_json::Value>: [] serde_json::Value);
+
+/// `[]` may stand for this type.
+#[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is a list", label = "expected `{Self}`")]
+pub trait FromEmpty {
+    /// Whether its JSON is an object.
+    const IS_MAP: bool;
+}
+
+macro_rules! emptied {
+    ($is_map:expr => $([$($generics:tt)*] $ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> FromEmpty for $ty {
+            const IS_MAP: bool = $is_map;
+        }
+    )*};
+}
+
+emptied!(false => [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [] serde_json::Value);
+emptied!(true => [K, T] BTreeMap<K, T>, [K, T, S] HashMap<K, T, S>, [] serde_json::Map<String, serde_json::Value>);
+emptied!(T::IS_MAP => [T: FromEmpty] Option<T>);
 
 /// `None` and `Some(…)` may stand for this type.
 #[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is an `Option`", label = "expected `{Self}`")]

@@ -80,3 +80,15 @@ fn the_tables_carry_ids_docs_and_assets() {
     let [asset] = &*Everything::TABLES.assets else { panic!("one asset is used twice") };
     assert_eq!(*asset.bytes, *include_bytes!("files/check.sh"));
 }
+
+#[test]
+fn an_empty_default_follows_the_type_and_not_its_name() {
+    type SiteMap = Vec<String>;
+    type Labels = std::collections::BTreeMap<String, String>;
+    hyperchart::chart! {
+        chart Site(pages: SiteMap = [], labels: Labels = [], some: Option<Labels> = [], each: Vec<Labels> = [[]]) {
+            final done;
+        }
+    }
+    assert_eq!(Value::encode(&SiteArgs::new()), Ok(json(r#"{"pages":[],"labels":{},"some":{},"each":[{}]}"#)));
+}
