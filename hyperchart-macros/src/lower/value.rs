@@ -226,7 +226,11 @@ impl<'a> Lowerer<'a> {
             }
             Lit::Float(number) if number.suffix().starts_with('f') || number.suffix().is_empty() => {
                 let float = format!("{sign}{}", number.base10_digits()).parse().ok();
-                (float.and_then(Number::from_f64).map(Value::Number), "takes_float", None)
+                (
+                    float.and_then(Number::from_f64).map(Value::Number),
+                    "takes_float",
+                    slot.map(|_| quote!(#minus #number)),
+                )
             }
             _ => return self.refuse(at, "expected text, a plain number, `true` or `false`"),
         };

@@ -71,8 +71,8 @@ pub fn takes_text<T: FromText>(_: Ty<T>) {}
 /// A place is given a whole number. Rust's own lint checks its range.
 pub fn takes_integer<T: FromInteger<Literal>, Literal>(_: Ty<T>, _: Literal) {}
 
-/// A place is given a number with a fraction.
-pub fn takes_float<T: FromFloat>(_: Ty<T>) {}
+/// A place is given a number with a fraction. Rust's own lint checks its range.
+pub fn takes_float<T: FromFloat<Literal>, Literal>(_: Ty<T>, _: Literal) {}
 
 /// A place is given `[…]`, whose items go to the place returned.
 pub fn takes_list<T: FromList<Item>, Item>(_: Ty<T>) -> Ty<Item> {
@@ -160,9 +160,11 @@ implement!(FromInteger<Range>: [Range, T: FromInteger<Range>] Option<T>);
     message = "expected `{Self}`, but this is a number with a fraction",
     label = "expected `{Self}`"
 )]
-pub trait FromFloat {}
+pub trait FromFloat<Range> {}
 
-implement!(FromFloat: [] f32, [] f64, [] serde_json::Value, [T: FromFloat] Option<T>);
+implement!(FromFloat<f32>: [] f32);
+implement!(FromFloat<f64>: [] f64, [] serde_json::Value);
+implement!(FromFloat<Range>: [Range, T: FromFloat<Range>] Option<T>);
 
 /// `[…]` may stand for this type.
 #[diagnostic::on_unimplemented(message = "expected `{Self}`, but this is a list", label = "expected `{Self}`")]

@@ -1,5 +1,5 @@
 hyperchart::chart! {
-    chart Range(level: u8 = 300) {
+    chart Range(level: u8 = 300, scale: f32 = 1e300) {
         final done;
     }
 }
