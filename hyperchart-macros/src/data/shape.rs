@@ -46,6 +46,8 @@ pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
     };
     let text = container.attrs.type_into().map(probe).map_or(text, |shape| quote!(#shape.text));
 
+    let tagged = !matches!(container.attrs.tag(), TagType::External);
+
     let mut generics = container.generics.clone();
     for parameter in container.generics.type_params().map(|parameter| &parameter.ident) {
         generics.make_where_clause().predicates.push(parse_quote!(#parameter: __p::Shaped));
@@ -56,7 +58,7 @@ pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
         impl #declared __p::Shaped for #ident #passed #bounds {
-            const SHAPE: &'static __p::Shape = &__p::Shape { name: #name, text: #text, fields: &[#(#fields),*] };
+            const SHAPE: &'static __p::Shape = &__p::Shape { name: #name, text: #text, tagged: #tagged, fields: &[#(#fields),*] };
         }
     }
 }

@@ -130,6 +130,10 @@ pub const fn expect_text(shape: &Shape, place: &str, hole: &str) {
 /// The key for the field `name` in a struct literal.
 #[track_caller]
 pub const fn key(shape: &Shape, name: &str) -> Str {
+    if shape.tagged {
+        let why = " in a chart: `#[serde(tag)]` adds a key to it; build the value in a `fn` state";
+        Message::new(&["cannot build ", shape.name, why]).raise();
+    }
     match shape.field(name) {
         Some(field) => literal_key(name, field.wire),
         None => no_such_field(shape, name, "").raise(),

@@ -24,6 +24,8 @@ pub struct Shape {
     pub name: &'static str,
     /// Whether it is text, a number or a bool in JSON.
     pub text: bool,
+    /// Whether serde writes a tag beside its fields.
+    pub tagged: bool,
     /// Its fields, if it is a struct.
     pub fields: &'static [Field],
 }
@@ -60,7 +62,7 @@ impl Shape {
     pub const OPAQUE: &'static Self = &Self::whole("a type without `#[hyperchart::data]`", false);
 
     const fn whole(name: &'static str, text: bool) -> Self {
-        Self { name, text, fields: &[] }
+        Self { name, text, tagged: false, fields: &[] }
     }
 
     pub(super) const fn field(&self, name: &str) -> Option<&'static Field> {
@@ -122,8 +124,8 @@ shaped!(&Shape::whole("`()`", false) => [] ());
 shaped!(&Shape::whole("an `Option`", false) => [T] Option<T>);
 shaped!(&Shape::whole("untyped JSON", false) => [] serde_json::Value, [] Value);
 shaped!(&Shape::whole("a map", false) => [K, V] BTreeMap<K, V>, [K, V, S] HashMap<K, V, S>);
-shaped!(&Shape { name: "a list", text: false, fields: &[LENGTH] } =>
+shaped!(&Shape { name: "a list", text: false, tagged: false, fields: &[LENGTH] } =>
     [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [T, const N: usize] [T; N], [T] Paths<T>);
-shaped!(&Shape { name: "a tuple", text: false, fields: &[item("0", A::SHAPE), item("1", B::SHAPE)] } =>
+shaped!(&Shape { name: "a tuple", text: false, tagged: false, fields: &[item("0", A::SHAPE), item("1", B::SHAPE)] } =>
     [A: Shaped, B: Shaped] (A, B));
 shaped!(T::SHAPE => [T: Shaped + ?Sized] Box<T>, [T: Shaped + ?Sized] std::sync::Arc<T>);
