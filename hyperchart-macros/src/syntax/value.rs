@@ -6,7 +6,7 @@ use crate::report::{At, hint};
 use proc_macro2::{Ident, Span};
 use syn::parse::{ParseBuffer, ParseStream};
 use syn::token::{Brace, Bracket, Paren};
-use syn::{Error, Lit, LitInt, LitStr, Path, Result, Token};
+use syn::{Error, Lit, LitFloat, LitInt, LitStr, Path, Result, Token};
 
 const FUNCTIONS: [&str; 6] = ["visit", "file", "read", "files", "results", "asset"];
 
@@ -113,6 +113,16 @@ pub fn selector(input: ParseStream) -> Result<Selector> {
     while input.parse::<Option<Token![.]>>()?.is_some() {
         if selector.or.is_some() {
             return Err(input.error("`unwrap_or` ends a selector"));
+        }
+        if let Some(indices) = input.parse::<Option<LitFloat>>()? {
+            // `pair.0.1` is lexed with the number `0.1`.
+            let span = indices.span();
+            for index in indices.to_string().split('.') {
+                let index: u16 = index.parse().map_err(|_| Error::new(span, "expected a field's name"))?;
+                selector.fields.push(Member { name: index.to_string(), span });
+            }
+            selector.at.last = span;
+            continue;
         }
         let member = member(input)?;
         selector.at.last = member.span;

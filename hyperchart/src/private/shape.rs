@@ -5,6 +5,7 @@ use super::{Count, FilePath, Paths, Ty};
 use crate::{Str, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::marker::PhantomData;
+use std::num::NonZero;
 use std::path::PathBuf;
 
 /// A type that selectors can look into.
@@ -116,7 +117,8 @@ const LENGTH: Field = Field { name: "len()", wire: Wire::Key("length"), shape: N
 
 shaped!(NUMBER => [] u8, [] u16, [] u32, [] u64, [] u128, [] usize, [] f32, [] f64, [] Count);
 shaped!(NUMBER => [] i8, [] i16, [] i32, [] i64, [] i128, [] isize);
-shaped!(NUMBER => [] std::num::NonZeroU32, [] std::num::NonZeroU64, [] std::num::NonZeroUsize);
+shaped!(NUMBER => [] NonZero<u8>, [] NonZero<u16>, [] NonZero<u32>, [] NonZero<u64>, [] NonZero<u128>, [] NonZero<usize>);
+shaped!(NUMBER => [] NonZero<i8>, [] NonZero<i16>, [] NonZero<i32>, [] NonZero<i64>, [] NonZero<i128>, [] NonZero<isize>);
 shaped!(&Shape::whole("a `bool`", true) => [] bool);
 shaped!(&Shape::whole("text", true) => [] String, [] str, [] char, [] std::borrow::Cow<'_, str>);
 shaped!(&Shape::whole("a path", true) => [] PathBuf, [] FilePath);
@@ -128,4 +130,10 @@ shaped!(&Shape { name: "a list", text: false, tagged: false, fields: &[LENGTH] }
     [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [T, const N: usize] [T; N], [T] Paths<T>);
 shaped!(&Shape { name: "a tuple", text: false, tagged: false, fields: &[item("0", A::SHAPE), item("1", B::SHAPE)] } =>
     [A: Shaped, B: Shaped] (A, B));
+shaped!(&Shape {
+    name: "a tuple",
+    text: false,
+    tagged: false,
+    fields: &[item("0", A::SHAPE), item("1", B::SHAPE), item("2", C::SHAPE)],
+} => [A: Shaped, B: Shaped, C: Shaped] (A, B, C));
 shaped!(T::SHAPE => [T: Shaped + ?Sized] Box<T>, [T: Shaped + ?Sized] std::sync::Arc<T>);

@@ -92,3 +92,17 @@ fn an_empty_default_follows_the_type_and_not_its_name() {
     }
     assert_eq!(Value::encode(&SiteArgs::new()), Ok(json(r#"{"pages":[],"labels":{},"some":{},"each":[{}]}"#)));
 }
+
+#[test]
+fn selectors_reach_into_nested_tuples_and_every_number() {
+    hyperchart::chart! {
+        chart Plot(point: (u8, (u8, u8), u8), scale: std::num::NonZeroU8) {
+            agent draw { task: "{point.1.0} {point.2} {scale}", on DRAWN => show(y: point.1.1) }
+            script show(y: u8) { run: ["show", y], on DONE => done }
+            final done;
+        }
+    }
+    let mut run = hyperchart::testing::Sim::<Plot>::start(PlotArgs::new((1, (2, 3), 4), 5.try_into().unwrap()));
+    assert_eq!(run.prompt("draw"), "2 4 5");
+    assert_eq!(run.emit("draw", "DRAWN").command("show"), ["show", "3"]);
+}
