@@ -1,7 +1,7 @@
 //! Literals and other values, each with a check that it fits where it goes.
 
 use super::{Lowerer, Scope};
-use crate::report::At;
+use crate::report::{At, nearest};
 use crate::syntax::{self, ValueKind, last_name, word};
 use hyperchart_model::Value;
 use hyperchart_model::chart::{Binding, Const, Expr, List, NodeId, Param};
@@ -151,10 +151,12 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Whether `name` is a variant or a constant, and not a selector. In an actor, capitals are a message.
+    /// Whether `name` is a variant or a constant, and not a selector. In an actor, it may be a misspelt message.
     fn is_rust_name(&self, scope: Scope<'a>, name: &Ident) -> bool {
         let text = word(name);
-        let may_be_message = self.outline.actor_around(scope.node).is_some() && !text.contains(char::is_lowercase);
+        let messages = self.outline.actor_around(scope.node).into_iter().flat_map(|actor| &actor.body.messages);
+        let messages: Vec<_> = messages.map(|message| word(&message.name)).collect();
+        let may_be_message = !text.contains(char::is_lowercase) && nearest(&text, &messages).is_some();
         text.starts_with(char::is_uppercase) && !may_be_message && !self.names_in_scope(scope).contains(&text)
     }
 

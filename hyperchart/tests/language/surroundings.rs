@@ -94,3 +94,22 @@ pub mod shadowed {
         }
     }
 }
+
+#[test]
+fn an_actor_sees_constants() {
+    const DEPTH: u32 = 3;
+    hyperchart::chart! {
+        actor Gauge {
+            message ASK -> u32;
+            receive idle { ASK => told }
+            reply told = DEPTH => idle;
+        }
+
+        chart Sound -> u32 {
+            let gauge = Gauge();
+            call ask = gauge.ASK() => done;
+            final done = ask;
+        }
+    }
+    assert_eq!(hyperchart::testing::Sim::<Sound>::start(SoundArgs::new()).output(), DEPTH);
+}
