@@ -17,7 +17,7 @@ pub fn events(mut item: DeriveInput, report: &mut Report) -> TokenStream {
         return data(item);
     };
     for variant in variants.variants.iter_mut().filter(|variant| matches!(variant.fields, syn::Fields::Unit)) {
-        if !mentions(&variant.attrs, "serde", &["with", "deserialize_with"]) {
+        if !mentions(&variant.attrs, "serde", &["with", "deserialize_with", "skip", "skip_deserializing"]) {
             variant.attrs.push(parse_quote!(#[serde(deserialize_with = "::hyperchart::__private::no_output")]));
         }
     }
@@ -58,6 +58,9 @@ fn describe(variant: &Variant, taken: &mut HashSet<String>, report: &mut Report)
     if event == "FAILED" {
         let fix = "rename the variant, or give it `#[serde(rename = \"…\")]`";
         report.error(ident, format!("`{name}` would be the event `FAILED`, which is reserved for failures; {fix}"));
+    } else if attrs.skip_serializing() || attrs.skip_deserializing() {
+        report
+            .error(ident, format!("every variant is an event, so `{name}` cannot be skipped; remove its serde option"));
     } else if attrs.untagged() || event != attrs.name().deserialize_name().to_string() {
         report.error(ident, format!("`{name}` must be read and written under one event name; remove its serde option"));
     } else if !taken.insert(event.clone()) {

@@ -10,4 +10,12 @@ enum Outcome {
 #[hyperchart::data(rename_all = "camelCase")]
 struct WithOptions;
 
+#[hyperchart::events]
+enum Skipping {
+    #[serde(skip)]
+    Unit,
+    #[serde(skip)]
+    Holding(u32),
+}
+
 fn main() {}
