@@ -49,9 +49,36 @@ impl Type {
         let fields =
             fields.find(|fields| fields.get("type").and_then(|tag| tag.get("const")?.as_str()) == Some(event))?;
         let output = fields.get("output")?;
-        Some(match (output.as_object(), whole.get("$defs")) {
+        let schema = match (output.as_object(), whole.get("$defs")) {
             (Some(own), Some(shared)) => Value::object(own.iter().cloned().chain([("$defs".into(), shared.clone())])),
             _ => output.clone(),
-        })
+        };
+        // In a recursive enum `#` is the whole event, which is no longer the root.
+        let moved = rerooted(&schema);
+        let (Some(own), Some(event)) = (moved.as_object().filter(|_| moved != schema), whole.as_object()) else {
+            return Some(schema);
+        };
+        let event = Value::object(event.iter().filter(|(key, _)| key != "$defs" && key != "$schema").cloned());
+        let shared =
+            moved.get("$defs").and_then(Value::as_object).into_iter().flat_map(|shared| shared.iter().cloned());
+        let shared = Value::object(shared.chain([(WHOLE_EVENT.into(), rerooted(&event))]));
+        Some(Value::object(own.iter().cloned().chain([("$defs".into(), shared)])))
+    }
+}
+
+/// Where an output's schema keeps the event's. No Rust type has this name.
+const WHOLE_EVENT: &str = "whole-event";
+
+/// `schema` with its references to the root pointing to [`WHOLE_EVENT`].
+fn rerooted(schema: &Value) -> Value {
+    match schema {
+        Value::Object(object) => {
+            Value::object(object.iter().map(|(key, value)| match (key.as_str(), value.as_str()) {
+                ("$ref", Some("#")) => (key.clone(), format!("#/$defs/{WHOLE_EVENT}").into()),
+                _ => (key.clone(), rerooted(value)),
+            }))
+        }
+        Value::Array(items) => items.iter().map(rerooted).collect(),
+        other => other.clone(),
     }
 }

@@ -106,3 +106,16 @@ fn selectors_reach_into_nested_tuples_and_every_number() {
     assert_eq!(run.prompt("draw"), "2 4 5");
     assert_eq!(run.emit("draw", "DRAWN").command("show"), ["show", "3"]);
 }
+
+#[test]
+fn an_output_that_holds_its_own_enum_has_the_enum_in_its_schema() {
+    #[hyperchart::events]
+    enum Step {
+        Stop,
+        Then { next: Box<Step> },
+    }
+    let schema = Step::TYPE.output_schema("THEN").unwrap();
+    let pointer = ["properties", "next", "$ref"].into_iter().try_fold(&schema, Value::get).unwrap().to_text();
+    let next = pointer.split('/').skip(1).try_fold(&schema, Value::get).unwrap();
+    assert_eq!(next.get("oneOf").and_then(Value::as_array).map(<[_]>::len), Some(2));
+}
