@@ -125,3 +125,15 @@ fn a_conversation_that_the_client_has_lost_is_replaced_with_the_task_and_the_fee
     assert!(third.is_fresh() && third.text().starts_with("Write the note."));
     assert_has(third.text(), "needs polish");
 }
+
+#[test]
+fn a_later_visit_whose_client_dies_is_given_its_reads_again() {
+    let project = scripted("reviewed", json!([{"steps": [done()]}, {"steps": [{"crash": "oops"}]}, always_done()]));
+    project.exits(3, &["--no-wait"]);
+    let restarted = again(&project, "main");
+    assert!(restarted.continues(&Heard::all(&project)[0]));
+    assert_has(
+        restarted.text(),
+        "Once more, for visit 2.\n\nRead these files first:\n- size.json\n\n`n` from size.json:\n41",
+    );
+}

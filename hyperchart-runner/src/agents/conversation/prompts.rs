@@ -53,7 +53,15 @@ impl<'a> Prompts<'a> {
             }
             Opening::Reentry => parts.extend(reentry.into_iter().chain(inputs)),
             Opening::Feedback => parts.extend(self.feedback()),
-            Opening::GoOn => parts.extend([GO_ON.into()].into_iter().chain(self.feedback().or(reentry))),
+            Opening::GoOn => {
+                parts.push(GO_ON.into());
+                match (self.feedback(), reentry) {
+                    (Some(feedback), _) => parts.push(feedback),
+                    // The conversation may hold only an earlier visit's inputs.
+                    (None, Some(reentry)) => parts.extend([reentry].into_iter().chain(inputs)),
+                    (None, None) => {}
+                }
+            }
         }
         parts.extend_from_slice(unread_steers);
         parts.push(if opening == Opening::Feedback {
