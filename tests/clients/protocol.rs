@@ -147,3 +147,14 @@ pub fn an_integer_of_64_bits_keeps_its_digits(client: &str) {
         assert_eq!(rig.exits(0, &[]).json(), output);
     }
 }
+
+pub fn no_tool_runs_after_an_accepted_finish(client: &str) {
+    let rig = Rig::new(
+        client,
+        "guarded",
+        |call| json!([{"tools": [call.write("note.txt", "good"), call.done(), call.write("note.txt", "good, unchecked")]}]),
+    );
+    rig.exits(0, &[]);
+    assert_eq!(std::fs::read_to_string(rig.path("home/work/note.txt")).unwrap(), "good");
+    rig.assert_spent_on(1);
+}

@@ -1,5 +1,6 @@
 //! The real Claude Code and Pi, against a scripted model. `.ci/suites/agent-clients` runs this with no network.
 
+mod claude_only;
 #[allow(dead_code, reason = "the stand-in's tests use the rest")]
 #[path = "../agents/suite/project.rs"]
 mod project;
@@ -20,6 +21,7 @@ on_both_clients! {
     protocol::a_rejected_finish_and_a_guards_feedback_lead_to_a_written_file,
     protocol::a_silent_agent_is_reminded_twice_and_bad_answers_are_capped,
     protocol::an_integer_of_64_bits_keeps_its_digits,
+    protocol::no_tool_runs_after_an_accepted_finish,
     protocol::nested_and_recursive_schemas_reach_the_model,
     protocol::steering_arrives_after_the_current_tool,
     protocol::steering_reaches_an_agent_that_is_still_starting,

@@ -67,7 +67,9 @@ pub(super) fn build(setup: &Setup, tools: &[Tool], has_sandbox: bool) -> Result<
         set(flag, &leave_file(setup, "system-prompt.md", &setup.system_prompt)?);
     }
     let no_thinking = (setup.thinking.as_deref() == Some("off")).then(|| ("MAX_THINKING_TOKENS".into(), "0".into()));
-    let env = no_thinking.into_iter().collect();
+    // An agent waits for a background task by ending its turn, which would use up its reminders.
+    let no_background = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS".into(), "1".into());
+    let env = no_thinking.into_iter().chain([no_background]).collect();
     Ok(Command { program: "claude".into(), args, env, dir: setup.work_dir.clone(), ..Command::default() })
 }
 

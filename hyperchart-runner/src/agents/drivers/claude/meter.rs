@@ -24,6 +24,8 @@ pub(super) struct Meter {
     /// The calls since the last reading.
     calls: u64,
     quiet_until: Option<Instant>,
+    /// The id of the last reply that a subagent got.
+    subagent_reply: String,
 }
 
 fn ask(client: &mut Client, id: &str) {
@@ -55,6 +57,14 @@ impl Meter {
         self.calls += 1;
         if self.quiet_until.is_none_or(|until| until <= Instant::now()) {
             ask(client, READING);
+        }
+    }
+
+    /// A subagent's replies are not streamed, and come as one message for each block.
+    pub fn subagent_replied(&mut self, id: String, client: &mut Client) {
+        if id != self.subagent_reply {
+            self.subagent_reply = id;
+            self.call_ended(client);
         }
     }
 

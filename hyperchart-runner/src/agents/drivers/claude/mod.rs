@@ -94,6 +94,10 @@ impl Protocol for StreamJson {
     async fn hear(&mut self, message: Fields<'_>, client: &mut Client, line: &Line) -> Result<(), Fault> {
         let events = match (&*message.text("type"), &*message.text("subtype")) {
             ("stream_event", _) => self.streamed(&message.at("event"), client).into_iter().collect(),
+            ("assistant", _) if !message.text("parent_tool_use_id").is_empty() => {
+                self.meter.subagent_replied(message.at("message").text("id"), client);
+                blocks(&message)
+            }
             ("assistant" | "user", _) => blocks(&message),
             ("control_response", _) => {
                 Fence::confirm(&message.at("response"))?;
@@ -187,7 +191,7 @@ impl StreamJson {
             let reply = json!({"jsonrpc": "2.0", "id": call_id, key: outcome});
             json!({"subtype": "success", "request_id": id, "response": {"mcp_response": reply}})
         } else if request.text("subtype") == "hook_callback" {
-            let verdict = self.fence.judge(&request.at("input"), &self.setup.work_dir);
+            let verdict = self.fence.judge(&request.at("input"), &self.setup.work_dir, client.turn == Turn::Finishing);
             json!({"subtype": "success", "request_id": id, "response": verdict})
         } else {
             json!({"subtype": "error", "request_id": id, "error": "nobody is here to answer"})
