@@ -119,3 +119,18 @@ pub fn a_conversation_that_the_client_has_lost_begins_again(client: &str) {
     assert!(second.contains("Write the draft.") && second.contains("Once more") && !second.contains("First try."));
     assert_has(&rig.text(EntryKind::Notice), "cannot be found");
 }
+
+pub fn unread_steering_outlives_a_killed_runner(client: &str) {
+    let (rig, is_running) = stuck(client, 903);
+    let running = rig.start(&[]);
+    eventually("the tool ran", || is_running().then_some(()));
+    rig.exits(0, &["steer", "last", "work", "Use tabs."]);
+    eventually("the message was kept", || {
+        let conversation = std::fs::read_dir(rig.run().dir().join("sessions/.conversations")).ok()?.next()?.ok()?;
+        std::fs::read_to_string(conversation.path().join("conversation.json")).ok()?.find("Use tabs.")
+    });
+    drop(running);
+    eventually("the tool ended", || (!is_running()).then_some(()));
+    rig.exits(3, &["resume", "last", "--no-wait"]);
+    assert_has(&rig.text(EntryKind::Prompt), "go on with it.\n\nUse tabs.");
+}

@@ -131,3 +131,11 @@ pub fn an_agent_cannot_answer_for_a_person_or_give_itself_a_shell(client: &str) 
         rig.results("bash")
     );
 }
+
+pub fn a_key_that_a_provider_quotes_stays_out_of_the_run_directory(client: &str) {
+    const KEY: &str = "sk-ant-test-0123456789";
+    let mut rig = Rig::new(client, "single", |_| json!([{"status": 401, "message": format!("{KEY} has expired")}]));
+    rig.project.set("ANTHROPIC_API_KEY", KEY);
+    assert_has(&rig.exits(1, &[]).err, "[ANTHROPIC_API_KEY] has expired");
+    rig.assert_run_lacks(KEY);
+}

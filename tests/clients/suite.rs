@@ -30,6 +30,7 @@ on_both_clients! {
     protocol::fix_tests_repairs_a_broken_crate,
     recovery::stopping_ends_the_tool_and_resuming_goes_on,
     recovery::a_killed_runner_leaves_no_process_and_resumes_the_conversation,
+    recovery::unread_steering_outlives_a_killed_runner,
     recovery::a_429_a_500_and_a_cut_stream_are_waited_out,
     recovery::a_permanent_error_fails_with_its_text,
     recovery::a_spent_quota_parks_the_run,
@@ -43,5 +44,6 @@ on_both_clients! {
     safety::a_shell_rule_allows_no_other_command,
     safety::a_path_rule_allows_no_other_file,
     safety::keys_stay_out_of_the_run_directory,
+    safety::a_key_that_a_provider_quotes_stays_out_of_the_run_directory,
     safety::long_prompts_and_commands_arrive_as_text,
 }
