@@ -120,17 +120,27 @@ pub fn a_conversation_that_the_client_has_lost_begins_again(client: &str) {
     assert_has(&rig.text(EntryKind::Notice), "cannot be found");
 }
 
-pub fn unread_steering_outlives_a_killed_runner(client: &str) {
-    let (rig, is_running) = stuck(client, 903);
+pub fn only_unread_steering_is_sent_again_after_a_killed_runner(client: &str) {
+    let rig = Rig::new(client, "profiled", |call| {
+        json!([
+            {"tools": [call.bash("until test -e go; do sleep 0.1; done")]},
+            {"when_new": "Use spaces.", "tools": [call.bash("touch napping; sleep 100")]},
+            {"when_new": "Use tabs.", "tools": [call.done()]},
+        ])
+    })
+    .with_shell();
     let running = rig.start(&[]);
-    eventually("the tool ran", || is_running().then_some(()));
-    rig.exits(0, &["steer", "last", "work", "Use tabs."]);
-    eventually("the message was kept", || {
-        let conversation = std::fs::read_dir(rig.run().dir().join("sessions/.conversations")).ok()?.next()?.ok()?;
-        std::fs::read_to_string(conversation.path().join("conversation.json")).ok()?.find("Use tabs.")
-    });
+    let steer = |text: &str| {
+        rig.exits(0, &["steer", "last", "work", text]);
+        eventually("the runner sent the message", || rig.text(EntryKind::Steer).find(text));
+    };
+    rig.in_tools(1);
+    steer("Use spaces.");
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    rig.write("home/work/go", "");
+    eventually("the second tool ran", || rig.path("home/work/napping").exists().then_some(()));
+    steer("Use tabs.");
     drop(running);
-    eventually("the tool ended", || (!is_running()).then_some(()));
     rig.exits(3, &["resume", "last", "--no-wait"]);
     assert_has(&rig.text(EntryKind::Prompt), "go on with it.\n\nUse tabs.");
 }

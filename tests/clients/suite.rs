@@ -30,7 +30,7 @@ on_both_clients! {
     protocol::fix_tests_repairs_a_broken_crate,
     recovery::stopping_ends_the_tool_and_resuming_goes_on,
     recovery::a_killed_runner_leaves_no_process_and_resumes_the_conversation,
-    recovery::unread_steering_outlives_a_killed_runner,
+    recovery::only_unread_steering_is_sent_again_after_a_killed_runner,
     recovery::a_429_a_500_and_a_cut_stream_are_waited_out,
     recovery::a_permanent_error_fails_with_its_text,
     recovery::a_spent_quota_parks_the_run,

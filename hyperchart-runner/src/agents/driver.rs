@@ -116,6 +116,8 @@ pub enum AgentEvent {
     Notice(String),
     /// The agent has stopped, and waits for another prompt.
     TurnEnded,
+    /// The model has seen this prompt. Steering that is not reported so is sent again if the runner is killed.
+    Read(Prompt),
     /// The agent is ending, and never showed this prompt to the model.
     Unread(Prompt),
 }

@@ -1,6 +1,6 @@
 //! One start of a client: prompts go down its line, and what it does comes up.
 
-use super::{Attempt, finish, prompts};
+use super::{Attempt, Thread, finish, prompts};
 use crate::agents::driver::Signal;
 use crate::agents::sessions::Recorder;
 use crate::agents::{AgentEvent, Fault, Line, MAX_BAD_ANSWERS, Prompt, Setup};
@@ -29,6 +29,10 @@ pub(super) enum Outcome {
 pub(super) struct Exchange<'a, 'r> {
     attempt: &'a Attempt<'a>,
     recorder: &'a mut Recorder<'r>,
+    /// Its note holds all steering until that is read, in case the runner is killed.
+    thread: &'a mut Thread,
+    /// How many of the thread's unread messages are part of the first prompt.
+    in_opening: usize,
     /// Dropped to tell the driver to stop.
     prompts: Option<mpsc::UnboundedSender<Prompt>>,
     /// Once there is one, the driver has until this time to return.
@@ -39,8 +43,9 @@ pub(super) struct Exchange<'a, 'r> {
 }
 
 impl<'a, 'r> Exchange<'a, 'r> {
-    pub fn new(attempt: &'a Attempt<'a>, recorder: &'a mut Recorder<'r>) -> Self {
-        Self { attempt, recorder, prompts: None, outcome: None, unread: Vec::new(), reminders: 0, refusals: 0 }
+    pub fn new(attempt: &'a Attempt<'a>, recorder: &'a mut Recorder<'r>, thread: &'a mut Thread) -> Self {
+        let (in_opening, unread) = (thread.unread_steers.len(), Vec::new());
+        Self { attempt, recorder, thread, in_opening, prompts: None, outcome: None, unread, reminders: 0, refusals: 0 }
     }
 
     /// Runs the driver to its end, and gives what came of it and the prompts that the model never saw.
@@ -62,6 +67,8 @@ impl<'a, 'r> Exchange<'a, 'r> {
                 () = async { sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => break Ok(()),
                 Some(text) = self.recorder.steers.recv(), if deadline.is_none() => {
                     self.reminders = 0;
+                    self.thread.unread_steers.push(crew.secrets.hide(&text));
+                    self.thread.rest(false, context)?;
                     self.send(Prompt { text, is_steer: true })?;
                 }
                 Some(signal) = signals.recv() => self.take(signal).await?,
@@ -87,6 +94,22 @@ impl<'a, 'r> Exchange<'a, 'r> {
         Ok(())
     }
 
+    /// Takes the steering in `prompt` off the thread's note.
+    fn strike(&mut self, prompt: Prompt) -> Tried<()> {
+        let read = if prompt.is_steer {
+            let text = self.attempt.crew.secrets.hide(prompt.text);
+            let mut later = self.thread.unread_steers.iter().enumerate().skip(self.in_opening);
+            later.find(|(_, steer)| **steer == text).map_or(0..0, |(at, _)| at..at + 1)
+        } else {
+            0..std::mem::take(&mut self.in_opening)
+        };
+        if read.is_empty() {
+            return Ok(());
+        }
+        self.thread.unread_steers.drain(read);
+        self.thread.rest(false, self.attempt.context)
+    }
+
     /// The first outcome stands.
     fn conclude(&mut self, outcome: Outcome) {
         self.prompts = None;
@@ -100,6 +123,7 @@ impl<'a, 'r> Exchange<'a, 'r> {
     async fn take(&mut self, signal: Signal) -> Tried<()> {
         match signal {
             Signal::Finish(arguments, verdict) => _ = verdict.send(self.judge(arguments).await?),
+            Signal::Event(AgentEvent::Read(prompt)) => self.strike(prompt)?,
             Signal::Event(AgentEvent::Unread(prompt)) => self.unread.push(prompt),
             Signal::Event(AgentEvent::TurnEnded) => self.remind()?,
             Signal::Event(event @ AgentEvent::Spent(usage)) => {

@@ -96,9 +96,9 @@ impl Attempt<'_> {
         loop {
             let setup = self.setup(&thread, opening.continues());
             thread.launch(self.context).await?;
-            let late = std::mem::take(&mut thread.unread_steers);
+            let late = thread.unread_steers.clone();
             let first = Prompt { text: prompts.opening(opening, &late), is_steer: false };
-            let exchange = Exchange::new(self, recorder);
+            let exchange = Exchange::new(self, recorder, &mut thread);
             let (outcome, unread) = exchange.run(setup, first).await?;
             // Steering that went with the opening is only known to be read if that was.
             let was_unopened =

@@ -58,7 +58,7 @@ pub(super) struct Thread {
     home: Home,
     /// Whether the last start ended in an answer or a failure, and so has nothing to pick up.
     is_settled: bool,
-    /// Steering that came too late for the last start.
+    /// Steering that the model has not seen.
     pub unread_steers: Vec<String>,
 }
 
@@ -135,7 +135,9 @@ impl Thread {
         let dir = self.dir(context);
         let write = || {
             std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
-            std::fs::write(dir.join(NOTE), serde_json::to_vec(self)?)
+            let draft = tempfile::NamedTempFile::new_in(&dir)?;
+            std::fs::write(&draft, serde_json::to_vec(self)?)?;
+            Ok::<_, std::io::Error>(draft.into_temp_path().persist(dir.join(NOTE))?)
         };
         Ok(write().map_err(Error::system(format!("write to {}", dir.display())))?)
     }

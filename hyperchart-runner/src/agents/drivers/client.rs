@@ -62,6 +62,8 @@ pub(super) struct Client {
     pub turn: Turn,
     /// The prompts that the model has not seen, by what the client calls them.
     pub unread: Vec<(String, Prompt)>,
+    /// Those that it has seen, until that is reported.
+    read: Vec<Prompt>,
     name: String,
     child: Child,
     stdout: Option<BufReader<pipe::Receiver>>,
@@ -79,6 +81,7 @@ impl Client {
         Ok(Self {
             turn: Turn::Idle,
             unread: Vec::new(),
+            read: Vec::new(),
             name,
             stdout: child.stdout.take().map(BufReader::new),
             child,
@@ -96,7 +99,8 @@ impl Client {
 
     /// Notes that the model has seen a prompt.
     pub fn has_read(&mut self, name: &str) {
-        self.unread.iter().position(|(unread, _)| unread == name).map(|at| self.unread.remove(at));
+        let at = self.unread.iter().position(|(unread, _)| unread == name);
+        self.read.extend(at.map(|at| self.unread.remove(at).1));
     }
 
     /// Notes that the client is at work.
@@ -144,6 +148,9 @@ impl Client {
                     Some(text) => protocol.hear(Fields::parse(&text), self, line).await?,
                     None => return Err(self.death().await),
                 },
+            }
+            for prompt in std::mem::take(&mut self.read) {
+                line.tell(AgentEvent::Read(prompt)).await;
             }
         }
         Ok(())

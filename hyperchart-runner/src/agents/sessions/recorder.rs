@@ -97,7 +97,7 @@ impl<'a> Recorder<'a> {
                     total.input_tokens.saturating_add(total.output_tokens).saturating_add(total.cache_tokens);
             }),
             AgentEvent::Notice(text) => self.notice(&text)?,
-            AgentEvent::TurnEnded | AgentEvent::Unread(_) => {}
+            AgentEvent::TurnEnded | AgentEvent::Read(_) | AgentEvent::Unread(_) => {}
         }
         Ok(())
     }

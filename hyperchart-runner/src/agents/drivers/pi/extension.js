@@ -1,5 +1,5 @@
 // Loaded into the Pi that runs one agent state. It adds the `finish` tool, keeps the file tools inside
-// the working directory, holds tools to their rules, and keeps keys out of what tools show to the model.
+// the working directory, holds tools to their rules, and keeps keys out of tool results and errors.
 
 import { lstatSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
@@ -12,7 +12,7 @@ import { fileURLToPath } from "node:url";
  *
  * @typedef {{ type: string, text?: string }} Block
  * @typedef {{ path?: unknown, command?: unknown }} Input
- * @typedef {{ role: string, toolName: string, toolCallId: string }} Message
+ * @typedef {{ role: string, toolName: string, toolCallId: string, stopReason?: string }} Message
  * @typedef {{ toolName: string, input: Input, content: Block[], details?: unknown, message: Message }} PiEvent
  * @typedef {{ abort(): void, ui: { input(title: string, placeholder: string): Promise<string | undefined> } }} Context
  * @typedef {(id: string, args: unknown, signal: unknown, onUpdate: unknown, context: Context) => Promise<object>} Execute
@@ -132,6 +132,18 @@ function withoutSecrets(text) {
   }, text);
 }
 
+/**
+ * A copy of `value` with no secrets, if it has any.
+ *
+ * @param {object} value
+ * @returns {object | undefined}
+ */
+function censored(value) {
+  const shown = JSON.stringify(value);
+  const hidden = JSON.parse(shown, (_key, part) => (typeof part === "string" ? withoutSecrets(part) : part));
+  return JSON.stringify(hidden) === shown ? undefined : hidden;
+}
+
 /** @param {Pi} pi */
 export default function (pi) {
   let isFinished = false;
@@ -184,11 +196,10 @@ export default function (pi) {
     return reason ? { block: true, reason } : undefined;
   });
 
-  pi.on("tool_result", ({ content, details }) => {
-    const shown = JSON.stringify({ content, details });
-    const hidden = JSON.parse(shown, (_key, value) => (typeof value === "string" ? withoutSecrets(value) : value));
-    return JSON.stringify(hidden) === shown ? undefined : hidden;
-  });
+  pi.on("tool_result", ({ content, details }) => censored({ content, details }));
+
+  // Pi keeps its history in the run's directory, and a provider's error may quote a key.
+  pi.on("message_end", ({ message }) => (message.stopReason === "error" ? censored({ message }) : undefined));
 
   // `terminate` alone does not stop a reply that called other tools too.
   pi.on("turn_end", (_event, context) => {
