@@ -41,6 +41,7 @@ pub fn a_killed_runner_leaves_no_process_and_resumes_the_conversation(client: &s
     eventually("the tool ran, and its call was paid for", || {
         (is_running() && rig.spent().cost_usd > 0.0).then_some(())
     });
+    rig.await_saved("Napping.");
     drop(running);
     eventually("the tool ended", || (!is_running()).then_some(()));
     rig.exits(3, &["resume", "last", "--no-wait"]);
@@ -100,6 +101,7 @@ pub fn a_client_that_is_killed_is_resumed(client: &str) {
     rig.before_client(client, "echo $$ > ../client.pid");
     let running = rig.start(&["--no-wait"]);
     eventually("the tool ran", || is_running().then_some(()));
+    rig.await_saved("Napping.");
     let pid = std::fs::read_to_string(rig.path("home/client.pid")).unwrap();
     assert!(Command::new("sh").args(["-c", &format!("kill -9 {pid}")]).status().unwrap().success());
     running.exits(3);
@@ -110,9 +112,9 @@ pub fn a_client_that_is_killed_is_resumed(client: &str) {
 pub fn a_conversation_that_the_client_has_lost_begins_again(client: &str) {
     let rig = Rig::new(client, "reviewed", |call| json!([{"text": "First try.", "tools": [call.done()], "times": 2}]));
     rig.exits(3, &["--no-wait"]);
-    let histories =
-        if rig.is_claude { rig.path("home/.claude") } else { rig.run().dir().join("sessions/.conversations") };
-    assert!(Command::new("find").arg(histories).args(["-name", "*.jsonl", "-delete"]).status().unwrap().success());
+    assert!(
+        Command::new("find").arg(rig.histories()).args(["-name", "*.jsonl", "-delete"]).status().unwrap().success()
+    );
     rig.exits(0, &["respond", "last", "AGAIN", "--no-resume"]);
     rig.exits(3, &["resume", "last", "--no-wait"]);
     let second = &rig.requests()[1];

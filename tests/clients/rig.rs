@@ -3,6 +3,7 @@
 use crate::project::{Project, Running, eventually, json_lines};
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 /// What each of the mock's replies costs: 100 tokens in and 20 out, at $3 and $15 a million.
@@ -58,6 +59,18 @@ impl Rig {
 
     pub fn await_requests(&self, count: usize) {
         eventually("the model was asked", || (self.requests().len() >= count).then_some(()));
+    }
+
+    /// Where the client keeps its conversations, as `*.jsonl`.
+    pub fn histories(&self) -> PathBuf {
+        if self.is_claude { self.path("home/.claude") } else { self.run().dir().join("sessions/.conversations") }
+    }
+
+    /// Claude Code saves a reply some time after it acts on it. Killed before that, it has nothing to resume.
+    pub fn await_saved(&self, text: &str) {
+        let mut grep = Command::new("grep");
+        grep.args(["-rqsF", "--include=*.jsonl", text]).arg(self.histories());
+        eventually("the client saved its conversation", || grep.status().unwrap().success().then_some(()));
     }
 
     /// Puts a script first in `PATH`.
