@@ -15,15 +15,15 @@ pub(super) fn close_line(out: &mut Vec<u8>, start: usize) {
     }
 }
 
-/// Says whether `line` ends with a checksum, and fails if that does not match.
-pub(super) fn verify(line: &[u8]) -> Result<bool, LogFault> {
+/// What the checksum covers, if `line` ends with one. Fails if that does not match.
+pub(super) fn verify(line: &str) -> Result<Option<&str>, LogFault> {
     let split = || {
-        let (rest, stored) = line.strip_suffix(CLOSING)?.split_last_chunk::<DIGITS>()?;
-        Some((rest.strip_suffix(OPENING)?, stored))
+        let (rest, stored) = line.as_bytes().strip_suffix(CLOSING)?.split_last_chunk::<DIGITS>()?;
+        Some((line.get(..rest.strip_suffix(OPENING)?.len())?, stored))
     };
     match split() {
-        Some((summed, stored)) if digits(summed) != *stored => Err(LogFault::WrongChecksum),
-        found => Ok(found.is_some()),
+        Some((summed, stored)) if digits(summed.as_bytes()) != *stored => Err(LogFault::WrongChecksum),
+        found => Ok(found.map(|(summed, _)| summed)),
     }
 }
 

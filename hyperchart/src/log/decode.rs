@@ -1,7 +1,6 @@
 //! JSON to lines and records.
 //!
-//! Replay spends most of its time here. The fields of the common records are read in place; those
-//! of the others pass through a [`Value`].
+//! The fields of the common records are read in place; those of the others pass through a [`Value`].
 
 use super::line::Seal;
 use super::*;
@@ -28,9 +27,12 @@ pub(super) fn line(json: &str) -> Result<(Line, Seal), LogFault> {
 
 fn current_line(json: &str) -> Result<(Line, Seal), LogFault> {
     let malformed = |problem: &str| LogFault::Malformed(problem.into());
-    let summed = checksum::verify(json.as_bytes())?;
+    let summed = checksum::verify(json)?;
+    if let Some(line) = summed.and_then(steps::line) {
+        return Ok((line, Seal::Checksum));
+    }
     let LineFields { kind, op, branch, records, head, metadata, time, version } = serde_json::from_str(json)?;
-    let seal = match (version, summed) {
+    let seal = match (version, summed.is_some()) {
         (None, false) => Seal::None,
         (None, true) => Seal::Checksum,
         (Some(FORMAT_VERSION), true) => Seal::Version,

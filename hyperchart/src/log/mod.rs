@@ -13,6 +13,7 @@ mod index;
 mod line;
 mod path;
 mod record;
+mod steps;
 
 pub use chunk::{Chunk, Position};
 pub use encode::{Logged, encode_batch};
