@@ -5,6 +5,7 @@ use hyperchart::log::{Event, Record};
 use hyperchart::machine::{Contract, Effect, JobId, Machine, Outcome, Program, Report, Turn};
 use hyperchart::{Chart, Object, Str, Value, chart};
 use std::collections::VecDeque;
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -127,14 +128,20 @@ fn measure(workload: &str, n: u64) {
     println!(r#"{{"workload":"{workload}","n":{n},"seconds":{seconds:.6},"perSecond":{:.0}}}"#, n as f64 / seconds);
 }
 
+/// In a process of its own, or a small run would reuse the memory that a large one had to fault in.
+fn measure_afresh(workload: &str, n: u64) {
+    let program = std::env::current_exe().expect("this program's path");
+    assert!(Command::new(program).args([workload, &n.to_string()]).status().expect("it starts").success());
+}
+
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with("--")).collect();
     if let [workload, n] = &args[..] {
         return measure(workload, n.parse().ok().filter(|&n| n > 0).expect("N is a count"));
     }
-    measure("steps", 2_000_000);
+    measure_afresh("steps", 2_000_000);
     for workload in ["pool", "map", "map-actors", "map-resumed"] {
-        measure(workload, 10_000);
-        measure(workload, 100_000);
+        measure_afresh(workload, 10_000);
+        measure_afresh(workload, 100_000);
     }
 }

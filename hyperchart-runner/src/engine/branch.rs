@@ -46,7 +46,7 @@ impl Branch {
         let (mut due, mut cancelled) = (Vec::new(), Vec::new());
         for effect in std::mem::take(&mut self.turn.effects) {
             match effect {
-                Effect::Start(job) => due.push(job),
+                Effect::Start(job) => due.push(*job),
                 Effect::Cancel(id) => cancelled.push(id),
             }
         }

@@ -18,7 +18,7 @@ pub struct JobId {
     pub(super) inst: Inst,
 }
 
-/// An action or a guard to run, with every template rendered. What few jobs have is boxed, to keep it cheap to move.
+/// An action or a guard to run, with every template rendered. What few jobs have is boxed, to keep it small.
 #[derive(Clone)]
 pub struct Job {
     /// What to report under.

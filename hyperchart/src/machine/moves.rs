@@ -4,13 +4,12 @@
 //! live machine then records its failure.
 
 use super::eval::{Bound, RenderError, each};
-use super::program::Program;
 use super::schedule::Due;
-use super::tree::{Activity, FrameId, Inst, Item, Progress, Role};
+use super::tree::{Activity, FrameId, Inst, Item, Pending, Progress, Role};
 use super::{Machine, Outcome};
 use crate::log::Seq;
 use crate::{Object, Value};
-use hyperchart_model::chart::{Embedded, Final, NodeKind, Param, Target};
+use hyperchart_model::chart::{Embedded, Final, NodeId, NodeKind, Param, Target};
 
 /// A record that sets off more entries than this is in a loop that does no work.
 const MAX_ENTRIES: u32 = 1_000_000;
@@ -27,6 +26,8 @@ pub(super) struct Cascade {
     arrivals: u64,
     /// Those of them that a `limit` counted.
     pub bounded_entries: u64,
+    /// The room of the last action to end, for the next to begin.
+    pub spare: Option<Box<Pending>>,
 }
 
 impl Cascade {
@@ -48,20 +49,15 @@ fn value_for(param: &Param, bound: &Bound) -> Result<Value, RenderError> {
 
 impl Machine {
     /// Leaves `from` for its sibling `target`.
-    pub(super) fn go(&mut self, program: &Program, from: Inst, target: &Target, bound: Bound) {
-        let next = self.leave(from, target);
-        self.enter_in(program, next, bound);
-    }
-
-    fn leave(&mut self, from: Inst, target: &Target) -> Inst {
+    pub(super) fn go(&mut self, from: Inst, target: NodeId, bound: Bound) {
         self.exit(from);
-        from.beside(self.program.site(from.site, target.node))
+        self.enter(self.in_frame(from, target), bound);
     }
 
     /// Takes a way that no event chose, such as a container's `=> next`.
     pub(super) fn follow(&mut self, from: Inst, target: &Target) {
         match self.scope(from).bind(&target.bindings) {
-            Ok(bound) => self.go(&self.program.clone(), from, target, bound),
+            Ok(bound) => self.go(from, target.node, bound),
             Err(error) => self.fault(from, error),
         }
     }
@@ -74,73 +70,84 @@ impl Machine {
     }
 
     pub(super) fn enter(&mut self, inst: Inst, bound: Bound) {
-        self.enter_in(&self.program.clone(), inst, bound);
-    }
-
-    /// The same for a caller that holds the program already, since sharing it is an atomic operation.
-    pub(super) fn enter_in(&mut self, program: &Program, inst: Inst, bound: Bound) {
         let mut next = Some((inst, bound));
         while let Some((inst, bound)) = next {
-            next = self.enter_one(program, inst, bound).unwrap_or_else(|error| {
+            next = self.enter_one(inst, bound).unwrap_or_else(|error| {
                 self.fault(inst, error);
                 None
             });
         }
     }
 
-    fn enter_one(&mut self, program: &Program, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
-        let node = program.node(inst.site);
+    fn enter_one(&mut self, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
         let is_body = self.is_body(inst);
-        if !is_body {
-            if let (Some(parent), false) = (self.parent(inst), matches!(node.kind, NodeKind::Region { .. })) {
-                self.slot_mut(parent).activity = Activity::Child(inst.site);
-            }
-            self.cascade.entries += 1;
-            if self.cascade.entries > MAX_ENTRIES {
-                return Err(RenderError("it is entered again and again with no work in between".into()));
-            }
-            let inputs = each(&node.inputs, |input| value_for(input, &bound))?.into();
-            let slot = self.slot_mut(inst);
-            let earlier_inputs = std::mem::replace(&mut slot.inputs, inputs);
-            if let Some(limit) = node.limit.as_ref().filter(|limit| slot.entries >= limit.entries) {
-                // The way out may pass on the refused inputs, but the state keeps its last visit's.
-                let bound = self.scope(inst).bind(&limit.target.bindings);
-                self.slot_mut(inst).inputs = earlier_inputs;
-                return Ok(Some((inst.beside(program.site(inst.site, limit.target.node)), bound?)));
-            }
-            slot.entries = slot.entries.saturating_add(1);
-            slot.visits = slot.visits.saturating_add(u32::from(node.action().is_none()));
-            self.cascade.bounded_entries += u64::from(node.limit.is_some());
+        if !is_body && let Some(way_out) = self.count_entry(inst, &bound)? {
+            return Ok(Some(way_out));
         }
         self.cascade.entered.push(inst);
         self.cascade.arrivals += 1;
         let arrival = self.cascade.arrivals;
         let slot = self.slot_mut(inst);
         (slot.activity, slot.arrival) = (Activity::Entered, arrival);
-        let child = |id| inst.beside(program.site(inst.site, id));
-        match &node.kind {
+        match self.node(inst).kind {
             NodeKind::Map(_) if !is_body => self.rest(inst, Due::Spawn(inst)),
             NodeKind::Action(_) => self.rest(inst, Due::Invoke(inst)),
             NodeKind::Post(_) => self.rest(inst, Due::Post(inst)),
             NodeKind::Answer(_) => self.rest(inst, Due::Answer(inst)),
             NodeKind::Receive => self.await_message(inst)?,
-            NodeKind::Final(end) => return Ok(self.reach_final(inst, end, bound)),
-            NodeKind::Chart(embedded) => return self.enter_chart(inst, embedded),
+            _ => return self.pass_through(inst, bound),
+        }
+        Ok(None)
+    }
+
+    /// Gives a state its inputs and counts the entry, unless its `limit` leads elsewhere.
+    fn count_entry(&mut self, inst: Inst, bound: &Bound) -> Result<Next, RenderError> {
+        if let (Some(parent), false) = (self.parent(inst), matches!(self.node(inst).kind, NodeKind::Region { .. })) {
+            self.slot_mut(parent).activity = Activity::Child(inst.site);
+        }
+        self.cascade.entries += 1;
+        if self.cascade.entries > MAX_ENTRIES {
+            return Err(RenderError("it is entered again and again with no work in between".into()));
+        }
+        let node = self.node(inst);
+        let (is_action, is_bounded) = (node.action().is_some(), node.limit.is_some());
+        let mut earlier_inputs = None;
+        if !node.inputs.is_empty() {
+            let inputs = each(&node.inputs, |input| value_for(input, bound))?.into();
+            earlier_inputs = Some(std::mem::replace(&mut self.slot_mut(inst).inputs, inputs));
+        }
+        if let Some(limit) = self.node(inst).limit.as_ref().filter(|limit| self.slot(inst).entries >= limit.entries) {
+            // The way out may pass on the refused inputs, but the state keeps its last visit's.
+            let (target, bound) =
+                (self.in_frame(inst, limit.target.node), self.scope(inst).bind(&limit.target.bindings));
+            self.slot_mut(inst).inputs = earlier_inputs.unwrap_or_default();
+            return Ok(Some((target, bound?)));
+        }
+        let slot = self.slot_mut(inst);
+        slot.entries = slot.entries.saturating_add(1);
+        slot.visits = slot.visits.saturating_add(u32::from(!is_action));
+        self.cascade.bounded_entries += u64::from(is_bounded);
+        Ok(None)
+    }
+
+    /// Goes on from a container or a final, where no record is awaited.
+    fn pass_through(&mut self, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
+        let program = self.program.clone();
+        let node = program.node(inst.site);
+        match &node.kind {
+            NodeKind::Final(end) => Ok(self.reach_final(inst, end, bound)),
+            NodeKind::Chart(embedded) => self.enter_chart(inst, embedded),
             NodeKind::Parallel { regions, .. } => {
                 self.open(inst);
                 self.slot_mut(inst).activity = Activity::Regions;
-                regions.iter().for_each(|&region| self.enter_in(program, child(region), bound.clone()));
+                regions.iter().for_each(|&region| self.enter(self.in_frame(inst, region), bound.clone()));
+                Ok(None)
             }
-            NodeKind::Root { .. }
-            | NodeKind::Compound { .. }
-            | NodeKind::Region { .. }
-            | NodeKind::Map(_)
-            | NodeKind::Actor(_) => {
+            _ => {
                 self.open(inst);
-                return Ok(node.initial().map(|initial| (child(initial), bound)));
+                Ok(node.initial().map(|initial| (self.in_frame(inst, initial), bound)))
             }
         }
-        Ok(None)
     }
 
     fn rest(&mut self, leaf: Inst, due: Due) {
@@ -181,14 +188,15 @@ impl Machine {
         if end.notify.is_some() && container != Inst::ROOT {
             self.announce(inst);
         }
-        let program = self.program.clone();
-        if let NodeKind::Compound { done, .. } = &program.node(container.site).kind
-            && program[container.site].actors.is_empty()
+        if let NodeKind::Compound { done, .. } = &self.node(container).kind
+            && self.program[container.site].actors.is_empty()
             && done.bindings.is_empty()
             && self.node(inst).inputs.is_empty()
         {
             // The final is passed straight through, and so is what the way in bound.
-            return Some((self.leave(container, done), bound));
+            let next = self.in_frame(container, done.node);
+            self.exit(container);
+            return Some((next, bound));
         }
         self.cascade.finishing.push(container);
         None
@@ -228,7 +236,9 @@ impl Machine {
             self.wake_actors_of(inst);
         }
         self.withdraw(inst);
-        self.slot_mut(inst).activity = Activity::Inactive;
+        if let Activity::Pending(ended) = std::mem::take(&mut self.slot_mut(inst).activity) {
+            self.cascade.spare = Some(ended);
+        }
     }
 
     /// The final that a container rests on.

@@ -11,7 +11,7 @@ use hyperchart_model::chart::{Expr, NodeKind, Reenter, Ref, Source, Work};
 
 impl Machine {
     /// The job for the action at `id`, or for its guard.
-    pub(super) fn render(&self, id: JobId, pending: &Pending, guard: bool) -> Rendered<Job> {
+    pub(super) fn render(&self, id: JobId, pending: &Pending, guard: bool) -> Rendered<Box<Job>> {
         let contract = Contract { program: self.program.clone(), site: id.inst.site, guard };
         let claim = pending.claim().filter(|_| guard);
         let mut scope = Scope { event: claim.map(|claim| &claim.event), ..self.scope(id.inst) };
@@ -25,7 +25,7 @@ impl Machine {
         if let Some(claim) = claim {
             needs.extend_from_slice(&claim.artifacts);
         }
-        Ok(Job {
+        Ok(Box::new(Job {
             id,
             state: self.path(id.inst),
             invoke: pending.invoke,
@@ -38,7 +38,7 @@ impl Machine {
             rejection: pending.rejection.clone(),
             backoff: pending.backoff.clone(),
             contract,
-        })
+        }))
     }
 
     fn order(&self, scope: &mut Scope<'_>, work: &Work, claim: Option<&Claim>) -> Rendered<Order> {

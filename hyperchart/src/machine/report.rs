@@ -4,7 +4,7 @@ use super::contract::Checked;
 use super::fold::ReplayError;
 use super::job::JobId;
 use super::schedule::Turn;
-use super::tree::Inst;
+use super::tree::{Inst, Pending};
 use super::{Machine, Outcome};
 use crate::Value;
 use crate::limits::check_value;
@@ -71,9 +71,9 @@ impl Machine {
 
     /// The error is that of the failure to record instead.
     fn write_report(&mut self, inst: Inst, report: Report, turn: &mut Turn) -> Result<(), Value> {
-        let action = self.action_uid(inst);
-        let claim = self.pending(inst).and_then(|pending| pending.claim()).map(|claim| claim.event.clone());
-        let failure = |error| Failure { origin: action.state.clone(), error };
+        let action = || self.action_uid(inst);
+        let claim = self.pending(inst).and_then(Pending::claim);
+        let failure = |error| Failure { origin: self.path(inst), error };
         let guard = || describe_guard(self.program.chart_of(inst.site), self.program.id(inst.site));
         if let Report::Failed(value) | Report::Parked { error: value, .. } | Report::Session(value) = &report {
             check_value(value).map_err(|why| format!("a report cannot be recorded: {why}"))?;
@@ -83,23 +83,31 @@ impl Machine {
                 if !usage.cost_usd.is_finite() {
                     (usage.cost_usd, usage.unpriced_calls) = (0.0, usage.unpriced_calls.max(1));
                 }
-                Fact::Usage { action, usage }
+                Fact::Usage { action: action(), usage }
             }
-            (Report::Session(session), _) => Fact::Session { action, session },
+            (Report::Session(session), _) => Fact::Session { action: action(), session },
             (Report::Parked { error, until }, _) => {
                 Fact::RetryScheduled { failure: failure(error), at: until, parked: true }
             }
-            (Report::Completed { event, artifacts }, None) => Fact::Completed { action, event: event.0, artifacts },
+            (Report::Completed { event, artifacts }, None) => {
+                Fact::Completed { action: action(), event: event.0, artifacts }
+            }
             (Report::Failed(error), None) => match self.next_attempt(inst, turn.now) {
                 Some(at) => Fact::RetryScheduled { failure: failure(error), at, parked: false },
                 None => return Err(error),
             },
-            (Report::Judged { verdict, artifacts }, Some(event)) => {
-                Fact::Validated { action, event, guard: guard(), verdict, artifacts }
+            (Report::Judged { verdict, artifacts }, Some(claim)) => {
+                Fact::Validated { action: action(), event: claim.event.clone(), guard: guard(), verdict, artifacts }
             }
-            (Report::Failed(error), Some(event)) => {
+            (Report::Failed(error), Some(claim)) => {
                 let verdict = Verdict::Rejected { reason: Some(failure(error).message().into()) };
-                Fact::Validated { action, event, guard: guard(), verdict, artifacts: Pins::new() }
+                Fact::Validated {
+                    action: action(),
+                    event: claim.event.clone(),
+                    guard: guard(),
+                    verdict,
+                    artifacts: Pins::new(),
+                }
             }
             (Report::Completed { .. }, Some(_)) | (Report::Judged { .. }, None) => {
                 return Err("the host confused the action with its guard".into());

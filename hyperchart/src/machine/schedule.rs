@@ -31,10 +31,9 @@ pub struct Turn {
 }
 
 /// Something for the host to do.
-#[allow(clippy::large_enum_variant, reason = "nearly every effect is a start")]
 pub enum Effect {
     /// Run this, if [`Machine::is_wanted`] still says so, and report.
-    Start(Job),
+    Start(Box<Job>),
     /// End this job and everything that it started.
     Cancel(JobId),
 }
@@ -261,11 +260,15 @@ impl Machine {
         self.write_about(None, fact, turn)
     }
 
-    /// The same for a fact that may name an action, which is `acting`.
-    #[inline]
+    /// The same for a fact that may name an action, which is `acting`. Inlined, so that the fact is built in place.
+    #[inline(always)]
     pub(super) fn write_about(&mut self, acting: Option<Inst>, fact: Fact, turn: &mut Turn) -> Result<(), ReplayError> {
-        let parent = self.head;
-        let record = turn.records.push_mut(Record { seq: turn.next_seq, parent, time: turn.now, fact });
+        turn.records.push(Record { seq: turn.next_seq, parent: self.head, time: turn.now, fact });
+        self.fold_last(acting, turn)
+    }
+
+    fn fold_last(&mut self, acting: Option<Inst>, turn: &mut Turn) -> Result<(), ReplayError> {
+        let (parent, record) = (self.head, turn.records.last().expect("a record has just been added"));
         let folded = self.apply_to(acting, record);
         if !matches!(folded, Ok(Folded::Applied)) {
             self.head = parent;

@@ -300,6 +300,11 @@ impl Machine {
         std::iter::successors(Some(inst), |&inst| self.parent(inst))
     }
 
+    /// The instance of `node` in the same frame and chart as `near`.
+    pub(super) fn in_frame(&self, near: Inst, node: NodeId) -> Inst {
+        near.beside(self.program.site(near.site, node))
+    }
+
     /// The nearest frame around `reader` that is an instance of `owner`.
     pub(super) fn frame_of(&self, reader: Inst, owner: Site) -> Option<FrameId> {
         let mut frames =
@@ -319,18 +324,20 @@ impl Machine {
 
     #[inline]
     pub(super) fn path(&self, inst: Inst) -> StatePath {
+        self.slot(inst).path.clone().unwrap_or_else(|| self.spell_path(inst))
+    }
+
+    #[inline(never)]
+    fn spell_path(&self, inst: Inst) -> StatePath {
         let frame = self.frame(inst.frame);
-        match &self.slot(inst).path {
-            Some(path) => path.clone(),
-            None if self.is_body(inst) => frame.path.clone(),
-            None => frame.path.child(&self.program[inst.site].local_path),
-        }
+        if self.is_body(inst) { frame.path.clone() } else { frame.path.child(&self.program[inst.site].local_path) }
     }
 
     /// Lets records name this instance.
+    #[inline]
     pub(super) fn register(&mut self, inst: Inst) {
         if self.slot(inst).path.is_none() {
-            let path = self.path(inst);
+            let path = self.spell_path(inst);
             self.slot_mut(inst).path = Some(path.clone());
             self.named.insert(path, inst);
         }
@@ -345,7 +352,7 @@ impl Machine {
             (Activity::Items, _) => items = self.spawn(inst).map_or(items, |spawn| &spawn.items),
             _ => {}
         }
-        let regions = regions.iter().map(move |&region| inst.beside(self.program.site(inst.site, region)));
+        let regions = regions.iter().map(move |&region| self.in_frame(inst, region));
         only.into_iter().chain(regions).chain(items.iter().map(|&item| self.body(item)))
     }
 

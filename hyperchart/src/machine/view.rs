@@ -281,7 +281,7 @@ impl Machine {
     }
 
     fn render_for_show(&self, inst: Inst, pending: &Pending, guard: bool) -> Option<Job> {
-        self.render(JobId { serial: pending.job.unwrap_or(u64::MAX), inst }, pending, guard).ok()
+        self.render(JobId { serial: pending.job.unwrap_or(u64::MAX), inst }, pending, guard).ok().map(|job| *job)
     }
 
     fn pending_view(&self, inst: Inst, pending: &Pending) -> PendingView {

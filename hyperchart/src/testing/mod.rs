@@ -118,7 +118,7 @@ impl<C> Sim<C> {
             self.records.append(&mut turn.records);
             for effect in turn.effects.drain(..) {
                 match effect {
-                    Effect::Start(job) => self.jobs.push(job),
+                    Effect::Start(job) => self.jobs.push(*job),
                     Effect::Cancel(id) => self.jobs.retain(|job| job.id != id),
                 }
             }

@@ -20,7 +20,7 @@ fn run<C: Chart>(args: &C::Args, replies: &[&str]) -> (Machine, Vec<String>) {
     loop {
         machine.advance(&mut turn);
         jobs.extend(
-            turn.effects.drain(..).filter_map(|effect| if let Effect::Start(job) = effect { Some(job) } else { None }),
+            turn.effects.drain(..).filter_map(|effect| if let Effect::Start(job) = effect { Some(*job) } else { None }),
         );
         let Some(job) = jobs.pop_front() else { break };
         lines.push(format!("{}: {}", job.state, describe(&job.order)));

@@ -258,7 +258,7 @@ impl Machine {
     }
 
     fn mark_stopped(&mut self, id: OccurrenceId) {
-        self.actors[id].status = ActorStatus::Stopped;
+        (self.actors[id].status, self.actors[id].mailbox) = (ActorStatus::Stopped, VecDeque::new());
         self.actors.living.remove(&id);
         for container in self.ancestry(self.actors[id].actor).skip(1).collect::<Vec<_>>().into_iter().rev() {
             self.slot_mut(container).extra_mut().living_actors -= 1;
