@@ -5,6 +5,7 @@
 
 use super::{ActionUid, Event, Fact, Line, Pins, Record};
 use crate::Value;
+use crate::limits::check_value;
 use hyperchart_model::chart::ActionKind;
 
 /// Reads the part of a line that its checksum covers.
@@ -76,7 +77,8 @@ impl<'a> Rest<'a> {
 
     fn value(&mut self) -> Option<Value> {
         let mut values = serde_json::Deserializer::from_str(self.0).into_iter();
-        let value = values.next()?.ok()?;
+        // The decoder counts the line's own levels against its limit on nesting.
+        let value = values.next()?.ok().filter(|value| check_value(value).is_ok())?;
         self.take(values.byte_offset()).and(Some(value))
     }
 
@@ -115,6 +117,13 @@ mod tests {
         for (text, records) in OUTPUTS.map(steps) {
             assert_eq!(line(&text), Some(Line::Batch { branch: "main".into(), records, time: 7 }));
         }
+    }
+
+    #[test]
+    fn it_declines_an_output_that_nests_too_deeply_for_the_decoder() {
+        let text = steps(Some("[]")).0.replace("[]", &("[".repeat(125) + &"]".repeat(125)));
+        assert!(decode::line(&format!("{text}}}")).is_err());
+        assert_eq!(line(&text), None);
     }
 
     #[test]
