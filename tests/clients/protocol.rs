@@ -56,7 +56,7 @@ pub fn steering_arrives_after_the_current_tool(client: &str) {
     let running = rig.start(&["--no-wait"]);
     assert_has(&rig.in_tools(1)[0].activity(), "until test -e go");
     rig.exits(0, &["steer", "last", "work", "/clear and use tabs"]);
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    std::thread::sleep(crate::rig::TIME_TO_QUEUE);
     rig.write("home/work/go", "");
     running.exits(3);
     assert_eq!((rig.requests().len(), rig.text(EntryKind::Notice)), (2, String::new()));
@@ -80,7 +80,7 @@ pub fn steering_reaches_an_agent_that_is_still_starting(client: &str) {
 pub fn steering_that_comes_too_late_starts_no_work_and_is_kept(client: &str) {
     let rig = Rig::new(client, "guarded", |call| {
         json!([
-            {"delay": 5, "tools": [call.write("note.txt", "bad"), call.done()]},
+            {"delay": 10, "tools": [call.write("note.txt", "bad"), call.done()]},
             {"when_new": "needs polish", "tools": [call.write("note.txt", "good"), call.done()]},
         ])
     });

@@ -1,7 +1,7 @@
 //! Stops, crashes, errors and the budget.
 
 use crate::project::{assert_has, eventually};
-use crate::rig::Rig;
+use crate::rig::{Rig, TIME_TO_QUEUE};
 use hyperchart::log::Fact;
 use hyperchart_runner::agents::EntryKind;
 use serde_json::json;
@@ -24,10 +24,17 @@ fn stuck(client: &str, seconds: u32) -> (Rig, impl Fn() -> bool) {
     (rig.with_shell(), is_running)
 }
 
+fn await_nap(rig: &Rig, is_running: impl Fn() -> bool) {
+    eventually("the tool ran, and its call was paid for", || {
+        (is_running() && rig.spent().cost_usd > 0.0).then_some(())
+    });
+    rig.await_saved("Napping.");
+}
+
 pub fn stopping_ends_the_tool_and_resuming_goes_on(client: &str) {
     let (rig, is_running) = stuck(client, 900);
     let running = rig.start(&[]);
-    eventually("the tool ran", || is_running().then_some(()));
+    await_nap(&rig, &is_running);
     rig.exits(0, &["stop", "last"]);
     running.exits(130);
     assert!(!is_running() && rig.results("bash")[0].1);
@@ -38,10 +45,7 @@ pub fn stopping_ends_the_tool_and_resuming_goes_on(client: &str) {
 pub fn a_killed_runner_leaves_no_process_and_resumes_the_conversation(client: &str) {
     let (rig, is_running) = stuck(client, 901);
     let running = rig.start(&[]);
-    eventually("the tool ran, and its call was paid for", || {
-        (is_running() && rig.spent().cost_usd > 0.0).then_some(())
-    });
-    rig.await_saved("Napping.");
+    await_nap(&rig, &is_running);
     drop(running);
     eventually("the tool ended", || (!is_running()).then_some(()));
     rig.exits(3, &["resume", "last", "--no-wait"]);
@@ -100,8 +104,7 @@ pub fn a_client_that_is_killed_is_resumed(client: &str) {
     let (mut rig, is_running) = stuck(client, 902);
     rig.before_client(client, "echo $$ > ../client.pid");
     let running = rig.start(&["--no-wait"]);
-    eventually("the tool ran", || is_running().then_some(()));
-    rig.await_saved("Napping.");
+    await_nap(&rig, &is_running);
     let pid = std::fs::read_to_string(rig.path("home/client.pid")).unwrap();
     assert!(Command::new("sh").args(["-c", &format!("kill -9 {pid}")]).status().unwrap().success());
     running.exits(3);
@@ -138,7 +141,7 @@ pub fn only_unread_steering_is_sent_again_after_a_killed_runner(client: &str) {
     };
     rig.in_tools(1);
     steer("Use spaces.");
-    std::thread::sleep(std::time::Duration::from_secs(1));
+    std::thread::sleep(TIME_TO_QUEUE);
     rig.write("home/work/go", "");
     eventually("the second tool ran", || rig.path("home/work/napping").exists().then_some(()));
     steer("Use tabs.");

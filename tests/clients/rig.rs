@@ -5,9 +5,13 @@ use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 /// What each of the mock's replies costs: 100 tokens in and 20 out, at $3 and $15 a million.
 pub const CALL_USD: f64 = 0.0006;
+
+/// How long a client is given to queue a steering message, of which it shows no sign.
+pub const TIME_TO_QUEUE: Duration = Duration::from_secs(3);
 
 pub struct Rig {
     pub project: Project,

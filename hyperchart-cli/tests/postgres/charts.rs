@@ -122,7 +122,7 @@ chart! {
     }
 
     pub chart Sleeper(command: String) {
-        script work { run: ["sh", "-c", command], retry: { attempts: 2, backoff: 3s }, on DONE => done }
+        script work { run: ["sh", "-c", command], retry: { attempts: 2, backoff: 8s }, on DONE => done }
         final done;
     }
 
@@ -136,7 +136,7 @@ chart! {
         script step -> Count {
             run: ["sh", "-ec", r#"
                 echo "$HYPERCHART_IDEMPOTENCY_KEY $(date +%s%3N) $PWD" >> "$TRACE"
-                sleep 0.2
+                sleep 0.4
                 touch tally
                 { head -n $((VISIT - 1)) tally; echo "$VISIT"; } > "tally.$$"
                 mv "tally.$$" tally

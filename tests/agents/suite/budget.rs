@@ -45,7 +45,9 @@ fn a_large_map_runs_eight_agents_at_once() {
 #[cfg(target_os = "linux")]
 #[test]
 fn sixty_four_sessions_that_stream_as_fast_as_they_can_keep_the_runner_under_50_mb() {
-    let project = scripted("crowd", json!([{"times": 64, "steps": [{"meet": 64}, {"flood_ms": 2000}, done()]}]));
+    let mut project = scripted("crowd", json!([{"times": 64, "steps": [{"meet": 64}, {"flood_ms": 2000}, done()]}]));
+    // Each core's thread adds memory of its own, however many sessions there are.
+    project.set("TOKIO_WORKER_THREADS", 4);
     let running = project.start(&[&items(64)]);
     let is_gate = |fact: &hyperchart::log::Fact| fact.state().is_some_and(|state| state.as_str() == "review");
     crate::project::eventually("every agent finished", || project.facts().iter().any(is_gate).then_some(()));
