@@ -19,7 +19,7 @@ use app::{App, Message};
 use hyperchart_runner::cli::Front;
 use hyperchart_runner::{Error, Result, Runner};
 use ratatui::DefaultTerminal;
-use ratatui::crossterm::{event, execute};
+use ratatui::crossterm::{cursor, event, execute};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, Sender};
@@ -43,9 +43,12 @@ pub fn show(front: &Front) -> Result<()> {
     let shown = ratatui::try_init().and_then(|mut terminal| {
         // So that a pasted newline sends nothing, and a pasted letter is no command.
         execute!(io::stdout(), event::EnableBracketedPaste)?;
-        serve(&mut terminal, runner)
+        let served = serve(&mut terminal, runner);
+        // Dropped after its window has closed, it would panic on saying that it cannot show the cursor.
+        std::mem::forget(terminal);
+        served
     });
-    _ = execute!(io::stdout(), event::DisableBracketedPaste);
+    _ = execute!(io::stdout(), event::DisableBracketedPaste, cursor::Show);
     _ = ratatui::try_restore();
     shown.map_err(failed)
 }

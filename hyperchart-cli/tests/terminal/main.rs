@@ -174,6 +174,21 @@ fn the_terminal_is_put_back_after_a_signal() {
 }
 
 #[test]
+fn closing_the_terminal_is_no_crash() {
+    let terminal = Terminal::open(json!([]));
+    terminal.keys(&["sh -c 'trap : HUP; ./hyperchart top; echo $? >ended; mv ended status'", "Enter"]);
+    terminal.shows("There are no runs yet");
+    terminal.tmux(&["kill-server"]);
+    let read = |_| {
+        std::thread::sleep(Duration::from_millis(100));
+        std::fs::read_to_string(terminal.dir.path().join("status")).ok()
+    };
+    // It quits, or is first refused a frame.
+    let status = (0..600).find_map(read).expect("it ends");
+    assert!(matches!(status.trim(), "0" | "2"), "{status}");
+}
+
+#[test]
 fn pi_shows_a_run_and_asks_the_person_before_its_model_answers_a_gate() {
     let answer = json!({"action": "respond", "runId": "last", "seqId": 4, "event": "YES", "output": {"count": 1}});
     let answers = |when| json!({"when_new": when, "tools": [{"name": "hyperchart", "input": answer}]});
