@@ -15,18 +15,10 @@ struct Viewing {
 
 impl Viewing {
     fn of(command: &mut Command) -> Self {
-        Self::try_of(command).unwrap()
-    }
-
-    /// The error is what it said on refusing to start.
-    fn try_of(command: &mut Command) -> Result<Self, String> {
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let url = BufReader::new(child.stdout.take().unwrap()).lines().next();
+        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let advice = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
-        match url {
-            Some(url) => Ok(Self { child, url: url.unwrap(), advice }),
-            None => Err(format!("{advice} ({})", child.wait().unwrap())),
-        }
+        Self { child, url, advice }
     }
 }
 
@@ -87,10 +79,8 @@ fn the_environment_chooses_the_host_and_the_port() {
     let is_honoured = |_| {
         let port = TcpListener::bind("localhost:0").unwrap().local_addr().unwrap().port().to_string();
         let settings = [("HYPERCHART_INSPECTOR_HOST", "localhost"), ("HYPERCHART_INSPECTOR_PORT", &port)];
-        let viewing = Viewing::try_of(project.command("hyperchart").arg("view").arg("--no-open").envs(settings));
-        viewing.is_ok_and(|it| {
-            Client::of(&it.url).status("") == 200 && it.url.starts_with(&format!("http://localhost:{port}/"))
-        })
+        let viewing = Viewing::of(project.command("hyperchart").arg("view").arg("--no-open").envs(settings));
+        Client::of(&viewing.url).status("") == 200 && viewing.url.starts_with(&format!("http://localhost:{port}/"))
     };
     assert!((0..3).any(is_honoured));
 }
