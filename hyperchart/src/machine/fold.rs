@@ -2,14 +2,14 @@
 
 use super::Machine;
 use super::contract::retyped_event;
-use super::eval::{Bound, RenderError, Scope};
+use super::eval::{RenderError, Scope};
 use super::job::{Backoff, Claim, Rejection, Session};
 use super::order::{as_recorded, event_as_recorded};
 use super::schedule::Due;
 use super::tree::{Activity, Inst, Pending, Phase};
 use crate::log::{ActionUid, Event, Fact, Failure, Millis, Pins, Record, StatePath, Usage, Verdict};
 use crate::{Object, Str, Value};
-use hyperchart_model::chart::{NodeKind, Reply, Target, Type};
+use hyperchart_model::chart::{NodeKind, Reply, Type};
 use hyperchart_model::value::ValueError;
 
 /// What a record did.
@@ -147,8 +147,14 @@ impl Machine {
 
     fn invoked(&mut self, inst: Inst, definition: Option<&Value>, time: Millis) {
         self.definitions.record(inst.site, definition);
-        let mut pending = self.cascade.spare.take().unwrap_or_else(|| Box::new(Pending::new(0, 0)));
-        *pending = Pending::new(self.cascade.seq, time);
+        let begun = Pending::new(self.cascade.seq, time);
+        let pending = match self.cascade.spare.take() {
+            Some(mut room) => {
+                *room = begun;
+                room
+            }
+            None => Box::new(begun),
+        };
         let slot = self.slot_mut(inst);
         (slot.visits, slot.activity) = (slot.visits.saturating_add(1), Activity::Pending(pending));
         self.schedule(Due::Run(inst));
@@ -227,32 +233,24 @@ impl Machine {
 
     /// Stores the result and takes the innermost transition for `event`.
     pub(super) fn route(&mut self, inst: Inst, event: &Event, result: Option<Value>) -> Replayed<()> {
-        let (handler, target) = self.way_for(inst, event)?;
-        let node = target.node;
-        let earlier =
-            (!target.bindings.is_empty()).then(|| (self.slot(inst).result.clone(), self.slot(inst).result_at));
+        let program = self.program.clone();
+        let found = program.handler(inst.site, &event.name);
+        let Some((handler, transition)) = found.and_then(|(site, way)| Some((self.locate_site(inst, site)?, way)))
+        else {
+            return refuse(format!("the state has no transition for `{}`", event.name));
+        };
+        let slot = self.slot(inst);
+        let earlier = (!transition.target.bindings.is_empty()).then(|| (slot.result.clone(), slot.result_at));
         self.set_result(inst, result);
-        let mut bound = Bound::new();
-        // Bindings may read the new result, which is taken back if they fail.
-        if let Some(earlier) = earlier {
-            let bindings = &self.way_for(inst, event)?.1.bindings;
-            bound = (Scope { event: Some(event), ..self.scope(handler) }).bind(bindings).inspect_err(|_| {
+        match (Scope { event: Some(event), ..self.scope(handler) }).bind(&transition.target.bindings) {
+            Ok(bound) => self.go(handler, transition.target.node, bound),
+            Err(error) => {
                 let slot = self.slot_mut(inst);
-                (slot.result, slot.result_at) = earlier;
-            })?;
+                (slot.result, slot.result_at) = earlier.unwrap_or_default();
+                return Err(error.into());
+            }
         }
-        self.go(handler, node, bound);
         Ok(())
-    }
-
-    /// The state that handles `event` for `inst`, and where it leads.
-    #[inline]
-    fn way_for(&self, inst: Inst, event: &Event) -> Replayed<(Inst, &Target)> {
-        let found = self.program.handler(inst.site, &event.name);
-        match found.and_then(|(site, way)| Some((self.locate_site(inst, site)?, &way.target))) {
-            Some(way) => Ok(way),
-            None => refuse(format!("the state has no transition for `{}`", event.name)),
-        }
     }
 
     fn timed_out(&mut self, inst: Inst) -> Replayed<()> {

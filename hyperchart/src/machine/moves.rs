@@ -95,7 +95,14 @@ impl Machine {
             NodeKind::Post(_) => self.rest(inst, Due::Post(inst)),
             NodeKind::Answer(_) => self.rest(inst, Due::Answer(inst)),
             NodeKind::Receive => self.await_message(inst)?,
-            _ => return self.pass_through(inst, bound),
+            NodeKind::Final(_)
+            | NodeKind::Chart(_)
+            | NodeKind::Parallel { .. }
+            | NodeKind::Root { .. }
+            | NodeKind::Compound { .. }
+            | NodeKind::Region { .. }
+            | NodeKind::Map(_)
+            | NodeKind::Actor(_) => return self.pass_through(inst, bound),
         }
         Ok(None)
     }
