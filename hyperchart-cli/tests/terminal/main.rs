@@ -30,6 +30,19 @@ hyperchart::chart! {
     }
 }
 
+/// Looks until that works, or fails with the last error.
+#[track_caller]
+fn eventually<T, E: std::fmt::Display>(mut look: impl FnMut() -> Result<T, E>) -> T {
+    let began = Instant::now();
+    loop {
+        match look() {
+            Ok(found) => return found,
+            Err(error) => assert!(began.elapsed() < Duration::from_secs(60), "{error}"),
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
 /// A tmux server of our own with a shell in it, and the model.
 struct Terminal {
     dir: tempfile::TempDir,
@@ -83,15 +96,15 @@ impl Terminal {
     /// A capture may come halfway through a frame, so texts that belong together are awaited together.
     #[track_caller]
     fn shows_all(&self, texts: &[&str]) {
-        let began = Instant::now();
-        loop {
+        let screen = eventually(|| {
             let screen = self.tmux(&["capture-pane", "-p"]);
             if texts.iter().all(|text| screen.contains(text)) {
-                return println!("{screen}");
+                Ok(screen)
+            } else {
+                Err(format!("no {texts:?} in:\n{screen}"))
             }
-            assert!(began.elapsed() < Duration::from_secs(60), "no {texts:?} in:\n{screen}");
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        });
+        println!("{screen}");
     }
 
     /// Presses a key once the help line offers it, and says yes.
@@ -179,12 +192,8 @@ fn closing_the_terminal_is_no_crash() {
     terminal.keys(&["sh -c 'trap : HUP; ./hyperchart top; echo $? >ended; mv ended status'", "Enter"]);
     terminal.shows("There are no runs yet");
     terminal.tmux(&["kill-server"]);
-    let read = |_| {
-        std::thread::sleep(Duration::from_millis(100));
-        std::fs::read_to_string(terminal.dir.path().join("status")).ok()
-    };
+    let status = eventually(|| std::fs::read_to_string(terminal.dir.path().join("status")));
     // It quits, or is first refused a frame.
-    let status = (0..600).find_map(read).expect("it ends");
     assert!(matches!(status.trim(), "0" | "2"), "{status}");
 }
 
