@@ -5,12 +5,15 @@ use std::{env, fs};
 
 fn main() -> std::io::Result<()> {
     let dir = |name| PathBuf::from(env::var_os(name).unwrap_or_default());
-    let (source, out) = (dir("CARGO_MANIFEST_DIR"), dir("OUT_DIR"));
+    let source = dir("CARGO_MANIFEST_DIR");
+    let out = dir("OUT_DIR");
     let root = source.parent().unwrap_or(&source);
     println!("cargo::rerun-if-changed=build.rs");
 
     let lock = [&source, root].map(|dir| dir.join("Cargo.lock")).into_iter().find(|lock| lock.is_file());
-    lock.iter().for_each(|lock| println!("cargo::rerun-if-changed={}", lock.display()));
+    if let Some(lock) = &lock {
+        println!("cargo::rerun-if-changed={}", lock.display());
+    }
     let lock = lock.map(fs::read_to_string).transpose()?.unwrap_or_default();
     // Our own crates may come from another source there, so only the others' versions are kept.
     let others: Vec<_> = lock.split("[[package]]").filter(|entry| !entry.contains("name = \"hyperchart")).collect();

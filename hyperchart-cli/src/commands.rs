@@ -3,7 +3,7 @@
 use crate::{hosts, mcp, project};
 use clap::{CommandFactory, Parser, Subcommand};
 use hyperchart::Value;
-use hyperchart_runner::cli::{self, Front, Global, NamedChart};
+use hyperchart_runner::cli::{self, CliContext, Global, NamedChart};
 use hyperchart_runner::run::Executor;
 use hyperchart_runner::{Options, Result};
 use std::process::ExitCode;
@@ -43,16 +43,16 @@ enum Command {
 /// Runs `hyperchart` on this process's arguments.
 pub fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    let front = |global| {
-        Front::new(global, args.clone(), None, Options::default())
+    let context = |global| {
+        CliContext::new(global, args.clone(), None, Options::default())
             .adjusting_runner(|runner| runner.with_rebuilder(project::rebuilder(project::on_stderr)))
     };
-    let helper = front(Global::default());
+    let helper = context(Global::default());
     if let Some(helped) = helper.chart_help(Hyperchart::command(), &find_chart) {
         return helper.finish(|_| helped.map(|()| ExitCode::SUCCESS));
     }
     match cli::parse(&args, |grammar| grammar) {
-        Ok(Hyperchart { global, command }) => front(global).finish(|front| execute(front, command)),
+        Ok(Hyperchart { global, command }) => context(global).finish(|cli| execute(cli, command)),
         Err(exit) => exit,
     }
 }
@@ -61,29 +61,29 @@ fn find_chart(name: &str) -> Result<Executor> {
     project::find_chart(name, "".as_ref(), &project::on_stderr)
 }
 
-fn execute(front: &Front, command: Command) -> Result<ExitCode> {
+fn execute(cli: &CliContext, command: Command) -> Result<ExitCode> {
     match command {
-        Command::Shared(cli::Command::List(listing)) if listing.charts => project::commands::list_charts(front)?,
+        Command::Shared(cli::Command::List(listing)) if listing.more.charts => project::commands::list_charts(cli)?,
         Command::Shared(command) => {
-            if matches!(command, cli::Command::List(_)) {
-                project::commands::list_heading(front)?;
+            if matches!(&command, cli::Command::List(list) if list.states.is_empty() && list.chart.is_none()) {
+                project::commands::list_heading(cli)?;
             }
-            return front.execute(command, &find_chart);
+            return cli.execute(command, &find_chart);
         }
-        Command::Top => crate::top::show(front)?,
-        Command::New(args) => project::commands::new(front, &args)?,
-        Command::View(args) => crate::inspector::command::view(front, args)?,
-        Command::Mcp => mcp::serve(front)?,
-        Command::Install { host } => hosts::install(front, host)?,
-        Command::Host(helper) => return helper.execute(front),
-        Command::Completions { shell } => completions(front, shell)?,
+        Command::Top => crate::top::show(cli)?,
+        Command::New(args) => project::commands::new(cli, &args)?,
+        Command::View(args) => crate::inspector::command::view(cli, args)?,
+        Command::Mcp => mcp::serve(cli)?,
+        Command::Install { host } => hosts::install(cli, host)?,
+        Command::Host(helper) => return helper.execute(cli),
+        Command::Completions { shell } => completions(cli, shell)?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn completions(front: &Front, shell: clap_complete::Shell) -> Result<()> {
+fn completions(cli: &CliContext, shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Hyperchart::command(), "hyperchart", &mut script);
     let script = String::from_utf8_lossy(&script);
-    front.answer(&Value::object([("script", Value::from(&*script))]), || script.to_string())
+    cli.answer(&Value::object([("script", Value::from(&*script))]), || script.to_string())
 }

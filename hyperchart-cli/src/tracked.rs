@@ -1,10 +1,11 @@
 //! A run's line in a live list, for the inspector and the terminal view.
 //!
 //! A live run has a [`Follower`], which reads only what is new. Of a resting one there is just the summary,
-//! and a [`Glimpse`] tells whether that still holds.
+//! and a [`PrefetchedRun`] tells whether that still holds.
 
 use hyperchart::Str;
-use hyperchart_runner::run::{Follower, Glimpse, Meta, RunState, Summary};
+use hyperchart_runner::internal::PrefetchedRun;
+use hyperchart_runner::run::{Follower, Meta, RunState, Summary};
 use hyperchart_runner::{Result, Run};
 use std::sync::Arc;
 
@@ -19,7 +20,7 @@ pub(crate) struct Tracked {
 
 impl Tracked {
     /// Reads each run for the first time. A live one keeps its follower, so that it is not read twice.
-    pub fn of_all<'a>(glimpses: impl IntoIterator<Item = &'a Glimpse>) -> Result<Vec<Self>> {
+    pub fn of_all<'a>(glimpses: impl IntoIterator<Item = &'a PrefetchedRun>) -> Result<Vec<Self>> {
         let (mut tracked, mut resting) = (Vec::new(), Vec::new());
         for seen in glimpses {
             match seen.is_locked().then(|| Self::followed(seen)) {
@@ -32,11 +33,11 @@ impl Tracked {
         Ok(tracked)
     }
 
-    fn new(seen: &Glimpse, summary: Summary) -> Self {
+    fn new(seen: &PrefetchedRun, summary: Summary) -> Self {
         Self { run: seen.run().clone(), summary: summary.into(), follower: None, glimpsed_bytes: seen.log_bytes() }
     }
 
-    fn followed(seen: &Glimpse) -> Result<Self> {
+    fn followed(seen: &PrefetchedRun) -> Result<Self> {
         let (run, Meta { work_dir, owner, .. }) = (seen.run(), seen.meta()?);
         let known =
             Summary { run_id: run.id().into(), run_dir: run.dir().into(), work_dir, owner, ..Summary::default() };
@@ -45,7 +46,7 @@ impl Tracked {
     }
 
     /// Whether the summary may no longer hold.
-    pub fn has_stirred(&mut self, seen: &Glimpse) -> bool {
+    pub fn has_stirred(&mut self, seen: &PrefetchedRun) -> bool {
         let (bytes, summary) = (seen.log_bytes(), &self.summary);
         let has_grown = std::mem::replace(&mut self.glimpsed_bytes, bytes) != bytes && bytes != summary.log_bytes;
         has_grown
@@ -80,5 +81,5 @@ impl Tracked {
 
 /// Puts runs that wait for a person first, and live ones next.
 pub(crate) fn urgency(run: &Summary) -> impl Ord + use<> {
-    (run.gates.is_empty(), !run.state.is_live())
+    (!run.needs_answer, !run.state.is_live())
 }

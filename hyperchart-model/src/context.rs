@@ -1,5 +1,6 @@
 //! What a `fn` step may ask of the run it is in.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Waker};
@@ -10,12 +11,24 @@ pub struct Context {
     idempotency_key: Arc<str>,
     work_dir: Arc<Path>,
     cancellation: Cancellation,
+    variables: Option<Arc<BTreeMap<String, String>>>,
 }
 
 impl Context {
     /// Makes a context, for a runner or for a test that calls a step directly.
     pub fn new(idempotency_key: &str, work_dir: impl Into<Arc<Path>>, cancellation: Cancellation) -> Self {
-        Self { idempotency_key: idempotency_key.into(), work_dir: work_dir.into(), cancellation }
+        Self { idempotency_key: idempotency_key.into(), work_dir: work_dir.into(), cancellation, variables: None }
+    }
+
+    /// The same, with variables that the run has besides this process's own.
+    pub fn with_variables(self, variables: Arc<BTreeMap<String, String>>) -> Self {
+        Self { variables: Some(variables), ..self }
+    }
+
+    /// An environment variable as a script of this run would get it, which on a worker includes those of `--env`.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let of_run = self.variables.as_ref().and_then(|variables| variables.get(name).cloned());
+        of_run.or_else(|| std::env::var(name).ok())
     }
 
     /// A key that every attempt at this visit shares, and nothing else does.

@@ -1,7 +1,8 @@
 //! A chart, with what a runner needs to know about where it came from.
 
+use crate::error::{Error, Result};
 use crate::process::{ProcessError, find_program};
-use crate::{Error, Result, schema, text};
+use crate::{schema, text};
 use hyperchart::Value;
 use hyperchart::machine::Program;
 use hyperchart::model::chart::{Chart, ChartRef, Const, Expr, Node, Script, Work};
@@ -82,10 +83,28 @@ impl Runnable {
 
     /// Fails if a step exists only as code that this program lacks.
     pub(crate) fn require_code(&self) -> Result<()> {
+        self.require_supported()?;
         self.each_work(|node, work| match work {
             Work::Function(function) if function.call.is_none() => {
                 Err(Error::NeedsCode { state: node.path.clone(), function: function.name.clone() })
             }
+            _ => Ok(()),
+        })
+    }
+
+    /// Fails if the chart has a form that this runner would ignore.
+    fn require_supported(&self) -> Result<()> {
+        let refuse = |forms| {
+            Err(Error::invalid("the chart")(hyperchart::model::value::ValueError::new(format!(
+                "this runner does not support {forms}"
+            ))))
+        };
+        let program = self.program();
+        if program.charts().flat_map(|(chart, _)| &chart.nodes).any(|node| node.sandbox.is_some()) {
+            return refuse("`sandbox`");
+        }
+        self.each_work(|_, work| match work {
+            Work::Agent(agent) if agent.client.is_some() || !agent.mcp.is_empty() => refuse("`client` or `mcp`"),
             _ => Ok(()),
         })
     }

@@ -1,4 +1,4 @@
-//! What TLS is done with.
+//! Chooses the cryptography library behind TLS.
 
 use rustls::crypto::{CryptoProvider, ring};
 

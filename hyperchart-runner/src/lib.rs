@@ -1,10 +1,45 @@
 //! Runs Hyperchart charts, and works on their runs.
 //!
-//! - [`main`] gives a chart its own command line.
-//! - [`Runner`] starts and resumes charts from your own async code.
-//! - [`Run`] is one stored run: look at it, answer it, stop it, fork it or rewind it.
+//! A chart is written with [`hyperchart::chart!`]. This crate executes its steps and syncs each fact to the run's log
+//! before it acts on it, so a run survives a crash and can be inspected, rewound and forked.
+//!
+//! ```
+//! use hyperchart_runner::run::Answer;
+//! use hyperchart_runner::{RunEvent, Runner};
+//!
+//! hyperchart::chart! {
+//!     chart Greet(name: String) -> String {
+//!         user confirm { prompt: "Greet {name}?", on YES => done }
+//!         final done = name;
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     let runs = tempfile::tempdir()?;
+//!     let mut execution = Runner::in_dir(runs.path()).start::<Greet>(GreetArgs::new("world")).await?;
+//!     while let Some(event) = execution.next_event().await {
+//!         if let RunEvent::Gate(gate) = event {
+//!             execution.respond(Answer::new("YES", None).to(&gate)).await?;
+//!         }
+//!     }
+//!     assert_eq!(execution.output().await?, "world");
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Give a chart its own command line | [`main`], as `fn main() -> ExitCode { hyperchart_runner::main::<Greet>() }` |
+//! | Start and resume charts from your own async code | [`Runner`], with [`Options`], which gives an [`Execution`] |
+//! | Look at a stored run, answer it, stop it, fork it or rewind it | [`Run`], from [`Runner::find`] |
+//! | Run a `chart.json` | [`Runnable::load`] and [`Session`] |
+//! | Connect another coding agent | [`agents::Driver`] |
+//! | Keep runs somewhere else | [`store`] |
 
+// The modules form layers, which `docs/architecture.md` describes and `tests/layers.rs` enforces.
 pub mod agents;
+mod blocking;
 mod chart;
 #[doc(hidden)]
 pub mod cli;
@@ -13,31 +48,63 @@ mod clock;
 mod crypto;
 mod engine;
 mod error;
+mod events;
+mod form;
 pub mod history;
+mod inbox;
 mod jobs;
+mod notices;
 mod options;
-#[doc(hidden)]
-pub mod platform;
+mod platform;
 pub mod process;
+mod project;
 pub mod run;
-mod runner;
 mod schema;
 mod secrets;
+mod settings;
 pub mod store;
+mod stored;
 mod telemetry;
-pub mod text;
+mod text;
+mod variables;
 #[cfg(feature = "postgres")]
 mod worker;
-pub mod workspace;
+mod workspace;
 
 pub use chart::Runnable;
 #[doc(inline)]
 pub use cli::{main, main_with};
-pub use engine::{Ending, Execution, Remote, RunEvent, Session, Stand};
-pub use error::{Error, Result};
+pub use error::{Error, NextStep, NoSnapshots, Result, RunOption, SourceError, WorkspaceError};
+pub use events::{Ending, RunEvent, Stand};
 pub use jobs::Replies;
 pub use options::{Options, Patience};
-pub use run::Run;
-pub use runner::Runner;
+#[doc(inline)]
+pub use run::{Execution, Remote, Run, Runner, Session};
+pub use text::{FileError, TextError};
 #[cfg(feature = "postgres")]
 pub use worker::Worker;
+
+/// What the `hyperchart` program and the tests need besides the API. Any release may change it.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::history::writer::Writer;
+    pub use crate::platform::{Detached, host_name, spawn_detached};
+    pub use crate::process::supervisor::Supervisor;
+    pub use crate::project::{Project, root as project_root};
+    pub use crate::run::prefetch::PrefetchedRun;
+    pub use crate::settings::webhook_settings;
+    pub use crate::store::layout::safe_dir_name;
+    pub use crate::store::memory::DiskFault;
+    pub use crate::variables::WEBHOOK_SECRET_PREFIX;
+    pub use crate::workspace::{Directory, lay_out_assets};
+
+    /// What a JSON Schema asks a person for.
+    pub mod form {
+        pub use crate::form::*;
+    }
+
+    /// Reading what people and agents wrote, and showing it safely.
+    pub mod text {
+        pub use crate::text::*;
+    }
+}

@@ -1,8 +1,9 @@
 //! The choices that go with starting or resuming a run.
 
-use crate::Replies;
 use crate::agents::AgentOptions;
+use crate::jobs::Replies;
 use hyperchart::Str;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 /// How to start or resume a run. The defaults suit most; a resumed run keeps what it began with.
@@ -12,6 +13,14 @@ pub struct Options {
     pub work_dir: Option<PathBuf>,
     /// Where a new run's own files go; by default, among the runner's other runs.
     pub run_dir: Option<PathBuf>,
+    /// Whether a new run works in a checkout of its own, and leaves `work_dir` alone until it is [applied](crate::Run::apply).
+    pub own_checkout: bool,
+    /// Whether to take no snapshots of the source, so that agents' edits cannot be rewound.
+    pub no_snapshots: bool,
+    /// The most bytes of untracked or changed files that one snapshot may store; by default, 2 GiB.
+    pub snapshot_limit: Option<u64>,
+    /// Variables for the run's steps, wherever they run. They win over those of the process that drives it.
+    pub env: BTreeMap<String, String>,
     /// Canned answers for `agent` and `user` states.
     pub replies: Option<Replies>,
     /// Which agent to use, and how much it may spend.
@@ -22,6 +31,10 @@ pub struct Options {
     pub patience: Patience,
     /// Who is told of a new run's gates and its end, such as a conversation with a coding agent.
     pub owner: Option<String>,
+    /// At most one run of a chart is started with this key in a project. A repeat gives [`KeyError::Started`].
+    ///
+    /// [`KeyError::Started`]: crate::run::KeyError::Started
+    pub key: Option<String>,
 }
 
 /// What a runner does when its run can only wait.
@@ -34,4 +47,6 @@ pub enum Patience {
     LeaveAtGates,
     /// It lets go once nothing is left but questions and timers.
     LeaveWhenIdle,
+    /// The same, but it stays for a timer unless `hyperchart serve` is there to resume the run in time.
+    LeaveToServer,
 }

@@ -1,11 +1,23 @@
 //! Keeps the keys in this process's environment out of what a run stores about its agents and scripts.
 
+use hyperchart::Value;
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A variable whose name ends like this is taken to hold a secret.
-const ENDINGS: [&str; 9] =
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIALS", "_PAT", "_CUSTOM_HEADERS", "HYPERCHART_STORE"];
+const ENDINGS: [&str; 11] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "CREDENTIALS",
+    "_PAT",
+    "_CUSTOM_HEADERS",
+    "OTLP_HEADERS",
+    "OTLP_TRACES_HEADERS",
+    "HYPERCHART_STORE",
+];
 
 /// So is one with any of these inside its name, such as `AWS_BEARER_TOKEN_BEDROCK`, if it looks like a key.
 const MIDDLES: [&str; 5] = ["API_KEY", "SECRET_KEY", "BEARER_TOKEN", "AUTH_TOKEN", "ACCESS_TOKEN"];
@@ -27,15 +39,20 @@ const HARMLESS_START: usize = 4;
 pub(crate) struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
-    pub fn from_environment() -> Self {
-        let variables =
-            std::env::vars_os().flat_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        Self::among(variables)
+    /// The secrets of this process, and among the variables that a run has `added` to those.
+    pub fn of_run(added: &BTreeMap<String, String>) -> Self {
+        let own = std::env::vars_os().flat_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Self::among(own.chain(added.clone()))
     }
 
     fn among(variables: impl Iterator<Item = (String, String)>) -> Self {
         let mut secrets = Vec::new();
-        for (name, value) in variables.filter(|(name, value)| is_secret(name, value)) {
+        for (name, value) in variables {
+            let (name, value) = match url_password(&value) {
+                _ if value.len() >= SHORTEST && is_secret(&name, &value) => (name, value),
+                Some(password) if password.len() >= SHORTEST_UNMISTAKABLE => (name, password.to_owned()),
+                _ => continue,
+            };
             let json = serde_json::Value::from(&*value).to_string();
             let escaped = &json[1..json.len() - 1];
             secrets.extend((escaped != value).then(|| (name.clone(), escaped.to_owned())));
@@ -54,6 +71,14 @@ impl Secrets {
         BTreeSet::from_iter(self.unmistakable().map(|(name, _)| name.clone())).into_iter().collect()
     }
 
+    /// Whether a variable's value must not be written down.
+    pub fn is_confidential(&self, name: &str, value: &str) -> bool {
+        is_secret(name, value)
+            || self.found_in(value).is_some()
+            || url_password(value).is_some()
+            || value.to_ascii_lowercase().contains("password=")
+    }
+
     /// The variable whose value is in `text`, if there is one.
     pub fn found_in(&self, text: &str) -> Option<&str> {
         self.unmistakable().find(|(_, value)| text.contains(value)).map(|(name, _)| &**name)
@@ -67,6 +92,23 @@ impl Secrets {
         self.0.iter().fold(text.into().into_owned(), hide)
     }
 
+    /// The same, but a short secret that could as well be a word stays.
+    pub fn hide_unmistakable(&self, text: String) -> String {
+        Self(self.unmistakable().cloned().collect()).hide(text)
+    }
+
+    /// Like [`hide`](Self::hide), for every text in `value`.
+    pub fn hide_in(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.hide(text.as_str()).into(),
+            Value::Array(items) => items.iter().map(|item| self.hide_in(item)).collect(),
+            Value::Object(fields) => {
+                Value::object(fields.iter().map(|(key, field)| (self.hide(key.as_str()), self.hide_in(field))))
+            }
+            other => other.clone(),
+        }
+    }
+
     /// The same for text that is still arriving, and so may end in the middle of a secret.
     pub fn hide_unfinished(&self, text: &str) -> String {
         let mut text = self.hide(text);
@@ -78,13 +120,24 @@ impl Secrets {
     }
 }
 
+/// The password of the first URL in `text` that has one.
+fn url_password(text: &str) -> Option<&str> {
+    text.split("://").skip(1).find_map(|url| {
+        let (credentials, _) = url.split(char::is_whitespace).next()?.rsplit_once('@')?;
+        let (user, password) = credentials.split_once(':')?;
+        // `host:8080/path@x` has a port, and no password.
+        let is_port = password.split_once('/').is_some_and(|(port, _)| port.parse::<u16>().is_ok());
+        (!user.contains('/') && !is_port).then_some(password)
+    })
+}
+
 fn is_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let looks_like_key = value.len() >= SHORTEST_KEY && !value.contains("://");
     let is_named_so = ENDINGS.iter().any(|ending| name.ends_with(ending))
         || looks_like_key && MIDDLES.iter().any(|middle| name.contains(middle));
     let names_file = || value.starts_with('/') && std::path::Path::new(value).exists();
-    is_named_so && name != "HYPERCHART_IDEMPOTENCY_KEY" && value.len() >= SHORTEST && !names_file()
+    is_named_so && name != "HYPERCHART_IDEMPOTENCY_KEY" && !value.is_empty() && !names_file()
 }
 
 /// Hides unmistakable secrets in a stream of bytes, wherever the stream is cut.

@@ -3,6 +3,7 @@
 pub mod limits;
 pub mod log;
 pub mod machine;
+mod merge;
 pub mod testing;
 
 #[doc(hidden)]
@@ -63,6 +64,7 @@ pub use hyperchart_macros::data;
 pub use hyperchart_macros::events;
 pub use hyperchart_model as model;
 pub use hyperchart_model::{Context, Object, Str, Value};
+pub use merge::Merge;
 
 /// A chart written with `chart!`, which implements this trait.
 pub trait Chart: 'static {

@@ -3,7 +3,7 @@
 use super::delivery::{Conversation, Inbox, TICK, greeting, wording};
 use super::digest::Fields;
 use hyperchart::Value;
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::store::StoreError;
 use hyperchart_runner::{Error, Result};
 use serde::Deserialize;
@@ -58,30 +58,33 @@ struct Input {
 }
 
 /// Runs a hook. No failure may exit with the status that wakes the host.
-pub(super) fn hook(front: &Front, hook: Hook) -> ExitCode {
-    run(front, hook).unwrap_or_else(|error| {
+pub(super) fn hook(cli: &CliContext, hook: Hook) -> ExitCode {
+    run(cli, hook).unwrap_or_else(|error| {
         _ = writeln!(std::io::stderr(), "hyperchart: {error}");
         ExitCode::FAILURE
     })
 }
 
-fn run(front: &Front, hook: Hook) -> Result<ExitCode> {
-    let (host, mut text) = (parent_id(), String::new());
+fn run(cli: &CliContext, hook: Hook) -> Result<ExitCode> {
+    let host = parent_id();
+    let mut text = String::new();
     let unreadable = |source| Error::System { doing: "read the hook's input".into(), source };
     std::io::stdin().read_to_string(&mut text).map_err(unreadable)?;
     let input = text.parse::<Value>().map_err(std::io::Error::other);
     let input: Input = input.and_then(|json| json.decode().map_err(std::io::Error::other)).map_err(unreadable)?;
     let conversation = Conversation::new(HOST, &input.session_id)?;
     let said = match hook {
-        Hook::Greet => greeting(&front.runner()?, &conversation, &input.cwd)?,
+        Hook::Greet => greeting(&cli.runner()?, &conversation, &input.cwd)?,
         Hook::Sign => Some(signed(&input).to_string()),
-        Hook::Wait => return wait(front, &conversation, &input, host),
+        Hook::Wait => return wait(cli, &conversation, &input, host),
         Hook::Confirm if !input.prompt.contains(wording::PREAMBLE) => None,
-        Hook::Confirm => Inbox::new(&front.runner()?, &conversation).confirm().map(|()| None)?,
+        Hook::Confirm => Inbox::new(&cli.runner()?, &conversation).confirm().map(|()| None)?,
         Hook::Leave if conversation.follows_nothing() => None,
         Hook::Leave => conversation.begin_waiting().map(|()| None)?,
     };
-    said.into_iter().for_each(|text| _ = writeln!(std::io::stdout(), "{text}"));
+    if let Some(text) = said {
+        _ = writeln!(std::io::stdout(), "{text}");
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -106,14 +109,14 @@ fn answers_gates(input: &Input) -> bool {
 }
 
 /// Every turn's end starts a waiter, which takes the place of the one before.
-fn wait(front: &Front, conversation: &Conversation, input: &Input, host: u32) -> Result<ExitCode> {
+fn wait(cli: &CliContext, conversation: &Conversation, input: &Input, host: u32) -> Result<ExitCode> {
     if conversation.follows_nothing() {
         return Ok(ExitCode::SUCCESS);
     }
     conversation.begin_waiting()?;
     let is_wanted = || !conversation.follows_nothing() && conversation.is_waiting() && parent_id() == host;
     let mut inbox = loop {
-        match front.runner() {
+        match cli.runner() {
             Ok(runner) => break Inbox::new(&runner, conversation),
             Err(Error::Store(StoreError::Server { .. })) if is_wanted() => std::thread::sleep(RECONNECT),
             Err(error) => return Err(error),

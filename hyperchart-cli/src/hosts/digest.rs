@@ -1,11 +1,11 @@
-//! Short accounts of runs and charts for a model. None grows with the run.
+//! Runs and charts as short JSON for a model. None of it grows with the run.
 
-use hyperchart::machine::{Machine, PendingView};
+use hyperchart::machine::{Machine, MapView, PendingView};
 use hyperchart::model::chart::{Const, Node, Param};
 use hyperchart::{Str, Value};
-use hyperchart_runner::cli::words::shortened;
-use hyperchart_runner::run::{Follower, Gate, RunState, Summary, Waiting};
-use hyperchart_runner::{Result, Runnable};
+use hyperchart_runner::Runnable;
+use hyperchart_runner::cli::words::{map_progress, shortened, timestamp};
+use hyperchart_runner::run::{Condition, Follower, Gate, Overview, Summary};
 use serde::Serialize;
 use std::path::Path;
 
@@ -44,8 +44,11 @@ impl Fields {
 
     /// Gives `key` this value, even an empty one, unless it has one already.
     pub fn or(mut self, key: &str, value: impl Into<Option<Value>>) -> Self {
-        let is_missing = self.0.iter().all(|(name, _)| name != key);
-        self.0.extend(value.into().filter(|_| is_missing).map(|value| (key.into(), value)));
+        if let Some(value) = value.into()
+            && self.0.iter().all(|(name, _)| name != key)
+        {
+            self.0.push((key.into(), value));
+        }
         self
     }
 
@@ -93,57 +96,63 @@ pub(super) fn gate_in_brief(gate: &Gate) -> Value {
         .done()
 }
 
-/// Which run and branch this is.
-pub(super) fn heading(follower: &Follower) -> Fields {
-    (Fields::default().with("runId", follower.run().id()).with("branchId", follower.branch()))
-        .with("chartId", &follower.machine().program().chart().id)
+/// Which run and branch this is, and whether it is running.
+pub(super) fn heading(overview: &Overview) -> Fields {
+    (Fields::default().with("runId", &overview.run_id).with("branchId", &overview.branch))
+        .with("chartId", &overview.chart_id)
+        .with("state", overview.condition.state)
+        .with("waiting", waiting(&overview.condition))
 }
 
 /// What a branch that is left to workers waits for.
-pub(super) fn waiting(follower: &Follower) -> Result<Option<String>> {
-    let problem = |waiting: &Waiting| waiting.problem.as_ref().map(|why| format!(": {}", clipped(why, PASSAGE)));
-    Ok(follower.waiting()?.map(|waiting| format!("{waiting}{}", problem(&waiting).unwrap_or_default())))
+fn waiting(condition: &Condition) -> Option<String> {
+    let waiting = condition.waiting.as_ref()?;
+    Some(match &waiting.problem {
+        Some(problem) => format!("{waiting}: {}", clipped(problem, PASSAGE)),
+        None => waiting.to_string(),
+    })
 }
 
 /// How a branch stands, and what it has come to.
-pub(super) fn standing(follower: &Follower, state: RunState) -> Result<Fields> {
-    let (run, machine) = (follower.run(), follower.machine());
-    let failure = machine.failure().map(|failure| {
-        let place = Fields::default().with("state", clipped(failure.origin.as_str(), LINE));
-        place.with("message", clipped(&failure.message(), PASSAGE)).done()
+pub(super) fn result(overview: &Overview, machine: &Machine) -> Fields {
+    let failure = overview.failure.as_ref().and_then(|failure| {
+        let place = Fields::default().with("state", clipped(failure.state.as_str(), LINE));
+        Some(place.with("message", clipped(failure.message.as_ref()?, PASSAGE)).done())
     });
-    let (said, files) = machine.notice().map(|notice| (notice.text, notice.artifacts)).unwrap_or_default();
-    let reason = run.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped);
-    Ok((heading(follower).with("state", state).with("seqId", machine.head()))
+    let notice = overview.notice.as_ref();
+    let run_cost = overview.run_usage.cost_usd;
+    (heading(overview).with("seqId", machine.head()))
         .with_some("active", &machine.active(), LISTED, |state| clipped(state.as_str(), LINE))
         .with("error", failure)
-        .with("waiting", waiting(follower)?)
-        .with("stopReason", reason.map(|reason| clipped(&reason, PASSAGE)))
-        .or("output", machine.output().map(|output| clipped_value(output, PASSAGE)))
-        .with("notice", said.map(|text| clipped(&text, PASSAGE)))
-        .with_some("files", &files, LISTED, |file| clipped(file, LINE))
-        .with("costUsd", Some(machine.usage().cost_usd).filter(|cost| *cost > 0.0))
-        .with("workDir", path(&run.work_dir(follower.log().index().branch(follower.branch())?)?)))
+        .with("stopCause", overview.condition.stop_cause)
+        .with("stopReason", overview.condition.stop_reason.as_ref().map(|reason| clipped(reason, PASSAGE)))
+        .or("output", overview.output.as_ref().map(|output| clipped_value(output, PASSAGE)))
+        .with("notice", notice.and_then(|notice| notice.text.as_ref()).map(|text| clipped(text, PASSAGE)))
+        .with_some("files", notice.map_or(&[], |notice| &notice.artifacts), LISTED, |file| clipped(file, LINE))
+        .with("costUsd", Some(run_cost).filter(|cost| *cost > 0.0))
+        .with("branchCostUsd", Some(overview.usage.cost_usd).filter(|cost| *cost != run_cost))
+        .with("workDir", path(&overview.work_dir))
+        .with("misfit", overview.misfit.as_ref().map(|why| clipped(why, PASSAGE)))
 }
 
 /// The same, with what is under way and the oldest open question.
-pub(super) fn run(follower: &Follower, state: RunState) -> Result<Fields> {
+pub(super) fn run(overview: &Overview, follower: &Follower) -> Fields {
     let machine = follower.machine();
-    let map = |map: &hyperchart::machine::MapView| {
-        format!("{}: {}", clipped(map.state.as_str(), LINE), hyperchart_runner::cli::words::tally(map))
-    };
-    Ok((standing(follower, state)?.with("runDir", path(follower.run().dir())))
+    let map = |map: &MapView| format!("{}: {}", clipped(map.state.as_str(), LINE), map_progress(map));
+    let question = follower.questions(overview.condition.state, 1).pop();
+    (result(overview, machine).with("runDir", path(&overview.run_dir)))
         .with("pending", machine.pending_views(LISTED).iter().map(|it| pending(machine, it)).collect::<Vec<_>>())
         .with_some("maps", &machine.maps(), LISTED, map)
-        .with("gate", follower.oldest_gates(1).first().map(gate))
-        .with_some("laterGates", machine.gate_numbers().get(1..).unwrap_or_default(), LISTED, |gate| *gate))
+        .with("gate", question.as_ref().map(|question| gate(&question.gate)))
+        .with("gateTakesNoAnswer", question.and_then(|question| question.why_closed()))
+        .with_some("laterGates", machine.gate_numbers().get(1..).unwrap_or_default(), LISTED, |gate| *gate)
 }
 
 fn pending(machine: &Machine, pending: &PendingView) -> Value {
     let key = format!("{}:{}:{}", machine.program().chart().id, pending.state, pending.kind.name());
     (Fields::default().with("actionKey", clipped(&key, PASSAGE)).with("phase", pending.phase))
         .with("seqId", pending.invoke)
-        .with("startedAt", hyperchart_runner::cli::words::timestamp(pending.started_at))
+        .with("startedAt", timestamp(pending.started_at))
         .done()
 }
 
@@ -169,7 +178,7 @@ pub(super) fn chart(runnable: &Runnable) -> Fields {
             .done()
     };
     let state = |node: &Node| {
-        let ways = node.ways().map(|(way, target)| format!(" [{way} => {}]", chart.nodes[target.node.index()].id));
+        let ways = node.edges().map(|(way, target)| format!(" [{way} => {}]", chart.nodes[target.node.index()].id));
         clipped(&format!("{} {}{}", node.keyword(), node.path, ways.collect::<String>()), LINE * 2)
     };
     (Fields::default().with("chartId", &chart.id).with("doc", clipped(&chart.doc, PASSAGE)))

@@ -4,8 +4,9 @@
 
 use super::{failed, replace, this_program};
 use hyperchart::Value;
-use hyperchart_runner::cli::Front;
-use hyperchart_runner::{Error, Result, text};
+use hyperchart_runner::cli::CliContext;
+use hyperchart_runner::internal::text;
+use hyperchart_runner::{Error, Result};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use std::collections::BTreeMap;
@@ -83,12 +84,13 @@ impl Host {
 }
 
 /// Sets `host` up to use this program, and says what changed.
-pub(crate) fn install(front: &Front, host: Host) -> Result<()> {
-    let (dir, program) = (host.dir()?, this_program()?);
+pub(crate) fn install(cli: &CliContext, host: Host) -> Result<()> {
+    let dir = host.dir()?;
+    let program = this_program()?;
     let not_text = || failed("name", &program)(io::Error::other("its path is not UTF-8; move it to one that is"));
     let files = host.files(program.to_str().ok_or_else(not_text)?);
     let installed = Installed { files: write(&dir, &files)?, host, dir, program };
-    front.answer(&installed, || installed.account())
+    cli.answer(&installed, || installed.account())
 }
 
 fn hash(content: &[u8]) -> String {
@@ -124,9 +126,13 @@ fn hash_at(path: &Path) -> Result<Option<String>> {
 }
 
 fn write(dir: &Path, files: &[(&str, String)]) -> Result<BTreeMap<String, Change>> {
-    let (mut before, mut record, mut changes) = (recorded(dir)?, Vec::new(), BTreeMap::new());
+    let mut before = recorded(dir)?;
+    let mut record = Vec::new();
+    let mut changes = BTreeMap::new();
     for (name, content) in files {
-        let (path, wanted, written) = (dir.join(name), hash(content.as_bytes()), before.remove(*name));
+        let path = dir.join(name);
+        let wanted = hash(content.as_bytes());
+        let written = before.remove(*name);
         let change = match hash_at(&path)? {
             None => Change::Created,
             Some(found) if found == wanted => Change::Unchanged,

@@ -12,7 +12,7 @@ pub(crate) mod tools;
 
 pub(crate) use install::{Host, install};
 
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::{Error, Result};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -34,10 +34,10 @@ pub(crate) enum Helper {
 }
 
 impl Helper {
-    pub fn execute(self, front: &Front) -> Result<ExitCode> {
+    pub fn execute(self, cli: &CliContext) -> Result<ExitCode> {
         match self {
-            Self::Claude { hook } => Ok(claude::hook(front, hook)),
-            Self::Pi { session, watch } => pi::serve(front, &session, watch).map(|()| ExitCode::SUCCESS),
+            Self::Claude { hook } => Ok(claude::hook(cli, hook)),
+            Self::Pi { session, watch } => pi::serve(cli, &session, watch).map(|()| ExitCode::SUCCESS),
         }
     }
 }

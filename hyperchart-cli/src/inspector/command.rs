@@ -5,7 +5,7 @@ use super::json::object;
 use super::{Inspector, InspectorOptions};
 use crate::project;
 use hyperchart_runner::Error;
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::store::StoreError;
 use std::path::Path;
 use tokio::signal::unix::{SignalKind, signal};
@@ -23,18 +23,18 @@ pub(crate) struct ViewArgs {
     allow_origin: Vec<String>,
 }
 
-pub(crate) fn view(front: &Front, args: ViewArgs) -> Result<()> {
+pub(crate) fn view(cli: &CliContext, args: ViewArgs) -> Result<()> {
     let cwd = std::env::current_dir()?;
     let project = Some(project::root(&cwd).unwrap_or(&cwd).to_owned());
     let options = InspectorOptions { project, allowed_origins: args.allow_origin, ..InspectorOptions::from_env()? };
-    let inspector = Inspector::open(front.runner()?, options)?;
+    let inspector = Inspector::open(cli.runner()?, options)?;
     let url = match &args.subject {
-        Some(name) => url_of(front, &inspector, name, &cwd)?,
+        Some(name) => url_of(cli, &inspector, name, &cwd)?,
         None => inspector.url().to_owned(),
     };
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        front.answer(&object! { "url": url.as_str() }, || url.clone())?;
+        cli.answer(&object! { "url": url.as_str() }, || url.clone())?;
         let is_opened = !args.no_open && inspector.launch_browser(&url);
         let how = if is_opened { "If no browser shows it, open that URL" } else { "Open that URL in a browser" };
         project::on_stderr(&format!("{how}. Whoever has it can steer your runs. Ctrl-C closes the inspector."));
@@ -45,17 +45,18 @@ pub(crate) fn view(front: &Front, args: ViewArgs) -> Result<()> {
     })
 }
 
-fn url_of(front: &Front, inspector: &Inspector, name: &str, cwd: &Path) -> Result<String> {
+fn url_of(cli: &CliContext, inspector: &Inspector, name: &str, cwd: &Path) -> Result<String> {
     let chart = || Ok(inspector.chart_url(&project::describe_chart(name, cwd, &project::on_stderr)?));
     // A chart's name may also be the start of a run's id.
     let names_chart = project::charts(cwd).iter().any(|chart| chart.name == name);
-    match front.find(name) {
+    match cli.find(name) {
         Ok(run) if run.id() == name || !names_chart => Ok(inspector.run_url(&run)),
         Err(Error::Store(StoreError::NoSuchRun(_))) if cwd.join(name).is_file() || name.ends_with(".json") => chart(),
-        Err(Error::Store(StoreError::NoSuchRun(_))) if !names_chart => {
-            Err(Error::Delegated { message: format!("there is no run or chart `{name}`"), next: Some("list".into()) }
-                .into())
+        Err(Error::Store(StoreError::NoSuchRun(_))) if !names_chart => Err(Error::Delegated {
+            message: format!("there is no run or chart `{name}`"),
+            next: Some(hyperchart_runner::NextStep::List.into()),
         }
+        .into()),
         Err(error) if !names_chart => Err(error.into()),
         _ => chart(),
     }

@@ -34,7 +34,7 @@ pub(super) fn said(text: &str) -> Option<&str> {
 
 /// What a program printed, without its colours and other codes for a terminal.
 pub(super) fn plain(printed: &str) -> String {
-    hyperchart_runner::text::printable(printed).into_owned()
+    hyperchart_runner::internal::text::printable(printed).into_owned()
 }
 
 /// What [`object!`] takes.

@@ -5,7 +5,8 @@ use super::json::{encoded, merged, object};
 use crate::tracked::{Tracked, urgency};
 use hyperchart::Value;
 use hyperchart_runner::Runner;
-use hyperchart_runner::run::{Glimpse, Summary};
+use hyperchart_runner::internal::PrefetchedRun;
+use hyperchart_runner::run::Summary;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -33,7 +34,7 @@ impl Listing {
     }
 
     fn refresh(&mut self, runner: &Runner) -> Result<()> {
-        let glimpses = Glimpse::of_all(runner.runs_newest_first()?)?;
+        let glimpses = PrefetchedRun::of_all(runner.runs_newest_first()?)?;
         let present: HashSet<_> = glimpses.iter().map(|seen| seen.run().id()).collect();
         self.0.retain(|id, _| present.contains(id.as_str()));
         // One that can no longer be followed is read afresh, and so gets a summary that says why.
@@ -43,7 +44,7 @@ impl Listing {
     }
 
     /// Says whether the run is known, and now up to date.
-    fn keep_up(&mut self, seen: &Glimpse) -> bool {
+    fn keep_up(&mut self, seen: &PrefetchedRun) -> bool {
         let Some((tracked, row)) = self.0.get_mut(seen.run().id()) else { return false };
         let before = tracked.summary.clone();
         let is_current = !tracked.has_stirred(seen) || tracked.catch_up(None).is_ok();

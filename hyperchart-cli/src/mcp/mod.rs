@@ -4,7 +4,7 @@ use crate::hosts::delivery::Conversation;
 use crate::hosts::tools::{Caller, Effect, INSTRUCTIONS, Server, TOOLS, Tool};
 use crate::hosts::{claude, current_dir};
 use hyperchart::Value;
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::{Error, Result};
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -21,6 +21,9 @@ const PREFIX: &str = "hyperchart_";
 /// A long call shows that it is alive at least this often, since clients give up on silent ones.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
+/// Many clients give up on a call after a minute, whatever it sends meanwhile.
+const LONGEST_CALL: Duration = Duration::from_secs(45);
+
 struct Handler {
     server: Arc<Server>,
     /// Whose runs are, when a call does not say.
@@ -29,7 +32,7 @@ struct Handler {
 }
 
 /// Serves until the client closes stdin.
-pub(crate) fn serve(front: &Front) -> Result<()> {
+pub(crate) fn serve(cli: &CliContext) -> Result<()> {
     let conversation = match std::env::var("CLAUDE_CODE_SESSION_ID") {
         Ok(id) => Conversation::new(claude::HOST, &id)?,
         Err(_) => {
@@ -37,7 +40,7 @@ pub(crate) fn serve(front: &Front) -> Result<()> {
             Conversation::new("mcp", &format!("{now}-{}", std::process::id()))?
         }
     };
-    let handler = Handler { server: Server::new(front)?, conversation, cwd: current_dir()? };
+    let handler = Handler { server: Server::new(cli)?, conversation, cwd: current_dir()? };
     let failed = |source| Error::System { doing: "serve MCP".into(), source };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let served = runtime.block_on(async {
@@ -88,18 +91,21 @@ impl ServerHandler for Handler {
             .to_string()
             .parse()
             .map_err(|error| ErrorData::invalid_params(format!("the parameters cannot be read: {error}"), None))?;
-        let ((progress, mut lines), cancellation) = (tokio::sync::mpsc::unbounded_channel(), context.ct.clone());
+        let (progress, mut lines) = tokio::sync::mpsc::unbounded_channel();
+        let cancellation = context.ct.clone();
         let caller = Caller {
             server: self.server.clone(),
             wakes: signed.is_some(),
             conversation: signed.unwrap_or(Ok(self.conversation.clone())).map_err(|error| internal(&error))?,
             cwd: self.cwd.clone(),
+            answer_by: Some(std::time::Instant::now() + LONGEST_CALL),
             is_cancelled: Arc::new(move || cancellation.is_cancelled()),
             progress: Arc::new(move |line| _ = progress.send(line.to_owned())),
         };
 
         let mut work = tokio::task::spawn_blocking(move || tool.call(caller, &params));
-        let (token, mut steps) = (context.meta.get_progress_token(), 0.0);
+        let token = context.meta.get_progress_token();
+        let mut steps = 0.0;
         let answer = loop {
             let message = tokio::select! {
                 // A build's last lines go before its answer.

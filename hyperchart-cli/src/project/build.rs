@@ -24,7 +24,8 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
         return Ok(program);
     }
     let refused = |report| ProjectError::Build { name: chart.name.clone(), path: chart.path.clone(), report };
-    let (started, layout) = (Instant::now(), cargo::layout(package)?.map_err(refused)?);
+    let started = Instant::now();
+    let layout = cargo::layout(package)?.map_err(refused)?;
     let is_first = !layout.build_directory.join(OWNER).exists();
     progress(&format!(
         "building {}{}",
@@ -33,14 +34,17 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     ));
     let _claim = claim(package, &layout, progress)?;
 
-    stamp.iter().for_each(Stamp::touch_backdated_sources);
+    if let Some(stamp) = &stamp {
+        stamp.touch_backdated_sources();
+    }
     let flags: Vec<_> = features.iter().map(|name| format!("--features=hyperchart-runner/{name}")).collect();
-    let (began, mut args) = (SystemTime::now(), vec!["--bin", &chart.name]);
+    let began = SystemTime::now();
+    let mut args = vec!["--bin", &chart.name];
     args.extend(flags.iter().map(String::as_str));
     let built = cargo::build(package, &args, progress)?.map_err(refused)?;
     place(&built.executable, &program).map_err(ProjectError::file("write", &program))?;
 
-    let sources = stamp::sources_of(&built.executable).filter(|_| !built.has_build_script);
+    let sources = if built.has_build_script { None } else { stamp::sources_of(&built.executable) };
     let mut others = built.manifests;
     others.extend(["build.rs", "rust-toolchain.toml"].map(|name| package.join(name)));
     others.extend(package.ancestors().map(|dir| dir.join(".cargo/config.toml")));
@@ -58,10 +62,11 @@ fn needed_features() -> BTreeSet<String> {
         "" => args.get(at + 1).cloned(),
         rest => rest.strip_prefix('=').map(str::to_owned),
     });
-    let url = typed.unwrap_or_else(|| variable("HYPERCHART_STORE"));
+    let chosen = Some(typed.unwrap_or_else(|| variable("HYPERCHART_STORE"))).filter(|url| !url.is_empty());
+    let url = chosen.or_else(|| hyperchart_runner::Runner::store_setting().ok()?).unwrap_or_default();
     let collector = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"].map(variable).concat();
-    let needs =
-        [("postgres", url.contains("://")), ("s3", url.contains("artifacts=")), ("otlp", !collector.is_empty())];
+    let exports_spans = !collector.is_empty() || !matches!(variable("OTEL_TRACES_EXPORTER").as_str(), "" | "none");
+    let needs = [("postgres", url.contains("://")), ("s3", url.contains("artifacts=")), ("otlp", exports_spans)];
     needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(feature, _)| feature.into()).collect()
 }
 
@@ -73,7 +78,8 @@ const OWNER: &str = "hyperchart-package";
 /// Cargo cannot tell apart two packages of one name that share a directory, nor a package from its
 /// copy, and would call the other's program fresh. So that is removed first; dependencies stay.
 fn claim(package: &Path, layout: &cargo::Layout, progress: Progress<'_>) -> Result<File, ProjectError> {
-    let (path, ours) = (layout.build_directory.join(OWNER), package.as_os_str().as_encoded_bytes());
+    let path = layout.build_directory.join(OWNER);
+    let ours = package.as_os_str().as_encoded_bytes();
     let mut owner = Vec::new();
     let mut open = || {
         if !layout.build_directory.exists() {

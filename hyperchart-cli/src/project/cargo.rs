@@ -83,8 +83,11 @@ pub(super) fn build(package: &Path, args: &[&str], progress: Progress<'_>) -> Ve
             cargo(package, &["build", "--message-format=json"]).args(args).stdout(copy).stderr(input).spawn()
         })
         .map_err(ProjectError::NoCargo)?;
-    let (mut built, mut errors, mut warnings) = (Built::default(), String::new(), String::new());
-    let (mut crates, mut reported) = (0, Instant::now());
+    let mut built = Built::default();
+    let mut errors = String::new();
+    let mut warnings = String::new();
+    let mut crates = 0;
+    let mut reported = Instant::now();
     for line in BufReader::new(output).split(b'\n').map_while(Result::ok) {
         let line = String::from_utf8_lossy(&line);
         match (serde_json::from_str::<Message>(&line), line.trim_start().split_once(' ')) {

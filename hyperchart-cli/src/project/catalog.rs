@@ -1,7 +1,8 @@
 //! Which charts there are. This only reads files, so it runs no chart's code.
 
+use hyperchart_runner::Runner;
+use hyperchart_runner::internal::text;
 use hyperchart_runner::run::Meta;
-use hyperchart_runner::{Runner, text};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -114,7 +115,8 @@ pub(super) fn charts_in(folder: &Path, scope: Scope) -> Vec<KnownChart> {
 /// Each `NAME.extension` and `NAME/inner` in `dir`.
 fn named_files(dir: &Path, extension: &str, inner: &str) -> impl Iterator<Item = (String, PathBuf)> {
     std::fs::read_dir(dir).into_iter().flatten().flatten().filter_map(move |entry| {
-        let (name, path) = (entry.file_name().into_string().ok()?, entry.path());
+        let name = entry.file_name().into_string().ok()?;
+        let path = entry.path();
         let (name, path) = match name.rsplit_once('.') {
             Some((stem, ending)) if ending == extension => (stem.into(), path),
             _ => (name, path.join(inner)),
@@ -162,13 +164,15 @@ fn programs(package: &Path) -> BTreeMap<String, PathBuf> {
 /// The first line of the comment on the file's main chart, or else on the file.
 fn doc_comment(source: &str) -> Option<String> {
     let main = source.split_once("main::<").and_then(|(_, rest)| rest.split_once('>')).map(|(name, _)| name);
-    let (mut comment, mut first) = (None, None);
+    let mut comment = None;
+    let mut first = None;
     for line in source.lines().map(str::trim) {
         let mut words = line.split([' ', '(', '{']).skip_while(|word| word.starts_with("pub") || word.ends_with(')'));
         match (line.strip_prefix("///"), words.next(), words.next()) {
             (Some(text), ..) => comment = comment.or(Some(text)),
             (_, Some("chart"), name) if name == main && comment.is_some() => return comment.map(str::to_owned),
-            (_, Some("chart"), _) => first = first.or(comment.take().filter(|_| main.is_none())),
+            (_, Some("chart"), _) if main.is_none() => first = first.or(comment.take()),
+            (_, Some("chart"), _) => comment = None,
             _ if line.starts_with("#[") => {}
             _ => comment = None,
         }

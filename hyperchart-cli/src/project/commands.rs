@@ -2,7 +2,7 @@
 
 use super::{KnownChart, Scope, charts, new_chart};
 use hyperchart_runner::Result;
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::cli::words::{shortened, table};
 use std::path::Path;
 
@@ -18,27 +18,27 @@ pub struct NewArgs {
 /// The current directory.
 const HERE: &str = "";
 
-pub fn new(front: &Front, args: &NewArgs) -> Result<()> {
+pub fn new(cli: &CliContext, args: &NewArgs) -> Result<()> {
     let made = new_chart(&args.name, HERE.as_ref(), if args.user { Scope::User } else { Scope::Project })?;
-    front.answer(&made, || {
+    cli.answer(&made, || {
         let files: String = made.created.iter().map(|file| format!("created {}\n", nearby(file))).collect();
-        format!("{files}  next: {}", front.suggest(&format!("run {}", made.chart.name)))
+        format!("{files}  next: {}", cli.command_line(&format!("run {}", made.chart.name)))
     })
 }
 
-pub fn list_charts(front: &Front) -> Result<()> {
+pub fn list_charts(cli: &CliContext) -> Result<()> {
     let charts = charts(HERE.as_ref());
-    front.answer(&charts, || match &charts[..] {
-        [] => format!("There are no charts yet; `{}` makes one.", front.suggest("new NAME")),
+    cli.answer(&charts, || match &charts[..] {
+        [] => format!("There are no charts yet; `{}` makes one.", cli.command_line("new NAME")),
         charts => listing(charts),
     })
 }
 
 /// What `list` shows above the runs. Its JSON has only the runs.
-pub fn list_heading(front: &Front) -> Result<()> {
+pub fn list_heading(cli: &CliContext) -> Result<()> {
     match &charts(HERE.as_ref())[..] {
-        charts if charts.is_empty() || front.wants_json() => Ok(()),
-        charts => front.answer(&(), || listing(charts)).and_then(|()| front.answer(&(), String::new)),
+        charts if charts.is_empty() || cli.wants_json() => Ok(()),
+        charts => cli.answer(&(), || listing(charts)).and_then(|()| cli.answer(&(), String::new)),
     }
 }
 
@@ -46,8 +46,7 @@ fn listing(charts: &[KnownChart]) -> String {
     let row = |chart: &KnownChart| {
         vec![chart.name.clone(), chart.scope.name().into(), nearby(&chart.path), shortened(&chart.doc, 80)]
     };
-    let heading = ["CHART", "SCOPE", "FILE", "ABOUT"].map(String::from).into();
-    table(&std::iter::once(heading).chain(charts.iter().map(row)).collect::<Vec<_>>())
+    table(["CHART", "SCOPE", "FILE", "ABOUT"], charts.iter().map(row))
 }
 
 fn nearby(path: &Path) -> String {

@@ -14,10 +14,12 @@ mod stamp;
 
 pub use catalog::{KnownChart, Scope, charts};
 pub use error::ProjectError;
+pub(crate) use hyperchart_runner::internal::project_root as root;
 pub use scaffold::new_chart;
 
+use hyperchart_runner::internal::text;
 use hyperchart_runner::run::{Executor, Meta};
-use hyperchart_runner::{Error, Result, Runnable, text};
+use hyperchart_runner::{Error, Result, Runnable};
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -28,13 +30,6 @@ pub type Progress<'a> = &'a dyn Fn(&str);
 /// Shows a build's progress on stderr.
 pub fn on_stderr(line: &str) {
     _ = writeln!(std::io::stderr(), "{}", text::printable(line));
-}
-
-/// The project that `dir` is in: the nearest directory with charts or a repository of its own, short of the home directory.
-pub(crate) fn root(dir: &Path) -> Option<&Path> {
-    let home = std::env::home_dir();
-    let mut above = dir.ancestors().take_while(|dir| Some(*dir) != home.as_deref());
-    above.find(|dir| dir.join(catalog::FOLDER).is_dir() || dir.join(".git").exists())
 }
 
 /// The chart that `name` means in `cwd`: a program or a `chart.json` at that path, or else the
@@ -73,7 +68,10 @@ pub fn describe_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<
         ),
         next: None,
     };
-    let json = text::decode_json(&ran.stdout).ok().filter(|_| ran.status.success()).ok_or_else(no_chart)?;
+    if !ran.status.success() {
+        return Err(no_chart());
+    }
+    let json = text::decode_json(&ran.stdout).map_err(|_| no_chart())?;
     Runnable::from_json(&json, &program.display().to_string())
 }
 

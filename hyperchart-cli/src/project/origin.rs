@@ -32,7 +32,8 @@ impl Origin {
     /// The ways to our source, best first.
     pub fn all() -> Vec<Self> {
         let source = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let (beside, recorded) = (source.parent().unwrap_or(source), Self::recorded());
+        let beside = source.parent().unwrap_or(source);
+        let recorded = Self::recorded();
         if let Some((url, revision)) = option_env!("HYPERCHART_GIT_URL").zip(option_env!("HYPERCHART_GIT_REVISION")) {
             // Git's own note of the URL lacks the user name that SSH needs.
             let exact =
@@ -53,7 +54,8 @@ impl Origin {
         let is_from_cargo = [".cargo-ok", ".cargo-checksum.json"].iter().any(|mark| source.join(mark).exists());
         let is_from_crates_io =
             beside.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"index.crates.io-"));
-        match CRATES.iter().map(dir_of).collect::<Option<_>>().filter(|_| !is_from_crates_io) {
+        let local_dirs = if is_from_crates_io { None } else { CRATES.iter().map(dir_of).collect::<Option<_>>() };
+        match local_dirs {
             // A local registry or a vendor directory may have been configured for the installation alone.
             Some(dirs) if is_from_cargo => vec![registry, Self::Unpacked(dirs)],
             Some(dirs) => vec![Self::Unpacked(dirs)],

@@ -157,9 +157,13 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        self.files.iter().for_each(|file| _ = fs::remove_file(file));
+        for file in &self.files {
+            _ = fs::remove_file(file);
+        }
         self.dirs.sort();
-        self.dirs.iter().rev().for_each(|dir| _ = fs::remove_dir(dir));
+        for dir in self.dirs.iter().rev() {
+            _ = fs::remove_dir(dir);
+        }
     }
 }
 

@@ -49,7 +49,8 @@ impl Stamp {
         let inputs = |paths: Vec<PathBuf>| -> Vec<_> {
             paths.into_iter().map(|path| Input { version: version(&path), path }).collect()
         };
-        let (is_known, sources) = (sources.is_some(), inputs(sources.unwrap_or_default()));
+        let is_known = sources.is_some();
+        let sources = inputs(sources.unwrap_or_default());
         let is_conclusive =
             is_known && sources.iter().all(|source| source.version.is_some_and(|(time, _)| time < began));
         Self { package: package.into(), features, is_conclusive, began, sources, others: inputs(others) }

@@ -6,14 +6,14 @@ use hyperchart_runner::run::{Answer, Resume};
 
 /// Something to do to one branch of one run.
 #[derive(Clone, Debug)]
-pub(super) struct Action {
+pub(super) struct Request {
     pub run: String,
     pub branch: Str,
-    pub deed: Deed,
+    pub action: UserAction,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Deed {
+pub(super) enum UserAction {
     Answer(Answer),
     /// `session` names one visit, so that the message cannot reach a later one.
     Steer {
@@ -25,9 +25,9 @@ pub(super) enum Deed {
     Retry,
 }
 
-impl Deed {
+impl UserAction {
     /// What is going on until it is done.
-    pub fn underway(&self) -> &'static str {
+    pub fn progress_text(&self) -> &'static str {
         match self {
             Self::Answer(_) => "Answering…",
             Self::Steer { .. } => "Sending…",
@@ -38,29 +38,35 @@ impl Deed {
     }
 }
 
-impl Action {
+fn with_notes(done: &str, notes: &[String]) -> String {
+    notes.iter().fold(done.into(), |text, note| format!("{text} Note: {note}."))
+}
+
+impl Request {
     /// Blocks until it is done, and says how it went.
     pub fn perform(&self, runner: &Runner) -> Result<String, String> {
-        self.attempt(runner).map_err(|error| match error.next_command() {
-            Some(next) => format!("{error}\n\ntry: hyperchart {next}"),
-            None => error.to_string(),
+        self.attempt(runner).map_err(|error| match error.next_step() {
+            Some(next) => format!("{}\n\ntry: hyperchart {next}", hyperchart_runner::cli::explain(&error)),
+            None => hyperchart_runner::cli::explain(&error),
         })
     }
 
     fn attempt(&self, runner: &Runner) -> hyperchart_runner::Result<String> {
         let run = runner.find(&self.run)?;
         let go_on = |retry| run.resume_in_background(&Resume { branches: vec![self.branch.clone()], retry });
-        Ok(match &self.deed {
-            Deed::Answer(answer) => match run.respond(answer)? {
-                answered if answered.recorded => format!("Answered {} with {}.", answered.state, answer.event.name),
+        Ok(match &self.action {
+            UserAction::Answer(answer) => match run.respond(answer)? {
+                answered if answered.recorded => {
+                    with_notes(&format!("Answered {} with {}.", answered.state, answer.event.name), &answered.notes)
+                }
                 _ => "The answer is kept until the run's own program goes on with it.".into(),
             },
-            Deed::Steer { session, message } => {
+            UserAction::Steer { session, message } => {
                 format!("Sent to {}.", run.steer(&self.branch, session, message)?.state)
             }
-            Deed::Stop => if run.stop()? { "Stopped." } else { "It had already ended." }.into(),
-            Deed::Resume => go_on(false).map(|()| "Resumed.")?.into(),
-            Deed::Retry => go_on(true).map(|()| "Reopened for a retry.")?.into(),
+            UserAction::Stop => if run.stop()? { "Stopped." } else { "It had already ended." }.into(),
+            UserAction::Resume => with_notes("Resumed.", &go_on(false)?),
+            UserAction::Retry => with_notes("Reopened for a retry.", &go_on(true)?),
         })
     }
 }

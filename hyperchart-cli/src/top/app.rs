@@ -1,9 +1,9 @@
 //! What the screen shows, and how news changes it.
 
-use super::actions::Action;
+use super::actions::Request;
 use super::detail::{Detail, Row};
 use super::dialog::Dialog;
-use super::watcher::Wish;
+use super::watcher::Selection;
 use hyperchart::Str;
 use hyperchart::log::StatePath;
 use hyperchart_runner::run::Summary;
@@ -20,10 +20,10 @@ pub(super) enum Message {
     },
     Detail(Box<Detail>),
     /// The store cannot be read.
-    Trouble(String),
+    StoreError(String),
     /// How the build of a chart is going.
     Building(String),
-    /// How an [`Action`] went.
+    /// How an [`Request`] went.
     Acted(Result<String, String>),
     Quit,
 }
@@ -88,7 +88,7 @@ pub(super) struct App {
 
 impl App {
     /// Takes in one message, and gives the action that the person has asked for, if any.
-    pub fn receive(&mut self, message: Message) -> Option<Action> {
+    pub fn receive(&mut self, message: Message) -> Option<Request> {
         let subject = |app: &Self| (app.run().map(|run| run.run_id.clone()), app.row().map(|row| row.path.clone()));
         let (before, mut action) = (subject(self), None);
         match message {
@@ -98,7 +98,7 @@ impl App {
                 self.apply_filter();
             }
             Message::Detail(detail) => self.show(detail),
-            Message::Trouble(line) | Message::Building(line) => self.notice = Some(line),
+            Message::StoreError(line) | Message::Building(line) => self.notice = Some(line),
             Message::Acted(outcome) => self.conclude(outcome),
             Message::Quit => self.is_over = true,
         }
@@ -106,7 +106,7 @@ impl App {
             (self.scroll, self.wrapped) = Default::default();
         }
         if let Some(action) = &action {
-            (self.is_busy, self.notice) = (true, Some(action.deed.underway().into()));
+            (self.is_busy, self.notice) = (true, Some(action.action.progress_text().into()));
         }
         action
     }
@@ -186,8 +186,8 @@ impl App {
     }
 
     /// What the watcher should send.
-    pub fn wish(&self) -> Option<Wish> {
-        Some(Wish {
+    pub fn selection(&self) -> Option<Selection> {
+        Some(Selection {
             run: self.run()?.run_id.clone(),
             branch: self.branch.clone(),
             visit: self.row().and_then(Row::visit),

@@ -1,7 +1,7 @@
 //! First readings of runs, on threads of their own, so that one long log holds up neither the rest nor the screen.
 
 use crate::tracked::Tracked;
-use hyperchart_runner::run::Glimpse;
+use hyperchart_runner::internal::PrefetchedRun;
 use hyperchart_runner::{Result, Runner};
 use std::collections::HashSet;
 use std::thread::{self, JoinHandle};
@@ -50,5 +50,5 @@ impl Backlog {
 }
 
 fn read(runner: &Runner, ids: &[String]) -> Result<Vec<Tracked>> {
-    Tracked::of_all(&Glimpse::of_all(ids.iter().filter_map(|id| runner.find(id).ok()))?)
+    Tracked::of_all(&PrefetchedRun::of_all(ids.iter().filter_map(|id| runner.find(id).ok()))?)
 }

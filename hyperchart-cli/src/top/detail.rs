@@ -2,12 +2,12 @@
 
 use crate::label::label_around;
 use hyperchart::log::{Millis, Seq, StatePath};
-use hyperchart::machine::{ActorStatus, Focus, Machine, MapView, Notice, PendingView, Standing};
+use hyperchart::machine::{ActorStatus, Focus, Machine, MapView, Notice, PendingView, StateStatus};
 use hyperchart::model::chart::NodeKind;
 use hyperchart::{Object, Str, Value};
 use hyperchart_runner::Result;
 use hyperchart_runner::agents::{Entry, Progress, SessionProgress};
-use hyperchart_runner::cli::words::{account, count, shortened, tally};
+use hyperchart_runner::cli::words::{account, count, map_progress, shortened};
 use hyperchart_runner::run::{Follower, Gate, Summary};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -46,7 +46,7 @@ pub(super) struct Row {
     pub kind: &'static str,
     pub doc: Str,
     /// None if it has not been reached.
-    pub standing: Option<Standing>,
+    pub standing: Option<StateStatus>,
     /// How many are where, if it has many instances.
     pub counts: String,
     pub pending: Option<PendingView>,
@@ -135,7 +135,7 @@ impl Observer {
 
 fn rows(follower: &Follower, progress: &Progress) -> Vec<Row> {
     let machine = follower.machine();
-    let places: Vec<_> = machine.program().places().collect();
+    let places: Vec<_> = machine.program().nodes().collect();
     let mut children = vec![Vec::new(); places.len()];
     let mut states: Vec<Row> = Vec::new();
     for (number, place) in places.iter().enumerate() {
@@ -182,7 +182,7 @@ fn fill_in(follower: &Follower, progress: &Progress, states: &mut [Row]) -> Vec<
 
     let mut instances: Vec<Vec<Row>> = states.iter().map(|_| Vec::new()).collect();
     let mut note = |path: &StatePath, standing, change: &mut dyn FnMut(&mut Row)| {
-        let place = machine.instance(path).map_or(0, |instance| instance.place());
+        let place = machine.instance(path).map_or(0, |instance| instance.node_number());
         let (state, own) = (&mut states[place], &mut instances[place]);
         if state.path == *path || place == 0 {
             return change(state);
@@ -197,13 +197,13 @@ fn fill_in(follower: &Follower, progress: &Progress, states: &mut [Row]) -> Vec<
         own.push(Row { doc: state.doc.clone(), ..row });
     };
     if let Some(failure) = machine.failure() {
-        note(&failure.origin, Standing::Failed, &mut |row| row.failure = Some(failure.message()));
+        note(&failure.origin, StateStatus::Failed, &mut |row| row.failure = Some(failure.message()));
     }
     for gate in follower.oldest_gates(INSTANCES) {
-        note(&gate.state, Standing::Asking, &mut |row| row.gate = Some(gate.clone()));
+        note(&gate.state, StateStatus::Asking, &mut |row| row.gate = Some(gate.clone()));
     }
     for pending in machine.pending_views(INSTANCES).into_iter().filter(|pending| pending.gate.is_none()) {
-        note(&pending.state, Standing::Running, &mut |row| row.pending = Some(pending.clone()));
+        note(&pending.state, StateStatus::Running, &mut |row| row.pending = Some(pending.clone()));
     }
     states.iter_mut().for_each(complete);
     instances
@@ -218,15 +218,15 @@ fn instance_name(path: &StatePath, state: &StatePath) -> String {
 
 /// Gives each state its standing and its counts.
 fn count_instances(machine: &Machine, states: &mut [Row]) {
-    for place in machine.visited_places() {
-        states[place].standing = Some(Standing::Done);
+    for place in machine.visited_nodes() {
+        states[place].standing = Some(StateStatus::Done);
     }
     let mut tallies = HashMap::<usize, [usize; 2]>::new();
-    for (instance, standing) in machine.standings() {
-        let state = &mut states[instance.place()];
+    for (instance, standing) in machine.leaf_statuses() {
+        let state = &mut states[instance.node_number()];
         state.standing = state.standing.max(Some(standing));
-        if instance.scope() != 0 && matches!(standing, Standing::Running | Standing::Asking) {
-            tallies.entry(instance.place()).or_default()[usize::from(standing == Standing::Asking)] += 1;
+        if instance.scope() != 0 && matches!(standing, StateStatus::Running | StateStatus::Asking) {
+            tallies.entry(instance.node_number()).or_default()[usize::from(standing == StateStatus::Asking)] += 1;
         }
     }
     for (place, [running, asking]) in tallies {
@@ -236,19 +236,19 @@ fn count_instances(machine: &Machine, states: &mut [Row]) {
     for (place, state) in states.iter_mut().enumerate().filter(|(_, it)| it.kind == "map" && it.standing.is_some()) {
         let mut sum = MapView::default();
         for item in machine.items(place, &everything) {
-            *match item.standing {
-                Standing::Done => &mut sum.done,
-                Standing::Running | Standing::Asking => &mut sum.running,
-                Standing::Waiting => &mut sum.waiting,
-                Standing::Failed => &mut sum.failed,
-                Standing::Cancelled => continue,
+            *match item.status {
+                StateStatus::Done => &mut sum.done,
+                StateStatus::Running | StateStatus::Asking => &mut sum.running,
+                StateStatus::Idle => &mut sum.waiting,
+                StateStatus::Failed => &mut sum.failed,
+                StateStatus::Cancelled => continue,
             } += 1;
         }
-        state.counts = tally(&sum);
+        state.counts = map_progress(&sum);
     }
     let mut mail = HashMap::<usize, usize>::new();
     for mailbox in machine.mailboxes(0).filter(|mailbox| mailbox.status != ActorStatus::Stopped) {
-        *mail.entry(mailbox.actor.place()).or_default() += mailbox.waiting;
+        *mail.entry(mailbox.actor.node_number()).or_default() += mailbox.queued;
     }
     mail.iter().for_each(|(&place, &waiting)| states[place].counts = format!("{} waiting", count(waiting, "message")));
 }

@@ -1,8 +1,8 @@
 //! Whatever takes the keyboard for a while. Each holds its own target, which news cannot change.
 
-use super::actions::{Action, Deed};
+use super::actions::{Request, UserAction};
 use hyperchart_runner::agents::SessionProgress;
-use hyperchart_runner::cli::fields::{self, Field};
+use hyperchart_runner::internal::form::{self, Prompt};
 use hyperchart_runner::run::{Answer, Gate};
 use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
 use tui_input::Input;
@@ -11,7 +11,7 @@ use tui_input::backend::crossterm::EventHandler;
 pub(super) enum Dialog {
     Answer(Box<Form>),
     Steer { run: String, session: Box<SessionProgress>, input: Input },
-    Confirm(Action),
+    Confirm(Request),
     Filter(Input),
 }
 
@@ -19,7 +19,7 @@ pub(super) enum Dialog {
 pub(super) enum Outcome {
     Open,
     Closed,
-    Act(Action),
+    Act(Request),
 }
 
 /// The key, unless it is held with another.
@@ -59,8 +59,8 @@ impl Dialog {
                 return Outcome::Closed;
             }
             (Self::Steer { run, session, input }, Some(KeyCode::Enter)) if !input.value().trim().is_empty() => {
-                let deed = Deed::Steer { session: session.key(), message: input.value().into() };
-                return Outcome::Act(Action { run: run.clone(), branch: session.branch_id.clone(), deed });
+                let action = UserAction::Steer { session: session.key(), message: input.value().into() };
+                return Outcome::Act(Request { run: run.clone(), branch: session.branch_id.clone(), action });
             }
             (Self::Steer { input, .. } | Self::Filter(input), _) => edit(input, event),
         }
@@ -73,7 +73,7 @@ pub(super) struct Form {
     pub gate: Gate,
     pub choice: usize,
     /// The fields of each choice.
-    fields: Vec<Vec<(Field, Input)>>,
+    fields: Vec<Vec<(Prompt, Input)>>,
     /// The field with the cursor, once the event is chosen.
     pub field: Option<usize>,
     pub problem: Option<String>,
@@ -81,13 +81,13 @@ pub(super) struct Form {
 
 impl Form {
     pub fn new(gate: Gate) -> Self {
-        let blank = |schema| fields::of(schema).into_iter().map(|field| (field, Input::default()));
+        let blank = |schema| form::Input::of(schema).prompts().into_iter().map(|field| (field, Input::default()));
         let fields = gate.choices.iter().map(|choice| choice.schema.iter().flat_map(blank).collect()).collect();
         Self { gate, choice: 0, fields, field: None, problem: None }
     }
 
     /// The fields of the chosen event.
-    pub fn fields(&self) -> &[(Field, Input)] {
+    pub fn fields(&self) -> &[(Prompt, Input)] {
         self.fields.get(self.choice).map_or(&[], Vec::as_slice)
     }
 
@@ -128,8 +128,8 @@ impl Form {
     fn submit(&mut self) -> Outcome {
         let values: Option<Vec<_>> = (0..self.fields().len()).map(|at| self.value(at)).collect();
         let (Some(values), Some(choice)) = (values, self.gate.choices.get(self.choice)) else { return Outcome::Open };
-        let output = choice.schema.as_ref().map(|schema| fields::assemble(schema, values));
-        let deed = Deed::Answer(Answer::new(choice.event.clone(), output).to(&self.gate));
-        Outcome::Act(Action { run: self.gate.run_id.clone(), branch: self.gate.branch_id.clone(), deed })
+        let output = choice.schema.as_ref().map(|schema| form::Input::of(schema).assemble(values));
+        let action = UserAction::Answer(Answer::new(choice.event.clone(), output).to(&self.gate));
+        Outcome::Act(Request { run: self.gate.run_id.clone(), branch: self.gate.branch_id.clone(), action })
     }
 }

@@ -1,6 +1,6 @@
 //! What each key does.
 
-use super::actions::{Action, Deed};
+use super::actions::{Request, UserAction};
 use super::app::{App, Pane, Scroll};
 use super::detail::Row;
 use super::dialog::{Dialog, Form, Outcome};
@@ -41,7 +41,7 @@ fn movement(key: KeyCode) -> Option<isize> {
 }
 
 impl App {
-    pub fn input(&mut self, event: &Event) -> Option<Action> {
+    pub fn input(&mut self, event: &Event) -> Option<Request> {
         let key = event.as_key_press_event();
         if key.is_none() && !event.is_paste() {
             return None;
@@ -74,7 +74,7 @@ impl App {
         None
     }
 
-    fn follow(&mut self, outcome: Outcome) -> Option<Action> {
+    fn follow(&mut self, outcome: Outcome) -> Option<Request> {
         if let Some(Dialog::Filter(input)) = &self.dialog {
             self.filter = input.value().into();
             self.apply_filter();
@@ -169,7 +169,7 @@ impl App {
     /// The dialog that a key opens, with the state that it is about.
     fn dialog_for(&self, letter: char) -> Result<(Dialog, Option<hyperchart::log::StatePath>), &'static str> {
         let run = self.run().ok_or("There is no run.")?;
-        let deed = match (letter, run.state) {
+        let action = match (letter, run.state) {
             _ if self.is_busy => return Err("Still working…"),
             ('a', _) => {
                 let gate = self.nearest(|row| row.gate.is_some()).and_then(|row| row.gate.clone());
@@ -183,13 +183,13 @@ impl App {
                 let state = Some(session.state.clone());
                 return Ok((Dialog::Steer { run: run.run_id.clone(), session, input: Input::default() }, state));
             }
-            ('x', state) if state.is_live() || state == RunState::Waiting => Deed::Stop,
+            ('x', state) if state.is_live() || state == RunState::Waiting => UserAction::Stop,
             ('x', _) => return Err("This run is not running."),
-            (_, RunState::Stopped) => Deed::Resume,
-            (_, RunState::Failed) if self.detail().is_none_or(|detail| detail.can_retry) => Deed::Retry,
+            (_, RunState::Stopped) => UserAction::Resume,
+            (_, RunState::Failed) if self.detail().is_none_or(|detail| detail.can_retry) => UserAction::Retry,
             (_, RunState::Failed) => return Err("It ended in a failed state; `hyperchart rewind` takes it back."),
             _ => return Err("Only a stopped or a failed run can go on."),
         };
-        Ok((Dialog::Confirm(Action { run: run.run_id.clone(), branch: run.branch.clone(), deed }), None))
+        Ok((Dialog::Confirm(Request { run: run.run_id.clone(), branch: run.branch.clone(), action }), None))
     }
 }

@@ -1,6 +1,6 @@
 //! `hyperchart top`: runs, their states and their agents, live in a terminal.
 //!
-//! The [`Watcher`] reads runs on one thread and each [`Action`] gets another, so the screen never waits for
+//! The [`Watcher`] reads runs on one thread and each [`Request`] gets another, so the screen never waits for
 //! a store. All of them send [`Message`]s to the [`App`], which is drawn again only when one arrives.
 
 mod actions;
@@ -14,9 +14,9 @@ mod keys;
 mod tests;
 mod watcher;
 
-use actions::Action;
+use actions::Request;
 use app::{App, Message};
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::{Error, Result, Runner};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::{cursor, event, execute};
@@ -31,15 +31,15 @@ use watcher::Watcher;
 const CLOCK: Duration = Duration::from_secs(1);
 
 /// Takes over the terminal until the person quits.
-pub fn show(front: &Front) -> Result<()> {
+pub fn show(cli: &CliContext) -> Result<()> {
     let failed = |source| Error::System { doing: "show the terminal view".into(), source };
-    if front.wants_json() || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
-        let instead = format!("`{}` and `{}`", front.suggest("list"), front.suggest("status RUN"));
+    if cli.wants_json() || !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        let instead = format!("`{}` and `{}`", cli.command_line("list"), cli.command_line("status RUN"));
         return Err(failed(io::Error::other(format!(
             "it needs a terminal, and has no JSON; in a script, use {instead}"
         ))));
     }
-    let runner = front.runner()?;
+    let runner = cli.runner()?;
     let shown = ratatui::try_init().and_then(|mut terminal| {
         // So that a pasted newline sends nothing, and a pasted letter is no command.
         execute!(io::stdout(), event::EnableBracketedPaste)?;
@@ -54,26 +54,27 @@ pub fn show(front: &Front) -> Result<()> {
 }
 
 fn serve(terminal: &mut DefaultTerminal, runner: Runner) -> io::Result<()> {
-    let ((messages, inbox), (wishes, wished)) = (mpsc::channel(), mpsc::channel());
+    let ((messages, inbox), (selections, selected)) = (mpsc::channel(), mpsc::channel());
     listen(&messages)?;
     let building = messages.clone();
     let runner =
         runner.with_rebuilder(crate::project::rebuilder(move |line| _ = building.send(Message::Building(line.into()))));
     let watcher = Watcher::new(runner.clone(), messages.clone());
-    thread::spawn(move || watcher.serve(&wished));
+    thread::spawn(move || watcher.serve(&selected));
 
-    let (mut app, mut wish) = (App::default(), None);
+    let (mut app, mut selection) = (App::default(), None);
     while !app.is_over {
         terminal.draw(|frame| draw::draw(frame, &mut app))?;
         let first = inbox.recv_timeout(CLOCK).ok();
-        let actions: Vec<Action> = first.into_iter().chain(inbox.try_iter()).filter_map(|it| app.receive(it)).collect();
+        let actions: Vec<Request> =
+            first.into_iter().chain(inbox.try_iter()).filter_map(|it| app.receive(it)).collect();
         for action in actions {
             let (runner, messages) = (runner.clone(), messages.clone());
             thread::spawn(move || messages.send(Message::Acted(action.perform(&runner))));
         }
-        if app.wish() != wish {
-            wish = app.wish();
-            _ = wishes.send(wish.clone());
+        if app.selection() != selection {
+            selection = app.selection();
+            _ = selections.send(selection.clone());
         }
     }
     Ok(())

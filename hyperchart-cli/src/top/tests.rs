@@ -96,7 +96,7 @@ impl Desk {
 
     fn look(&mut self) -> String {
         self.watcher.survey();
-        self.watcher.step(self.app.wish().as_ref());
+        self.watcher.step(self.app.selection().as_ref());
         self.inbox.try_iter().for_each(|message| _ = self.app.receive(message));
         let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
         let screen = terminal.draw(|frame| draw(frame, &mut self.app)).unwrap().buffer;
@@ -296,7 +296,7 @@ fn an_agents_words_show_as_text() {
         r#"{{"index":0,"time":0,"attempt":1,"kind":"tool","text":"in {hostile}","tool":{{"name":"Bash","result":"out {hostile}"}}}}"#
     );
     let put = |name: &str, text: String| run.store().put(name, text.as_bytes(), Durability::Cached).unwrap();
-    let folder = hyperchart_runner::workspace::safe_dir_name("files#0.work");
+    let folder = hyperchart_runner::internal::safe_dir_name("files#0.work");
     put(&format!("sessions/main/{folder}/{invoke}/transcript/00000000.jsonl"), entry + "\n");
     put("sessions/progress.json", format!(r#"{{"sessions":{{"one":{session}}}}}"#));
     let screen = desk.sees("Bash in abcd");
@@ -313,10 +313,11 @@ fn a_resting_run_is_seen_to_change_and_its_branches_can_be_shown() {
     desk.types(&format!("/{}\n", other.id()));
     desk.sees("Two?");
     let at = other.summary().at;
-    other.fork(&Fork { name: "other".into(), at, work_dir: None, source: None, reason: None }).unwrap();
+    other.fork(&Fork { name: "other".into(), at, ..Fork::default() }).unwrap();
     desk.sees("b branch");
     desk.types("b");
     desk.sees("States · branch other");
+    desk.types("b");
 
     let typed = desk.runner.clone().for_chart(Runnable::of::<Review>());
     let unseen = typed.runs_newest_first().unwrap().find(|run| run.id() != other.id()).unwrap();
@@ -334,6 +335,6 @@ fn a_damaged_run_says_why_and_nothing_is_sent_while_nothing_changes() {
     desk.sees("Ship it?");
     desk.look();
     desk.watcher.survey();
-    desk.watcher.step(desk.app.wish().as_ref());
+    desk.watcher.step(desk.app.selection().as_ref());
     assert!(desk.inbox.try_recv().is_err());
 }

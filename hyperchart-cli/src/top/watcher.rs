@@ -5,7 +5,8 @@ use super::backlog::Backlog;
 use super::detail::{Detail, Observer, Visit};
 use crate::tracked::{Tracked, urgency};
 use hyperchart::Str;
-use hyperchart_runner::run::{Glimpse, RunState, Summary};
+use hyperchart_runner::internal::PrefetchedRun;
+use hyperchart_runner::run::{RunState, Summary};
 use hyperchart_runner::{Error, Result, Runner};
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -27,7 +28,7 @@ const IN_TURN: usize = 500;
 
 /// What the screen wants to see in detail.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Wish {
+pub(super) struct Selection {
     pub run: String,
     /// By default, the one that was driven last.
     pub branch: Option<Str>,
@@ -64,19 +65,19 @@ impl Watcher {
         }
     }
 
-    /// Watches until nobody is left to wish for anything.
-    pub fn serve(mut self, wishes: &Receiver<Option<Wish>>) {
-        let mut wish = None;
+    /// Watches until nobody is left to selection for anything.
+    pub fn serve(mut self, selections: &Receiver<Option<Selection>>) {
+        let mut selection = None;
         loop {
             if Instant::now() >= self.next_survey {
                 self.survey();
             }
             let began = Instant::now();
-            self.step(wish.as_ref());
+            self.step(selection.as_ref());
             let tick = if self.unread.len() > 0 { EAGER_TICK } else { TICK };
             let rest = tick.max(began.elapsed().min(SURVEY) * STEP_REST);
-            match wishes.recv_timeout(rest) {
-                Ok(first) => wish = wishes.try_iter().last().unwrap_or(first),
+            match selections.recv_timeout(rest) {
+                Ok(first) => selection = selections.try_iter().last().unwrap_or(first),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return,
             }
@@ -94,13 +95,13 @@ impl Watcher {
                 self.has_news |= self.runs.len() < before;
                 self.unread.add(ids.into_iter().filter(|id| !self.runs.contains_key(id)));
             }
-            Err(error) => _ = self.messages.send(Message::Trouble(error.to_string())),
+            Err(error) => _ = self.messages.send(Message::StoreError(error.to_string())),
         }
         self.turn = if self.turn + NEWEST + IN_TURN < self.runs.len() { self.turn + IN_TURN } else { 0 };
         let is_due = |age: usize| age < NEWEST || (self.turn..self.turn + IN_TURN).contains(&(age - NEWEST));
         let glanced = self.runs.values_mut().rev().enumerate().filter(|(age, _)| is_due(*age));
         let glanced: Vec<_> = glanced.map(|(_, tracked)| tracked).collect();
-        let glimpses = Glimpse::of_all(glanced.iter().map(|tracked| tracked.run.clone())).unwrap_or_default();
+        let glimpses = PrefetchedRun::of_all(glanced.iter().map(|tracked| tracked.run.clone())).unwrap_or_default();
         for (tracked, seen) in glanced.into_iter().zip(&glimpses) {
             self.awake.extend(tracked.has_stirred(seen).then(|| tracked.run.id().to_owned()));
         }
@@ -108,23 +109,23 @@ impl Watcher {
     }
 
     /// Reads what is new, and tells the screen if there was anything.
-    pub fn step(&mut self, wish: Option<&Wish>) {
+    pub fn step(&mut self, selection: Option<&Selection>) {
         self.take_readings();
-        self.observer.take_if(|observer| wish.is_none_or(|wish| wish.run != observer.run()));
-        self.awake.extend(wish.map(|wish| wish.run.clone()));
+        self.observer.take_if(|observer| selection.is_none_or(|selection| selection.run != observer.run()));
+        self.awake.extend(selection.map(|selection| selection.run.clone()));
         for id in std::mem::take(&mut self.awake) {
             let Some(tracked) = self.runs.get_mut(&id) else { continue };
-            let (wish, before) = (wish.filter(|wish| wish.run == id), tracked.summary.clone());
-            match refresh(tracked, wish, &mut self.observer) {
+            let (selection, before) = (selection.filter(|selection| selection.run == id), tracked.summary.clone());
+            match refresh(tracked, selection, &mut self.observer) {
                 Ok(detail) => {
                     detail.into_iter().for_each(|detail| _ = self.messages.send(Message::Detail(detail.into())))
                 }
                 // The store may be back in a moment.
-                Err(Error::Store(trouble)) => _ = self.messages.send(Message::Trouble(trouble.to_string())),
+                Err(Error::Store(error)) => _ = self.messages.send(Message::StoreError(error.to_string())),
                 Err(damage) => mark_damaged(tracked, damage.to_string()),
             }
             self.has_news |= !Arc::ptr_eq(&before, &tracked.summary);
-            if wish.is_some() || !tracked.rest() {
+            if selection.is_some() || !tracked.rest() {
                 self.awake.insert(id);
             }
         }
@@ -146,18 +147,22 @@ impl Watcher {
     }
 }
 
-/// Brings the summary up to date, and gives the detail if that is wished for and has changed.
-fn refresh(tracked: &mut Tracked, wish: Option<&Wish>, observer: &mut Option<Observer>) -> Result<Option<Detail>> {
-    let Some(wish) = wish else { return tracked.catch_up(None).map(|_| None) };
+/// Brings the summary up to date, and gives the detail if that is selected for and has changed.
+fn refresh(
+    tracked: &mut Tracked,
+    selection: Option<&Selection>,
+    observer: &mut Option<Observer>,
+) -> Result<Option<Detail>> {
+    let Some(selection) = selection else { return tracked.catch_up(None).map(|_| None) };
     // A damaged run that stays on the screen is not read again and again.
     if tracked.summary.state == RunState::Damaged && observer.is_some() && !tracked.run.store().is_locked()? {
         return Ok(None);
     }
-    let observer = observer.get_or_insert_with(|| Observer::new(&wish.run));
-    if tracked.catch_up(wish.branch.clone())? {
-        *observer = Observer::new(&wish.run);
+    let observer = observer.get_or_insert_with(|| Observer::new(&selection.run));
+    if tracked.catch_up(selection.branch.clone())? {
+        *observer = Observer::new(&selection.run);
     }
-    let look = |follower| observer.look(follower, &tracked.summary, wish.visit.as_ref());
+    let look = |follower| observer.look(follower, &tracked.summary, selection.visit.as_ref());
     tracked.follower.as_ref().map_or(Ok(None), look)
 }
 

@@ -1,7 +1,8 @@
 //! What wakes a conversation, through the hooks of the Claude Code plugin.
 
-use crate::support::{A_WHILE, Client, Project, UNTIL_GO, args, eventually, facts};
 use serde_json::{Value, json};
+use test_support::eventually;
+use test_support::hosts::{Client, Project, UNTIL_GO, args, facts};
 
 const ME: &str = "me";
 
@@ -242,7 +243,6 @@ fn a_waiter_whose_host_has_gone_claims_nothing() {
         host.arg("-c").arg(script).arg(template.get_program()).stderr(std::process::Stdio::piped()).spawn().unwrap();
     let orphan = host.stderr.take().unwrap();
     assert!(host.wait().unwrap().success());
-    std::thread::sleep(A_WHILE);
     project.write("work/go", "");
     assert_eq!(std::io::read_to_string(orphan).unwrap(), "");
     assert_eq!(facts(&project.turn_ends(ME).notice())[0]["state"], "approve");

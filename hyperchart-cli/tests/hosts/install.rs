@@ -1,7 +1,7 @@
 //! `hyperchart install`.
 
-use crate::support::Project;
 use serde_json::{Value, json};
+use test_support::hosts::Project;
 
 const PLUGIN: &str = "home/.claude/skills/hyperchart";
 const SKILL: &str = "skills/hyperchart/SKILL.md";

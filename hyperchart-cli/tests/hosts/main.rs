@@ -3,5 +3,4 @@
 mod delivery;
 mod install;
 mod pi;
-mod support;
 mod tools;

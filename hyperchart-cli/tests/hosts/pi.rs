@@ -1,7 +1,7 @@
 //! The process behind Pi's extension.
 
-use crate::support::{A_WHILE, Peer, Project, args, facts};
 use serde_json::{Value, json};
+use test_support::hosts::{Peer, Project, args, facts};
 
 fn session(project: &Project) -> Peer {
     Peer::start(project.command(&["host", "pi", "--session=me", "--watch"]))
@@ -23,8 +23,8 @@ fn notice(pi: &mut Peer) -> Value {
     facts(pi.expect(|line| line["notice"].is_string())["notice"].as_str().unwrap()).remove(0)
 }
 
-fn is_quiet(pi: &mut Peer) -> bool {
-    std::thread::sleep(A_WHILE);
+fn is_quiet(pi: &mut Peer, project: &Project) -> bool {
+    test_support::hosts::await_looks(&project.path("state/conversations"), || false);
     pi.find(|line| line["notice"].is_string()).is_none()
 }
 
@@ -37,7 +37,7 @@ fn a_notice_waits_until_pi_is_idle_and_comes_again_unless_it_was_shown() {
         json!({"tool": {"action": "run", "chartPath": "ask", "args": args("true", "Ship\u{1b}[2J it?", "true")}}),
     );
     pi.expect(|line| line["widget"]["lines"][0].as_str().is_some_and(|line| line.ends_with("asks: Ship it?")));
-    assert!(is_quiet(&mut pi));
+    assert!(is_quiet(&mut pi, &project));
 
     pi.send(json!({"host": {"idle": 0}}));
     let gate = notice(&mut pi);
@@ -48,7 +48,7 @@ fn a_notice_waits_until_pi_is_idle_and_comes_again_unless_it_was_shown() {
     // A short turn ends while the notice is on its way.
     let events = [json!("busy"), json!({"idle": 0}), json!("busy"), json!("shown"), json!({"idle": 1})];
     events.into_iter().for_each(|event| pi.send(json!({"host": event})));
-    assert!(is_quiet(&mut pi));
+    assert!(is_quiet(&mut pi, &project));
 
     let answer = json!({"action": "respond", "runId": gate["runId"], "seqId": gate["seqId"], "event": "YES", "output": {"count": 1}});
     assert_eq!(ask(&mut pi, json!({"tool": answer}))["error"], Value::Null);
@@ -69,7 +69,7 @@ fn a_notice_that_is_shown_as_pi_leaves_does_not_come_again() {
 
     let mut pi = session(&project);
     pi.send(json!({"host": {"idle": 0}}));
-    assert!(is_quiet(&mut pi));
+    assert!(is_quiet(&mut pi, &project));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn the_person_runs_restarts_stops_resumes_and_deletes() {
     let second = project.cli(&["list"])[0]["runId"].as_str().unwrap().to_owned();
     assert_eq!(project.cli(&["status", &first])["state"], "stopped");
     assert_eq!(project.cli(&["log", &second])[0]["args"], args(":", "Is it so?", "sleep 600"));
-    crate::support::eventually("the canned answer", || {
+    test_support::eventually("the canned answer", || {
         (project.cli(&["status", &second])["results"]["approve"]["count"] == 7).then_some(())
     });
     assert!(typed(&mut pi, "status").starts_with(&format!("{second}  ask  running")));

@@ -1,8 +1,9 @@
 //! The tools, over raw JSON-RPC.
 
-use crate::support::{Client, Project, UNTIL_GO, args, eventually};
 use serde_json::{Value, json};
 use std::io::Write;
+use test_support::eventually;
+use test_support::hosts::{Client, Project, UNTIL_GO, args};
 
 fn to_gate(client: &mut Client, args: Value) -> (Value, Value) {
     let waited = client.call("run", json!({"chartPath": "ask", "args": args, "wait": true}));

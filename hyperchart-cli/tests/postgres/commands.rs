@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use hyperchart_runner::agents::EntryKind;
+use test_support::eventually;
 
 #[test]
 fn stop_keeps_workers_off_until_resume() {

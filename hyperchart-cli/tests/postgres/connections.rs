@@ -73,10 +73,10 @@ fn the_database_itself_refuses_a_writer_whose_lease_has_gone() {
     let home = tempfile::tempdir().unwrap();
     let first = PostgresStore::connect(&cluster.url, home.path()).unwrap();
     let (run, mut stale) = first.create("a", &[], b"one\n").unwrap();
-    // An unlocked witness makes the next process think that the first has died, while that still trusts its lease.
-    let witnesses = run.local_dir().with_file_name(".hyperchart-leases");
-    let witness = witnesses.read_dir().unwrap().next().unwrap().unwrap().path().with_extension("");
-    std::fs::remove_file(&witness).and_then(|()| std::fs::write(&witness, "")).unwrap();
+    // An unlocked heartbeat file tells the next process that the first has died, while that still trusts its lease.
+    let heartbeat_dir = run.local_dir().with_file_name(".hyperchart-leases");
+    let heartbeat = heartbeat_dir.read_dir().unwrap().next().unwrap().unwrap().path().with_extension("");
+    std::fs::remove_file(&heartbeat).and_then(|()| std::fs::write(&heartbeat, "")).unwrap();
     let taken = PostgresStore::connect(&cluster.url, home.path()).unwrap().open("a").unwrap();
     let mut fresh = taken.lock().unwrap();
 

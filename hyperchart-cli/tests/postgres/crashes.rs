@@ -5,6 +5,7 @@ use hyperchart_runner::agents::{AgentOptions, Conversing, Driver, Line, Setup};
 use hyperchart_runner::{Options, Run, Worker};
 use std::path::Path;
 use std::sync::Arc;
+use test_support::eventually;
 
 fn submit(cluster: &Cluster, plan: &str, dir: &Path) -> Run {
     cluster.submit("crasher", &[&format!("plan={plan}"), &format!("dir={}", dir.display())])

@@ -31,8 +31,14 @@ fn steps_keep_the_passwords_of_other_databases() {
     let (cluster, ours) = (Cluster::new(), setting("TEST_DATABASE_URL"));
     let other = format!("{}/shop", ours.strip_suffix("/postgres").unwrap());
     let for_an_orm = format!("{}?pool=5", ours.replacen("postgres", "postgresql+psycopg", 1));
-    let variables =
-        [("PGPASSWORD", "the shop's"), ("DATABASE_URL", &ours), ("SHOP_URL", &other), ("ORM_URL", &for_an_orm)];
+    let by_another_name = ours.replace("127.0.0.1", "localhost");
+    let variables = [
+        ("PGPASSWORD", "the shop's"),
+        ("DATABASE_URL", &ours),
+        ("SHOP_URL", &other),
+        ("ORM_URL", &for_an_orm),
+        ("DIRECT_URL", &by_another_name),
+    ];
     assert_eq!(inherited(&cluster, &cluster.url, &variables).0, ["PGPASSWORD", "SHOP_URL"]);
 }
 

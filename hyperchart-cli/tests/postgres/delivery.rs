@@ -1,8 +1,8 @@
 //! What wakes a coding agent's conversation when workers drive its runs.
 
-use crate::host::{Client, Project, UNTIL_GO, args, facts};
 use crate::support::Cluster;
 use serde_json::json;
+use test_support::hosts::{Client, Project, UNTIL_GO, args, facts};
 
 const ME: &str = "me";
 

@@ -3,11 +3,16 @@
 use crate::support::*;
 use hyperchart_runner::Run;
 use std::fs;
+use std::time::{Duration, SystemTime};
+use test_support::eventually;
 
 fn edit(desk: &Machine, file: &str) {
     // An edit is known by its time, and a file system's clock is coarse.
-    std::thread::sleep(std::time::Duration::from_millis(50));
-    fs::write(desk.work_dir().join(file), "edited\n").unwrap();
+    let (path, began) = (desk.work_dir().join(file), SystemTime::now() + Duration::from_millis(2));
+    test_support::eventually("the clock to move on", || {
+        fs::write(&path, "edited\n").unwrap();
+        path.metadata().unwrap().modified().unwrap() > began
+    });
 }
 
 #[test]

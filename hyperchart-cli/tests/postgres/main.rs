@@ -1,6 +1,7 @@
 //! Runs on a real PostgreSQL, through real processes. `.ci/suites/postgres` starts the servers.
 
 mod buckets;
+mod certificates;
 mod charts;
 mod clients;
 mod commands;
@@ -10,24 +11,23 @@ mod credentials;
 mod delivery;
 mod edits;
 mod growth;
+mod http;
 mod moving;
+mod oracle;
 mod outages;
+mod pooler;
 mod proxy;
 mod revisions;
+mod roles;
 mod spans;
 mod stored;
 mod support;
+mod urls;
 mod workers;
 
-#[allow(dead_code, reason = "the tests of hosts use the rest")]
-#[path = "../hosts/support.rs"]
-mod host;
-
-#[macro_use]
-#[path = "../../../hyperchart-runner/tests/journal/stores/suite.rs"]
-mod suite;
-
 use support::Cluster;
+use test_support::store_suite;
 
 store_suite!(in_the_database, Cluster::new().store());
+store_suite!(behind_a_pooler, Cluster::pooled("").store());
 store_suite!(with_a_bucket, Cluster::with("artifacts=s3://pins/suite").store());

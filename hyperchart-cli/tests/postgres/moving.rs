@@ -54,9 +54,10 @@ fn a_run_from_the_workers_goes_on_in_files_with_its_pins() {
 fn a_persons_own_files_beside_a_run_stay_where_they_are() {
     let cluster = Cluster::new();
     let machine = cluster.machine();
-    machine.exits(3, "review", &["--no-wait", "--run-dir", ".", "--store", "files"]);
-    machine.ok("review", &["move", ".", "--store", "files", "--to", &cluster.url]);
-    assert_eq!(read(machine.work_dir().join("scratch.txt")), "undeclared\n");
+    machine.exits(3, "review", &["--no-wait", "--run-dir", "kept", "--store", "files"]);
+    std::fs::write(machine.work_dir().join("kept/scratch.txt"), "undeclared\n").unwrap();
+    machine.ok("review", &["move", "./kept", "--store", "files", "--to", &cluster.url]);
+    assert_eq!(read(machine.work_dir().join("kept/scratch.txt")), "undeclared\n");
     assert_eq!(cluster.runner().find("last").unwrap().store().get("scratch.txt", 0).unwrap(), None);
 }
 

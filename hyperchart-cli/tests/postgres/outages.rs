@@ -5,6 +5,7 @@ use hyperchart::log::Fact;
 use hyperchart_runner::Run;
 use rustix::process::Signal;
 use std::collections::HashMap;
+use test_support::eventually;
 
 #[test]
 fn an_action_that_ends_while_the_database_is_down_is_recorded_and_not_repeated() {

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
+use test_support::eventually;
 
 const HYPERCHART: &str = env!("CARGO_BIN_EXE_hyperchart");
 
@@ -19,12 +20,24 @@ pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run .ci/suites/postgres"))
 }
 
-/// Gives `.ci/postgres` an order, and returns what it printed.
-pub fn database(verb: &str, args: &[&str]) -> String {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/postgres");
-    let output = Command::new(script).args([verb, &setting("TEST_DATABASE_DIR")]).args(args).output().unwrap();
+/// `.ci/postgres`, for the server in `dir`.
+pub fn control(verb: &str, dir: &Path) -> Command {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/postgres"));
+    command.arg(verb).arg(dir);
+    command
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+#[track_caller]
+pub fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap();
     assert!(output.status.success(), "{}", printed(&output));
     printed(&output)
+}
+
+/// Runs `.ci/postgres` on the server that the tests share.
+pub fn database(verb: &str, args: &[&str]) -> String {
+    succeeds(control(verb, setting("TEST_DATABASE_DIR").as_ref()).args(args))
 }
 
 pub fn password() -> String {
@@ -33,15 +46,6 @@ pub fn password() -> String {
 
 pub fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default()
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !is_so() {
-        assert!(began.elapsed() < Duration::from_secs(180), "it never happened that {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
 
 fn scratch() -> TempDir {
@@ -61,10 +65,19 @@ impl Cluster {
     }
 
     pub fn with(settings: &str) -> Self {
+        Self::at(&setting("TEST_DATABASE_URL"), settings)
+    }
+
+    /// One that is reached through PgBouncer, in transaction mode.
+    pub fn pooled(settings: &str) -> Self {
+        Self::at(&setting("TEST_POOLER_URL"), settings)
+    }
+
+    pub fn at(database_url: &str, settings: &str) -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let schema = format!("test_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
         Self {
-            url: format!("{}?schema={schema}&{settings}", setting("TEST_DATABASE_URL")),
+            url: format!("{database_url}?schema={schema}&{settings}"),
             schema,
             home: scratch(),
             runner: OnceLock::new(),

@@ -5,6 +5,7 @@ use crate::support::*;
 use rustix::process::{Pid, Signal, kill_process};
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
+use test_support::eventually;
 
 #[test]
 fn a_run_goes_from_machine_to_machine_with_its_latest_pins() {

@@ -4,6 +4,7 @@ mod support;
 
 use std::path::Path;
 use support::{Place, Ran};
+use test_support::eventually;
 
 const HELLO: &str = "app/.hypercharts/src/bin/hello.rs";
 const GATED: &str = "app/.hypercharts/src/bin/gated.rs";
@@ -36,11 +37,7 @@ fn gated() -> Place {
 }
 
 fn until(place: &Place, text: &str) {
-    let has_come = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        place.hyperchart("", "status last").ends(0).out.contains(text)
-    };
-    assert!((0..600).any(has_come), "no `{text}` in {:?}", place.hyperchart("", "status last"));
+    eventually(text, || place.hyperchart("", "status last").ends(0).out.contains(text));
 }
 
 #[test]

@@ -128,8 +128,9 @@ fn a_json_chart_runs_by_name_and_goes_on_as_edited() {
     assert!(runs.as_array().is_some_and(|runs| runs.len() == 1 && runs[0]["runId"].is_string()), "{runs}");
 
     place.edit("app/.hypercharts/ask.json", "first", "second");
-    place.hyperchart("elsewhere", "respond last GO --no-resume").ends(0);
-    assert_eq!(place.hyperchart("elsewhere", "status last --json").json()["output"], "second");
+    let id = runs[0]["runId"].as_str().unwrap();
+    place.hyperchart("elsewhere", &format!("respond {id} GO --no-resume")).ends(0);
+    assert_eq!(place.hyperchart("elsewhere", &format!("status {id} --json")).json()["output"], "second");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+use test_support::eventually;
 
 #[hyperchart::events]
 enum Verdict {
@@ -27,19 +28,6 @@ hyperchart::chart! {
         }
         final done = print;
         failed dropped;
-    }
-}
-
-/// Looks until that works, or fails with the last error.
-#[track_caller]
-fn eventually<T, E: std::fmt::Display>(mut look: impl FnMut() -> Result<T, E>) -> T {
-    let began = Instant::now();
-    loop {
-        match look() {
-            Ok(found) => return found,
-            Err(error) => assert!(began.elapsed() < Duration::from_secs(60), "{error}"),
-        }
-        std::thread::sleep(Duration::from_millis(100));
     }
 }
 
@@ -96,7 +84,7 @@ impl Terminal {
     /// A capture may come halfway through a frame, so texts that belong together are awaited together.
     #[track_caller]
     fn shows_all(&self, texts: &[&str]) {
-        let screen = eventually(|| {
+        let screen = eventually("a screen", || {
             let screen = self.tmux(&["capture-pane", "-p"]);
             if texts.iter().all(|text| screen.contains(text)) {
                 Ok(screen)
@@ -192,7 +180,7 @@ fn closing_the_terminal_is_no_crash() {
     terminal.keys(&["sh -c 'trap : HUP; ./hyperchart top; echo $? >ended; mv ended status'", "Enter"]);
     terminal.shows("There are no runs yet");
     terminal.tmux(&["kill-server"]);
-    let status = eventually(|| std::fs::read_to_string(terminal.dir.path().join("status")));
+    let status = eventually("the exit status", || std::fs::read_to_string(terminal.dir.path().join("status")));
     // It quits, or is first refused a frame.
     assert!(matches!(status.trim(), "0" | "2"), "{status}");
 }
@@ -208,7 +196,7 @@ fn pi_shows_a_run_and_asks_the_person_before_its_model_answers_a_gate() {
         {"when_new": "A run is complete.", "text": "It has ended."},
         {"times": -1, "text": "Noted."},
     ]));
-    std::fs::write(terminal.dir.path().join("ask.json"), include_str!("../hosts/ask.json")).unwrap();
+    std::fs::write(terminal.dir.path().join("ask.json"), test_support::hosts::ASK).unwrap();
     let command = "/hyperchart run ask.json before=true question=Ship? after=true";
     terminal.keys(&[&format!("./hyperchart install pi && pi --offline --model mock/m1 '{command}'"), "Enter"]);
     terminal.shows("Is this your answer?");

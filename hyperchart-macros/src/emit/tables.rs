@@ -32,8 +32,7 @@ pub fn items(Lowered { tables, rust, .. }: &Lowered) -> TokenStream {
 
 /// Tables for a chart that could not be read.
 pub fn empty() -> TokenStream {
-    let (id, doc, args, output, nodes, assets) = Default::default();
-    let tables = Chart { id, doc, args, open_args: false, output, nodes, assets, crate_dir: Default::default() };
+    let tables = Chart::default();
     let chart = chart(&tables, &Printer { rust: &Rust::default(), tables: &tables, node: NodeId::ROOT });
     quote! {
         static __NODES: [__p::Node; 0] = [];
@@ -44,7 +43,13 @@ pub fn empty() -> TokenStream {
 fn chart(chart: &Chart, with: &Printer) -> TokenStream {
     let nodes = quote!(__p::List::Static(&__NODES));
     let crate_dir = quote!(__p::text(::core::env!("CARGO_MANIFEST_DIR")));
-    literal!(with, chart, Chart { id, doc, args, open_args, output, assets; nodes: nodes, crate_dir: crate_dir })
+    let own = chart.footprint.print(with);
+    let inner = chart.charts_in_own_directory().filter_map(|state| with.rust.charts.get(&state));
+    let footprint = quote!(#own #(.or(__p::footprint(const { &#inner })))*);
+    literal!(with, chart, Chart {
+        id, doc, args, open_args, output, signals, assets;
+        nodes: nodes, crate_dir: crate_dir, footprint: footprint
+    })
 }
 
 struct Printer<'a> {
@@ -79,6 +84,8 @@ impl Printer<'_> {
         let work = match &task.work {
             Work::Agent(agent) => variant!(self, Work::Agent(agent)),
             Work::Script(script) => variant!(self, Work::Script(script)),
+            Work::Merge(merge) => variant!(self, Work::Merge(merge)),
+            Work::Wait(wait) => variant!(self, Work::Wait(wait)),
             Work::User(user) => {
                 let events = self.tables[self.node].on.iter().map(|on| self.name(on.mark, &on.event));
                 let user = literal!(self, user, User { prompt; options: quote!(__p::List::Static(&[#(#events),*])) });
@@ -159,15 +166,22 @@ macro_rules! custom {
 }
 
 structs! {
-    Node { id, path, doc, parent, inputs, on, catch, limit, kind, mark }
+    Node { id, path, doc, parent, inputs, on, catch, limit, checkout, sandbox, kind, mark }
     Param { name, doc, ty, default, mark }
     Limit { entries, target }
     Map { over, concurrency, reenter, initial, done }
     Final { failed, output, notify }
     Notify { text, files, scope }
-    Agent { profile, task, model, thinking, tools, reads }
+    Agent { profile, task, model, thinking, tools, reads, protect, client, mcp, project_context }
+    Checkout { setup, protect, mark }
+    Pattern { text, mark }
+    Merge { commit, from }
+    MapItem { map, key, mark }
+    Footprint { edits, merges, shows }
+    SandboxEntry { allows, mark }
+    Sandbox { writes, network, secrets }
     Script { run, env, stdin }
-    Artifact { name, path, shape, mark }
+    Artifact { name, path, shape, existing, mark }
     ArtifactId { node, index }
     After { delay_ms, target }
     Retry { attempts, backoff_ms }
@@ -175,19 +189,24 @@ structs! {
     Message { name, input, returns, mark }
     Post { to, to_self, message, input, batch, call, done }
     Template { strings, refs, mark }
+    SignalDeclaration { name, doc, payload, mark }
+    Wait { subject }
+    SendSignal { signal, payload, subject, done }
 }
 
 enums! {
     NodeKind {
-        Map, Action, Final, Chart, Actor, Post, Answer;
+        Map, Action, Final, Chart, Actor, Post, SendSignal, Reply;
         Root { initial }, Compound { initial, done }, Region { initial }, Parallel { regions, done }, Receive {}
     }
     Reply { Output, Event; Any {} }
     Reenter { Resume; Restart {} }
+    Commit { One; Each {} }
+    Network { Hosts; All {} }
     Returns { Single, Named, Event; Void {} }
     Expr { Const, Ref, Template, Array, Object; }
     Source {
-        Arg, Result, Visit, Key, Item, File, Destination, Read, Asset, Message;
+        Arg, Result, Visit, Key, Item, File, Destination, Read, Diff, Diffs, Changed, Asset, Message;
         Input { node, index }, Files { artifact, maps }, Results { node, maps, optional },
         Output {}, Event {}, Error {}, ActorInput {}
     }
@@ -248,9 +267,9 @@ custom! {
         literal!(with, action, Action { guard, after, retry, reenter; task: with.task(&action.task, false) })
     };
     Guard, |guard, with| literal!(with, guard, Guard { retries, restart; task: with.task(&guard.task, true) });
-    Answer, |answer, with| {
+    ReplyState, |answer, with| {
         let event = answer.event.as_ref().map(|event| with.name(with.tables[with.node].mark, event));
-        literal!(with, answer, Answer { message, output, done; event: event.print(with) })
+        literal!(with, answer, ReplyState { message, output, done; event: event.print(with) })
     };
     Embedded, |embedded, with| literal!(with, embedded, Embedded { args, done; chart: &with.rust.charts[&with.node] });
 }

@@ -37,6 +37,8 @@ impl<'a> Lowerer<'a> {
                 Work::User(User { prompt, options: List::EMPTY })
             }
             ActionKind::Function => Work::Function(self.function(working, body, reply)),
+            ActionKind::Merge => Work::Merge(self.merge(scope, body)),
+            ActionKind::Wait => Work::Wait(Wait { subject: self.subject(id, body) }),
         };
         let reply = match reply.map(|reply| self.rust.stored(reply)) {
             Some(events) if body.arms.is_some() => Reply::Event(events),
@@ -64,6 +66,7 @@ impl<'a> Lowerer<'a> {
             name: word(&artifact.name).into(),
             path: self.template(scope, &artifact.path),
             shape: artifact.ty.as_ref().map(|ty| self.rust.stored(ty)),
+            existing: artifact.existing,
             mark: self.mark(&artifact.name),
         };
         body.artifacts.iter().map(artifact).collect()
@@ -99,15 +102,19 @@ impl<'a> Lowerer<'a> {
             thinking: body.thinking.as_ref().map(text),
             tools: body.tools.as_ref().map(|tools| tools.iter().map(text).collect()),
             reads: body.reads.iter().filter_map(|read| self.file_to_read(Scope::at(scope.node), read)).collect(),
+            protect: self.patterns(&body.protect),
+            client: body.client.as_ref().map(text),
+            mcp: body.mcp.iter().map(text).collect(),
+            project_context: !body.no_context,
         }
     }
 
     fn file_to_read(&mut self, scope: Scope<'a>, read: &'a Text) -> Option<Expr> {
-        use syntax::Head::{Asset, File, Files, Read};
+        use syntax::Head::{Asset, Changed, Diff, Diffs, File, Files, Read};
         if let Text::Value(value) = read
-            && !matches!(&value.kind, ValueKind::Selector(file) if matches!(file.head, File(_) | Files(_) | Read(_) | Asset(_)))
+            && !matches!(&value.kind, ValueKind::Selector(file) if matches!(file.head, File(_) | Files(_) | Read(_) | Asset(_) | Diff(_) | Diffs(_) | Changed(_)))
         {
-            let kinds = "`file(…)`, `files(…)`, `read(…)` or `asset(…)`";
+            let kinds = "`file(…)`, `files(…)`, `read(…)`, `asset(…)`, `diff(…)`, `diffs(…)` or `changed(…)`";
             return self
                 .refuse(value.at, format!("`reads` takes {kinds}; for a path in a value, write \"{{selector}}\""));
         }
@@ -136,7 +143,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// One word of a command. A literal is always text there.
-    fn word(&mut self, scope: Scope<'a>, word: &'a syntax::Value) -> Expr {
+    pub(super) fn word(&mut self, scope: Scope<'a>, word: &'a syntax::Value) -> Expr {
         match (&word.kind, self.value(scope, word, None)) {
             (
                 ValueKind::Literal { literal: Lit::Str(_), .. } | ValueKind::Selector(_) | ValueKind::Constant(_),
@@ -149,8 +156,8 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// An `env` value or a `reads` item.
-    fn text(&mut self, scope: Scope<'a>, text: &'a Text) -> Expr {
+    /// An `env` value, a `reads` item or a subject.
+    pub(super) fn text(&mut self, scope: Scope<'a>, text: &'a Text) -> Expr {
         match text {
             Text::Template(template) => Expr::Template(self.template(scope, template)),
             Text::Value(value) => match self.word(scope.reading(true), value) {
@@ -212,7 +219,7 @@ impl<'a> Lowerer<'a> {
 
 /// For a value that fits several types: the method of `Parameter` that picks one for a generic function.
 fn usual_type(value: &syntax::Value) -> Option<TokenStream> {
-    use syntax::Head::{Asset, File, Files, Visit};
+    use syntax::Head::{Asset, Diff, Diffs, File, Files, Visit};
     Some(match &value.kind {
         ValueKind::Literal { literal: Lit::Str(_), .. } => quote!(text),
         ValueKind::Literal { literal: Lit::Int(_), .. } => quote!(integer),
@@ -220,8 +227,8 @@ fn usual_type(value: &syntax::Value) -> Option<TokenStream> {
         ValueKind::Selector(selector) => match selector.head {
             _ if selector.fields.last().is_some_and(|last| last.name == syntax::Member::LENGTH) => quote!(count),
             Visit(_) => quote!(count),
-            File(_) | Asset(_) => quote!(text),
-            Files(_) => quote!(paths),
+            File(_) | Asset(_) | Diff(_) => quote!(text),
+            Files(_) | Diffs(_) => quote!(paths),
             _ => return None,
         },
         _ => return None,

@@ -104,6 +104,9 @@ impl<'a> Lowerer<'a> {
     }
 
     pub(super) fn post(&mut self, id: NodeId, state: &'a State, post: &'a syntax::Post) -> Post {
+        if state.body.subject.is_some() {
+            self.error(&state.name, "only a signal has a subject; remove `for`, and put the value in the message");
+        }
         let to = self.recipient(id, &post.actor);
         if to.is_none() {
             self.unknown_recipient(id, &post.actor);
@@ -147,7 +150,7 @@ impl<'a> Lowerer<'a> {
             let (Some(actor), Some(state)) = (self.outline.actor_around(id), self.outline[id].state()) else {
                 continue;
             };
-            let (Kind::Reply(value), NodeKind::Answer(answer)) = (&state.kind, &mut nodes[id.index()].kind) else {
+            let (Kind::Reply(value), NodeKind::Reply(answer)) = (&state.kind, &mut nodes[id.index()].kind) else {
                 continue;
             };
             answer.message = messages[0].as_str().into();
@@ -167,7 +170,7 @@ impl<'a> Lowerer<'a> {
         State { name: state, .. }: &State,
         message: &syntax::Message,
         value: Option<&'a syntax::Value>,
-        answer: &mut Answer,
+        answer: &mut ReplyState,
     ) -> Option<proc_macro2::TokenStream> {
         let name = &message.name;
         let Some(reply) = &message.reply else {
@@ -250,7 +253,7 @@ fn messages_at_replies(nodes: &[Node]) -> BTreeMap<NodeId, Vec<String>> {
         match node.kind {
             _ if !seen.insert((id, message)) => {}
             NodeKind::Receive => {}
-            NodeKind::Answer(_) => found.entry(id).or_default().push(message.to_owned()),
+            NodeKind::Reply(_) => found.entry(id).or_default().push(message.to_owned()),
             _ => {
                 let after = node.action().and_then(|action| action.after.as_ref()).map(|after| &after.target);
                 let others = [node.done(), node.catch.as_ref(), node.limit.as_ref().map(|limit| &limit.target), after];

@@ -4,10 +4,12 @@
 
 mod action;
 mod actor;
+mod checkout;
 mod names;
 mod outline;
 mod rust;
 mod selector;
+mod signal;
 mod state;
 mod target;
 mod template;
@@ -19,7 +21,7 @@ use crate::report::{At, Report};
 use crate::syntax::{self, File, Pattern};
 use hyperchart_model::chart::{Asset, Chart, Mark, NodeId};
 use outline::Outline;
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream};
 use std::collections::HashMap;
 use std::fmt::Display;
 
@@ -66,16 +68,20 @@ pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered
     };
     lowerer.mark(&chart.name);
     let id = chart.body.id.as_ref().map_or_else(|| kebab_case(&syntax::word(&chart.name)), syn::LitStr::value);
-    let tables = Chart {
+    let mut tables = Chart {
         id: id.into(),
         doc: chart.doc.as_str().into(),
         args: lowerer.params(&chart.args),
         open_args: false,
-        crate_dir: Default::default(),
         output: chart.output.as_ref().map(|output| lowerer.rust.stored(output)),
+        signals: lowerer.signals(),
         nodes: lowerer.nodes().into(),
         assets: lowerer.assets.into(),
+        ..Chart::default()
     };
+    if lowerer.graph != Graph::Broken {
+        tables.footprint = hyperchart_model::check::footprint(&tables);
+    }
     Lowered {
         tables,
         rust: lowerer.rust,
@@ -109,6 +115,8 @@ struct Scope<'a> {
     /// What has just happened there.
     moment: Moment,
     pattern: Option<&'a Pattern>,
+    /// In an `on`: the event or the signal that it names.
+    event: Option<&'a Ident>,
     /// Whether `read(…)` may stand here.
     reads: bool,
     /// The node's artifacts from this index on are still to be written, so `file(…)` says where.
@@ -125,7 +133,7 @@ enum Moment {
 
 impl Scope<'_> {
     fn at(node: NodeId) -> Self {
-        Self { node, moment: Moment::Plain, pattern: None, reads: false, unwritten: u32::MAX }
+        Self { node, moment: Moment::Plain, pattern: None, event: None, reads: false, unwritten: u32::MAX }
     }
 
     fn when(self, moment: Moment) -> Self {

@@ -5,7 +5,7 @@ use super::selector::Found;
 use super::{Lowerer, Moment, Scope};
 use crate::report::{At, hint, nearest};
 use crate::syntax::{Kind, Member, Param, word};
-use hyperchart_model::chart::{NodeId, Source};
+use hyperchart_model::chart::{ActionKind, NodeId, Source};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 
@@ -106,6 +106,16 @@ impl<'a> Lowerer<'a> {
 
     fn event(&mut self, scope: Scope<'a>, span: Span, fields: &[Member]) -> Option<Found> {
         let place = &self.outline[scope.node];
+        let is_wait = matches!(place.kind(), Some(Kind::Action { kind: ActionKind::Wait, .. }));
+        let signal = scope.event.and_then(|event| self.signal_called(event));
+        if is_wait || signal.is_some() && !place.states.is_empty() {
+            // The model's checks report a signal that is not declared.
+            let name = &signal?.name;
+            let Some(payload) = &signal?.payload else {
+                return self.refuse(span, format!("`{name}` carries no value; declare it as `signal {name}(Type);`"));
+            };
+            return Some(Found::new(Source::Output, Some(self.rust.ty(payload, span)), fields));
+        }
         let source = match place.kind() {
             _ if place.body.arms.is_some() => {
                 if let Some(Member { name, span }) = fields.first() {
@@ -210,6 +220,9 @@ impl<'a> Lowerer<'a> {
             (Kind::Chart { path, .. }, _) => {
                 let chart = quote_spanned!(span=> <#path as __p::Gives>);
                 return Some(quote_spanned!(span=> __p::ty::<#chart::Output>()));
+            }
+            (Kind::Action { kind: ActionKind::Wait, .. }, _) => {
+                format!("a `wait` has no result; pass the signal on from `{name}`, as in `next(report: event)`")
             }
             // A `match` with no enum is reported there.
             (Kind::Action { .. }, _) if place.body.arms.is_some() => return None,

@@ -66,7 +66,10 @@ fn field_token(name: &str, span: Span) -> TokenTree {
 impl<'a> Lowerer<'a> {
     /// A selector outside a template, and its `Ty`, which the caller must put in a check.
     pub(super) fn selector(&mut self, scope: Scope<'a>, selector: &Selector) -> Option<(Ref, Option<TokenStream>)> {
-        let found = self.head(scope, selector)?;
+        let Some(found) = self.head(scope, selector) else {
+            self.lost_selectors |= matches!(selector.head, Head::Diff(_) | Head::Diffs(_));
+            return None;
+        };
         let (selected, ty) = self.reference(&found, selector);
         if let Some(route) = found.route(selector.at) {
             let (checked, count) = (selector.at.call("expect_route", quote!(#route, "")), selected.path.len());
@@ -109,6 +112,20 @@ impl<'a> Lowerer<'a> {
                 let node = if path.is_empty() { scope.node } else { self.whole_state(scope, path)? };
                 Some(Found { implicit: path.is_empty(), ..typed(Source::Visit(node), quote!(__p::Count)) })
             }
+            Head::Diff(path) => Some(typed(Source::Diff(self.changed_state(scope, path)?), quote!(__p::FilePath))),
+            Head::Changed(_) if !scope.reads => self.refuse(
+                at,
+                "`changed(…)` stands alone in `env`, in `reads` or as a `fn` argument; here, use `diff(…)`",
+            ),
+            Head::Changed(path) => {
+                Some(typed(Source::Changed(self.changed_state(scope, path)?), quote!(__p::Vec<__p::String>)))
+            }
+            Head::Diffs(path) => {
+                let map = self.whole_state(scope, path)?;
+                let maps: List<_> = self.maps_between(scope.node, map).into_iter().chain([map]).collect();
+                let ty = maps.iter().fold(quote!(__p::FilePath), |item, _| quote!(__p::Paths<#item>));
+                Some(typed(Source::Diffs(maps), ty))
+            }
             Head::Asset(name) => Some(typed(Source::Asset(self.asset(name)?), quote!(__p::FilePath))),
             Head::File(path) => {
                 let (artifact, implicit, _) = self.own_artifact(scope, path)?;
@@ -144,8 +161,13 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    /// The state, if any, that a `diff` or a `changed` names. The outer `None` is a mistake.
+    fn changed_state(&mut self, scope: Scope<'a>, path: &[Member]) -> Option<Option<NodeId>> {
+        if path.is_empty() { Some(None) } else { self.whole_state(scope, path).map(Some) }
+    }
+
     /// The state that all of `path` names.
-    fn whole_state(&mut self, scope: Scope<'a>, path: &[Member]) -> Option<NodeId> {
+    pub(super) fn whole_state(&mut self, scope: Scope<'a>, path: &[Member]) -> Option<NodeId> {
         match self.state_at(scope, path)? {
             (node, []) => Some(node),
             (node, [extra, ..]) => {

@@ -45,6 +45,9 @@ impl<'a> Lowerer<'a> {
                 Item::State(state) => self.state(id, state),
                 Item::Actor(placement, actor) => NodeKind::Actor(self.actor(id, placement, actor)),
             },
+            checkout: self.checkout(id, place.body),
+            sandbox: (place.body.sandbox.as_ref())
+                .map(|(keyword, allows)| SandboxEntry { allows: allows.clone(), mark: self.mark(keyword) }),
             on: self.transitions(id).into(),
             catch: place.body.catch.as_ref().map(|target| self.target(scope.when(Moment::Failed), target)),
             limit: (place.body.limit.as_ref())
@@ -87,11 +90,17 @@ impl<'a> Lowerer<'a> {
                 self.no_done(state, "a `receive` leaves by a message; write `MESSAGE => …` inside its braces");
                 NodeKind::Receive
             }
+            Kind::Post(post) if self.is_signal_post(id, post) => {
+                NodeKind::SendSignal(self.send_signal(id, state, post))
+            }
             Kind::Post(post) => NodeKind::Post(self.post(id, state, post)),
             // Its message and value are filled in once every transition is known.
-            Kind::Reply(_) => {
-                NodeKind::Answer(Answer { message: "".into(), event: None, output: None, done: self.done(id, state) })
-            }
+            Kind::Reply(_) => NodeKind::Reply(ReplyState {
+                message: "".into(),
+                event: None,
+                output: None,
+                done: self.done(id, state),
+            }),
         }
     }
 
@@ -159,10 +168,15 @@ impl<'a> Lowerer<'a> {
 
     fn notice_file(&mut self, scope: Scope<'a>, file: &'a syntax::Selector) -> Option<Ref> {
         let (selected, _) = self.selector(scope, file)?;
-        if matches!(selected.source, Source::File(_) | Source::Files { .. }) && selected.path.is_empty() {
+        let is_file =
+            matches!(selected.source, Source::File(_) | Source::Files { .. } | Source::Diff(_) | Source::Diffs(_));
+        if is_file && selected.path.is_empty() {
             return Some(selected);
         }
-        self.refuse(file.at, "`files` lists artifacts: write `file(state.artifact)` or `files(map.state.artifact)`")
+        self.refuse(
+            file.at,
+            "`files` takes `file(state.artifact)`, `files(map.state.artifact)`, `diff(…)` or `diffs(…)`",
+        )
     }
 
     fn embedded(&mut self, id: NodeId, state: &'a State, path: &syn::Path, args: &'a [syntax::Binding]) -> Embedded {
@@ -185,18 +199,8 @@ impl<'a> Lowerer<'a> {
         });
         let args = args.collect();
         // Only rustc can see the inner chart, so the checks get one that takes any arguments.
-        let (id_text, doc, nodes, assets) = Default::default();
         let output = Some(Type::Schema(Default::default()));
-        let stand_in = Chart {
-            id: id_text,
-            doc,
-            args: List::EMPTY,
-            open_args: true,
-            output,
-            nodes,
-            assets,
-            crate_dir: Default::default(),
-        };
+        let stand_in = Chart { open_args: true, output, ..Chart::default() };
         Embedded { chart: stand_in.into(), args, done: self.done(id, state) }
     }
 }

@@ -4,7 +4,7 @@ use super::value::Slot;
 use super::{Graph, Lowerer, Moment, Scope};
 use crate::report::{At, hint, nearest};
 use crate::syntax::{self, Kind, Match, Pattern, last_name, word};
-use hyperchart_model::chart::{Binding, List, NodeId, Target, Transition};
+use hyperchart_model::chart::{ActionKind, Binding, List, NodeId, Target, Transition};
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
@@ -26,7 +26,11 @@ impl<'a> Lowerer<'a> {
             if let (Some(Kind::Receive), Some(actor)) = (place.kind(), self.outline.actor_around(id)) {
                 name = word(&self.message(actor, event)?.name);
             }
-            Some(Transition { event: name.into(), mark: self.mark(event), target: self.target(scope, target) })
+            Some(Transition {
+                event: name.into(),
+                mark: self.mark(event),
+                target: self.target(Scope { event: Some(event), ..scope }, target),
+            })
         };
         place.body.on.iter().filter_map(transition).collect()
     }
@@ -37,6 +41,10 @@ impl<'a> Lowerer<'a> {
             self.lose(Graph::Partial);
         }
         let events = self.reply_type(scope.node);
+        let is_merge = matches!(self.outline[scope.node].kind(), Some(Kind::Action { kind: ActionKind::Merge, .. }));
+        if is_merge && patterns().filter(|pattern| !self.is_merge_variant(&pattern.variant)).count() > 0 {
+            return Vec::new();
+        }
         match events {
             Some(events) => {
                 let (ty, naming) = (self.rust.ty(events, arms.keyword), self.enum_name(events));
@@ -46,7 +54,10 @@ impl<'a> Lowerer<'a> {
                 // rustc's own error for a missing arm would suggest Rust syntax.
                 let variants = self.variants(events);
                 let complete = At::from(arms.keyword).call("expect_all", quote!(#variants, &[#(#names),*]));
-                self.rust.items.push(quote!(const _: () = #complete;));
+                // A merge need name only the variants that can occur, which the model checks.
+                if !is_merge {
+                    self.rust.items.push(quote!(const _: () = #complete;));
+                }
             }
             None if matches!(self.outline[scope.node].kind(), Some(Kind::Action { .. })) => {
                 let name = &self.outline[scope.node].name;
@@ -63,7 +74,9 @@ impl<'a> Lowerer<'a> {
                     self.rust.names.insert(mark, quote!(#variant.event()));
                 }
                 let target = self.target(Scope { pattern: Some(pattern), ..scope }, target);
-                transitions.push(Transition { event: word(&pattern.variant).into(), target, mark });
+                let name = word(&pattern.variant);
+                let event = if is_merge { name.to_uppercase() } else { name };
+                transitions.push(Transition { event: event.into(), target, mark });
             }
         }
         transitions

@@ -17,16 +17,20 @@ pub enum Owner {
     Map,
     Action(ActionKind),
     Guard(ActionKind),
+    /// A merge's guard, which is asked once and leaves no files.
+    MergeGuard(ActionKind),
     Final,
     Embedded,
     Post,
 }
 
 const CHART_STATES: &[&str] = &[
-    "agent", "script", "user", "fn", "compound", "parallel", "map", "final", "failed", "chart", "send", "call", "let",
+    "agent", "script", "user", "fn", "merge", "wait", "compound", "parallel", "map", "final", "failed", "chart",
+    "send", "call", "let",
 ];
-const ACTOR_STATES: &[&str] = &["message", "receive", "agent", "script", "user", "fn", "send", "call", "reply"];
+const ACTOR_STATES: &[&str] = &["message", "receive", "agent", "script", "user", "fn", "wait", "send", "call", "reply"];
 const ANY_ACTION: &[&str] = &["on", "match", "artifact", "validate", "after", "retry", "catch", "limit"];
+const MERGE_ENTRIES: &[&str] = &["validate", "commit", "from", "sandbox", "match", "after", "retry", "catch", "limit"];
 
 impl Owner {
     fn noun(self) -> &'static str {
@@ -40,7 +44,10 @@ impl Owner {
             Self::Action(ActionKind::Script) => "a `script` state",
             Self::Action(ActionKind::User) => "a `user` state",
             Self::Action(ActionKind::Function) => "a `fn` state",
+            Self::Action(ActionKind::Merge) => "a `merge` state",
+            Self::Action(ActionKind::Wait) => "a `wait` state",
             Self::Guard(_) => "a guard",
+            Self::MergeGuard(_) => "a merge's guard",
             Self::Final => "a final state",
             Self::Embedded => "a chart used as a state",
             Self::Post => "a `send` or a `call`",
@@ -58,30 +65,45 @@ impl Owner {
 
     fn entries(self) -> Vec<&'static str> {
         let own: &[&str] = match self {
-            Self::Chart => &["id"],
+            Self::Chart => &["id", "sandbox", "signal"],
             Self::Actor => &[],
-            Self::Compound | Self::Parallel => &["on", "catch", "limit"],
-            Self::Map => &["concurrency", "reenter", "on", "catch", "limit"],
-            Self::Action(ActionKind::Agent) => &["task", "profile", "model", "thinking", "tools", "reads", "reenter"],
-            Self::Action(ActionKind::Script) => &["run", "env", "stdin"],
+            Self::Compound => &["checkout", "setup", "protect", "on", "catch", "limit"],
+            Self::Parallel => &["on", "catch", "limit"],
+            Self::Map => &["concurrency", "reenter", "checkout", "setup", "protect", "on", "catch", "limit"],
+            Self::Action(ActionKind::Agent) => &[
+                "task", "profile", "model", "thinking", "tools", "reads", "reenter", "protect", "sandbox", "client",
+                "mcp", "context",
+            ],
+            Self::Action(ActionKind::Script) => &["run", "env", "stdin", "sandbox"],
             Self::Action(ActionKind::User) => &["prompt"],
             Self::Action(ActionKind::Function) => &["run"],
+            Self::Action(ActionKind::Merge) => return MERGE_ENTRIES.to_vec(),
+            Self::Action(ActionKind::Wait) => return vec!["on", "for", "after", "catch", "limit"],
+            Self::MergeGuard(ActionKind::Script) => &["run", "env"],
+            Self::MergeGuard(_) => &["run"],
             Self::Guard(ActionKind::Script) => &["run", "env", "artifact", "retries", "on_reject"],
             Self::Guard(_) => &["run", "artifact", "retries", "on_reject"],
             Self::Final => &["notify", "files"],
-            Self::Embedded | Self::Post => &["catch", "limit"],
+            Self::Embedded => &["catch", "limit"],
+            Self::Post => &["for", "catch", "limit"],
         };
         [own, if matches!(self, Self::Action(_)) { ANY_ACTION } else { &[] }].concat()
     }
 
-    /// The entry that it cannot do without, and an example of its value.
+    /// The kind of work, for an action or a guard.
+    pub fn work(self) -> Option<ActionKind> {
+        if let Self::Action(kind) | Self::Guard(kind) | Self::MergeGuard(kind) = self { Some(kind) } else { None }
+    }
+
+    /// The entry that it cannot do without, and an example of what follows that word.
     fn required(self) -> Option<(&'static str, &'static str)> {
-        let (Self::Action(kind) | Self::Guard(kind)) = self else { return None };
-        Some(match kind {
-            ActionKind::Agent => ("task", "\"…\""),
-            ActionKind::Script => ("run", "[\"program\", …]"),
-            ActionKind::User => ("prompt", "\"…\""),
-            ActionKind::Function => ("run", "function(…)"),
+        Some(match self.work()? {
+            ActionKind::Agent => ("task", ": \"…\""),
+            ActionKind::Script => ("run", ": [\"program\", …]"),
+            ActionKind::User => ("prompt", ": \"…\""),
+            ActionKind::Function => ("run", ": function(…)"),
+            ActionKind::Merge => ("match", " { Merged => …, Conflict { .. } => … }"),
+            ActionKind::Wait => return None,
         })
     }
 
@@ -93,6 +115,8 @@ impl Owner {
             ("task", ActionKind::User) => "write `prompt`",
             ("command" | "cmd" | "args", ActionKind::Script) => "write `run: [\"program\", …]`",
             ("timeout" | "deadline", _) => "write `after 5m => state`",
+            ("checkout", _) => "put the state in a `compound` that has `checkout: own`",
+            ("on", ActionKind::Merge) => "write `match { Merged => …, Conflict { .. } => … }`",
             ("retries", _) => "a guard's go inside `validate`, and for failures write `retry: { attempts: 3 }`",
             _ => return None,
         })
@@ -104,8 +128,19 @@ impl Owner {
             "message" | "receive" | "reply" if self.states() == CHART_STATES => {
                 format!("`{found}` belongs in an `actor`, not in {}", self.noun())
             }
+            "signal" => format!("a signal is declared among the chart's top-level states, not in {}", self.noun()),
             "on" | "catch" if self == Self::Chart => {
                 format!("`{found}` leads to a sibling, and a chart has none; put the states in a `compound`")
+            }
+            "checkout" if self == Self::Chart => {
+                "a chart has no `checkout`; put its states in a `compound` that has one, or run it with `--checkout own`"
+                    .into()
+            }
+            "checkout" if self == Self::Parallel => {
+                "the regions of a parallel would still share it; put `checkout: own` on each".into()
+            }
+            "retries" | "on_reject" if matches!(self, Self::MergeGuard(_)) => {
+                format!("a merge's guard gives `Rejected` at once, so it has no `{found}`; bound the loop with `limit`")
             }
             _ if let Some(instead) = self.instead_of(found) => format!("{} has no `{found}`; {instead}", self.noun()),
             _ => {
@@ -134,7 +169,7 @@ impl Parser<'_> {
             && understood
             && !seen.iter().any(|seen| seen == entry)
         {
-            self.report.error(subject, format!("{} needs `{entry}: {example}`", owner.noun()));
+            self.report.error(subject, format!("{} needs `{entry}{example}`", owner.noun()));
         }
         Ok(body)
     }
@@ -157,12 +192,14 @@ impl Parser<'_> {
                     self.report.error(&keyword, owner.refusal(&found));
                     skip(input, is_separator);
                     seen.push(String::new());
+                    // Without its checkout, the chart would seem to break the rules about checkouts too.
+                    self.damaged |= found == "checkout";
                     return Ok(());
                 }
                 None => return Err(syn::Error::new(keyword.span(), owner.refusal(&found))),
             }
         }
-        if owner.states().contains(&found.as_str()) {
+        if owner.states().contains(&found.as_str()) || found == "signal" {
             self.declaration(input, &found, doc, body)?;
         } else {
             if seen.contains(&found) && found != "on" && found != "artifact" {
@@ -187,7 +224,8 @@ impl Parser<'_> {
 
 /// Whether `found` has a meaning somewhere in the language, and so is misplaced and not misspelt.
 fn is_keyword(found: &str) -> bool {
-    let actions = [ActionKind::Agent, ActionKind::Script, ActionKind::User].map(Owner::Action);
+    let actions = [ActionKind::Agent, ActionKind::Script, ActionKind::User, ActionKind::Merge, ActionKind::Wait]
+        .map(Owner::Action);
     let others = [Owner::Chart, Owner::Actor, Owner::Map, Owner::Final];
     actions.into_iter().chain(others).any(|owner| owner.entries().contains(&found) || owner.states().contains(&found))
 }

@@ -1,11 +1,12 @@
 //! The entries of actions, guards and containers.
 
 use super::body::Owner;
-use super::value::{binding, selector, template, text, value};
-use super::{Artifact, Body, Match, Parser, Pattern, Target, eat, name, word};
+use super::value::{binding, map_item, selector, template, text, value};
+use super::{Artifact, Body, Match, Parser, Pattern, Target, Value, eat, name, word};
 use super::{commas, in_braces, in_brackets, in_parentheses, optional_list};
 use crate::report::hint;
-use hyperchart_model::chart::{ActionKind, Retry};
+use hyperchart_model::Str;
+use hyperchart_model::chart::{ActionKind, List, Network, Retry, Sandbox};
 use proc_macro2::{Delimiter, Group, Ident};
 use syn::parse::{ParseStream, Parser as _};
 use syn::{Error, Lit, LitInt, LitStr, Result, Token};
@@ -37,10 +38,12 @@ impl Parser<'_> {
             "limit" => body.limit = Some((self.count(input, "a limit", 1)?, target(input)?)),
             "after" => body.after = Some((self.duration(input, 1)?, target(input)?)),
             "artifact" => {
+                // With no name after it, `existing` is itself the name.
+                let existing = input.peek2(syn::Ident) && eat(input, "existing");
                 let name = name(input, "the artifact's name, as in `artifact report = \"report.md\"`")?;
                 let ty = input.parse::<Option<Token![:]>>()?.map(|_| input.parse()).transpose()?;
                 input.parse::<Token![=]>()?;
-                body.artifacts.push(Artifact { name, ty, path: template(input)? });
+                body.artifacts.push(Artifact { existing, name, ty, path: template(input)? });
             }
             _ => {
                 input.parse::<Token![:]>()?;
@@ -59,6 +62,17 @@ impl Parser<'_> {
             "model" => body.model = Some(self.label(input)?),
             "thinking" => body.thinking = Some(self.label(input)?),
             "tools" => body.tools = Some(in_brackets(input, |input| self.label(input))?),
+            "client" => body.client = Some(self.label(input)?),
+            "mcp" => body.mcp = self.labels(input, "[\"github\"]")?,
+            "context" => body.no_context = choice(input, &["none"]).map(|_| true)?,
+            "sandbox" => body.sandbox = Some((keyword.clone(), self.sandbox(input)?)),
+            "checkout" => body.checkout = choice(input, &["own"]).map(|_| Some(keyword.clone()))?,
+            "setup" => body.setup = Some((keyword.clone(), command(input, entry)?)),
+            "protect" => body.protect = self.labels(input, "[\"tests/**\"]")?,
+            "commit" if eat(input, "each") => body.commit = Some(None),
+            "commit" => body.commit = Some(Some(template(input)?)),
+            "for" => body.subject = Some(text(input)?),
+            "from" => body.from = Some(map_item(input)?),
             "reads" => body.reads = in_brackets(input, text)?,
             "files" => body.files = in_brackets(input, selector)?,
             "stdin" => body.stdin = Some(template(input)?),
@@ -75,10 +89,12 @@ impl Parser<'_> {
             }
             "validate" => {
                 let kind = choice(input, &["script", "fn"])?;
-                let owner = Owner::Guard(if kind == "fn" { ActionKind::Function } else { ActionKind::Script });
+                let work = if kind == "fn" { ActionKind::Function } else { ActionKind::Script };
+                let is_merge = owner == Owner::Action(ActionKind::Merge);
+                let owner = if is_merge { Owner::MergeGuard(work) } else { Owner::Guard(work) };
                 body.guard = Some(Box::new(self.body(input, owner, &kind)?));
             }
-            _ if matches!(owner, Owner::Action(ActionKind::Function) | Owner::Guard(ActionKind::Function)) => {
+            _ if owner.work() == Some(ActionKind::Function) => {
                 let expected = |error: Error| Error::new(error.span(), "expected a call, as in `run: check(plan)`");
                 let path = input.parse().map_err(expected)?;
                 if !input.peek(syn::token::Paren) {
@@ -86,18 +102,42 @@ impl Parser<'_> {
                 }
                 body.function = Some((path, input.span(), in_parentheses(input, value)?));
             }
-            _ if !input.peek(syn::token::Bracket) => {
-                return Err(input.error("expected a program and its arguments, as in `[\"sh\", \"-c\", \"…\"]`"));
-            }
-            _ => {
-                let list = input.span();
-                body.command = in_brackets(input, value)?;
-                if body.command.is_empty() {
-                    return Err(Error::new(list, "`run` needs a program, as in `[\"make\", \"test\"]`"));
-                }
-            }
+            _ => body.command = command(input, entry)?,
         }
         Ok(())
+    }
+
+    /// What a sandbox allows, or nothing for `off`.
+    fn sandbox(&mut self, input: ParseStream) -> Result<Option<Sandbox>> {
+        if eat(input, "off") {
+            return Ok(None);
+        }
+        if !input.peek(syn::token::Brace) {
+            return Err(input.error("expected `off`, or braces with any of `writes`, `network` and `secrets`"));
+        }
+        let texts = |labels: Vec<LitStr>| -> List<Str> { labels.iter().map(|label| label.value().into()).collect() };
+        let mut sandbox = Sandbox::default();
+        let names = in_braces(input, |input| {
+            let name = choice(input, &["writes", "network", "secrets"])?;
+            input.parse::<Token![:]>()?;
+            match word(&name).as_str() {
+                "writes" => sandbox.writes = texts(self.labels(input, "[\"~/.cache/tool\"]")?),
+                "secrets" => sandbox.secrets = texts(self.labels(input, "[\"API_KEY\"]")?),
+                _ if eat(input, "all") => sandbox.network = Network::All,
+                _ => sandbox.network = Network::Hosts(texts(self.labels(input, "[\"crates.io\"]`, or `all")?)),
+            }
+            Ok(name)
+        })?;
+        self.report.distinct("entry", &names);
+        Ok(Some(sandbox))
+    }
+
+    /// A list of strings that are not empty, like `example`.
+    fn labels(&mut self, input: ParseStream, example: &str) -> Result<Vec<LitStr>> {
+        if !input.peek(syn::token::Bracket) {
+            return Err(input.error(format!("expected a list, as in `{example}`")));
+        }
+        in_brackets(input, |input| self.label(input))
     }
 
     fn retry(&mut self, input: ParseStream, keyword: &Ident) -> Result<Retry> {
@@ -160,6 +200,19 @@ impl Parser<'_> {
         }
         Ok(least)
     }
+}
+
+/// A program and its arguments, for the entry `run` or `setup`.
+fn command(input: ParseStream, entry: &str) -> Result<Vec<Value>> {
+    if !input.peek(syn::token::Bracket) {
+        return Err(input.error("expected a program and its arguments, as in `[\"sh\", \"-c\", \"…\"]`"));
+    }
+    let list = input.span();
+    let words = in_brackets(input, value)?;
+    if words.is_empty() {
+        return Err(Error::new(list, format!("`{entry}` needs a program, as in `[\"make\", \"test\"]`")));
+    }
+    Ok(words)
 }
 
 /// One of a few words.

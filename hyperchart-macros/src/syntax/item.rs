@@ -9,7 +9,8 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Lit, Meta, Path, Result, Token, Visibility, parse_quote};
 
-const LINTS: [&str; 4] = ["unreachable_state", "dead_end", "unbounded_loop", "shared_artifact"];
+const LINTS: [&str; 6] =
+    ["unreachable_state", "dead_end", "unbounded_loop", "shared_artifact", "shared_checkout", "lost_changes"];
 
 impl Parser<'_> {
     pub fn items(&mut self, input: ParseStream, file: &mut File) {

@@ -3,7 +3,7 @@
 use super::body::Owner;
 use super::entry::{arms, target};
 use super::value::{binding, selector, value};
-use super::{Body, Kind, Message, Parser, Placement, Post, State};
+use super::{Body, Kind, Message, Parser, Placement, Post, Signal, State};
 use super::{eat, in_braces, in_parentheses, name, optional_list, returned, word};
 use hyperchart_model::chart::ActionKind;
 use proc_macro2::Ident;
@@ -12,7 +12,7 @@ use syn::token::{Brace, Bracket, Paren};
 use syn::{Error, Result, Token};
 
 impl Parser<'_> {
-    /// What follows `keyword`, which starts a state, a `let` or a `message`.
+    /// What follows `keyword`, which starts a state, a `let`, a `message` or a `signal`.
     pub fn declaration(&mut self, input: ParseStream, keyword: &str, doc: String, body: &mut Body) -> Result<()> {
         let name = name(input, &format!("a name after `{keyword}`"))?;
         if !word(&name).is_ascii() {
@@ -22,6 +22,7 @@ impl Parser<'_> {
         match keyword {
             "let" => body.placements.push(self.placement(input, doc, name)?),
             "message" => body.messages.push(message(input, name)?),
+            "signal" => body.signals.push(Signal { doc, name, payload: content_type(input, "signal")? }),
             _ => body.states.push(self.state(input, keyword, doc, name)?),
         }
         Ok(())
@@ -72,6 +73,16 @@ fn heading(input: ParseStream, keyword: &str) -> Result<(Kind, Option<Owner>)> {
         let has_value = input.peek(Token![=]) && !input.peek(Token![=>]);
         has_value.then(|| input.parse::<Token![=]>().and_then(|_| value(input))).transpose()
     };
+    if keyword == "merge" {
+        if input.peek(Token![->]) {
+            return Err(input.error("a merge's reply is always `hyperchart::Merge`; remove this"));
+        }
+        let reply = Some(syn::parse_quote!(::hyperchart::Merge));
+        return Ok((Kind::Action { kind: ActionKind::Merge, reply }, Some(Owner::Action(ActionKind::Merge))));
+    }
+    if keyword == "wait" && input.peek(Token![->]) {
+        return Err(input.error("a `wait` has no reply; remove this, and pass the signal's `event` on as an input"));
+    }
     if let Some(kind) = ActionKind::from_name(keyword) {
         return Ok((Kind::Action { kind, reply: returned(input)? }, Some(Owner::Action(kind))));
     }
@@ -121,13 +132,18 @@ fn post(input: ParseStream, call: bool) -> Result<Post> {
     Ok(Post { call, actor, message, batch: spread.flatten().is_some(), content })
 }
 
-/// `(Content) -> Reply` or `(Content) -> match Replies`; both parts may be left out.
-fn message(input: ParseStream, name: Ident) -> Result<Message> {
+/// The type in the parentheses after the name of a message or a signal, if there is one.
+fn content_type(input: ParseStream, what: &str) -> Result<Option<syn::Type>> {
     let mut contents = optional_list(input, |input| input.parse::<syn::Type>())?;
     if let Some(second) = contents.get(1) {
-        return Err(Error::new_spanned(second, "a message holds one value; put its parts in a struct"));
+        return Err(Error::new_spanned(second, format!("a {what} holds one value; put its parts in a struct")));
     }
-    let content = contents.pop().unwrap_or_else(|| syn::parse_quote_spanned!(name.span()=> ()));
+    Ok(contents.pop())
+}
+
+/// `(Content) -> Reply` or `(Content) -> match Replies`; both parts may be left out.
+fn message(input: ParseStream, name: Ident) -> Result<Message> {
+    let content = content_type(input, "message")?.unwrap_or_else(|| syn::parse_quote_spanned!(name.span()=> ()));
     let has_reply = input.parse::<Option<Token![->]>>()?.is_some();
     let named = has_reply && eat(input, "match");
     Ok(Message { name, content, reply: has_reply.then(|| input.parse()).transpose()?, named })

@@ -1,7 +1,7 @@
 //! A `chart!` as it was written, with the author's tokens kept for errors.
 
 use crate::report::At;
-use hyperchart_model::chart::{ActionKind, Retry};
+use hyperchart_model::chart::{ActionKind, Retry, Sandbox};
 use proc_macro2::{Group, Ident, Span};
 use syn::{Attribute, Lit, LitStr, Path, Type, Visibility};
 
@@ -48,6 +48,13 @@ pub struct Message {
     pub reply: Option<Type>,
     /// Whether the reply is an enum of events: `-> match T`.
     pub named: bool,
+}
+
+/// `signal NAME(Payload);`
+pub struct Signal {
+    pub doc: String,
+    pub name: Ident,
+    pub payload: Option<Type>,
 }
 
 /// An argument, an input or an actor's parameter.
@@ -104,6 +111,9 @@ pub struct Body {
     pub states: Vec<State>,
     pub placements: Vec<Placement>,
     pub messages: Vec<Message>,
+    pub signals: Vec<Signal>,
+    /// The value of `for:`.
+    pub subject: Option<Text>,
     pub id: Option<LitStr>,
     pub on: Vec<(Ident, Target)>,
     pub arms: Option<Match>,
@@ -131,9 +141,30 @@ pub struct Body {
     pub function: Option<(Path, Span, Vec<Value>)>,
     pub concurrency: Option<u32>,
     pub files: Vec<Selector>,
+    /// The word `checkout` of `checkout: own`.
+    pub checkout: Option<Ident>,
+    /// The word `setup`, and the command.
+    pub setup: Option<(Ident, Vec<Value>)>,
+    pub protect: Vec<LitStr>,
+    /// The message of one commit, or none for `each`.
+    pub commit: Option<Option<Template>>,
+    pub from: Option<MapItem>,
+    /// The word `sandbox`, and what it allows, or nothing for `off`.
+    pub sandbox: Option<(Ident, Option<Sandbox>)>,
+    pub client: Option<LitStr>,
+    pub mcp: Vec<LitStr>,
+    /// Whether it has `context: none`.
+    pub no_context: bool,
+}
+
+/// `tries[judge.winner]`.
+pub struct MapItem {
+    pub map: Vec<Member>,
+    pub key: Value,
 }
 
 pub struct Artifact {
+    pub existing: bool,
     pub name: Ident,
     pub ty: Option<Type>,
     pub path: Template,
@@ -211,6 +242,9 @@ pub enum Head {
     Files(Vec<Member>),
     Results { state: Vec<Member>, optional: bool },
     Asset(LitStr),
+    Diff(Vec<Member>),
+    Diffs(Vec<Member>),
+    Changed(Vec<Member>),
 }
 
 /// A name after a dot: a state, an artifact, a field, a tuple's index or [`Member::LENGTH`].

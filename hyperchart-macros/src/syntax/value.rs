@@ -1,6 +1,6 @@
 //! Selectors, literals and the other things that give a value.
 
-use super::{Binding, Head, Member, Selector, Template, Text, Value, ValueKind};
+use super::{Binding, Head, MapItem, Member, Selector, Template, Text, Value, ValueKind};
 use super::{eat, in_braces, in_brackets, name, word};
 use crate::report::{At, hint};
 use proc_macro2::{Ident, Span};
@@ -8,7 +8,7 @@ use syn::parse::{ParseBuffer, ParseStream};
 use syn::token::{Brace, Bracket, Paren};
 use syn::{Error, Lit, LitFloat, LitInt, LitStr, Path, Result, Token};
 
-const FUNCTIONS: [&str; 6] = ["visit", "file", "read", "files", "results", "asset"];
+const FUNCTIONS: [&str; 9] = ["visit", "file", "read", "files", "results", "asset", "diff", "diffs", "changed"];
 
 /// `name: value`, or `name` alone.
 pub fn binding(input: ParseStream) -> Result<Binding> {
@@ -137,6 +137,21 @@ pub fn selector(input: ParseStream) -> Result<Selector> {
     Ok(selector)
 }
 
+/// `tries[judge.winner]`.
+pub fn map_item(input: ParseStream) -> Result<MapItem> {
+    const FORM: &str = "expected one item of a map, as in `tries[judge.winner]` or `tries[0]`";
+    let start = input.span();
+    let mut map = Vec::new();
+    while map.is_empty() || input.parse::<Option<Token![.]>>()?.is_some() {
+        map.push(member(input).map_err(|error| Error::new(error.span(), FORM))?);
+    }
+    let mut keys = if input.peek(Bracket) { in_brackets(input, value)? } else { Vec::new() };
+    match keys.pop() {
+        Some(key) if keys.is_empty() => Ok(MapItem { map, key }),
+        _ => Err(Error::new(start, FORM)),
+    }
+}
+
 fn function(function: &Ident, content: ParseStream) -> Result<Head> {
     let path = |example: &str| {
         let mut path = Vec::new();
@@ -147,7 +162,7 @@ fn function(function: &Ident, content: ParseStream) -> Result<Head> {
             let name = name(content, &format!("a state, as in `{function}({example})`"))?;
             path.push(Member { name: word(&name), span: name.span() });
         }
-        if path.is_empty() && function != "visit" {
+        if path.is_empty() && !["visit", "diff", "changed"].iter().any(|optional| function == optional) {
             return Err(Error::new(function.span(), format!("expected a state, as in `{function}({example})`")));
         }
         Ok(path)
@@ -159,6 +174,9 @@ fn function(function: &Ident, content: ParseStream) -> Result<Head> {
         "files" => Head::Files(path("chapters.write.text")?),
         "results" => Head::Results { state: path("chapters.write")?, optional: false },
         "asset" => Head::Asset(content.parse()?),
+        "diff" => Head::Diff(path("fix")?),
+        "diffs" => Head::Diffs(path("tries")?),
+        "changed" => Head::Changed(path("fix")?),
         other => {
             let message = format!("there is no selector `{other}(…)`{}", hint(other, &FUNCTIONS));
             return Err(Error::new(function.span(), message));

@@ -1,6 +1,6 @@
 //! The work that action states and their guards do.
 
-use super::{Binding, Expr, List, Mark, Target, Template, Type};
+use super::{Binding, Expr, List, Mark, Merge, Pattern, Target, Template, Type, Wait};
 use crate::{Context, Str, Value};
 use std::pin::Pin;
 
@@ -48,6 +48,10 @@ pub enum Work {
     User(User),
     /// An async Rust function.
     Function(Function),
+    /// The runner, which merges one checkout into another.
+    Merge(Merge),
+    /// Nobody: the state waits for a signal or a deadline.
+    Wait(Wait),
 }
 
 impl Work {
@@ -58,11 +62,13 @@ impl Work {
             Self::Script(_) => ActionKind::Script,
             Self::User(_) => ActionKind::User,
             Self::Function(_) => ActionKind::Function,
+            Self::Merge(_) => ActionKind::Merge,
+            Self::Wait(_) => ActionKind::Wait,
         }
     }
 }
 
-/// The four kinds of action.
+/// The kinds of action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ActionKind {
     /// See [`Agent`].
@@ -73,6 +79,10 @@ pub enum ActionKind {
     User,
     /// See [`Function`].
     Function,
+    /// See [`Merge`].
+    Merge,
+    /// See [`Wait`].
+    Wait,
 }
 
 impl ActionKind {
@@ -83,12 +93,16 @@ impl ActionKind {
             Self::Script => "script",
             Self::User => "user",
             Self::Function => "fn",
+            Self::Merge => "merge",
+            Self::Wait => "wait",
         }
     }
 
     /// The kind with this [`name`](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Agent, Self::Script, Self::User, Self::Function].into_iter().find(|kind| kind.name() == name)
+        [Self::Agent, Self::Script, Self::User, Self::Function, Self::Merge, Self::Wait]
+            .into_iter()
+            .find(|kind| kind.name() == name)
     }
 }
 
@@ -124,6 +138,14 @@ pub struct Agent {
     pub tools: Option<List<Str>>,
     /// Files to read first: templates and file selectors.
     pub reads: List<Expr>,
+    /// The files that must stay as its first visit found them.
+    pub protect: List<Pattern>,
+    /// The agent client to run it on; absent for the definition's or the run's.
+    pub client: Option<Str>,
+    /// The MCP servers to turn on.
+    pub mcp: List<Str>,
+    /// Whether it gets the project's instructions and skills. `context: none` leaves them out.
+    pub project_context: bool,
 }
 
 /// A program to run, with no shell.
@@ -171,6 +193,8 @@ pub struct Artifact {
     pub path: Template,
     /// If present, the file must be JSON of this type.
     pub shape: Option<Type>,
+    /// Whether a file that was already there will do, as it must for a tool like `make` that skips what is up to date.
+    pub existing: bool,
     /// Where its name was written.
     pub mark: Mark,
 }

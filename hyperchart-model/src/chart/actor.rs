@@ -72,7 +72,7 @@ pub struct Post {
 
 /// A `reply` state.
 #[derive(Clone, Debug)]
-pub struct Answer {
+pub struct ReplyState {
     /// The message that it answers.
     pub message: Str,
     /// The reply's name, where replies are named.

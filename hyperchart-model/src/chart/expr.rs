@@ -114,6 +114,12 @@ pub enum Source {
         /// Whether an item with no result gives `null`: `.ok()`.
         optional: bool,
     },
+    /// The path of a patch of what this state's last visit changed or, with no state, the reader's checkout has.
+    Diff(Option<NodeId>),
+    /// The path of a patch for each item of the last of these maps, which come outermost first. Each adds one array.
+    Diffs(List<NodeId>),
+    /// The paths in the patch that [`Diff`](Self::Diff) would give. It stands only where [`Read`](Self::Read) may.
+    Changed(Option<NodeId>),
     /// The path of the chart's asset with this name.
     Asset(Str),
     /// What the enclosing actor was created with.

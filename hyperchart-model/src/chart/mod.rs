@@ -5,20 +5,26 @@
 
 mod action;
 mod actor;
+mod checkout;
 mod expr;
 mod list;
 mod node;
+mod sandbox;
+mod signal;
 mod spelling;
+mod trigger;
 mod types;
-mod way;
 
 pub use action::*;
 pub use actor::*;
+pub use checkout::*;
 pub use expr::*;
 pub use list::List;
 pub use node::*;
+pub use sandbox::*;
+pub use signal::*;
+pub use trigger::Trigger;
 pub use types::*;
-pub use way::Way;
 
 use crate::Str;
 use std::sync::Arc;
@@ -31,7 +37,7 @@ pub const MAX_STATES: usize = 100_000;
 pub const MAX_WORKERS: u32 = 10_000;
 
 /// A whole chart.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Chart {
     /// Names the chart in logs and listings.
     pub id: Str,
@@ -43,12 +49,16 @@ pub struct Chart {
     pub open_args: bool,
     /// The type of the value that each top-level final gives.
     pub output: Option<Type>,
+    /// The signals that it takes.
+    pub signals: List<SignalDeclaration>,
     /// Every state and actor. [`NodeId::ROOT`] is first, and a parent comes before its children.
     pub nodes: List<Node>,
     /// Files that travel with the chart.
     pub assets: List<Asset>,
     /// The directory of the crate that it was compiled in; empty if it was loaded. It is no part of `chart.json`.
     pub crate_dir: Str,
+    /// Worked out from its nodes and the charts inside it. It is no part of `chart.json`.
+    pub footprint: Footprint,
 }
 
 impl Chart {
@@ -90,11 +100,12 @@ impl Chart {
     }
 
     /// The transitions that an event from `node` may take, innermost first, each with the node
-    /// that declares it. Events do not bubble out of an actor.
+    /// that declares it. Events do not bubble out of an actor, and never take a signal's transition.
     pub fn handlers(&self, node: NodeId) -> impl Iterator<Item = (NodeId, &Transition)> {
         self.ancestry(node)
             .take_while(|&node| !matches!(self[node].kind, NodeKind::Actor(_)))
             .flat_map(|node| self[node].on.iter().map(move |transition| (node, transition)))
+            .filter(|(node, transition)| !self.is_signal_transition(*node, transition))
     }
 }
 

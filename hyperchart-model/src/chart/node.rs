@@ -1,6 +1,9 @@
 //! States and the ways between them.
 
-use super::{Action, Actor, Answer, ChartRef, Expr, List, Mark, Param, Post, Reenter, Ref, Template};
+use super::{
+    Action, Actor, ChartRef, Checkout, Expr, List, Mark, Param, Post, Reenter, Ref, ReplyState, SandboxEntry,
+    SendSignal, Template,
+};
 use crate::Str;
 
 /// A node's place in [`Chart::nodes`](super::Chart::nodes).
@@ -30,12 +33,16 @@ pub struct Node {
     pub parent: Option<NodeId>,
     /// Set on each entry, from the bindings of the way in or from their defaults.
     pub inputs: List<Param>,
-    /// Its transitions. For a `receive`, the events are messages; for a `call`, named replies.
+    /// Its transitions. For a `receive`, the events are messages; for a `call`, named replies; for a `wait`, signals.
     pub on: List<Transition>,
     /// Where a failure in or under it leads.
     pub catch: Option<Target>,
     /// How often it may be entered.
     pub limit: Option<Limit>,
+    /// Set on a compound, a region or a map that has `checkout: own`.
+    pub checkout: Option<Checkout>,
+    /// The `sandbox` entry of an action state or, on the root, of the chart.
+    pub sandbox: Option<SandboxEntry>,
     /// What it is.
     pub kind: NodeKind,
     /// Where its name was written.
@@ -84,8 +91,10 @@ pub enum NodeKind {
     Receive,
     /// A `send` or a `call`.
     Post(Post),
+    /// A `send` of a signal to the run itself.
+    SendSignal(SendSignal),
     /// An actor's state that answers the message in hand.
-    Answer(Answer),
+    Reply(ReplyState),
 }
 
 impl Node {
@@ -102,8 +111,8 @@ impl Node {
             NodeKind::Actor(_) => "actor",
             NodeKind::Receive => "receive",
             NodeKind::Post(post) if post.call => "call",
-            NodeKind::Post(_) => "send",
-            NodeKind::Answer(_) => "reply",
+            NodeKind::Post(_) | NodeKind::SendSignal(_) => "send",
+            NodeKind::Reply(_) => "reply",
         }
     }
 
@@ -131,7 +140,8 @@ impl Node {
             NodeKind::Map(map) => Some(&map.done),
             NodeKind::Chart(embedded) => Some(&embedded.done),
             NodeKind::Post(post) => post.done.as_ref(),
-            NodeKind::Answer(answer) => Some(&answer.done),
+            NodeKind::SendSignal(send) => Some(&send.done),
+            NodeKind::Reply(answer) => Some(&answer.done),
             _ => None,
         }
     }

@@ -27,6 +27,9 @@ impl Chart {
             Source::Results { node, optional, .. } => {
                 format!("results({}){}", self[*node].path, if *optional { ".ok()" } else { "" })
             }
+            Source::Diff(node) => format!("diff({})", node.as_ref().map_or("", |node| name(node))),
+            Source::Diffs(maps) => format!("diffs({})", maps.last().map_or("", |map| &self[*map].path)),
+            Source::Changed(node) => format!("changed({})", node.as_ref().map_or("", |node| name(node))),
             Source::Asset(name) => format!("asset({name:?})"),
             Source::ActorInput => "actor".into(),
         };

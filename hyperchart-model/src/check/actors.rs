@@ -9,7 +9,7 @@ use std::collections::HashSet;
 /// For each state of an actor, the messages that it may be handling. Two are enough to know of.
 pub(super) type Hands<'a> = Vec<Vec<&'a str>>;
 
-const NAME_RULE: &str = "use ASCII letters, digits, `_` and `-`, and not `FAILED`";
+pub(super) const NAME_RULE: &str = "use ASCII letters, digits, `_` and `-`, and not `FAILED`";
 
 impl<'a> Checker<'a> {
     pub(super) fn check_actors(&self) -> Hands<'a> {
@@ -60,8 +60,10 @@ impl<'a> Checker<'a> {
             let (hand, kind) = (&mut hands[id.index()], &self.chart[id].kind);
             if hand.len() < 2 && !hand.contains(&message) && !matches!(kind, NodeKind::Receive) {
                 hand.push(message);
-                let keeps = |way: &Way| !matches!((way, kind), (Way::Done, NodeKind::Answer(_)));
-                pending.extend(self.ways(id).filter(|(way, _)| keeps(way)).map(|(_, target)| (target.node, message)));
+                let keeps = |trigger: &Trigger| !matches!((trigger, kind), (Trigger::Done, NodeKind::Reply(_)));
+                pending.extend(
+                    self.edges(id).filter(|(trigger, _)| keeps(trigger)).map(|(_, target)| (target.node, message)),
+                );
             }
         }
         hands
@@ -118,8 +120,8 @@ impl<'a> Checker<'a> {
 
     fn check_actor_state(&self, id: NodeId, actor: &'a Actor, hand: &[&str]) {
         let node = &self.chart[id];
-        for (way, target) in self.ways(id) {
-            let answers = matches!((way, &node.kind), (Way::Done, NodeKind::Answer(_)));
+        for (trigger, target) in self.edges(id) {
+            let answers = matches!((trigger, &node.kind), (Trigger::Done, NodeKind::Reply(_)));
             let next = || self.declared(target.node);
             match (answers, matches!(self.chart[target.node].kind, NodeKind::Receive)) {
                 (true, false) => {
@@ -144,12 +146,12 @@ impl<'a> Checker<'a> {
                     self.message(actor, &on.event, on.mark);
                 }
             }
-            (NodeKind::Answer(_), [one, other]) => {
+            (NodeKind::Reply(_), [one, other]) => {
                 let message =
                     format!("{} is reached from both `{one}` and `{other}`; give each its own", self.declared(id));
                 self.bend(Code::AmbiguousReplyPath, node.mark, message);
             }
-            (NodeKind::Answer(answer), [name]) => match actor.message(name) {
+            (NodeKind::Reply(answer), [name]) => match actor.message(name) {
                 Some(message) if answer.message == *name => self.check_answer(id, answer, message),
                 Some(_) => {
                     let message = format!(
@@ -165,7 +167,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn check_answer(&self, id: NodeId, answer: &Answer, message: &Message) {
+    fn check_answer(&self, id: NodeId, answer: &ReplyState, message: &Message) {
         let state = &self.chart[id].id;
         let (code, problem) = match (&message.returns, &answer.event, &answer.output) {
             (Returns::Void, None, None) | (Returns::Single(_), None, Some(_)) => return,

@@ -68,17 +68,22 @@ impl<'a> Checker<'a> {
         let by_message =
             mentions(&|source| matches!(source, Source::Message(_) | Source::Result(_) | Source::Input { .. }));
         let shared = |map| !mentions(&|source| matches!(source, Source::Key(m) | Source::Item(m) if *m == map));
+        // Outside the nearest own checkout, the same path is another file.
+        let maps_sharing = || {
+            let sharing = chart.ancestry(node).take_while(|&outer| chart[outer].checkout.is_none());
+            sharing.filter(|&outer| matches!(chart[outer].kind, NodeKind::Map(_)))
+        };
         let message = match chart.actor_around(node) {
             Some(_) if by_message => None,
             Some((pool, actor)) if actor.pool.is_some_and(|workers| workers > 1) => {
                 Some(format!("every worker of `{}` writes `{name}` to one path; put part of the message in it", self.name(pool)))
             }
             Some(_) if mentions(&|source| *source == Source::ActorInput) => None,
-            Some((actor, _)) => chart.maps_around(node).next().map(|map| {
+            Some((actor, _)) => maps_sharing().next().map(|map| {
                 let (map, actor) = (self.declared(map), self.name(actor));
                 format!("each item of {map} has its own `{actor}`, and all write `{name}` to one path; put the actor's input in it")
             }),
-            None => chart.maps_around(node).find(|&map| shared(map)).map(|map| {
+            None => maps_sharing().find(|&map| shared(map)).map(|map| {
                 format!("every item of {} writes `{name}` to one path; put the map's key or item in it", self.declared(map))
             }),
         };
@@ -101,6 +106,9 @@ impl<'a> Checker<'a> {
             let path = *paths.entry(self.spelling(node, &artifact.path)).or_insert(count);
             let mut rival = None;
             for (child, outer) in chart.ancestry(node).zip(chart.ancestry(node).skip(1)) {
+                if chart[child].checkout.is_some() {
+                    break;
+                }
                 let known = writers.entry((path, outer)).or_default();
                 let is_region = |child: NodeId| matches!(chart[child].kind, NodeKind::Region { .. });
                 let together = |other| {

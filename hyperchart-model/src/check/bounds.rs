@@ -2,7 +2,7 @@
 
 use super::digraph::Digraph;
 use super::relays::Relay;
-use super::{Checker, Code, Unattended};
+use super::{Checker, Code, Proviso};
 use crate::chart::*;
 use std::collections::{HashMap, HashSet};
 
@@ -14,13 +14,21 @@ fn involves(chart: &Chart, kind: ActionKind) -> bool {
     })
 }
 
+/// Whether a chart, or one inside it, waits for a person or a signal.
+fn is_attended(chart: &Chart) -> bool {
+    chart.nodes.iter().any(|node| match &node.kind {
+        NodeKind::Chart(inner) => is_attended(&inner.chart),
+        _ => kind_of(node) == Some(ActionKind::User) || node.wait().is_some() && !node.on.is_empty(),
+    })
+}
+
 fn kind_of(node: &Node) -> Option<ActionKind> {
     node.action().map(|action| action.task.work.kind())
 }
 
 impl Checker<'_> {
-    /// For each `send` and `call`: an action of this kind that its message can set to work.
-    fn behind_posts(&self, kind: ActionKind) -> Vec<Option<NodeId>> {
+    /// For each `send` and `call`: a state that is `wanted` and that its message can set to work.
+    pub(super) fn behind_posts(&self, wanted: impl Fn(&Node) -> bool) -> Vec<Option<NodeId>> {
         let (chart, count) = (self.chart, self.chart.nodes.len());
         // Edges run backwards. After the nodes comes one vertex for each message of each actor.
         let (mut graph, mut messages) = (Digraph::new(count), HashMap::new());
@@ -34,16 +42,16 @@ impl Checker<'_> {
                 posts.push((id, message));
             }
             let Some((actor, _)) = chart.actor_around(id) else { continue };
-            for (way, target) in self.ways(id) {
-                let from = match (&node.kind, way) {
-                    (NodeKind::Receive, Way::On(on)) => vertex(&mut graph, actor, &on.event),
+            for (trigger, target) in self.edges(id) {
+                let from = match (&node.kind, trigger) {
+                    (NodeKind::Receive, Trigger::On(on)) => vertex(&mut graph, actor, &on.event),
                     _ => id.index(),
                 };
                 graph.link(target.node.index(), from);
             }
         }
         let (mut seen, mut leads_to) = (vec![false; graph.0.len()], vec![None; graph.0.len()]);
-        for (id, _) in chart.iter().filter(|(_, node)| kind_of(node) == Some(kind)) {
+        for (id, _) in chart.iter().filter(|(_, node)| wanted(node)) {
             graph.spread(id.index(), &mut seen).into_iter().for_each(|from| leads_to[from] = Some(id));
         }
         let mut behind = vec![None; count];
@@ -57,7 +65,8 @@ impl Checker<'_> {
         let count = chart.nodes.len();
         let mut graph = Digraph::new(count);
         let mut seen = vec![false; count];
-        let (mut agent, user_behind) = (self.behind_posts(ActionKind::Agent), self.behind_posts(ActionKind::User));
+        let mut agent = self.behind_posts(|node| kind_of(node) == Some(ActionKind::Agent));
+        let user_behind = self.behind_posts(|node| kind_of(node) == Some(ActionKind::User));
         let (mut has_user, mut asks, mut embeds) = (vec![false; count], vec![false; count], vec![false; count]);
         for (at, node) in chart.nodes.iter().enumerate().rev() {
             let (id, kind) = (NodeId(at as u32), kind_of(node));
@@ -66,17 +75,23 @@ impl Checker<'_> {
             let is_user = kind == Some(ActionKind::User) || calls && user_behind[at].is_some();
             let own_agent = (kind == Some(ActionKind::Agent)).then_some(id).or(agent[at]);
             agent[at] = own_agent.or_else(|| inside().find_map(|child| agent[child]));
-            has_user[at] = is_user || inside().any(|child| has_user[child]);
+            let takes_signal = node.wait().is_some() && node.on.iter().any(|on| self.awaits_outside(id, on));
+            has_user[at] = is_user || takes_signal || inside().any(|child| has_user[child]);
             embeds[at] = matches!(node.kind, NodeKind::Chart(_)) || inside().any(|child| embeds[child]);
-            // Whether it cannot finish without a person.
+            // Whether it cannot finish without a person or a signal.
             asks[at] = match node.initial() {
                 Some(initial) if has_user[at] => !(graph.spread(initial.index(), &mut seen).into_iter())
                     .any(|state| matches!(&chart.nodes[state].kind, NodeKind::Final(end) if !end.failed)),
                 _ => is_user || inside().any(|region| asks[region]),
             };
             if !matches!(node.kind, NodeKind::Receive) {
-                let open = |way: &Way| matches!(way, Way::Limit(_)) || !asks[at];
-                graph.0[at] = self.ways(id).filter(|(way, _)| open(way)).map(|(_, to)| to.node.index()).collect();
+                let open = |trigger: &Trigger| match trigger {
+                    Trigger::Limit(_) => true,
+                    Trigger::On(on) if self.awaits_outside(id, on) => false,
+                    _ => !asks[at],
+                };
+                graph.0[at] =
+                    self.edges(id).filter(|(trigger, _)| open(trigger)).map(|(_, to)| to.node.index()).collect();
             }
         }
         self.relays(&agent, &asks).iter().for_each(|relay| self.report_relay(relay));
@@ -129,14 +144,14 @@ impl Checker<'_> {
                 charts.push((state, &inner.chart));
             }
         }
-        let any = |kind| charts.iter().any(|(_, inner)| involves(inner, kind));
-        if self.whole && (any(ActionKind::User) || agent.is_none() && !any(ActionKind::Agent)) {
+        let has_agent = || agent.is_some() || charts.iter().any(|(_, inner)| involves(inner, ActionKind::Agent));
+        if self.whole && (charts.iter().any(|(_, inner)| is_attended(inner)) || !has_agent()) {
             return;
         }
         report();
-        if let Some(last) = self.found.borrow_mut().last_mut().filter(|_| !self.whole && !charts.is_empty()) {
+        if !self.whole && !charts.is_empty() {
             let charts = charts.iter().map(|&(state, _)| state).collect();
-            last.provided = Some(Unattended { charts, has_agent: agent.is_some() });
+            self.provided(Proviso::Unattended { charts, has_agent: agent.is_some() });
         }
     }
 

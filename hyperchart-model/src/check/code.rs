@@ -134,18 +134,38 @@ codes! {
     MissingArgument = "MISSING_ARGUMENT",
     MisplacedSelector = "MISPLACED_SELECTOR",
     ArtifactOutsideWorkDir = "ARTIFACT_OUTSIDE_WORK_DIR",
+    InvalidCheckout = "INVALID_CHECKOUT",
+    InvalidProtect = "INVALID_PROTECT",
+    InvalidMerge = "INVALID_MERGE",
+    MissingMergeVariant = "MISSING_MERGE_VARIANT",
+    InvalidDiffRef = "INVALID_DIFF_REF",
+    InvalidSandbox = "INVALID_SANDBOX",
+    InvalidSignal = "INVALID_SIGNAL",
+    UnknownSignal = "UNKNOWN_SIGNAL",
+    UnusedSignal = "UNUSED_SIGNAL",
+    InvalidWait = "INVALID_WAIT",
     NeedsJavascript = "NEEDS_JAVASCRIPT",
     UnknownField = "UNKNOWN_FIELD",
     UnreachableState = "unreachable_state",
     DeadEnd = "dead_end",
     UnboundedLoop = "unbounded_loop",
     SharedArtifact = "shared_artifact",
+    SharedCheckout = "shared_checkout",
+    LostChanges = "lost_changes",
 }
 
 impl Code {
     /// Whether a chart that breaks this rule can still run.
     pub const fn is_lint(self) -> bool {
-        matches!(self, Self::UnreachableState | Self::DeadEnd | Self::UnboundedLoop | Self::SharedArtifact)
+        matches!(
+            self,
+            Self::UnreachableState
+                | Self::DeadEnd
+                | Self::UnboundedLoop
+                | Self::SharedArtifact
+                | Self::SharedCheckout
+                | Self::LostChanges
+        )
     }
 }
 

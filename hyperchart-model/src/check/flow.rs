@@ -52,7 +52,7 @@ pub(super) struct Flow<'a> {
 
 /// Whether the state may give an event that it has no transition for.
 pub(super) fn bubbles(node: &Node) -> bool {
-    node.action().is_some_and(|action| action.task.work.kind() != ActionKind::Function)
+    node.action().is_some_and(|action| !matches!(action.task.work, Work::Function(_) | Work::Merge(_) | Work::Wait(_)))
 }
 
 impl<'a> Flow<'a> {
@@ -70,14 +70,14 @@ impl<'a> Flow<'a> {
     }
 
     /// The point from which `node` is left by `way`.
-    pub(super) fn leaving(&self, node: NodeId, way: Way) -> Point {
+    pub(super) fn leaving(&self, node: NodeId, trigger: Trigger) -> Point {
         let own = |stage| point(node, stage);
-        match way {
-            Way::On(on) => self.handler_points.get(&(node, on.event.as_str())).copied().unwrap_or(own(Stage::Done)),
-            Way::Done => own(Stage::Done),
-            Way::After(_) => own(Stage::Start),
-            Way::Catch => own(Stage::Fail),
-            Way::Limit(_) => own(Stage::Arrive),
+        match trigger {
+            Trigger::On(on) => self.handler_points.get(&(node, on.event.as_str())).copied().unwrap_or(own(Stage::Done)),
+            Trigger::Done => own(Stage::Done),
+            Trigger::After(_) => own(Stage::Start),
+            Trigger::Catch => own(Stage::Fail),
+            Trigger::Limit(_) => own(Stage::Arrive),
         }
     }
 
@@ -89,11 +89,15 @@ impl<'a> Flow<'a> {
         self.graph.link(own(Arrive), own(Start));
         // Facts only accumulate, so a failure at the very start stands for every later one.
         self.graph.link(own(Start), own(Fail));
-        for (way, target) in self.checker.ways(id) {
-            self.graph.link(self.leaving(id, way), point(target.node, Arrive));
+        for (trigger, target) in self.checker.edges(id) {
+            self.graph.link(self.leaving(id, trigger), point(target.node, Arrive));
         }
         for &child in node.initial().iter().chain(self.regions(node)) {
             self.graph.link(own(Start), point(child, Arrive));
+        }
+        // A container can take a signal before anything in it has completed.
+        for on in chart.signal_transitions(id).filter(|_| node.is_container()) {
+            self.graph.link(own(Start), self.leaving(id, Trigger::On(on)));
         }
         match &node.kind {
             NodeKind::Root { .. } | NodeKind::Compound { .. } | NodeKind::Region { .. } => {}
@@ -123,7 +127,7 @@ impl<'a> Flow<'a> {
             let mut nearest = HashMap::new();
             for (owner, on) in chart.handlers(id) {
                 if *nearest.entry(&on.event).or_insert(owner) == owner && owner != id {
-                    self.graph.link(from, self.leaving(owner, Way::On(on)));
+                    self.graph.link(from, self.leaving(owner, Trigger::On(on)));
                 }
             }
         }
@@ -207,7 +211,7 @@ impl<'a> Flow<'a> {
         let mut queue = VecDeque::from([0]);
         while let Some(from) = queue.pop_front() {
             for &to in self.graph.0[from].iter().filter(|&&to| to != first && to != 0) {
-                let way = match self.joins[to] {
+                let previous = match self.joins[to] {
                     None => Some(from),
                     Some([before, region]) => came_from[before].and(came_from[region]).map(|_| {
                         // Of the regions, show the one that was to do the work.
@@ -215,8 +219,8 @@ impl<'a> Flow<'a> {
                         if holds { region } else { before }
                     }),
                 };
-                if came_from[to].is_none() && way.is_some() {
-                    came_from[to] = way;
+                if came_from[to].is_none() && previous.is_some() {
+                    came_from[to] = previous;
                     queue.push_back(to);
                 }
             }
@@ -235,7 +239,7 @@ impl<'a> Flow<'a> {
         let chart = self.checker.chart;
         let Some((id, stage)) = self.split(here) else {
             let (_, on) = self.handlers[here - chart.nodes.len() * STAGES.len()];
-            return vec![format!("({})", Way::On(on))];
+            return vec![format!("({})", Trigger::On(on))];
         };
         let next = next.and_then(|next| self.split(next));
         let leaves = next.is_some_and(|(_, stage)| stage == Stage::Arrive);
@@ -245,11 +249,12 @@ impl<'a> Flow<'a> {
             Stage::Start => !descends,
             _ => false,
         };
-        let taken =
-            |&(way, _): &(Way, &Target)| !matches!(way, Way::On(_) | Way::Done) && self.leaving(id, way) == here;
-        let way =
-            chart[id].ways().find(taken).filter(|_| leaves && !descends || next.is_none() && stage != Stage::Start);
+        let taken = |&(trigger, _): &(Trigger, &Target)| {
+            !matches!(trigger, Trigger::On(_) | Trigger::Done) && self.leaving(id, trigger) == here
+        };
+        let trigger =
+            chart[id].edges().find(taken).filter(|_| leaves && !descends || next.is_none() && stage != Stage::Start);
         let name = named.then(|| self.checker.name(id).to_owned());
-        name.into_iter().chain(way.map(|(way, _)| format!("({way})"))).collect()
+        name.into_iter().chain(trigger.map(|(trigger, _)| format!("({trigger})"))).collect()
     }
 }

@@ -30,7 +30,7 @@ impl<'a> Checker<'a> {
     pub(super) fn check_inputs(&self) {
         let mut known = HashMap::new();
         for (id, node) in self.chart.iter() {
-            for (_, target) in self.ways(id) {
+            for (_, target) in self.edges(id) {
                 let passes = !target.bindings.is_empty();
                 let wanted = known.entry((target.node, passes)).or_insert_with(|| self.wanted(target.node, passes));
                 let codes = (Code::UnknownInput, Code::MissingInput);

@@ -37,16 +37,17 @@ impl Instant {
                 ),
                 NodeKind::Map(_) => (true, fails_inside),
                 NodeKind::Post(post) => (!post.call, false),
+                NodeKind::SendSignal(_) => (true, false),
                 NodeKind::Chart(inner) if whole => {
                     let inner = Self::of(&inner.chart, whole);
                     (inner.finishes[0], inner.fails[0])
                 }
                 _ => (false, false),
             };
-            for (way, target) in node.ways().filter(|(_, target)| chart[target.node].parent == node.parent) {
+            for (trigger, target) in node.edges().filter(|(_, target)| chart[target.node].parent == node.parent) {
                 if matches!(
-                    (way, it.finishes[id], it.fails[id]),
-                    (Way::Limit(_), ..) | (Way::Done, true, _) | (Way::Catch, _, true)
+                    (trigger, it.finishes[id], it.fails[id]),
+                    (Trigger::Limit(_), ..) | (Trigger::Done, true, _) | (Trigger::Catch, _, true)
                 ) {
                     it.graph.link(id, target.node.index());
                     if it.finishes[id] || it.fails[id] {
@@ -70,7 +71,7 @@ impl Checker<'_> {
     /// The target that closes a cycle.
     fn closing(&self, cycle: &[usize]) -> Mark {
         let last = NodeId(cycle[cycle.len() - 1] as u32);
-        let closes = self.ways(last).find(|(_, target)| target.node.index() == cycle[0]);
+        let closes = self.edges(last).find(|(_, target)| target.node.index() == cycle[0]);
         closes.map_or(self.chart[last].mark, |(_, target)| target.mark)
     }
 
@@ -86,7 +87,8 @@ impl Checker<'_> {
         }
         for (id, node) in chart.iter() {
             // These record a fact on each entry, so with a limit they are ordinary bounded work.
-            if let (Some(limit), NodeKind::Map(_) | NodeKind::Post(_) | NodeKind::Chart(_)) = (&node.limit, &node.kind)
+            if let (Some(limit), NodeKind::Map(_) | NodeKind::Post(_) | NodeKind::SendSignal(_) | NodeKind::Chart(_)) =
+                (&node.limit, &node.kind)
             {
                 graph.0[id.index()] = vec![limit.target.node.index()];
             }

@@ -6,6 +6,7 @@
 mod actors;
 mod artifacts;
 mod bounds;
+mod checkouts;
 mod code;
 mod completed;
 mod digraph;
@@ -13,18 +14,23 @@ mod dominators;
 mod flow;
 mod inputs;
 mod loops;
+mod lost_changes;
 mod reach;
 mod relays;
+mod sandbox;
 mod selectors;
+mod shared_checkout;
+mod signals;
 mod sites;
 mod states;
 mod suggest;
 
+pub use checkouts::{footprint, reads_changes};
 pub use code::Code;
 pub(crate) use suggest::hint;
 pub use suggest::suggest;
 
-use crate::chart::{Chart, Mark, NodeId, NodeKind, Target, Way};
+use crate::chart::{Chart, Mark, NodeId, NodeKind, Target, Trigger};
 use std::cell::{Cell, RefCell};
 
 /// A suggestion or an example path costs a search, so only the mistakes that will be read get one.
@@ -42,16 +48,33 @@ pub struct Diagnostic {
     /// Other places that are part of it.
     pub also: Vec<(Mark, String)>,
     /// What it depends on in embedded charts, which [`check`] cannot see.
-    pub provided: Option<Unattended>,
+    pub provided: Option<Proviso>,
 }
 
-/// A loop is unbounded if none of its inner charts has a `user` state, and it or one of them has an agent.
+/// What must be true of some embedded charts for a lint to apply. Each is named by the state that embeds it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unattended {
-    /// The states in the loop that are charts.
-    pub charts: Vec<NodeId>,
-    /// Whether the loop has an agent outside them.
-    pub has_agent: bool,
+pub enum Proviso {
+    /// None of a loop's inner charts has a `user` state, and the loop or one of them has an agent.
+    Unattended {
+        /// The states in the loop that are charts.
+        charts: Vec<NodeId>,
+        /// Whether the loop has an agent outside them.
+        has_agent: bool,
+    },
+    /// At least `needed` of the groups hold a chart that [edits](crate::chart::Footprint::edits).
+    Edits {
+        /// Charts in different groups can run at once.
+        groups: Vec<Vec<NodeId>>,
+        /// How many groups must edit.
+        needed: usize,
+    },
+    /// A checkout is changed, and none of its inner charts [shows](crate::chart::Footprint::shows) that.
+    Unshown {
+        /// The charts that work in the checkout.
+        charts: Vec<NodeId>,
+        /// Whether the checkout is changed outside them.
+        is_changed: bool,
+    },
 }
 
 /// The mistakes in `chart`, lints included. Embedded charts are not looked into.
@@ -83,6 +106,7 @@ impl<'a> Checker<'a> {
         if checker.check_size() {
             checker.check_states();
             checker.check_inputs();
+            checker.check_signals();
             let hands = checker.check_actors();
             checker.check_rest();
             checker.check_completed(checker.check_selectors(&hands));
@@ -90,6 +114,8 @@ impl<'a> Checker<'a> {
             if !checker.bent.get() {
                 checker.check_reach();
                 checker.check_bounds();
+                checker.check_shared_checkouts();
+                checker.check_lost_changes();
             }
         }
         checker.found.into_inner()
@@ -109,6 +135,13 @@ impl<'a> Checker<'a> {
     fn also(&self, mark: Mark, note: String) {
         if let Some(last) = self.found.borrow_mut().last_mut() {
             last.also.push((mark, note));
+        }
+    }
+
+    /// Makes the last diagnostic depend on embedded charts.
+    fn provided(&self, proviso: Proviso) {
+        if let Some(last) = self.found.borrow_mut().last_mut() {
+            last.provided = Some(proviso);
         }
     }
 
@@ -160,8 +193,8 @@ impl<'a> Checker<'a> {
     }
 
     /// The ways out of `node`, without those that were refused.
-    fn ways(&self, node: NodeId) -> impl Iterator<Item = (Way<'a>, &'a Target)> {
-        self.chart[node].ways().filter(move |(_, target)| self.may_enter(node, target.node))
+    fn edges(&self, node: NodeId) -> impl Iterator<Item = (Trigger<'a>, &'a Target)> {
+        self.chart[node].edges().filter(move |(_, target)| self.may_enter(node, target.node))
     }
 
     /// The states that entering `node` enters at once. A map's items start later, with no inputs.

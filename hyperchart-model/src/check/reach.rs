@@ -12,7 +12,7 @@ impl Checker<'_> {
     pub(super) fn check_reach(&self) {
         let chart = self.chart;
         let graph =
-            Digraph(chart.iter().map(|(id, _)| self.ways(id).map(|(_, to)| to.node.index()).collect()).collect());
+            Digraph(chart.iter().map(|(id, _)| self.edges(id).map(|(_, to)| to.node.index()).collect()).collect());
         let mut reached = vec![false; chart.nodes.len()];
         let mut live = vec![true; chart.nodes.len()];
         for (id, node) in chart.iter() {
@@ -37,8 +37,7 @@ impl Checker<'_> {
         {
             explained.remove(&node.parent);
         }
-        let replies =
-            chart.iter().filter(|(id, node)| !reached[id.index()] && matches!(node.kind, NodeKind::Answer(_)));
+        let replies = chart.iter().filter(|(id, node)| !reached[id.index()] && matches!(node.kind, NodeKind::Reply(_)));
         for (id, node) in replies.filter(|(_, node)| !explained.contains(&node.parent)).collect::<Vec<_>>() {
             let message = format!("no message leads to {}; lead a `receive` to it, or remove it", self.declared(id));
             self.report(Code::UnreachableReply, node.mark, message);
@@ -67,14 +66,16 @@ impl Checker<'_> {
         let chart = self.chart;
         match &chart[id].kind {
             NodeKind::Root { .. } | NodeKind::Region { .. } | NodeKind::Actor(_) => true,
-            NodeKind::Final(_) | NodeKind::Receive | NodeKind::Answer(_) => true,
+            NodeKind::Final(_) | NodeKind::Receive | NodeKind::Reply(_) => true,
             _ if chart.actor_around(id).is_some() => false,
             _ => {
                 let emits = bubbles(&chart[id]) || !self.children[id.index()].is_empty();
                 let own: HashSet<_> = chart[id].on.iter().map(|on| &on.event).collect();
                 let escapes = |(outer, on): (NodeId, &Transition)| on.target.node != outer && !own.contains(&on.event);
-                emits && chart.handlers(id).any(escapes)
-                    || chart.ancestry(id).skip(1).any(|outer| chart[outer].catch.is_some())
+                let leaves = |outer| {
+                    chart[outer].catch.is_some() || chart.signal_transitions(outer).any(|on| on.target.node != outer)
+                };
+                emits && chart.handlers(id).any(escapes) || chart.ancestry(id).skip(1).any(leaves)
             }
         }
     }
@@ -86,7 +87,7 @@ impl Checker<'_> {
             Some(_) => (Code::MissingReply, "`reply`"),
             None => (Code::DeadEnd, "final state"),
         };
-        let message = if node.ways().next().is_none() {
+        let message = if node.edges().next().is_none() {
             format!("{} has no transition, so no {goal} can be reached; add `on EVENT => …`", self.declared(first))
         } else {
             let names = listed(states.iter().map(|&state| self.name(NodeId(state as u32))));

@@ -40,7 +40,7 @@ impl Checker<'_> {
         let backwards = steps.reversed();
         // An actor takes no other message until it has replied, so a person after a `send` holds the loop up too.
         let mut replies = vec![false; count];
-        for (id, _) in chart.iter().filter(|(_, node)| matches!(node.kind, NodeKind::Answer(_))) {
+        for (id, _) in chart.iter().filter(|(_, node)| matches!(node.kind, NodeKind::Reply(_))) {
             backwards.spread(id.index(), &mut replies);
         }
         let is_cut = |node: &Node| is_own && node.limit.is_some();
@@ -81,13 +81,14 @@ impl Checker<'_> {
     /// The ways that an actor goes on by itself, with one message in hand.
     fn steps(&self, asks: &[bool], limits_hold: bool) -> Digraph {
         let step = |(id, node): (NodeId, &Node)| {
-            let is_open = |way: &Way| match (way, &node.kind) {
+            let is_open = |trigger: &Trigger| match (trigger, &node.kind) {
                 _ if self.chart.actor_around(id).is_none() => false,
-                (Way::Limit(_), _) => true,
-                (_, NodeKind::Receive | NodeKind::Answer(_)) => false,
+                (Trigger::Limit(_), _) => true,
+                (_, NodeKind::Receive | NodeKind::Reply(_)) => false,
+                (Trigger::On(on), _) if self.awaits_outside(id, on) => false,
                 _ => !(asks[id.index()] || limits_hold && node.limit.is_some()),
             };
-            self.ways(id).filter(|(way, _)| is_open(way)).map(|(_, target)| target.node.index()).collect()
+            self.edges(id).filter(|(trigger, _)| is_open(trigger)).map(|(_, target)| target.node.index()).collect()
         };
         Digraph(self.chart.iter().map(step).collect())
     }

@@ -21,6 +21,14 @@ impl<'a> Checker<'a> {
                 Err((code, message)) => self.report(code, selector.mark, message),
             }
         }
+        for (reader, node) in self.chart.iter() {
+            let Some(item) = node.merge().and_then(|merge| merge.from.as_ref()) else { continue };
+            let site = Site { reader, moment: Moment::Start, scope: reader, may_read: false, instructs: true };
+            match self.check_has_checkouts(item.map, Code::InvalidMerge).and(self.check_visible(site, item.map, None)) {
+                Ok(()) => needs.push(Need { site, mark: item.mark, wants: Wants::Completed(item.map) }),
+                Err((code, message)) => self.bend(code, item.mark, message),
+            }
+        }
         needs
     }
 
@@ -65,7 +73,7 @@ impl<'a> Checker<'a> {
             Source::Output | Source::Event if !self.has_event(site) => {
                 return misplaced("there is no `event` here; it exists in an `on` transition and in a guard");
             }
-            Source::Error if !matches!(site.moment, Moment::Leaving(Way::Catch)) => {
+            Source::Error if !matches!(site.moment, Moment::Leaving(Trigger::Catch)) => {
                 return misplaced("there is no `error` here; pass it from a `catch`: `catch => state(why: error)`");
             }
             Source::Output | Source::Event | Source::Error => {}
@@ -88,6 +96,25 @@ impl<'a> Checker<'a> {
                 self.check_crossing(site, *node, maps, "its name")?;
                 return Ok(Some(Wants::EachItem { node: *node, maps, has_ok: true, optional: *optional }));
             }
+            Source::Changed(_) if !site.may_read => {
+                return misplaced(
+                    "`changed(…)` must be a whole `env` value, `reads` item or `fn` argument; use `diff(…)` for a patch",
+                );
+            }
+            Source::Diff(None) | Source::Changed(None) => {}
+            Source::Diff(Some(node)) | Source::Changed(Some(node)) => return self.wants_visit(site, *node),
+            Source::Diffs(maps) => {
+                let Some((&map, outer)) = maps.split_last() else {
+                    return Err((Code::InvalidDiffRef, "`diffs` needs a map".into()));
+                };
+                self.check_has_checkouts(map, Code::InvalidDiffRef)?;
+                if outer.is_empty() {
+                    self.check_visible(site, map, None)?;
+                } else {
+                    self.check_crossing(site, map, outer, "its name")?;
+                }
+                return Ok(Some(Wants::EachItem { node: map, maps, has_ok: false, optional: true }));
+            }
             Source::Asset(name) => {
                 let known = || chart.assets.iter().map(|asset| asset.name.as_str());
                 if !known().any(|asset| asset == name) {
@@ -105,6 +132,46 @@ impl<'a> Checker<'a> {
         Ok(None)
     }
 
+    /// For `diff(state)` and `changed(state)`. A visit that was cut short has changes too, so it need only have begun.
+    fn wants_visit(&self, site: Site, node: NodeId) -> Result<Option<Wants<'a>>, Fault> {
+        let chart = self.chart;
+        let own_items = chart.maps_around(node).next().filter(|&map| chart[map].checkout.is_some());
+        self.check_visible(site, node, own_items.map(|map| format!("diffs({})", self.name(map))).as_deref())?;
+        let name = self.name(node);
+        let problem = match &chart[node].kind {
+            NodeKind::Map(_) if chart[node].checkout.is_some() => {
+                format!(
+                    "each item of `map {name}` has its own checkout; write `diffs({name})` after it, or `diff()` inside it"
+                )
+            }
+            NodeKind::Final(_)
+            | NodeKind::Actor(_)
+            | NodeKind::Receive
+            | NodeKind::Post(_)
+            | NodeKind::SendSignal(_)
+            | NodeKind::Reply(_) => {
+                format!("{} changes no file; name an action or a container", self.declared(node))
+            }
+            _ if node == site.reader && matches!(site.moment, Moment::Start) => {
+                format!("`{name}` has not changed anything yet; for all that its checkout holds, leave the name out")
+            }
+            _ => return Ok(Some(Wants::Entered(node))),
+        };
+        Err((Code::InvalidDiffRef, problem))
+    }
+
+    /// Whether `map` is a map whose items have their own checkouts.
+    fn check_has_checkouts(&self, map: NodeId, code: Code) -> Result<(), Fault> {
+        let declared = self.declared(map);
+        match (&self.chart[map].kind, &self.chart[map].checkout) {
+            (NodeKind::Map(_), Some(_)) => Ok(()),
+            (NodeKind::Map(_), None) => {
+                Err((code, format!("the items of {declared} share one directory; give it `checkout: own`")))
+            }
+            _ => Err((code, format!("{declared} has no items; name a map that has `checkout: own`"))),
+        }
+    }
+
     fn check_argument(&self, site: Site, name: &str) -> Result<(), Fault> {
         let known = || self.chart.args.iter().map(|arg| arg.name.as_str());
         if self.chart.actor_around(site.reader).is_some() {
@@ -118,7 +185,7 @@ impl<'a> Checker<'a> {
 
     fn has_event(&self, site: Site) -> bool {
         match (site.moment, &self.chart[site.reader].kind) {
-            (Moment::Leaving(Way::On(_)), kind) => !matches!(kind, NodeKind::Receive),
+            (Moment::Leaving(Trigger::On(_)), kind) => !matches!(kind, NodeKind::Receive),
             (moment, _) => matches!(moment, Moment::Guard),
         }
     }
@@ -155,6 +222,7 @@ impl<'a> Checker<'a> {
 
     fn check_has_result(&self, node: NodeId) -> Result<(), Fault> {
         let why = match &self.chart[node].kind {
+            _ if self.chart[node].wait().is_some() => "pass the signal's `event` on as an input".into(),
             NodeKind::Action(_) => return Ok(()),
             NodeKind::Chart(inner) if !self.whole || inner.chart.output.is_some() => return Ok(()),
             NodeKind::Chart(_) => "its chart declares no output".into(),
@@ -223,8 +291,8 @@ impl<'a> Checker<'a> {
             return Err((code, format!("the actor has no message `{name}`{hint}")));
         };
         let in_hand = match (&self.chart[site.reader].kind, site.moment, hands[site.reader.index()].as_slice()) {
-            (NodeKind::Receive, Moment::Leaving(Way::On(on)), _) => on.event.as_str(),
-            (NodeKind::Answer(_), Moment::Leaving(Way::Done), _) => {
+            (NodeKind::Receive, Moment::Leaving(Trigger::On(on)), _) => on.event.as_str(),
+            (NodeKind::Reply(_), Moment::Leaving(Trigger::Done), _) => {
                 return Err((code, format!("`{name}` is gone once it has been answered")));
             }
             (_, _, [only]) => only,

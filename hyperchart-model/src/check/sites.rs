@@ -16,7 +16,7 @@ pub(super) enum Moment<'a> {
     /// Like `Guard`, but also later, when the claim is gone: the path of a guard's artifact.
     GuardArtifact,
     /// As the reader is left.
-    Leaving(Way<'a>),
+    Leaving(Trigger<'a>),
 }
 
 /// A selector's surroundings.
@@ -38,8 +38,9 @@ pub(super) fn selectors(chart: &Chart) -> Vec<(Site<'_>, &Ref)> {
     for (id, node) in chart.iter() {
         let site = Site { reader: id, moment: Moment::Start, scope: id, may_read: false, instructs: false };
         found.node(site, node);
-        for (way, target) in node.ways() {
-            found.bindings(Site { moment: Moment::Leaving(way), ..site }, &target.bindings);
+        found.exprs(site, node.checkout.iter().flat_map(|checkout| &checkout.setup));
+        for (trigger, target) in node.edges() {
+            found.bindings(Site { moment: Moment::Leaving(trigger), ..site }, &target.bindings);
         }
     }
     found.0
@@ -77,7 +78,8 @@ impl<'a> Found<'a> {
                 self.exprs(site, [&actor.input_value]);
             }
             NodeKind::Post(post) => self.exprs(site, [&post.input]),
-            NodeKind::Answer(answer) => self.exprs(site, &answer.output),
+            NodeKind::SendSignal(send) => self.exprs(site, send.payload.iter().chain(&send.subject)),
+            NodeKind::Reply(answer) => self.exprs(site, &answer.output),
             _ => {}
         }
     }
@@ -97,6 +99,13 @@ impl<'a> Found<'a> {
             }
             Work::User(user) => self.templates(site, [&user.prompt]),
             Work::Function(function) => self.exprs(whole, &function.args),
+            Work::Wait(wait) => self.exprs(site, &wait.subject),
+            Work::Merge(merge) => {
+                if let Some(Commit::One(message)) = &merge.commit {
+                    self.templates(site, [message]);
+                }
+                self.exprs(site, merge.from.iter().map(|item| &item.key));
+            }
         }
         self.templates(artifacts, task.artifacts.iter().map(|artifact| &artifact.path));
     }

@@ -15,6 +15,11 @@ pub(super) fn is_identifier(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }
 
+/// Whether a word of a command is the empty text.
+pub(super) fn is_blank(word: &Expr) -> bool {
+    matches!(word, Expr::Const(Const::Json(word)) if word.as_str() == Some(""))
+}
+
 impl Checker<'_> {
     /// Whether the chart is small enough for the other checks.
     pub(super) fn check_size(&self) -> bool {
@@ -47,6 +52,7 @@ impl Checker<'_> {
             let message = format!("a chart's id is some text with no `:` or control character, not {:?}", chart.id);
             self.report(Code::InvalidChartId, chart[NodeId::ROOT].mark, message);
         }
+        self.check_sandbox(NodeId::ROOT);
         for (id, node) in chart.iter().skip(1) {
             if !is_identifier(&node.id) {
                 let code = match node.kind {
@@ -62,6 +68,8 @@ impl Checker<'_> {
             }
             self.check_place(id, node);
             self.check_ways(id, node);
+            self.check_checkout(id);
+            self.check_sandbox(id);
             match &node.kind {
                 NodeKind::Compound { .. } | NodeKind::Region { .. } => self.check_has_final(id),
                 NodeKind::Parallel { regions, .. } => self.check_regions(id, regions),
@@ -87,11 +95,11 @@ impl Checker<'_> {
         use NodeKind::*;
         let Some(parent) = node.parent else { return };
         let (code, problem) = match (&self.chart[parent].kind, &node.kind) {
-            (Actor(_), Action(_) | Chart(_) | Post(_) | Receive | Answer(_)) => return,
+            (Actor(_), Action(_) | Chart(_) | Post(_) | SendSignal(_) | Receive | Reply(_)) => return,
             (Actor(_), _) => {
                 (Code::InvalidActorState, "an actor holds no containers or finals; end its work with a `reply`")
             }
-            (_, Receive | Answer(_)) => (Code::ActorStateOutsideActor, "it belongs in an actor; move it into one"),
+            (_, Receive | Reply(_)) => (Code::ActorStateOutsideActor, "it belongs in an actor; move it into one"),
             (Parallel { .. }, Region { .. } | Actor(_)) => return,
             (Parallel { .. }, _) => {
                 (Code::InvalidRegion, "a parallel holds only compounds; wrap it in one, with a `final`")
@@ -103,32 +111,33 @@ impl Checker<'_> {
     }
 
     fn check_ways(&self, id: NodeId, node: &Node) {
-        let eventless = matches!(node.kind, NodeKind::Final(_) | NodeKind::Chart(_) | NodeKind::Answer(_))
-            || matches!(&node.kind, NodeKind::Post(post) if !post.call);
-        for (way, target) in node.ways() {
+        let eventless =
+            matches!(node.kind, NodeKind::Final(_) | NodeKind::Chart(_) | NodeKind::Reply(_) | NodeKind::SendSignal(_))
+                || matches!(&node.kind, NodeKind::Post(post) if !post.call);
+        for (trigger, target) in node.edges() {
             let refuse = |code, mark, problem: &str| self.bend(code, mark, format!("{} {problem}", self.declared(id)));
-            match (way, &node.kind) {
+            match (trigger, &node.kind) {
                 _ if target.node == NodeId::ROOT => self.bent.set(true),
-                (Way::On(on), _) if eventless => {
+                (Trigger::On(on), _) if eventless => {
                     refuse(Code::InvalidTransitions, on.mark, "gets no events; remove this")
                 }
-                (Way::On(on), _) if on.event == FAILED => {
+                (Trigger::On(on), _) if on.event == FAILED => {
                     refuse(
                         Code::ReservedFailedTransition,
                         on.mark,
                         "cannot route `FAILED`; write `catch => …` instead",
                     );
                 }
-                (Way::Catch, NodeKind::Final(_) | NodeKind::Receive) => {
+                (Trigger::Catch, NodeKind::Final(_) | NodeKind::Receive) => {
                     refuse(Code::InvalidCatch, target.mark, "does no work that could fail; remove its `catch`");
                 }
-                (Way::Limit(_), NodeKind::Receive) => {
+                (Trigger::Limit(_), NodeKind::Receive) => {
                     refuse(Code::InvalidLimit, target.mark, "has no message to count for; put the `limit` on the work");
                 }
-                (Way::Limit(0), _) => {
+                (Trigger::Limit(0), _) => {
                     refuse(Code::InvalidLimit, target.mark, "would never run with `limit 0`; use 1 or more")
                 }
-                (Way::After(0), _) => {
+                (Trigger::After(0), _) => {
                     refuse(Code::InvalidAfter, target.mark, "has no time to run; give `after` more than 0")
                 }
                 _ if self.may_enter(id, target.node) => {}
@@ -170,6 +179,8 @@ impl Checker<'_> {
         match &action.task.work {
             Work::Script(script) => self.check_script(node.mark, script, Code::InvalidScript),
             Work::User(user) => self.check_options(id, user),
+            Work::Agent(agent) => self.check_patterns(&agent.protect),
+            Work::Merge(merge) => self.check_merge(id, action, merge),
             Work::Function(_) if !matches!(action.task.reply, Reply::Event(_)) && node.on.len() != 1 => {
                 self.bent.set(true);
                 let mark = node.on.get(1).map_or(node.mark, |second| second.mark);
@@ -203,8 +214,7 @@ impl Checker<'_> {
     }
 
     fn check_script(&self, mark: Mark, script: &Script, code: Code) {
-        let blank = |word: &Expr| matches!(word, Expr::Const(Const::Json(word)) if word.as_str() == Some(""));
-        if script.run.first().is_none_or(blank) {
+        if script.run.first().is_none_or(is_blank) {
             self.report(code, mark, "`run` must start with the program to run");
         }
         for variable in script.env.iter().filter(|variable| variable.name.contains(['=', '\0'])) {

@@ -1,6 +1,6 @@
 //! Mermaid's `stateDiagram-v2`.
 
-use crate::chart::{Chart, Node, NodeId, NodeKind, Way};
+use crate::chart::{Chart, Node, NodeId, NodeKind, Trigger};
 
 /// The chart as a Mermaid state diagram, with actors and embedded charts drawn in place.
 pub fn mermaid(chart: &Chart) -> String {
@@ -59,10 +59,13 @@ impl<'a> Drawing<'a> {
 
     fn edges(&self, node: NodeId, depth: usize, out: &mut String) {
         let from = self.id(node);
-        for (way, target) in self.chart[node].ways() {
-            let label = match way {
-                Way::On(transition) => format!(": {}", escape(&transition.event)),
-                Way::Done => String::new(),
+        for (trigger, target) in self.chart[node].edges() {
+            let label = match trigger {
+                Trigger::On(transition) if self.chart.is_signal_transition(node, transition) => {
+                    format!(": signal {}", escape(&transition.event))
+                }
+                Trigger::On(transition) => format!(": {}", escape(&transition.event)),
+                Trigger::Done => String::new(),
                 other => format!(": {other}"),
             };
             line(out, depth, &format!("{from} --> {}{label}", self.id(target.node)));
@@ -75,17 +78,28 @@ impl<'a> Drawing<'a> {
     fn label(&self, node: &Node) -> String {
         let detail = match &node.kind {
             NodeKind::Map(map) => map.concurrency.map(|most| format!("{most} at a time")),
-            NodeKind::Action(action) => action.guard.as_ref().map(|_| "validated".into()),
+            NodeKind::Action(_) => node
+                .merge()
+                .and_then(|merge| merge.from.as_ref())
+                .map(|item| format!("from {}", escape(&self.chart[item.map].id))),
             NodeKind::Chart(embedded) => Some(escape(&embedded.chart.id)),
             NodeKind::Actor(actor) => actor.pool.map(|workers| format!("pool of {workers}")),
             NodeKind::Post(post) => {
                 let to = if post.to_self { "self" } else { &self.chart[post.to].id };
                 Some(format!("{}.{}{}", escape(to), escape(&post.message), if post.batch { ", batch" } else { "" }))
             }
-            NodeKind::Answer(answer) => answer.event.as_deref().map(escape),
+            NodeKind::SendSignal(send) => Some(format!("chart.{}", escape(&send.signal))),
+            NodeKind::Reply(answer) => answer.event.as_deref().map(escape),
             _ => None,
         };
-        let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+        let mut details = Vec::from_iter(detail);
+        if node.action().is_some_and(|action| action.guard.is_some()) {
+            details.push("validated".into());
+        }
+        if node.checkout.is_some() {
+            details.push("own checkout".into());
+        }
+        let detail = if details.is_empty() { String::new() } else { format!(" ({})", details.join(", ")) };
         format!("{} {}{detail}", node.keyword(), escape(&node.id))
     }
 }

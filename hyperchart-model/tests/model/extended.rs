@@ -2,7 +2,7 @@
 
 use crate::shorthand::{chart, json};
 use hyperchart_model::Value;
-use hyperchart_model::chart::{Expr, NodeId, NodeKind};
+use hyperchart_model::chart::{Expr, NodeId, NodeKind, Source, Work};
 use hyperchart_model::graph::mermaid;
 use hyperchart_model::json::{describe, describe_action, describe_guard, load};
 
@@ -86,6 +86,28 @@ fn javascript_and_empty_tables_are_described_as_they_were_written() {
     assert_eq!(loaded.warnings.len(), 2);
     assert_eq!(describe_action(&loaded.chart, NodeId(1)), json(action));
     assert_eq!(describe_guard(&loaded.chart, NodeId(1)), json(guard));
+}
+
+#[test]
+fn a_guard_that_reads_its_own_state_means_the_actions_only_artifact() {
+    let own = "{'kind':'artifactOf','state':'a'}";
+    let guard =
+        format!("{{'kind':'script','command':'true','env':{{'F':{own}}},'artifacts':{{'g':{{'path':$TEXT}}}}}}");
+    let with = |more_artifacts: &str, next: &str| {
+        let action = format!("$WRITES($TEXT}}{more_artifacts}}}}}");
+        load(&chart(&format!("'a':{{{action},'validate':{guard},$ON{{'GO':'b'}}}},'b':{{{next},$GO}}")))
+    };
+    let loaded = with("", "$SCRIPT").unwrap().chart;
+    let work = &loaded[NodeId(1)].action().unwrap().guard.as_ref().unwrap().task.work;
+    let Work::Script(script) = work else { panic!("{work:?}") };
+    assert!(
+        matches!(&script.env[0].value, Expr::Ref(read) if matches!(read.source, Source::File(id) if id.index == 0))
+    );
+    assert!(load(&describe(&loaded)).is_ok());
+
+    for ambiguous in [with(",'h':{'path':$TEXT}", "$SCRIPT"), with("", "$SAYS('kind':'artifactOf','state':'a')$")] {
+        assert!(ambiguous.unwrap_err().to_string().contains("AMBIGUOUS_ARTIFACT"));
+    }
 }
 
 #[test]

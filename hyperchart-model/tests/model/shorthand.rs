@@ -11,6 +11,8 @@ const WORDS: &[(&str, &str)] = &[
     ("$WRITES(", "$DO'script','command':'true','artifacts':{'f':{'path':"),
     ("$SAYS(", "$DO'script','command':'true','stdin':<"),
     ("$READS(", "$DO'script','command':'true','stdin':<'kind':'result','state':"),
+    ("$OWN", "'kind':'compound','checkout':'own','initial':'b','onDone':'z'"),
+    ("$LANDS", "'transitions':{'MERGED':'e','CONFLICT':'e'}"),
     ("$DO", "'kind':'state','action':{'kind':"),
     ("$END", "{'kind':'final'}"),
     ("$FAIL", "{'kind':'final','outcome':'failed'}"),

@@ -1,6 +1,7 @@
 //! The seam between the runner and one kind of coding agent.
 
 use crate::process::{Child, Command, Dying, Supervisor};
+use crate::variables::HOST_VARIABLES;
 use hyperchart::Value;
 use hyperchart::log::{Millis, Usage};
 use std::path::PathBuf;
@@ -48,8 +49,12 @@ pub struct Setup {
     pub session_dir: PathBuf,
     /// Where the agent works. Its file tools must stay inside.
     pub work_dir: PathBuf,
-    /// Files and folders in there that it must not change, since they decide what agents and the run do next.
+    /// Another directory that its file tools may use: the project of a run that TypeScript Hyperchart began.
+    pub project_dir: Option<PathBuf>,
+    /// Files and folders in those that it must not change, since they decide what agents and the run do next.
     pub protected: Vec<PathBuf>,
+    /// Folders outside those that its file tools may read, and not change.
+    pub readable: Vec<PathBuf>,
     /// The body of its definition; empty for the default agent.
     pub system_prompt: String,
     /// Whether that goes after the agent's own system prompt, and not in its place.
@@ -149,7 +154,7 @@ pub enum Fault {
 }
 
 /// What goes up a [`Line`].
-pub(super) enum Signal {
+pub(super) enum DriverMessage {
     Event(AgentEvent),
     /// The arguments of a call, or why they could not be had.
     Finish(Result<String, String>, oneshot::Sender<Result<(), String>>),
@@ -158,40 +163,13 @@ pub(super) enum Signal {
 /// A driver's line to the runner, for one start of its agent.
 pub struct Line {
     pub(super) prompts: mpsc::UnboundedReceiver<Prompt>,
-    pub(super) signals: mpsc::Sender<Signal>,
+    pub(super) signals: mpsc::Sender<DriverMessage>,
     pub(super) supervisor: Supervisor,
     /// Gets the processes that the driver drops, which the attempt then waits for.
     pub(super) heir: mpsc::UnboundedSender<Dying>,
     /// The variables that every action gets.
     pub(super) env: Vec<(String, String)>,
 }
-
-/// Variables that would make a step take itself for part of the agent that started its run.
-pub const HOST_VARIABLES: &[&str] = &[
-    "AI_AGENT",
-    "CLAUDECODE",
-    "CLAUDE_CODE_CHILD_NOTES_DIR",
-    "CLAUDE_CODE_CHILD_SESSION",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_CODE_EXECPATH",
-    "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS",
-    "CLAUDE_CODE_MESSAGING_SOCKET",
-    "CLAUDE_CODE_MESSAGING_TOKEN",
-    "CLAUDE_CODE_SESSION_ATTENDED",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_SSE_PORT",
-    "CLAUDE_EFFORT",
-    "CLAUDE_PID",
-    "CLAUDE_PLUGIN_DATA",
-    "CLAUDE_PLUGIN_ROOT",
-    "CLAUDE_PROJECT_DIR",
-    "PI_CODING_AGENT",
-    "PI_MODEL",
-    "PI_PROVIDER",
-    "PI_REASONING_LEVEL",
-    "PI_SESSION_FILE",
-    "PI_SESSION_ID",
-];
 
 impl Line {
     /// The next thing to tell the model, or `None` once the agent must stop. Cancel safe.
@@ -201,7 +179,7 @@ impl Line {
 
     /// Passes on what the agent did. It waits while the runner is behind, which keeps memory bounded.
     pub async fn tell(&self, event: AgentEvent) {
-        _ = self.signals.send(Signal::Event(event)).await;
+        _ = self.signals.send(DriverMessage::Event(event)).await;
     }
 
     /// Has the runner check a call of `finish`, given its arguments as JSON. The error is for the model.
@@ -211,7 +189,7 @@ impl Line {
 
     pub(super) async fn submit(&self, arguments: Result<String, String>) -> Result<(), String> {
         let (verdict, heard) = oneshot::channel();
-        _ = self.signals.send(Signal::Finish(arguments, verdict)).await;
+        _ = self.signals.send(DriverMessage::Finish(arguments, verdict)).await;
         heard.await.unwrap_or_else(|_| Err("The step was stopped.".into()))
     }
 

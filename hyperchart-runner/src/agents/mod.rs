@@ -3,37 +3,35 @@
 //! A [`Driver`] carries messages to and from one kind of agent. Everything else is written once, above
 //! the drivers: the prompts, the `finish` protocol, steering, accounting and what follows a failure.
 
-mod allowance;
-mod conversation;
+mod attempt;
 mod driver;
 mod drivers;
-mod error;
-mod sessions;
+mod limits;
+pub(crate) mod sessions;
 mod setup;
 
-pub use driver::{AgentEvent, Conversing, Driver, Fault, HOST_VARIABLES, Line, Prompt, Setup};
+pub use crate::error::{AgentError, MAX_STEER_BYTES, SteerError};
+pub use crate::variables::HOST_VARIABLES;
+pub use driver::{AgentEvent, Conversing, Driver, Fault, Line, Prompt, Setup};
 pub use drivers::{ClaudeCode, Pi};
-pub use error::AgentError;
-pub use sessions::{
-    Entry, EntryKind, MAX_STEER_BYTES, Progress, SessionProgress, SessionStatus, SteerError, ToolUse, Transcript,
-};
+pub use sessions::{Entry, EntryKind, Progress, SessionProgress, SessionStatus, ToolUse, Transcript};
 
-use crate::engine::Shared;
-use crate::jobs::{JobContext, Tried, Trouble};
+use crate::chart::Runnable;
+use crate::error::Result;
+use crate::events::RunEvent;
+use crate::inbox::ReceivedSteering;
+use crate::jobs::{JobContext, JobError, JobResult};
 use crate::secrets::Secrets;
-use crate::{Result, Runnable};
-use allowance::Allowance;
+use crate::store::Documents;
 use hyperchart::machine::Job;
+use limits::AgentLimits;
 use serde::{Deserialize, Serialize};
-use sessions::Board;
-use setup::Cast;
+use sessions::LiveSessions;
+use setup::AgentRegistry;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 use std::sync::Arc;
-
-/// An agent's third bad answer in a row fails its action.
-pub(crate) const MAX_BAD_ANSWERS: usize = 3;
 
 /// Which agent to use, and how much it may spend. A resumed run keeps what is left out here.
 #[derive(Clone, Default)]
@@ -72,6 +70,21 @@ pub(crate) struct AgentConfig {
     toolsets: BTreeMap<String, Vec<String>>,
 }
 
+impl AgentConfig {
+    /// The choices in a `runner.config.json` of TypeScript Hyperchart.
+    pub fn from_typescript(json: &hyperchart::Value) -> Result<Self, hyperchart::model::value::ValueError> {
+        #[derive(Default, Deserialize)]
+        #[serde(rename_all = "camelCase", default)]
+        struct Choices {
+            default_model: Option<String>,
+            model_roles: BTreeMap<String, String>,
+            toolsets: BTreeMap<String, Vec<String>>,
+        }
+        let Choices { default_model, model_roles, toolsets } = json.decode()?;
+        Ok(Self { model: default_model, roles: model_roles, toolsets, ..Self::default() })
+    }
+}
+
 impl From<AgentConfig> for AgentOptions {
     fn from(AgentConfig { client, model, budget_usd, max_agents, .. }: AgentConfig) -> Self {
         Self { client, model, budget_usd, max_agents, ..Self::default() }
@@ -79,13 +92,15 @@ impl From<AgentConfig> for AgentOptions {
 }
 
 /// The agents of one run; none in a dry run, or for a chart that has no agent state.
-pub(crate) struct Agents(Option<Box<Crew>>);
+pub(crate) struct Agents(Option<Box<AgentPool>>);
 
-struct Crew {
-    cast: Cast,
-    allowance: Allowance,
+struct AgentPool {
+    registry: AgentRegistry,
+    limits: AgentLimits,
     secrets: Arc<Secrets>,
-    board: Arc<Board>,
+    live_sessions: Arc<LiveSessions>,
+    /// A directory in which they may work besides their own.
+    project_dir: Option<std::path::PathBuf>,
 }
 
 impl Agents {
@@ -96,6 +111,7 @@ impl Agents {
         options: &AgentOptions,
         config: &mut AgentConfig,
         is_dry: bool,
+        variables: &BTreeMap<String, String>,
     ) -> Result<Self> {
         if let Some(budget) = options.budget_usd.filter(|budget| !budget.is_finite() || *budget <= 0.0) {
             return Err(AgentError::Budget(budget).into());
@@ -103,32 +119,71 @@ impl Agents {
         config.model = options.model.clone().or(config.model.take());
         config.budget_usd = options.budget_usd.or(config.budget_usd);
         config.max_agents = options.max_agents.or(config.max_agents);
-        let cast = if is_dry { None } else { Cast::gather(chart, work_dir, options, config)? };
-        Ok(Self(cast.map(|cast| {
-            let secrets = Arc::new(Secrets::from_environment());
-            let allowance = Allowance::new(config.budget_usd, cast.max_agents);
-            Box::new(Crew { cast, allowance, board: Arc::new(Board::new(secrets.clone())), secrets })
+        let registry = if is_dry { None } else { AgentRegistry::gather(chart, work_dir, options, config)? };
+        Ok(Self(registry.map(|registry| {
+            let secrets = Arc::new(Secrets::of_run(variables));
+            let limits = AgentLimits::new(config.budget_usd, registry.max_agents);
+            Box::new(AgentPool {
+                registry,
+                limits,
+                live_sessions: Arc::new(LiveSessions::new(secrets.clone())),
+                secrets,
+                project_dir: None,
+            })
         })))
     }
 
-    /// Called before any job starts.
-    pub fn open(&self, shared: &Arc<Shared>) -> Result<()> {
-        let Some(crew) = &self.0 else { return Ok(()) };
-        // Clients print very long lines. A program that embeds the runner tunes its own allocator.
-        if shared.run.runner().command_line.is_some() {
-            crate::platform::release_large_blocks();
+    /// Lets agents work in `dir` too. Those of a run of TypeScript Hyperchart start inside the run, and edit the project.
+    pub fn allow_project_dir(&mut self, dir: &Path) {
+        if let Some(pool) = &mut self.0 {
+            pool.project_dir = dir.canonicalize().ok();
         }
-        crew.allowance.count_past_spending(&shared.run)?;
-        crew.board.open(shared)
     }
 
-    pub async fn perform(&self, job: &Job, context: &JobContext) -> Tried {
-        let absent = || Trouble::failed("this runner was started with no coding agent; retry the run");
-        conversation::perform(self.0.as_ref().ok_or_else(absent)?, job, context).await
+    /// Whether any agent can run.
+    pub fn are_needed(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Called before any job starts. Progress is written to `documents`, and passed to `announce`.
+    pub fn open(
+        &self,
+        documents: Arc<dyn Documents>,
+        announce: impl Fn(RunEvent) + Send + Sync + 'static,
+        spent_usd: f64,
+    ) -> Result<()> {
+        let Some(pool) = &self.0 else { return Ok(()) };
+        pool.limits.spend(spent_usd);
+        pool.live_sessions.open(documents, Box::new(announce))
+    }
+
+    /// Passes a person's message to the agent that it is meant for.
+    pub fn steer(&self, received: ReceivedSteering) {
+        if let Some(pool) = &self.0 {
+            pool.live_sessions.deliver(received);
+        }
+    }
+
+    /// Waits until one more agent may work, which it may for as long as the seat is held.
+    pub async fn seat(&self, context: &JobContext) -> JobResult<Option<tokio::sync::SemaphorePermit<'_>>> {
+        let Some(pool) = &self.0 else { return Ok(None) };
+        tokio::select! {
+            biased;
+            () = context.cancellation.cancelled() => Err(JobError::Cancelled),
+            seat = pool.limits.seat() => Ok(seat),
+        }
+    }
+
+    /// The job must have a [`seat`](Self::seat).
+    pub async fn perform(&self, job: &Job, context: &JobContext) -> JobResult {
+        let absent = || JobError::failed("this runner was started with no coding agent; retry the run");
+        attempt::perform(self.0.as_ref().ok_or_else(absent)?, job, context).await
     }
 
     /// Called once every job is over, while the lock is still held.
-    pub fn close(&self, shared: &Shared) {
-        self.0.iter().for_each(|crew| crew.board.close(shared));
+    pub fn close(&self) {
+        if let Some(pool) = &self.0 {
+            pool.live_sessions.close();
+        }
     }
 }

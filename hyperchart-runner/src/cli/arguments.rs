@@ -1,6 +1,6 @@
 //! A chart's arguments, as they are typed and as `--help` lists them.
 
-use super::schemas::{is_text, kinds, sketch, type_name};
+use crate::form::{Control, Input};
 use crate::{Error, Result, text};
 use hyperchart::model::chart::{Chart, Const, Param};
 use hyperchart::model::value::ValueError;
@@ -41,11 +41,12 @@ pub(super) fn gather(chart: &Chart, file: Option<&Path>, values: &[String]) -> R
 fn read(param: Option<&Param>, typed: &str) -> Result<Value, String> {
     let has_text_default =
         param.and_then(|param| param.default.as_ref()).is_some_and(|default| default.value().as_str().is_some());
-    match param.and_then(|param| param.ty.as_ref()).map(|ty| ty.schema()) {
-        Some(schema) if is_text(&schema) => Ok(typed.into()),
-        Some(schema) => typed.parse().map_err(|error| match kinds(&schema)[..] {
-            ["integer" | "number" | "boolean"] => format!("expected {}, not `{typed}`", type_name(&schema)),
-            _ => format!("expected JSON such as {}: {error}", text::quoted(&sketch(&schema))),
+    match param.and_then(|param| param.ty.as_ref()).map(|ty| Input::of(&ty.schema())) {
+        Some(input) if input.is_text() => Ok(typed.into()),
+        Some(input) => typed.parse().map_err(|error| match input.control {
+            Control::Integer | Control::Number => format!("expected {}, not `{typed}`", input.type_name()),
+            _ if input.type_name() == "true|false" => format!("expected true|false, not `{typed}`"),
+            _ => format!("expected JSON such as {}: {error}", text::quoted(&input.sketch())),
         }),
         None if has_text_default => Ok(typed.into()),
         // With no type to go by, only what reads back unchanged is a number: `1.10` stays text.
@@ -68,7 +69,11 @@ pub(super) fn usage(program: &str, chart: &Chart) -> String {
 /// Adds the chart's description and arguments to the help of `grammar` and of its `run` command.
 pub(super) fn with_help(grammar: clap::Command, chart: &Chart) -> clap::Command {
     let usage = |param: &Param| {
-        format!("{}=<{}>", param.name, param.ty.as_ref().map_or("value".into(), |ty| type_name(&ty.schema())))
+        format!(
+            "{}=<{}>",
+            param.name,
+            param.ty.as_ref().map_or("value".into(), |ty| Input::of(&ty.schema()).type_name())
+        )
     };
     let width = chart.args.iter().map(|param| usage(param).len()).max().unwrap_or(0);
     let mut listing =

@@ -1,9 +1,13 @@
 //! What can be typed.
 
+use super::diff::{ApplyArgs, DiffArgs};
+use crate::run::RunState;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgGroup, Args, Subcommand};
 use hyperchart::Str;
 use hyperchart::log::{MAIN, Seq};
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// The options that go with every command.
 #[derive(Args, Clone, Default)]
@@ -12,7 +16,7 @@ pub struct Global {
     #[arg(long, global = true)]
     pub json: bool,
     /// Where runs are kept: `files`, or postgres://USER:PASSWORD@HOST/DATABASE
-    #[arg(long, global = true, value_name = "URL", env = crate::runner::STORE_VARIABLE, hide_env_values = true)]
+    #[arg(long, global = true, value_name = "URL", env = crate::variables::STORE_VARIABLE, hide_env_values = true)]
     pub store: Option<String>,
 }
 
@@ -108,15 +112,23 @@ pub enum Command<C: ChartArgument> {
     Stop(RunArg),
     /// Show a run's facts
     Log(LogArgs),
-    /// List the runs, newest first
-    List(C::Listing),
-    /// Remove a run that is not running
-    Delete(RunArg),
+    /// Print what a run's steps have changed in the source, as a patch
+    Diff(DiffArgs),
+    /// Merge the work of a fork, or of a run with `--checkout own`, into your directory
+    Apply(ApplyArgs),
+    /// Show an agent's conversation
+    Transcript(TranscriptArgs),
+    /// List this project's runs, newest first
+    List(ListArgs<C::Listing>),
+    /// Remove runs that are not running
+    Delete(DeleteArgs),
+    /// Remove this project's old, finished runs
+    Prune(PruneArgs),
     /// Make a new branch from a record; it starts nothing
     Fork(ForkArgs),
     /// List a run's branches
     Branches(RunArg),
-    /// Take a branch back to an earlier point; no record is removed
+    /// Take a branch and its files back to an earlier point; no record is removed
     Rewind(RewindArgs),
     /// Print the chart as chart.json
     Describe(C),
@@ -128,6 +140,9 @@ pub enum Command<C: ChartArgument> {
     Worker(WorkerArgs<C::Several>),
     /// Move a run that is not running to another store
     Move(MoveArgs),
+    /// Run the notifier until it has taken a run's notices.
+    #[command(hide = true)]
+    DeliverNotices(RunArg),
 }
 
 #[derive(Args)]
@@ -143,6 +158,62 @@ pub struct WorkerArgs<L: ChartList> {
 }
 
 #[derive(Args)]
+pub struct ListArgs<L: Args> {
+    /// List the runs of every project
+    #[arg(long)]
+    pub all: bool,
+    /// Only the runs in these states
+    #[arg(long = "state", value_name = "STATE", value_delimiter = ',', value_parser = run_state())]
+    pub states: Vec<RunState>,
+    /// Only the runs of this chart
+    #[arg(long, value_name = "CHART")]
+    pub chart: Option<String>,
+    #[command(flatten)]
+    pub more: L,
+}
+
+fn run_state() -> impl TypedValueParser<Value = RunState> {
+    let named = |name: String| RunState::ALL.iter().copied().find(|state| state.name() == name).unwrap_or_default();
+    PossibleValuesParser::new(RunState::ALL.iter().map(|state| state.name())).map(named)
+}
+
+#[derive(Args)]
+pub struct PruneArgs {
+    /// Only runs in which nothing has happened for this long, such as 30d or 12h
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    pub older_than: Duration,
+    /// Prune the runs of every project
+    #[arg(long)]
+    pub all: bool,
+    /// Only say what would be removed
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct TranscriptArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The agent's state, as `status` or `log` shows it
+    pub state: String,
+    /// Keep printing for as long as the agent is at work
+    #[arg(long, short)]
+    pub follow: bool,
+    #[command(flatten)]
+    pub branch: BranchArg,
+}
+
+#[derive(Args)]
+pub struct DeleteArgs {
+    /// Each run's directory, its id, the start of its id, key:KEY, or `last`
+    #[arg(value_name = "RUN", required = true)]
+    pub runs: Vec<String>,
+    /// Delete it even if it holds work that was never applied, or the only copy of files that it replaced
+    #[arg(long, short, alias = "force")]
+    pub yes: bool,
+}
+
+#[derive(Args)]
 pub struct MoveArgs {
     #[command(flatten)]
     pub run: RunArg,
@@ -153,7 +224,7 @@ pub struct MoveArgs {
 
 #[derive(Args)]
 pub struct RunArg {
-    /// A run's directory, its id, the start of its id, or `last`
+    /// A run's directory, its id, the start of its id, key:KEY, or `last`: this project's newest
     #[arg(value_name = "RUN")]
     pub name: String,
 }
@@ -178,6 +249,12 @@ pub struct RunArgs<C: ChartArgument> {
     /// Keep the run's own files here
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
+    /// Work in a checkout of the run's own, and leave this directory alone until `apply`
+    #[arg(long, value_name = "own", value_parser = ["own"], hide_possible_values = true)]
+    pub checkout: Option<String>,
+    /// Start at most one run of the chart with this key in this project
+    #[arg(long, value_name = "KEY")]
+    pub key: Option<String>,
     /// `HOST:ID`: the conversation that is told of the run's gates and its end.
     #[arg(long, hide = true)]
     pub owner: Option<String>,
@@ -190,6 +267,9 @@ pub struct Driving {
     /// Work here; a new run works in the current directory by default
     #[arg(long, value_name = "DIR")]
     pub work_dir: Option<PathBuf>,
+    /// Give the steps this variable, on workers too; with no value, as it is here
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    pub env: Vec<String>,
     /// Answer agent and user states from a file, for a dry run
     #[arg(long, value_name = "FILE")]
     pub replies: Option<PathBuf>,
@@ -205,6 +285,12 @@ pub struct Driving {
     /// How many agents may work at once [default: 8, or a map's own concurrency up to 64]
     #[arg(long, value_name = "N")]
     pub max_agents: Option<std::num::NonZeroU32>,
+    /// Take no snapshots of the source, so that agents' edits cannot be rewound
+    #[arg(long)]
+    pub no_snapshots: bool,
+    /// Stop, resumably, if one snapshot has more untracked or changed content than this [default: 2GiB]
+    #[arg(long, value_name = "SIZE", value_parser = crate::text::size::parse)]
+    pub snapshot_limit: Option<u64>,
     /// Run in the background, or with --store, on a worker
     #[arg(long)]
     pub detach: bool,
@@ -235,6 +321,9 @@ pub struct ResumeArgs {
     /// Journal the answers that wait, and start nothing.
     #[arg(long, hide = true)]
     pub answers_only: bool,
+    /// No person asked for this: go on only if nobody has stopped the run, and let go when it can only wait.
+    #[arg(long, hide = true)]
+    pub unattended: bool,
 }
 
 #[derive(Args)]
@@ -288,18 +377,31 @@ pub struct LogArgs {
     /// Keep printing for as long as the run is running
     #[arg(long, short)]
     pub follow: bool,
+    /// Only this branch's history, with what it inherited and without what was rewound
+    #[arg(long, value_name = "B")]
+    pub branch: Option<Str>,
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("target").required(true))]
 pub struct ForkArgs {
     #[command(flatten)]
     pub run: RunArg,
     /// The new branch's name
     #[arg(id = "new", value_name = "NAME")]
     pub name: Str,
+    /// Arguments that have other values on the new branch
+    #[arg(value_name = "NAME=VALUE")]
+    pub values: Vec<String>,
     /// The last record that it shares with its source
-    #[arg(long, value_name = "SEQ")]
-    pub at: Seq,
+    #[arg(long, value_name = "SEQ", group = "target")]
+    pub at: Option<Seq>,
+    /// Begin before the first record of this state
+    #[arg(long, value_name = "PATH", group = "target")]
+    pub state: Option<String>,
+    /// The branch that it is taken from [default: main]
+    #[arg(long, value_name = "B")]
+    pub branch: Option<Str>,
     /// Where it works; by default, a directory in the run
     #[arg(long, value_name = "DIR")]
     pub work_dir: Option<PathBuf>,
@@ -313,6 +415,9 @@ pub struct ForkArgs {
 pub struct RewindArgs {
     #[command(flatten)]
     pub run: RunArg,
+    /// Arguments that have other values from there on
+    #[arg(value_name = "NAME=VALUE")]
+    pub values: Vec<String>,
     /// Go back to before the first record of this state
     #[arg(long, value_name = "PATH", group = "target")]
     pub state: Option<String>,
@@ -325,6 +430,18 @@ pub struct RewindArgs {
     /// Keep the record itself
     #[arg(long, conflicts_with = "compatible")]
     pub after: bool,
+    /// Leave every file and commit as it is
+    #[arg(long)]
+    pub keep_files: bool,
+    /// Only list what would be dropped
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask before files are changed
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Where `main` works from now on, if its project has been moved
+    #[arg(long, value_name = "DIR")]
+    pub work_dir: Option<PathBuf>,
     /// The edited chart, for --compatible
     #[arg(long, value_name = "CHART", conflicts_with_all = ["state", "at"])]
     pub chart: Option<String>,

@@ -1,10 +1,11 @@
 //! Only a compiled chart's own program has its types, so `hyperchart` becomes that program.
 
 use super::commands::{Command, Global, NamedChart};
-use super::front::{Charts, Front};
+use super::context::{Charts, CliContext};
 use super::stores::{TYPED_VARIABLE, store_flag};
 use crate::run::Executor;
-use crate::runner::STORE_VARIABLE;
+use crate::stored::Environment;
+use crate::variables::STORE_VARIABLE;
 use crate::{Error, Result, Run, Runnable};
 use clap::{Args, Subcommand};
 use std::ffi::OsString;
@@ -27,7 +28,7 @@ pub(super) fn positions(args: &[OsString]) -> Vec<usize> {
         .collect()
 }
 
-impl Front {
+impl CliContext {
     /// The chart that CHART means. If that is a program, this does not return.
     pub(super) fn chart(&self, name: Option<&str>, charts: Charts<'_>) -> Result<Runnable> {
         match self.own.clone().map_or_else(|| charts(name.unwrap_or_default()), |own| Ok(Executor::Here(own)))? {
@@ -60,13 +61,34 @@ impl Front {
             args.retain(|arg| !arg.as_encoded_bytes().starts_with(format!("{option}=").as_bytes()));
         }
         let mut command = std::process::Command::new(program);
+        if let (None, Ok(Some(setting))) = (&self.global.store, self.store_url()) {
+            command.env(STORE_VARIABLE, setting);
+        }
         // A password must not stay in the arguments of a process that may run for days.
         if let Some(url) = &self.global.store {
             command.env(STORE_VARIABLE, url);
             command.envs((!store_flag(url).is_empty()).then_some((TYPED_VARIABLE, "1")));
         }
-        args.first().into_iter().for_each(|name| _ = command.arg0(name));
+        if let Some(name) = args.first() {
+            command.arg0(name);
+        }
         Error::system(format!("start {}", program.display()))(command.args(args.iter().skip(1)).exec())
+    }
+
+    /// Starts this very command afresh with the variables that `run` has and this process lacks, so that functions
+    /// and the search for programs get them too. Returns only if there are none, or if that fails.
+    pub(super) fn restart_with_variables_of(&self, run: &Run) -> Result<()> {
+        let (Some((variables, note)), Some(program)) =
+            (Environment::of(&run.stored).lacking()?, &run.runner.command_line)
+        else {
+            return Ok(());
+        };
+        super::context::tell(&format!("note: {note}"));
+        let mut command = std::process::Command::new(program);
+        if let Some((name, args)) = self.args.split_first() {
+            command.arg0(name).args(args);
+        }
+        Err(Error::system(format!("start {}", program.display()))(command.envs(variables).exec()))
     }
 
     /// For `run CHART --help`, which lists the chart's arguments: prints that help, or gives `None` if
@@ -78,7 +100,9 @@ impl Front {
         };
         Some(self.chart(Some(name), charts).map(|chart| {
             let help = super::arguments::with_help(grammar, chart.chart()).try_get_matches_from(&self.args);
-            help.err().into_iter().for_each(|help| _ = help.print());
+            if let Err(help) = help {
+                _ = help.print();
+            }
         }))
     }
 }

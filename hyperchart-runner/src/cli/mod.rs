@@ -1,26 +1,32 @@
 //! The commands that a chart's own program and `hyperchart` share.
 
+mod advice;
 mod arguments;
+mod ask;
 mod commands;
+mod context;
+mod diff;
 mod elsewhere;
-pub mod fields;
-mod form;
-mod front;
 mod handover;
 mod inspect;
 mod operate;
 mod progress;
-mod schemas;
+mod removal;
+mod repeat;
+mod rewind;
 mod screen;
 mod start;
+mod status;
 mod stores;
+mod transcript;
 mod watch;
 pub mod words;
 #[cfg(feature = "postgres")]
 mod worker;
 
+pub use advice::explain;
 pub use commands::{ChartArgument, Command, Global, Listing, NamedChart};
-pub use front::{Front, parse};
+pub use context::{CliContext, parse};
 
 use crate::{Options, Runnable};
 use clap::{CommandFactory, Parser};
@@ -67,6 +73,6 @@ fn own_main(chart: Runnable, defaults: Options) -> ExitCode {
         Ok(parsed) => parsed,
         Err(exit) => return exit,
     };
-    Front::new(global, args, Some(chart), defaults)
-        .finish(|front| front.execute(command, &|path| crate::run::Executor::at(path.as_ref())))
+    CliContext::new(global, args, Some(chart), defaults)
+        .finish(|cli| cli.execute(command, &|path| crate::run::Executor::at(path.as_ref())))
 }

@@ -1,24 +1,46 @@
-//! The commands that change a run without driving it: `respond`, `steer`, `stop`, `delete`, `fork` and `rewind`.
+//! The commands that change a run without driving it: `respond`, `steer` and `stop`.
 
-use super::commands::{ForkArgs, RespondArgs, RewindArgs, SteerArgs};
-use super::front::{Charts, Front, tell};
-use super::start::give_notice;
-use crate::error::branch_flag;
-use crate::run::{Answer, Displaced, Fork, Moved, RewindTo};
-use crate::store::object_name;
-use crate::{Error, Result, Run};
+use super::commands::{RespondArgs, SteerArgs};
+use super::context::{CliContext, tell};
+use super::start::print_notice;
+use crate::run::{Answer, Displaced, StopCause};
+use crate::workspace::DisplacedFiles;
+use crate::{Error, NextStep, Result, Run};
 use hyperchart::Value;
 use hyperchart::model::value::ValueError;
+use std::io::IsTerminal;
 
-fn put_back(run: &Run, file: &Displaced) -> String {
-    let copy = run.dir().join(object_name(&file.saved.hash).unwrap_or_default());
-    format!("put back {}; what was there is saved as {}", file.path.display(), copy.display())
+pub(super) fn describe_displaced(run: &Run, file: &Displaced) -> String {
+    let path = file.path.display();
+    let copy = run.saved_copy(file);
+    if file.removed {
+        format!("removed {path}, which only the dropped steps had made; it is saved as {}", copy.display())
+    } else {
+        format!("put back {path}; what was there is saved as {}", copy.display())
+    }
 }
 
-impl Front {
+/// Whether there is a person at a terminal.
+pub(super) fn can_ask() -> bool {
+    std::io::stdin().is_terminal() && std::io::stderr().is_terminal()
+}
+
+/// Asks that person, if there is one.
+pub(super) fn confirms(question: &str) -> bool {
+    if !can_ask() {
+        return false;
+    }
+    tell(&format!("{question} [y/N]"));
+    let typed = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    matches!(&*typed.trim().to_lowercase(), "y" | "yes")
+}
+
+impl CliContext {
     /// Names the files that this command has replaced in bringing `run` here from another machine.
     pub(super) fn tell_displaced(&self, run: &Run) -> Result<()> {
-        run.displaced_since(self.began)?.iter().for_each(|file| tell(&format!("note: {}", put_back(run, file))));
+        for file in DisplacedFiles::of(&run.stored).since(self.began)? {
+            tell(&format!("note: {}", describe_displaced(run, &file)));
+        }
         Ok(())
     }
 
@@ -34,11 +56,17 @@ impl Front {
         let answered = run.respond(&answer);
         self.tell_displaced(&run)?;
         let answered = answered?;
-        let mut follower = run.follow(&answered.branch_id, None)?;
-        // An answer that ends a stopped run leaves no runner to say so.
+        let follower = run.follow(&answered.branch_id, None)?;
+        for note in &answered.notes {
+            tell(&format!("note: {note}"));
+        }
+        // An answer to a stopped run may leave no runner to say what it led to.
         if !answered.running && !answered.repeated {
-            let work_dir = follower.status()?.work_dir;
-            give_notice(&run, &answered.branch_id, follower.machine(), &work_dir)?;
+            for (state, notice) in run.take_notices(&answered.branch_id)? {
+                tell(&super::progress::nested_notice(&answered.branch_id, &state, &notice));
+            }
+            let work_dir = follower.overview()?.work_dir;
+            print_notice(&run, &answered.branch_id, follower.machine(), &work_dir)?;
         }
         self.answer(&answered, || {
             let what = match (answered.repeated, answered.recorded) {
@@ -47,9 +75,14 @@ impl Front {
                 (_, false) if answered.running => "takes the answer when a worker next goes on with the run",
                 (_, false) => "takes the answer when the run's own program next goes on with it",
             };
-            let next = if follower.machine().outcome().is_none() && !answered.running { "resume" } else { "status" };
-            let next = self.suggest(&format!("{next} {}{}", run.id(), branch_flag(&answered.branch_id)));
-            format!("`{}` (gate {}) {what}\n  next: {next}", answered.state, answered.gate)
+            let next = if follower.machine().outcome().is_none() && !answered.running {
+                NextStep::resume
+            } else {
+                NextStep::status
+            };
+            let next = self.suggest(&next(run.id(), &answered.branch_id));
+            let question = crate::text::shortened(&answered.prompt, 400);
+            format!("`{}` (gate {}) {what}\n  asked: {question}\n  next: {next}", answered.state, answered.gate)
         })
     }
 
@@ -59,66 +92,16 @@ impl Front {
     }
 
     pub(super) fn stop(&self, run: &Run) -> Result<()> {
+        let was_waiting = run.resumable()?.is_some_and(|resumable| resumable.cause == StopCause::LeftToWait);
         let was_running = run.stop()?;
         self.answer(&Value::object([("runId", run.id().into()), ("wasRunning", was_running.into())]), || {
-            match was_running {
+            match was_running || was_waiting {
                 true => {
-                    let next = self.suggest(&format!("resume {}{}", run.id(), branch_flag(&run.latest_branch())));
+                    let next = self.suggest(&NextStep::resume(run.id(), &run.latest_branch()));
                     format!("stopped run {}\n  next: {next}", run.id())
                 }
                 false => format!("run {} is not running", run.id()),
             }
         })
-    }
-
-    pub(super) fn delete(&self, run: Run) -> Result<()> {
-        let id = run.id().to_owned();
-        run.delete()?;
-        self.answer(&Value::object([("runId", id.as_str().into()), ("deleted", true.into())]), || {
-            format!("deleted run {id}")
-        })
-    }
-
-    pub(super) fn fork(&self, args: ForkArgs) -> Result<()> {
-        let run = self.find(&args.run.name)?;
-        let moved = run.fork(&Fork {
-            name: args.name,
-            at: args.at,
-            work_dir: args.work_dir,
-            source: None,
-            reason: args.reason,
-        })?;
-        self.answer(&moved, || {
-            self.moved(&run, &moved, format!("made the branch `{}` at record {}", moved.branch_id, args.at))
-        })
-    }
-
-    pub(super) fn rewind(&self, args: RewindArgs, charts: Charts<'_>) -> Result<()> {
-        let run = self.find(&args.run.name)?;
-        let to = match (args.state, args.at) {
-            (Some(path), _) => RewindTo::State { path, after: args.after },
-            (_, Some(seq)) => RewindTo::Record { seq, after: args.after },
-            _ => {
-                RewindTo::Compatible(args.chart.map(|edited| self.chart_for(&run, Some(&edited), charts)).transpose()?)
-            }
-        };
-        // Going forward again would not bring the old chart back.
-        let can_undo = !matches!(to, RewindTo::Compatible(_));
-        let moved = run.rewind(&args.branch.name, to)?;
-        self.answer(&moved, || {
-            let head = moved.head_seq_id.map_or("the start".into(), |head| format!("record {head}"));
-            let undo = moved
-                .previous_head_seq_id
-                .filter(|_| can_undo)
-                .map(|head| format!("rewind {} --at {head} --after{}", run.id(), branch_flag(&moved.branch_id)));
-            let undo = undo.map(|undo| format!("\n  undo:  {}", self.suggest(&undo))).unwrap_or_default();
-            self.moved(&run, &moved, format!("rewound `{}` to {head}{undo}", moved.branch_id))
-        })
-    }
-
-    fn moved(&self, run: &Run, moved: &Moved, headline: String) -> String {
-        let saved = moved.displaced.iter().map(|file| format!("\n  {}", put_back(run, file)));
-        let next = self.suggest(&format!("resume {}{}", run.id(), branch_flag(&moved.branch_id)));
-        format!("{headline}{}\n  files: {}\n  next:  {next}", saved.collect::<String>(), moved.work_dir.display())
     }
 }

@@ -1,13 +1,13 @@
 //! Progress on stderr: plain lines in a pipe, and a live display on a terminal.
 
-use super::front::tell;
+use super::context::tell;
 use super::screen::Screen;
-use super::words::{account, phase, span, spending, tally};
+use super::words::{account, map_progress, phase, span, spending, turn};
 use crate::run::Gate;
 use crate::{RunEvent, clock};
 use hyperchart::Str;
 use hyperchart::log::{Fact, MAIN, Seq, StatePath, Usage, Verdict};
-use hyperchart::machine::{Machine, MapView, PendingView};
+use hyperchart::machine::{Machine, MapView, PendingView, QueuedMerge};
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
@@ -18,22 +18,32 @@ const ROWS: usize = 8;
 const ENGINE_SHARE: u32 = 10;
 
 /// What the display needs to know of one branch.
-pub(super) struct Glimpse {
+pub(super) struct BranchActivity {
     branch: Str,
     maps: Vec<MapView>,
     pending: Vec<PendingView>,
+    merges: Vec<QueuedMerge>,
     gates: HashSet<Seq>,
     usage: Usage,
     cost: Duration,
 }
 
-impl Glimpse {
+impl BranchActivity {
     pub fn of(branch: &Str, machine: &Machine) -> Self {
         let began = Instant::now();
-        let (mut maps, pending) = (machine.maps(), machine.pending_views(ROWS + 1));
+        let pending = machine.pending_views(ROWS + 1);
+        let mut maps = machine.maps();
         maps.truncate(ROWS);
         let gates = machine.gates().iter().map(|gate| gate.attempt).collect();
-        Self { branch: branch.clone(), maps, pending, gates, usage: machine.usage(), cost: began.elapsed() }
+        Self {
+            branch: branch.clone(),
+            maps,
+            pending,
+            merges: machine.merge_queue(),
+            gates,
+            usage: machine.usage(),
+            cost: began.elapsed(),
+        }
     }
 
     pub fn has(&self, gate: &Gate) -> bool {
@@ -48,11 +58,17 @@ pub(super) struct Progress {
     /// Lines that stay, and have not been printed.
     lines: Vec<String>,
     activity: HashMap<(Str, StatePath), String>,
-    next_glimpse: Instant,
+    next_look: Instant,
 }
 
 fn on_branch(branch: &str, line: String) -> String {
     if branch == MAIN { line } else { format!("[{branch}] {line}") }
+}
+
+/// The notice of a `final` that does not end the run.
+pub(super) fn nested_notice(branch: &str, state: &StatePath, notice: &hyperchart::machine::Notice) -> String {
+    let files: String = notice.artifacts.iter().map(|path| format!("\n  {path}")).collect();
+    on_branch(branch, format!("{state}: {}{files}", notice.text.as_deref().unwrap_or_default()))
 }
 
 impl Progress {
@@ -62,7 +78,7 @@ impl Progress {
             shown: Vec::new(),
             lines: Vec::new(),
             activity: HashMap::new(),
-            next_glimpse: Instant::now(),
+            next_look: Instant::now(),
         }
     }
 
@@ -76,8 +92,10 @@ impl Progress {
                 _ = self.activity.insert((branch, state), text)
             }
             RunEvent::Notice { branch, state, notice } => {
-                self.lines.push(on_branch(&branch, format!("{state}: {}", notice.text.unwrap_or_default())));
-                self.lines.extend(notice.artifacts.iter().map(|path| format!("  {path}")));
+                self.lines.push(nested_notice(&branch, &state, &notice));
+            }
+            RunEvent::Warning { branch, state, text } => {
+                self.lines.push(on_branch(&branch, format!("{state}: {text}")))
             }
             RunEvent::ReplyRefused { branch, state, reason } => {
                 self.lines.push(on_branch(&branch, format!("{state}: its entry in the replies was refused: {reason}")))
@@ -100,6 +118,7 @@ impl Progress {
     fn is_worth_a_line(&self, fact: &Fact) -> bool {
         match fact {
             Fact::Args { .. } | Fact::Session { .. } | Fact::Usage { .. } | Fact::Failed(_) => false,
+            Fact::Snapshot(snapshot) => snapshot.changes.is_some() || !snapshot.notes.is_empty(),
             Fact::Invoked { .. } | Fact::Actor(_) => self.screen.is_none(),
             Fact::Completed { action, .. } | Fact::Validated { action, verdict: Verdict::Accepted, .. } => {
                 self.screen.is_none() || !action.state.as_str().contains(['#', '@'])
@@ -108,17 +127,21 @@ impl Progress {
         }
     }
 
-    pub fn wants_glimpse(&self) -> bool {
-        self.screen.is_some() && Instant::now() >= self.next_glimpse
+    pub fn wants_activities(&self) -> bool {
+        self.screen.is_some() && Instant::now() >= self.next_look
     }
 
     /// Prints the lines that stay. The display makes way, and then comes back under them.
     pub fn flush(&mut self) {
         if !self.lines.is_empty() {
-            self.screen.iter_mut().for_each(Screen::clear);
+            if let Some(screen) = &mut self.screen {
+                screen.clear();
+            }
             tell(&std::mem::take(&mut self.lines).join("\n"));
         }
-        self.screen.iter_mut().for_each(|screen| screen.draw(&self.shown));
+        if let Some(screen) = &mut self.screen {
+            screen.draw(&self.shown);
+        }
     }
 
     /// Takes the display off the screen, until it is drawn again.
@@ -127,28 +150,34 @@ impl Progress {
         self.flush();
     }
 
-    pub fn draw(&mut self, glimpses: &[Glimpse]) {
-        self.next_glimpse =
-            Instant::now() + glimpses.iter().map(|glimpse| glimpse.cost).sum::<Duration>() * ENGINE_SHARE;
-        self.shown = glimpses.iter().flat_map(|glimpse| self.rows(glimpse)).collect();
+    pub fn draw(&mut self, activities: &[BranchActivity]) {
+        self.next_look =
+            Instant::now() + activities.iter().map(|activity| activity.cost).sum::<Duration>() * ENGINE_SHARE;
+        self.shown = activities.iter().flat_map(|activity| self.rows(activity)).collect();
         self.flush();
     }
 
-    fn rows(&self, glimpse: &Glimpse) -> Vec<String> {
-        let mut rows: Vec<_> = glimpse.maps.iter().map(|map| format!("{}: {}", map.state, tally(map))).collect();
-        for pending in glimpse.pending.iter().take(ROWS) {
-            let activity = self.activity.get(&(glimpse.branch.clone(), pending.state.clone()));
-            rows.push(format!("{}{}", doing(pending), activity.map(|text| format!(": {text}")).unwrap_or_default()));
+    fn rows(&self, activity: &BranchActivity) -> Vec<String> {
+        let mut rows: Vec<_> =
+            activity.maps.iter().map(|map| format!("{}: {}", map.state, map_progress(map))).collect();
+        for pending in activity.pending.iter().take(ROWS) {
+            let doing = describe_pending(pending, &activity.merges);
+            let activity = self.activity.get(&(activity.branch.clone(), pending.state.clone()));
+            rows.push(format!("{doing}{}", activity.map(|text| format!(": {text}")).unwrap_or_default()));
         }
-        rows.extend((glimpse.pending.len() > ROWS).then(|| "and more".into()));
-        rows.extend((glimpse.usage != Usage::default()).then(|| format!("spent: {}", spending(&glimpse.usage))));
-        rows.into_iter().map(|row| on_branch(&glimpse.branch, row)).collect()
+        if activity.pending.len() > ROWS {
+            rows.push("and more".into());
+        }
+        if activity.usage != Usage::default() {
+            rows.push(format!("spent: {}", spending(&activity.usage)));
+        }
+        rows.into_iter().map(|row| on_branch(&activity.branch, row)).collect()
     }
 }
 
 /// A pending action in a line: `write (agent, 3m 20s)`.
-pub(super) fn doing(pending: &PendingView) -> String {
+pub(super) fn describe_pending(pending: &PendingView, merges: &[QueuedMerge]) -> String {
     let now = clock::now();
     let age = now.saturating_sub(pending.started_at) / 1000 * 1000;
-    format!("{} ({}, {}{})", pending.state, pending.kind.name(), span(age), phase(pending))
+    format!("{} ({}, {}{}{})", pending.state, pending.kind.name(), span(age), phase(pending), turn(merges, pending))
 }

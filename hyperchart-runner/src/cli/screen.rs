@@ -37,7 +37,8 @@ impl Screen {
             rustix::termios::tcgetwinsize(std::io::stderr()).ok().filter(|size| size.ws_row > 1 && size.ws_col > 2);
         let (height, width) = size.map_or(USUAL_SIZE, |size| (size.ws_row.into(), size.ws_col.into()));
         let rows: Vec<_> = rows.iter().take(height - 1).map(|row| shortened(&printable(row), width - 2)).collect();
-        (self.frames, self.is_shown) = (self.frames + 1, true);
+        self.frames += 1;
+        self.is_shown = true;
         let spinner = SPINNER[self.frames / 2 % SPINNER.len()];
         write(&format!("{CLEAR}{NO_WRAP}{spinner} {}\n{WRAP}\x1b[{}A", rows.join("\n  "), rows.len()));
     }

@@ -1,7 +1,7 @@
 //! `--store`, and `move`.
 
 use super::commands::MoveArgs;
-use super::front::Front;
+use super::context::CliContext;
 use crate::store::without_password;
 use crate::text::quoted;
 use crate::{Result, Runner};
@@ -12,7 +12,7 @@ pub(super) const TYPED_VARIABLE: &str = "HYPERCHART_STORE_WAS_TYPED";
 
 /// What a suggested command needs to reach the store at `url`.
 pub(super) fn store_flag(url: &str) -> String {
-    let is_usual = std::env::var(crate::runner::STORE_VARIABLE).is_ok_and(|usual| usual == url);
+    let is_usual = std::env::var(crate::variables::STORE_VARIABLE).is_ok_and(|usual| usual == url);
     if is_usual && std::env::var_os(TYPED_VARIABLE).is_none() {
         String::new()
     } else {
@@ -20,12 +20,13 @@ pub(super) fn store_flag(url: &str) -> String {
     }
 }
 
-impl Front {
+impl CliContext {
     pub(super) fn move_run(&self, args: &MoveArgs) -> Result<()> {
         let run = self.find(&args.run.name)?;
         let moved = run.move_to(&Runner::connect(&args.to)?)?;
         self.tell_displaced(&moved)?;
-        let (id, store) = (moved.id(), without_password(&args.to));
+        let id = moved.id();
+        let store = without_password(&args.to);
         self.answer(&Value::object([("runId", id.into()), ("store", store.as_str().into())]), || {
             format!("moved run {id} to {store}\n  next: {} status {id}{}", self.program_name(), store_flag(&args.to))
         })

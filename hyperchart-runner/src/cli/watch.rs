@@ -1,12 +1,11 @@
 //! Stays with a run in the foreground: shows its progress, asks its questions and hears Ctrl-C.
 
-use super::form::{self, Keyboard};
-use super::front::{Front, tell};
-use super::progress::{Glimpse, Progress};
+use super::ask::{Keyboard, ask};
+use super::context::{CliContext, tell};
+use super::progress::{BranchActivity, Progress};
 use super::start::STOPPED;
-use crate::error::branch_flag;
 use crate::run::{Gate, RunState, Status};
-use crate::{Ending, Error, Result, RunEvent, Session};
+use crate::{Ending, Error, NextStep, Result, RunEvent, Session, Stand, platform};
 use std::collections::VecDeque;
 use std::io::IsTerminal;
 use std::pin::Pin;
@@ -31,13 +30,14 @@ struct Asking {
 
 /// The outer error means that the run never got going; the inner, that it broke off.
 pub(super) async fn watch(
-    front: &Front,
+    cli: &CliContext,
     session: Session,
     jobs: &Handle,
     may_ask: bool,
 ) -> Result<Result<Vec<Ending>>> {
     let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
     // With a listener, passing a limit on the size of files is an error that can be reported.
     drop(listen(SignalKind::from_raw(libc::SIGXFSZ))?);
     // Under `nohup` there is no terminal to hang up.
@@ -47,22 +47,28 @@ pub(super) async fn watch(
     tell(&format!("run {}", session.run().id()));
     let branch = session.first_branch();
     let mut execution = session.drive(jobs)?;
-    let (remote, mut progress) = ((*execution).clone(), Progress::new());
-    let (mut unasked, mut asking, mut stopping) = (VecDeque::<Gate>::new(), None::<Asking>, None::<Instant>);
+    let remote = (*execution).clone();
+    let mut progress = Progress::new();
+    let mut unasked = VecDeque::<Gate>::new();
+    let mut asking: Option<Asking> = None;
+    let mut stopping: Option<Instant> = None;
     let mut is_explained = false;
+    let mut was_terminated = false;
     loop {
-        let (mut endings, mut is_signalled) = (None, false);
+        let mut endings = None;
+        let mut is_signalled = false;
         tokio::select! {
             ended = execution.endings_within(FRAME) => endings = ended,
             _ = interrupt.recv() => is_signalled = true,
-            _ = terminate.recv() => is_signalled = true,
-            Some(_) = async { hangup.as_mut()?.recv().await } => is_signalled = true,
+            _ = terminate.recv() => (is_signalled, was_terminated) = (true, true),
+            Some(_) = async { hangup.as_mut()?.recv().await } => (is_signalled, was_terminated) = (true, true),
             Some(was_answered) = async { Some(asking.as_mut()?.form.as_mut().await) } => {
-                let left = asking.take().filter(|_| !was_answered).map(|left| left.gate);
-                if left.is_some() {
+                if let Some(left) = asking.take() && !was_answered {
                     // The terminal's input has ended, so this and every later question is left to `respond`.
                     keyboard = None;
-                    left.into_iter().chain(unasked.drain(..)).for_each(|gate| progress.say(front.posed(&gate)));
+                    for gate in [left.gate].into_iter().chain(unasked.drain(..)) {
+                        progress.say(cli.question_with_commands(&gate));
+                    }
                 }
             }
         }
@@ -71,10 +77,12 @@ pub(super) async fn watch(
             progress.clear();
             tell(&format!(
                 "stopped without waiting\n  next: {}",
-                front.suggest(&format!("resume {}{}", remote.run().id(), branch_flag(&branch)))
+                cli.suggest(&NextStep::resume(remote.run().id(), &branch))
             ));
-            if let (true, Ok(status)) = (front.wants_json(), remote.run().status(&branch, None)) {
-                _ = front.answer(&Status { state: RunState::at_rest(status.view.outcome), ..status }, String::new);
+            if cli.wants_json()
+                && let Ok(status) = remote.run().status(&branch, None)
+            {
+                _ = cli.answer(&Status { state: RunState::at_rest(status.view.outcome), ..status }, String::new);
             }
             std::process::exit(STOPPED.into());
         }
@@ -85,7 +93,7 @@ pub(super) async fn watch(
         while let Some(event) = execution.try_event() {
             match event {
                 RunEvent::Gate(gate) if keyboard.is_some() => unasked.push_back(*gate),
-                RunEvent::Gate(gate) => progress.say(front.posed(&gate)),
+                RunEvent::Gate(gate) => progress.say(cli.question_with_commands(&gate)),
                 RunEvent::Stopping => _ = stopping.get_or_insert_with(Instant::now),
                 other => progress.note(other),
             }
@@ -98,21 +106,31 @@ pub(super) async fn watch(
         }
         if let Some(endings) = endings {
             progress.clear();
+            if was_terminated && platform::is_shutting_down() && !remote.run().was_asked_to_stop()? {
+                let unfinished = endings.iter().flatten().filter(|ending| ending.stand == Stand::Stopped(None));
+                let branches: Vec<_> = unfinished.map(|ending| ending.branch.clone()).collect();
+                if !branches.is_empty() {
+                    remote.run().resume_after_restart(branches)?;
+                }
+            }
             return Ok(endings);
         }
         if stopping.is_some_and(|since| since.elapsed() > SLOW_STOP) && !std::mem::replace(&mut is_explained, true) {
             progress.say("stopping: waiting for actions to end; Ctrl-C leaves at once".into());
         }
-        let wants_glimpse = progress.wants_glimpse() || asking.is_some() || !unasked.is_empty();
-        let looked =
-            if wants_glimpse { tokio::time::timeout(FRAME * 10, remote.inspect(Glimpse::of)).await.ok() } else { None };
-        let Some(Ok(glimpses)) = looked else {
+        let wants_activities = progress.wants_activities() || asking.is_some() || !unasked.is_empty();
+        let looked = if wants_activities {
+            tokio::time::timeout(FRAME * 10, remote.inspect(BranchActivity::of)).await.ok()
+        } else {
+            None
+        };
+        let Some(Ok(activities)) = looked else {
             if asking.is_none() {
                 progress.flush();
             }
             continue;
         };
-        let is_open = |gate: &Gate| glimpses.iter().any(|glimpse| glimpse.has(gate));
+        let is_open = |gate: &Gate| activities.iter().any(|activity| activity.has(gate));
         if let Some(closed) = asking.take_if(|asking| !is_open(&asking.gate))
             && keyboard.as_ref().is_some_and(Keyboard::is_waiting)
         {
@@ -123,10 +141,10 @@ pub(super) async fn watch(
             && let Some(gate) = unasked.pop_front()
         {
             progress.clear();
-            asking = Some(Asking { form: Box::pin(form::ask(gate.clone(), remote.clone(), keyboard.clone())), gate });
+            asking = Some(Asking { form: Box::pin(ask(gate.clone(), remote.clone(), keyboard.clone())), gate });
         }
         if asking.is_none() {
-            progress.draw(&glimpses);
+            progress.draw(&activities);
         }
     }
 }

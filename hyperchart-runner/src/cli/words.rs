@@ -1,34 +1,32 @@
 //! Facts and amounts in plain words, for every client that shows them.
 
-use hyperchart::log::{ActorFact, Fact, Usage, Verdict};
-use hyperchart::machine::{MapView, PendingView, PhaseView};
+use crate::run::FailureSummary;
+use hyperchart::log::{ActorFact, Fact, Occasion, Snapshot, Usage, Verdict};
+use hyperchart::machine::{MapView, PendingView, PhaseView, QueuedMerge};
 use hyperchart::model::chart::ActionKind;
 
 pub use crate::clock::{span, timestamp};
+pub use crate::text::shortened;
 
-/// The longest quotation in a one-line account, in characters.
+/// The longest quotation in a one-line description, in characters.
 const QUOTE_CHARS: usize = 160;
-
-/// `text` on one line, cut to at most `most` characters.
-pub fn shortened(text: &str, most: usize) -> String {
-    let mut chars = text.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c });
-    let mut short: String = chars.by_ref().take(most).collect();
-    if chars.next().is_some() {
-        short.pop();
-        short.push('…');
-    }
-    short
-}
 
 /// `3 items`, or `1 item`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Rows with their columns lined up.
-pub fn table(rows: &[Vec<String>]) -> String {
+/// `340 bytes`, or `1.2 MB`.
+pub fn size(bytes: u64) -> String {
+    let unit = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|(least, _)| bytes as f64 >= *least);
+    unit.map_or(count(bytes as usize, "byte"), |(least, unit)| format!("{:.1} {unit}", bytes as f64 / least))
+}
+
+/// Rows under their headings, with the columns lined up.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let rows: Vec<Vec<String>> = [headings.map(String::from).into()].into_iter().chain(rows).collect();
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let widths: Vec<_> = (0..N).map(width).collect();
     let line = |row: &Vec<String>| {
         row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect::<String>()
     };
@@ -38,8 +36,17 @@ pub fn table(rows: &[Vec<String>]) -> String {
 /// What a fact says, in a line that starts with its state.
 pub fn account(fact: &Fact) -> String {
     let quote = |text: &str| shortened(text, QUOTE_CHARS);
+    let about = |subject: &Option<hyperchart::Str>| {
+        subject.as_ref().map(|subject| format!(" for {}", quote(subject))).unwrap_or_default()
+    };
     let said = match fact {
         Fact::Args { .. } => return "run started".into(),
+        Fact::ArgsChanged { args } => {
+            let changed: Vec<_> =
+                args.iter().map(|(name, value)| format!("{name}={}", quote(&value.to_text()))).collect();
+            return format!("arguments changed: {}", changed.join(", "));
+        }
+        Fact::Snapshot(snapshot) => return snapshot_account(snapshot),
         Fact::Reopened => return "run reopened for a retry".into(),
         Fact::SessionRef { .. } => return "transcript noted".into(),
         Fact::Spawned { instances, .. } => count(instances.len(), "item"),
@@ -64,6 +71,11 @@ pub fn account(fact: &Fact) -> String {
             let what = if *parked { "waiting until" } else { "failed; trying again at" };
             format!("{what} {}: {}", timestamp(*at), quote(&failure.message()))
         }
+        Fact::SignalReceived { signal, sender: None } => {
+            return format!("signal {}{} arrived", signal.name, about(&signal.subject));
+        }
+        Fact::SignalReceived { signal, .. } => format!("sent signal {}{}", signal.name, about(&signal.subject)),
+        Fact::SignalTaken { name, subject, .. } => format!("took signal {name}{}", about(subject)),
         Fact::Session { .. } => "conversation opened".into(),
         Fact::Usage { usage, .. } => spending(usage),
         Fact::Actor(fact) => match &**fact {
@@ -83,6 +95,42 @@ pub fn account(fact: &Fact) -> String {
     format!("{}: {said}", fact.state().map_or("", |state| state.as_str()))
 }
 
+fn snapshot_account(snapshot: &Snapshot) -> String {
+    let owner = &snapshot.checkout.owner;
+    let said = match (snapshot.when, snapshot.changes) {
+        (Occasion::Opened, _) if snapshot.checkout.is_root() => "first snapshot".into(),
+        (Occasion::Opened, _) => "checkout made".into(),
+        (Occasion::Before, _) => "snapshot".into(),
+        (Occasion::After, Some(changes)) => format!("changed {changes}"),
+        (Occasion::After, None) => "changed no file".into(),
+        (Occasion::Landed, Some(changes)) => format!("landed {changes}"),
+        (Occasion::Landed, None) => "had no change to land".into(),
+        (Occasion::Updated, _) if snapshot.state.is_some() => "checkout brought up to date".into(),
+        (Occasion::Updated, _) => "snapshot between steps".into(),
+    };
+    let notes: String = snapshot.notes.iter().map(|note| format!("; {note}")).collect();
+    match snapshot.state.as_ref().unwrap_or(owner).as_str() {
+        "" => format!("{said}{notes}"),
+        subject => format!("{subject}: {said}{notes}"),
+    }
+}
+
+/// Where a merge stands in its queue, after a comma; nothing for one whose turn it is.
+pub fn turn(merges: &[QueuedMerge], pending: &PendingView) -> String {
+    match merges.iter().find(|merge| merge.state == pending.state && merge.ahead > 0) {
+        Some(merge) => format!(", waiting for {}", count(merge.ahead, "earlier merge")),
+        None => String::new(),
+    }
+}
+
+/// ``failed at `build`: no space left``.
+pub fn failed_at(failure: &FailureSummary) -> String {
+    match &failure.message {
+        Some(message) => format!("failed at `{}`: {message}", failure.state),
+        None => format!("failed: it reached `{}`", failure.state),
+    }
+}
+
 /// `$0.42, 1200 tokens in, 300 out`.
 pub fn spending(usage: &Usage) -> String {
     let unpriced =
@@ -91,8 +139,16 @@ pub fn spending(usage: &Usage) -> String {
     format!("${:.4}{}, {input} tokens in, {} out", usage.cost_usd, unpriced.unwrap_or_default(), usage.output_tokens)
 }
 
+/// What a run has spent and, if that is not all one branch's, that branch's `share`.
+pub fn spending_with_share(total: &Usage, share: Option<&Usage>) -> String {
+    match share.filter(|share| *share != total) {
+        Some(share) => format!("{} (this branch: ${:.4})", spending(total), share.cost_usd),
+        None => spending(total),
+    }
+}
+
 /// `3/10 done, 4 running, 3 waiting`.
-pub fn tally(map: &MapView) -> String {
+pub fn map_progress(map: &MapView) -> String {
     let rest = [(map.running, "running"), (map.waiting, "waiting"), (map.failed, "failed")];
     let rest: String =
         rest.iter().filter(|(number, _)| *number > 0).map(|(number, word)| format!(", {number} {word}")).collect();

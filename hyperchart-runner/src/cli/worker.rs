@@ -1,21 +1,21 @@
 //! `worker`.
 
 use super::commands::{ChartList, WorkerArgs};
-use super::front::{Charts, Front, REFUSED, tell};
+use super::context::{Charts, CliContext, REFUSED, tell};
 use crate::run::Executor;
-use crate::runner::STORE_VARIABLE;
 use crate::store::StoreError;
+use crate::variables::STORE_VARIABLE;
 use crate::{Error, Result, Worker, clock};
 use hyperchart::Value;
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
 use tokio::process::{Child, Command};
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-impl Front {
+impl CliContext {
     pub(super) fn work(&self, args: &WorkerArgs<impl ChartList>, charts: Charts<'_>) -> Result<ExitCode> {
         let missing =
             || StoreError::BadUrl(format!("a worker needs PostgreSQL; pass --store URL, or set {STORE_VARIABLE}"));
@@ -34,32 +34,36 @@ impl Front {
         }
         // A function that blocks must not keep the worker from hearing signals.
         let start = |mut builder: Builder| builder.enable_all().build().map_err(Error::system("start tokio"));
-        let (jobs, main) = (start(Builder::new_multi_thread())?, start(Builder::new_current_thread())?);
+        let jobs = start(Builder::new_multi_thread())?;
+        let main = start(Builder::new_current_thread())?;
         let ended = main.block_on(async {
             let listen = |kind| signal(kind).map_err(Error::system("listen for signals"));
-            let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-            let (leaving, mut children) = (watch::Sender::new(false), JoinSet::new());
+            let mut interrupt = listen(SignalKind::interrupt())?;
+            let mut terminate = listen(SignalKind::terminate())?;
+            let leaving = watch::Sender::new(false);
+            let mut children = JoinSet::new();
             for program in &programs {
-                children.spawn(mind(start_worker(program, &url, args.max_runs.get())?, leaving.subscribe()));
+                children.spawn(supervise(start_worker(program, &url, args.max_runs.get())?, leaving.subscribe()));
             }
-            let mut is_whole = true;
+            let mut all_ended_well = true;
             let shutdown = async {
                 tokio::select! {
                     _ = interrupt.recv() => {}
                     _ = terminate.recv() => {}
-                    () = dismissal(), if args.child => {}
-                    Some(ended) = children.join_next() => is_whole = ended.unwrap_or(false),
+                    () = stdin_closed(), if args.child => {}
+                    Some(ended) = children.join_next() => all_ended_well = ended.unwrap_or(false),
                 }
                 leaving.send_replace(true);
             };
             let worked = worker.jobs_on(jobs.handle().clone()).run_until(shutdown).await;
             leaving.send_replace(true);
             children.join_all().await;
-            worked.map(|()| is_whole)
+            worked.map(|()| all_ended_well)
         });
-        [jobs, main].into_iter().for_each(Runtime::shutdown_background);
+        jobs.shutdown_background();
+        main.shutdown_background();
         if !ended? {
-            self.complain(
+            self.report_error(
                 &Error::Delegated { message: "the worker of one of the charts failed".into(), next: None },
                 None,
             );
@@ -73,8 +77,8 @@ impl Front {
 }
 
 /// Returns when stdin closes, as it does when the parent is killed.
-async fn dismissal() {
-    crate::jobs::blocking(|| _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink())).await;
+async fn stdin_closed() {
+    crate::blocking::blocking(|| _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink())).await;
 }
 
 fn start_worker(program: &Path, url: &str, max_runs: usize) -> Result<Child> {
@@ -84,7 +88,7 @@ fn start_worker(program: &Path, url: &str, max_runs: usize) -> Result<Child> {
 }
 
 /// Waits for a chart's own worker, and says whether it ended well.
-async fn mind(mut child: Child, mut leaving: watch::Receiver<bool>) -> bool {
+async fn supervise(mut child: Child, mut leaving: watch::Receiver<bool>) -> bool {
     let lifeline = child.stdin.take();
     tokio::select! {
         ended = child.wait() => return ended.is_ok_and(|status| status.success()),

@@ -1,47 +1,83 @@
 //! One live branch: its machine, and the jobs and gates that it has out.
 
+use super::dispatch::{self, BranchHost};
 use super::gates::Gates;
-use super::ledger::Opened;
-use super::roster::Roster;
-use super::{Ending, Input, Place, RunEvent, Shared, Stand};
-use crate::jobs::{self, Finish, JobContext};
-use crate::{Patience, Result, clock, telemetry};
-use hyperchart::log::Seq;
-use hyperchart::machine::{Effect, Job, JobId, Machine, Order, Outcome, Report, Turn};
+use super::running_jobs::RunningJobs;
+use super::{Input, LoadedBranch, Shared};
+use crate::error::Result;
+use crate::events::{Ending, RunEvent, Stand};
+use crate::jobs::{JobContext, JobEnd, JobSource};
+use crate::options::Patience;
+use crate::stored::LockedRun;
+use crate::workspace::source::BranchSource;
+use crate::workspace::{Workspace, exports_of_notices};
+use crate::{clock, telemetry};
+use hyperchart::Str;
+use hyperchart::log::{Seq, Usage};
+use hyperchart::machine::{Effect, Job, JobId, Machine, Outcome, Report, Turn, WorkSpec};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tracing::Instrument;
 
-type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
+pub(super) type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 pub(super) struct Branch {
     pub machine: Machine,
-    pub place: Arc<Place>,
     pub turn: Turn,
-    pub roster: Roster,
+    pub jobs: RunningJobs,
     pub gates: Gates,
+    /// A function for the engine's own thread to call.
+    pub in_place: Option<Task>,
+    pub host: Arc<BranchHost>,
+    pub workspace: Arc<Workspace>,
+    /// Absent if it takes no snapshots.
+    pub source: Option<Arc<BranchSource>>,
     span: tracing::Span,
 }
 
 impl Branch {
-    pub fn new(opened: Opened, index: usize, shared: Arc<Shared>) -> Self {
+    pub fn new(loaded: LoadedBranch, index: usize, shared: Arc<Shared>) -> Self {
+        let workspace = Arc::new(loaded.workspace);
+        let host = Arc::new(BranchHost::new(shared.clone(), index));
         Self {
-            span: telemetry::run_span(&shared.run, &opened.name, &opened.machine),
-            machine: opened.machine,
-            place: Arc::new(Place { shared, branch: opened.name, index, workspace: opened.workspace }),
-            turn: Turn::default(),
-            roster: Roster::default(),
-            gates: Gates::default(),
+            span: telemetry::run_span(shared.run.id(), workspace.branch(), &loaded.machine),
+            machine: loaded.machine,
+            // Only `Engine::fire_timers` lets them fire.
+            turn: Turn { hold_timers_from: Some(0), notices: loaded.notices, ..Turn::default() },
+            in_place: None,
+            jobs: RunningJobs::default(),
+            gates: Gates::new(host.clone(), workspace.clone(), loaded.source.clone()),
+            host,
+            source: loaded.source,
+            workspace,
         }
     }
 
+    pub fn name(&self) -> &Str {
+        self.workspace.branch()
+    }
+
+    /// Its index among the engine's branches.
+    pub fn index(&self) -> usize {
+        self.host.index
+    }
+
     /// Carries out the effects of records that have been synced. Gives the answers that were waiting for new gates.
-    pub fn act(&mut self, runtime: &Handle, is_stopping: bool, is_only_branch: bool) -> Result<Vec<(JobId, Report)>> {
+    pub fn act(
+        &mut self,
+        locked: &LockedRun,
+        runtime: &Handle,
+        is_stopping: bool,
+        is_only_branch: bool,
+    ) -> Result<Vec<(JobId, Report)>> {
+        if let (Some(source), false) = (&self.source, self.turn.notices.is_empty()) {
+            let notices = self.turn.notices.iter().map(|(_, notice)| notice.clone());
+            self.workspace.write_exports(source.run(), &exports_of_notices(&self.machine, notices))?;
+        }
         for (state, notice) in self.turn.notices.drain(..) {
-            self.place.shared.announce(RunEvent::Notice { branch: self.place.branch.clone(), state, notice });
+            self.host.shared.announce(RunEvent::Notice { branch: self.workspace.branch().clone(), state, notice });
         }
         let (mut due, mut cancelled) = (Vec::new(), Vec::new());
         for effect in std::mem::take(&mut self.turn.effects) {
@@ -51,16 +87,25 @@ impl Branch {
             }
         }
         cancelled.iter().for_each(|&id| self.gates.close(id));
-        let mut jobs = self.roster.replace(cancelled, due, &self.machine);
+        let mut jobs = self.jobs.replace(cancelled, due, &self.machine);
         if is_stopping {
             jobs.clear();
         }
-        let is_alone = jobs.len() == 1 && is_only_branch && self.roster.is_empty() && self.gates.is_empty();
+        let is_alone = jobs.len() == 1 && is_only_branch && self.jobs.is_empty() && self.gates.is_empty();
         let is_alone = is_alone && self.machine.next_wake().is_none();
-        let has_replies = self.place.shared.replies.is_some();
-        let is_gate = |job: &mut Job| matches!(job.order, Order::User { .. }) && job.needs.is_empty() && !has_replies;
-        let answers = self.gates.ask(jobs.extract_if(.., is_gate).collect(), &self.place)?;
-        let tasks: Vec<_> = jobs.into_iter().filter_map(|job| self.start(job, runtime, is_alone)).collect();
+        let has_replies = self.host.shared.replies.is_some();
+        if let (Some(source), false) = (&self.source, jobs.is_empty()) {
+            source.sort_directories(|checkout| self.machine.is_checkout_live(checkout));
+        }
+        let needs_files = |job: &Job| {
+            !job.needs.is_empty()
+                || !job.artifacts.is_empty()
+                || !job.checkouts.is_empty()
+                || !self.machine.exports_for(job).is_empty()
+        };
+        let is_gate = |job: &mut Job| matches!(job.work, WorkSpec::User { .. }) && !has_replies && !needs_files(job);
+        let answers = self.gates.ask(jobs.extract_if(.., is_gate).collect(), locked)?;
+        let tasks: Vec<_> = jobs.into_iter().filter_map(|job| self.start(job, is_alone)).collect();
         if !tasks.is_empty() {
             // Spawned from inside the runtime, a batch wakes a worker once and not once for each job.
             runtime.spawn(async move { tasks.into_iter().for_each(|task| drop(tokio::spawn(task))) });
@@ -68,37 +113,55 @@ impl Branch {
         Ok(answers)
     }
 
-    /// Gives the job's task, unless it is over already.
-    fn start(&mut self, job: Job, runtime: &Handle, is_alone: bool) -> Option<Task> {
+    /// Gives the job's task, unless that is to be called in place.
+    fn start(&mut self, job: Job, is_alone: bool) -> Option<Task> {
         // A hand-off costs a good part of a sync, and there is nothing else to attend to.
-        let in_place = is_alone && self.roster.take_quick(&job);
-        let context = JobContext { place: self.place.clone(), job: job.id, cancellation: self.roster.begin(&job) };
-        let mut farewell =
-            Farewell { place: self.place.clone(), job: job.id, finish: Finish::Abandoned, took: Duration::MAX };
+        let in_place = is_alone && self.jobs.take_quick(&job);
+        let (cancellation, ended_at) = self.jobs.begin(&job);
+        let context = JobContext {
+            host: self.host.clone(),
+            resources: self.host.shared.resources.clone(),
+            workspace: self.workspace.clone(),
+            job: job.id,
+            cancellation,
+            ended_at: ended_at.clone(),
+            files: None,
+            source: self.source.clone().map(|source| Arc::new(JobSource::new(source, &self.machine, &job))),
+        };
+        let mut guard =
+            FinishGuard { host: self.host.clone(), job: job.id, end: JobEnd::Abandoned, took: Duration::MAX };
         let span = telemetry::action_span(&self.span, &job);
-        let mut task: Task = Box::pin(async move {
+        let task: Task = Box::pin(async move {
             let began = Instant::now();
-            farewell.finish = jobs::perform(&job, &context).instrument(span.clone()).await;
-            telemetry::end_action(span, &farewell.finish);
-            farewell.took = began.elapsed();
-            drop(farewell);
+            guard.end = dispatch::perform(&guard.host.shared, &job, context).instrument(span.clone()).await;
+            if let Some(ended_at) = ended_at {
+                _ = ended_at.set(clock::now());
+            }
+            telemetry::end_action(span, &guard.end);
+            guard.took = began.elapsed();
+            drop(guard);
         });
-        let _runtime = runtime.enter();
-        let is_over = in_place && task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();
-        (!is_over).then_some(task)
+        if in_place {
+            self.in_place = Some(task);
+            return None;
+        }
+        Some(task)
     }
 
     /// Notes that a job is over, and gives its last report. A job that is wanted must not just vanish.
-    pub fn finished(&mut self, id: JobId, finish: Finish, took: Duration) -> Result<Option<Report>> {
-        let answered_in = matches!(finish, Finish::Report(_)).then_some(took);
-        let Some(running) = self.roster.end(id, answered_in) else { return Ok(None) };
-        match finish {
-            Finish::Report(report) => return Ok(Some(report)),
+    pub fn finished(&mut self, locked: &LockedRun, id: JobId, end: JobEnd, took: Duration) -> Result<Option<Report>> {
+        let answered_in = matches!(end, JobEnd::Report(_)).then_some(took);
+        let is_late = self.jobs.is_late(id);
+        let Some(running) = self.jobs.end(id, answered_in) else { return Ok(None) };
+        match end {
+            // Its timer is due, and decides what follows.
+            JobEnd::Report(_) if is_late => {}
+            JobEnd::Report(report) => return Ok(Some(report)),
             _ if !self.machine.is_wanted(id) || running.cancellation.is_cancelled() => {}
-            Finish::Ask(job) => return Ok(self.gates.ask(vec![*job], &self.place)?.pop().map(|(_, report)| report)),
-            Finish::Silent => {}
-            Finish::Abandoned => {
-                self.place.shared.tell(Input::Stop(Some(format!("the task that ran `{}` was dropped", running.state))));
+            JobEnd::Ask(job) => return Ok(self.gates.ask(vec![*job], locked)?.pop().map(|(_, report)| report)),
+            JobEnd::Silent => {}
+            JobEnd::Abandoned => {
+                self.host.shared.tell(Input::Stop(Some(format!("the task that ran `{}` was dropped", running.state))));
             }
         }
         Ok(None)
@@ -115,7 +178,7 @@ impl Branch {
         let (wake, has_gates) = (self.machine.next_wake(), !self.gates.is_empty());
         let awaits_retry = || self.machine.pending_views(usize::MAX).iter().any(|pending| pending.gate.is_none());
         match (self.machine.outcome(), patience) {
-            _ if !self.roster.is_quiet() || wake.is_some_and(|wake| wake <= clock::now()) => None,
+            _ if !self.jobs.is_quiet() || wake.is_some_and(|wake| wake <= clock::now()) => None,
             (Some(Outcome::Complete), _) => Some(Stand::Complete),
             (Some(Outcome::Failed), _) => Some(Stand::Failed),
             (None, _) if wake.is_none() && !has_gates => {
@@ -127,28 +190,29 @@ impl Branch {
         }
     }
 
-    pub fn end(self, stand: Stand) -> Ending {
+    pub fn end(self, stand: Stand, spent: Usage) -> Ending {
         telemetry::end_run(&self.span, &stand);
         Ending {
-            branch: self.place.branch.clone(),
+            branch: self.name().clone(),
             stand,
-            work_dir: self.place.workspace.dir().into(),
+            work_dir: self.workspace.dir().into(),
             machine: self.machine,
+            spent,
         }
     }
 }
 
 /// Tells the engine that a job is over, even if its task is dropped or panics.
-struct Farewell {
-    place: Arc<Place>,
+struct FinishGuard {
+    host: Arc<BranchHost>,
     job: JobId,
-    finish: Finish,
+    end: JobEnd,
     took: Duration,
 }
 
-impl Drop for Farewell {
+impl Drop for FinishGuard {
     fn drop(&mut self) {
-        let finish = std::mem::replace(&mut self.finish, Finish::Abandoned);
-        self.place.shared.tell(Input::Finished { job: (self.place.index, self.job), finish, took: self.took });
+        let end = std::mem::replace(&mut self.end, JobEnd::Abandoned);
+        self.host.shared.tell(Input::Finished { job: (self.host.index, self.job), end, took: self.took });
     }
 }

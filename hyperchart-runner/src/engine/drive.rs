@@ -1,17 +1,24 @@
 //! The engine's loop: take what has arrived, sync what that records, act on it.
 
-use super::branch::Branch;
-use super::ledger::{Ledger, Opened};
-use super::pulse::Pulse;
-use super::{Ending, Input, RunEvent, Shared, Stand};
-use crate::run::{Fork, Moved, RunState};
-use crate::{Error, Patience, Result, clock};
+use super::branch::{Branch, Task};
+use super::status_writer::StatusWriter;
+use super::{Input, LoadedBranch, LoadedRun, Shared, leaving};
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::events::{Ending, RunEvent, Stand};
+use crate::inbox::Inbox;
+use crate::options::Patience;
+use crate::secrets::Secrets;
+use crate::stored::{LockedRun, Receipts, RunState};
 use hyperchart::Str;
-use hyperchart::log::{Record, Seq};
+use hyperchart::log::{Fact, Millis, Record, Seq, Verdict};
 use hyperchart::machine::{JobId, Machine, Report, Turn};
-use std::sync::Arc;
+use hyperchart::model::value::ValueError;
 use std::sync::mpsc::Receiver;
-use std::time::Duration;
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::task::{Context, Waker};
+use std::thread::ThreadId;
+use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -24,10 +31,51 @@ const COMMIT_BYTES: usize = 4 << 20;
 /// Looking for an answer is a read of the store, so a run with many open gates takes them in turn.
 const GATES_PER_SWEEP: usize = 100;
 
+/// A function that is called in place and takes longer than this is blocking its thread.
+const BLOCKED: Duration = Duration::from_millis(100);
+/// The most time that jobs get to report, once their deadline turns out to have passed unnoticed.
+const LONGEST_CATCH_UP: Millis = 1_000;
+/// How soon a timer that is being held back is looked at again.
+const HELD_TIMER_POLL: Millis = 5;
+
+/// An engine whose thread is calling a function in place.
+pub(super) struct Unattended {
+    engine: Box<Engine>,
+    thread: ThreadId,
+    since: Instant,
+}
+
+impl Shared {
+    fn unattended(&self) -> MutexGuard<'_, Option<Unattended>> {
+        self.unattended.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the engine a new thread if a function has blocked its own.
+    pub(super) fn relieve_blocked_engine(&self) {
+        if let Some(blocked) = self.unattended().take_if(|unattended| unattended.since.elapsed() > BLOCKED) {
+            // With no thread to be had the engine is dropped, which stops the run.
+            _ = blocked.engine.spawn(Engine::run);
+        }
+    }
+}
+
+/// The one place where secrets are taken out of errors, before those reach the log or a terminal.
+fn without_secrets(report: Report, secrets: &Secrets) -> Report {
+    match report {
+        Report::Failed(error) => Report::Failed(secrets.hide_in(&error)),
+        Report::Parked { error, until } => Report::Parked { error: secrets.hide_in(&error), until },
+        Report::Judged { verdict: Verdict::Rejected { reason }, artifacts } => {
+            let reason = reason.map(|reason| secrets.hide(reason.as_str()).into());
+            Report::Judged { verdict: Verdict::Rejected { reason }, artifacts }
+        }
+        other => other,
+    }
+}
+
 pub(crate) struct Engine {
-    /// First, so that it falls silent before the ledger lets go of the lock.
-    pulse: Pulse,
-    ledger: Ledger,
+    /// First, so that it stops writing before the lock is let go.
+    status: StatusWriter,
+    loaded: LoadedRun,
     shared: Arc<Shared>,
     runtime: Handle,
     patience: Patience,
@@ -42,19 +90,29 @@ pub(crate) struct Engine {
     /// Set once the runner is stopping, with the reason if there is one.
     stopping: Option<Option<String>>,
     broken: Option<Error>,
+    /// Until when jobs may still report what they did before a deadline that has passed.
+    catching_up_until: Option<Millis>,
+    inputs: Receiver<Input>,
+    ended: oneshot::Sender<Result<Vec<Ending>>>,
 }
 
 impl Engine {
     pub(super) fn new(
-        ledger: Ledger,
-        opened: Vec<Opened>,
+        loaded: LoadedRun,
+        opened: Vec<LoadedBranch>,
         patience: Patience,
         shared: Arc<Shared>,
         runtime: Handle,
+        inputs: Receiver<Input>,
+        ended: oneshot::Sender<Result<Vec<Ending>>>,
     ) -> Result<Self> {
         let mut engine = Self {
-            pulse: Pulse::start(&shared, opened.iter().map(|branch| branch.name.clone()).collect())?,
-            ledger,
+            status: StatusWriter::start(
+                &loaded.locked,
+                &shared,
+                opened.iter().map(|branch| branch.name().clone()).collect(),
+            )?,
+            loaded,
             shared,
             runtime,
             patience,
@@ -65,28 +123,68 @@ impl Engine {
             unacknowledged: Vec::new(),
             stopping: None,
             broken: None,
+            catching_up_until: None,
+            inputs,
+            ended,
         };
         opened.into_iter().try_for_each(|branch| engine.add(branch))?;
         Ok(engine)
     }
 
-    fn add(&mut self, opened: Opened) -> Result<()> {
+    fn add(&mut self, mut opened: LoadedBranch) -> Result<()> {
         let index = self.branches.len();
+        let kept = Receipts::of(&self.shared.run, opened.name()).take_notices()?;
+        opened.notices.splice(..0, kept);
+        let mut records = Vec::new();
+        let has_source = self.loaded.open_source(&mut opened, &mut records);
+        self.unannounced.extend(records.into_iter().map(|record| (index, record)));
+        if let Err(Error::Source(reason)) = has_source {
+            self.branches.push(Branch::new(opened, index, self.shared.clone()));
+            self.stop(Some(reason.to_string()));
+            return Ok(());
+        }
+        has_source?;
+        // Resuming fires the deadlines that have passed, so the answers that came before them go first.
+        if let Some(deadline) =
+            opened.machine.first_deadline().filter(|deadline| *deadline <= clock::now() + LONGEST_CATCH_UP)
+        {
+            let records = self.loaded.record_answers(&mut opened, Some(deadline))?;
+            self.unannounced.extend(records.into_iter().map(|record| (index, record)));
+        }
         self.branches.push(Branch::new(opened, index, self.shared.clone()));
         self.step(index, Machine::resume)
     }
 
-    pub(super) fn run(mut self, inbox: &Receiver<Input>) -> Result<Vec<Ending>> {
+    /// Has a thread of its own do `work` with the engine.
+    pub(super) fn spawn(self: Box<Self>, work: fn(Box<Self>)) -> std::io::Result<()> {
+        std::thread::Builder::new()
+            .name("hyperchart run".into())
+            .stack_size(8 << 20)
+            .spawn(move || work(self))
+            .map(drop)
+    }
+
+    pub(super) fn begin(mut self: Box<Self>) {
         // Whoever sees the run as running finds its first gates in the log.
-        self.attempt(|engine| Ok(engine.ledger.writer.commit()?));
+        self.attempt(|engine| Ok(engine.loaded.locked.writer.commit()?));
         self.publish_branches();
+        self.attempt(|engine| Inbox::of(&engine.shared.run).clear_resume_request());
+        self.shared.run.tell_server();
         // The processes of a runner that was killed may still be dying.
-        let supervisor = self.shared.supervisor.clone();
+        let supervisor = self.shared.resources.supervisor.clone();
         if let Err(error) = self.runtime.block_on(supervisor.wait_for_predecessors()) {
             self.abort(Error::system("wait for the last runner's processes")(std::io::Error::other(error)));
         }
+        self.run();
+    }
+
+    fn run(mut self: Box<Self>) {
         loop {
             self.attempt(Self::flush);
+            if let Some(task) = self.branches[0].in_place.take() {
+                let Some(engine) = self.call_in_place(task) else { return };
+                self = engine;
+            }
             if let Some(stands) = self.stands() {
                 return self.finish(stands);
             }
@@ -97,24 +195,69 @@ impl Engine {
                 .min()
                 .filter(|_| self.stopping.is_none());
             let patience = wake.map_or(LONGEST_WAIT, |wake| {
-                Duration::from_millis(wake.saturating_sub(clock::now())).min(LONGEST_WAIT)
+                let least = if wake > 0 && self.catching_up_until.is_some() { HELD_TIMER_POLL } else { 0 };
+                Duration::from_millis(wake.saturating_sub(clock::now()).max(least)).min(LONGEST_WAIT)
             });
-            let mut next = inbox.recv_timeout(patience).ok();
+            let mut next = self.inputs.recv_timeout(patience).ok();
             while let Some(input) = next {
                 self.attempt(|engine| engine.take(input));
-                next = (self.ledger.writer.staged_bytes() < COMMIT_BYTES).then(|| inbox.try_recv().ok()).flatten();
+                next = (self.loaded.locked.writer.staged_bytes() < COMMIT_BYTES)
+                    .then(|| self.inputs.try_recv().ok())
+                    .flatten();
             }
             if wake.is_some() && self.stopping.is_none() {
-                self.attempt(|engine| {
-                    (0..engine.branches.len()).try_for_each(|index| engine.step(index, Machine::advance))
-                });
+                self.attempt(Self::fire_timers);
             }
         }
     }
 
+    /// Polls a quick function on this thread, which saves a hand-off. If it blocks after all, another thread takes
+    /// the engine over, and this gives `None`.
+    fn call_in_place(self: Box<Self>, mut task: Task) -> Option<Box<Self>> {
+        let (shared, runtime, thread) = (self.shared.clone(), self.runtime.clone(), std::thread::current().id());
+        *shared.unattended() = Some(Unattended { engine: self, thread, since: Instant::now() });
+        let _runtime = runtime.enter();
+        if task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            runtime.spawn(task);
+        }
+        shared.unattended().take_if(|unattended| unattended.thread == thread).map(|unattended| unattended.engine)
+    }
+
+    /// Writes what is due. What happened before a deadline wins over it, even if this process was not looking then.
+    fn fire_timers(&mut self) -> Result<()> {
+        let now = clock::now();
+        let gates =
+            self.branches.iter().flat_map(|branch| branch.gates.overdue(now).map(|gate| (branch.index(), gate)));
+        self.take_answers(gates.collect::<Vec<_>>())?;
+        let hold = self.first_undecided_deadline(now);
+        for index in 0..self.branches.len() {
+            self.step(index, |machine, turn| {
+                turn.hold_timers_from = Some(hold.unwrap_or(now + 1));
+                machine.advance(turn);
+                turn.hold_timers_from = Some(0);
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The first deadline that has passed, and that a job which has yet to report may have met.
+    fn first_undecided_deadline(&mut self, now: Millis) -> Option<Millis> {
+        let overdue: Vec<_> = self.branches.iter().flat_map(|branch| branch.jobs.overdue(now)).collect();
+        // The longer this process was suspended, the longer its jobs may need to find out what happened meanwhile.
+        let lateness = overdue.iter().map(|(deadline, _)| now - deadline).max().unwrap_or(0);
+        let until = self.catching_up_until.unwrap_or(now + lateness.saturating_mul(4).min(LONGEST_CATCH_UP));
+        let undecided = overdue.iter().filter(|(deadline, ended_at)| ended_at.map_or(now < until, |at| at < *deadline));
+        let first = undecided.map(|(deadline, _)| *deadline).min();
+        self.catching_up_until = first.map(|_| until);
+        first
+    }
+
     fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
-        if let Err(error) = work(self) {
-            self.abort(error);
+        match work(self) {
+            Ok(()) => {}
+            // A person can mend that, and then resume the run.
+            Err(Error::Source(reason)) => self.stop(Some(reason.to_string())),
+            Err(error) => self.abort(error),
         }
     }
 
@@ -122,10 +265,16 @@ impl Engine {
         match input {
             Input::Report { job: (index, job), report, synced } => {
                 self.unacknowledged.push(synced);
-                self.report(index, job, report)?;
+                if matches!(report, Report::Session(_) | Report::Usage(_)) || !self.branches[index].jobs.is_late(job) {
+                    self.report(index, job, report)?;
+                }
             }
-            Input::Finished { job: (index, job), finish, took } => {
-                if let Some(report) = self.branches[index].finished(job, finish, took)? {
+            Input::Snapshots { branch, synced } => {
+                self.unacknowledged.extend(synced);
+                self.record_snapshots(branch)?;
+            }
+            Input::Finished { job: (index, job), end, took } => {
+                if let Some(report) = self.branches[index].finished(&self.loaded.locked, job, end, took)? {
                     self.report(index, job, report)?;
                 }
             }
@@ -134,10 +283,11 @@ impl Engine {
                 self.take_answers(all)?;
             }
             Input::Sweep => {
-                let open = self
-                    .branches
-                    .iter()
-                    .flat_map(|branch| branch.gates.numbers().map(|gate| (branch.place.index, gate)));
+                if self.broken.is_none() {
+                    self.loaded.locked.writer.verify()?;
+                }
+                let open =
+                    self.branches.iter().flat_map(|branch| branch.gates.numbers().map(|gate| (branch.index(), gate)));
                 let next: Vec<_> = open.skip(self.swept).take(GATES_PER_SWEEP).collect();
                 self.swept = if next.len() < GATES_PER_SWEEP { 0 } else { self.swept + GATES_PER_SWEEP };
                 self.take_answers(next)?;
@@ -158,22 +308,34 @@ impl Engine {
             return Ok(());
         }
         for (index, gate) in gates {
-            let branch = &mut self.branches[index];
-            if let Some((job, report)) = branch.gates.take_answer(gate, &branch.place)? {
+            if let Some((job, report)) = self.branches[index].gates.take_answer(gate, &self.loaded.locked)? {
                 self.report(index, job, report)?;
             }
         }
         Ok(())
     }
 
+    fn record_snapshots(&mut self, index: usize) -> Result<()> {
+        for snapshot in self.branches[index].host.take_snapshots() {
+            let mut recorded = Ok(());
+            self.step(index, |machine, turn| recorded = machine.record_snapshot(snapshot, turn))?;
+            recorded.map_err(|error| Error::invalid("a snapshot")(ValueError::new(error)))?;
+        }
+        Ok(())
+    }
+
     fn report(&mut self, index: usize, job: JobId, report: Report) -> Result<()> {
+        if self.branches[index].source.is_some() {
+            self.record_snapshots(index)?;
+        }
+        let report = without_secrets(report, &self.shared.resources.secrets);
         self.step(index, |machine, turn| machine.report(job, report, turn))
     }
 
     fn step(&mut self, index: usize, work: impl FnOnce(&mut Machine, &mut Turn)) -> Result<()> {
-        let (branch, writer) = (&mut self.branches[index], &mut self.ledger.writer);
+        let (branch, writer) = (&mut self.branches[index], &mut self.loaded.locked.writer);
         branch.step(writer.next_seq()?, work);
-        writer.stage(&branch.place.branch, &branch.turn.records, branch.turn.now)?;
+        writer.stage(branch.name(), &branch.turn.records, branch.turn.now)?;
         self.unannounced.extend(branch.turn.records.drain(..).map(|record| (index, record)));
         Ok(())
     }
@@ -182,20 +344,31 @@ impl Engine {
     fn flush(&mut self) -> Result<()> {
         let mut is_staged = true;
         while std::mem::take(&mut is_staged) {
-            self.ledger.writer.commit()?;
+            self.loaded.locked.writer.commit()?;
             for (index, record) in self.unannounced.drain(..) {
-                self.shared.announce(RunEvent::Fact { branch: self.branches[index].place.branch.clone(), record });
+                let branch = self.branches[index].name().clone();
+                if let Fact::RetryScheduled { failure, at, parked: true } = &record.fact {
+                    self.shared.outbox.parked(&branch, record.seq, failure, *at)?;
+                }
+                self.shared.announce(RunEvent::Fact { branch, record });
             }
             self.unacknowledged.drain(..).for_each(|job| _ = job.send(()));
             let is_only_branch = self.branches.len() == 1;
             for index in 0..self.branches.len() {
-                for (job, report) in self.branches[index].act(&self.runtime, self.stopping.is_some(), is_only_branch)? {
+                for (job, report) in self.branches[index].act(
+                    &self.loaded.locked,
+                    &self.runtime,
+                    self.stopping.is_some(),
+                    is_only_branch,
+                )? {
                     self.report(index, job, report)?;
                     is_staged = true;
                 }
             }
         }
         if self.live != self.live_branches().count() {
+            // The other branches may go on for hours.
+            self.machines().try_for_each(|(branch, machine)| self.shared.outbox.ended(branch, machine))?;
             self.publish_branches();
         }
         Ok(())
@@ -208,19 +381,19 @@ impl Engine {
 
     fn publish_branches(&mut self) {
         self.live = self.live_branches().count();
-        self.pulse.update(|status| {
+        self.status.update(|status| {
             status.state = if self.stopping.is_some() { RunState::Stopping } else { RunState::Running };
-            status.branch_ids = self.live_branches().map(|branch| branch.place.branch.clone()).collect();
+            status.branch_ids = self.live_branches().map(|branch| branch.name().clone()).collect();
             status.driven_branch_ids = self.machines().map(|(name, _)| name.clone()).collect();
         });
     }
 
     fn stop(&mut self, reason: Option<String>) {
         if self.stopping.is_none() {
-            self.stopping = Some(reason);
+            self.stopping = Some(reason.map(|reason| self.shared.resources.secrets.hide(reason)));
             self.shared.announce(RunEvent::Stopping);
-            self.pulse.update(|status| status.state = RunState::Stopping);
-            self.branches.iter_mut().for_each(|branch| branch.roster.cancel_all());
+            self.status.update(|status| status.state = RunState::Stopping);
+            self.branches.iter_mut().for_each(|branch| branch.jobs.cancel_all());
         }
     }
 
@@ -232,16 +405,20 @@ impl Engine {
 
     /// Where each branch stands, once there is nothing more to do for any.
     fn stands(&self) -> Option<Vec<Stand>> {
+        let patience = match self.patience {
+            Patience::LeaveToServer => leaving::patience_with_server(&self.shared.run, &self.branches),
+            patience => patience,
+        };
         let stand = |branch: &Branch| match &self.stopping {
             Some(reason) if branch.machine.outcome().is_none() => {
-                branch.roster.is_quiet().then(|| Stand::Stopped(reason.clone()))
+                branch.jobs.is_quiet().then(|| Stand::Stopped(reason.clone()))
             }
-            _ => branch.stand(self.patience),
+            _ => branch.stand(patience),
         };
         self.branches.iter().map(stand).collect()
     }
 
-    fn finish(self, stands: Vec<Stand>) -> Result<Vec<Ending>> {
+    fn finish(mut self: Box<Self>, stands: Vec<Stand>) {
         let reason =
             stands.iter().find_map(|stand| if let Stand::Stopped(reason) = stand { reason.clone() } else { None });
         let state = match &stands {
@@ -250,30 +427,69 @@ impl Engine {
             all if all.iter().all(|stand| matches!(stand, Stand::Complete | Stand::Failed)) => RunState::Failed,
             _ => RunState::Stopped,
         };
-        self.shared.agents.close(&self.shared);
-        self.pulse.update(|status| (status.state, status.reason, status.branch_ids) = (state, reason, Vec::new()));
-        drop((self.pulse, self.ledger));
-        match self.broken {
-            Some(error) => Err(error),
-            None => Ok(self.branches.into_iter().zip(stands).map(|(branch, stand)| branch.end(stand)).collect()),
+        self.shared.agents.close();
+        if self.broken.is_none() {
+            self.leave_sources();
+        }
+        self.loaded.leave(state == RunState::Complete);
+        let spent = self.loaded.locked.writer.index().map(|index| index.usage()).unwrap_or_default();
+        // After a failed write, a machine may be ahead of the log.
+        let posted = match (&self.broken, self.branches.first()) {
+            (Some(_), Some(first)) => {
+                self.shared.outbox.stopped(first.name(), first.machine.head(), reason.as_deref().unwrap_or_default())
+            }
+            _ => leaving::post_notices(&self.shared, &self.branches, &stands),
+        };
+        if let Err(error) = posted {
+            tracing::warn!("a notice of run {} cannot be kept: {error}", self.shared.run.id());
+        }
+        self.status.finish(state, reason, leaving::left_to_wait(&self.branches, &stands));
+        let Self { status, loaded, branches, broken, ended, inputs, shared, .. } = *self;
+        drop((status, loaded, inputs));
+        shared.run.tell_server();
+        drop(shared);
+        let endings = branches.into_iter().zip(stands).map(|(branch, stand)| branch.end(stand, spent));
+        _ = ended.send(broken.map_or_else(|| Ok(endings.collect()), Err));
+    }
+
+    /// A run that is over does not fail for this, and `resume` tries it again.
+    fn leave_sources(&mut self) {
+        for Branch { source, workspace, machine, .. } in &mut self.branches {
+            let Some(source) = source else { continue };
+            let (branch, mut records) = (workspace.branch(), Vec::new());
+            let left = self.loaded.leave_source(source, workspace, machine, &mut records);
+            for record in records {
+                self.shared.announce(RunEvent::Fact { branch: branch.clone(), record });
+            }
+            if let Err(error) = left {
+                let state = machine.active().pop().unwrap_or_default();
+                self.shared.announce(RunEvent::Warning { branch: branch.clone(), state, text: error.to_string() });
+            }
         }
     }
 
-    pub(super) fn machines(&self) -> impl Iterator<Item = (&Str, &Machine)> {
-        self.branches.iter().map(|branch| (&branch.place.branch, &branch.machine))
+    /// The state of each branch that is being driven.
+    pub fn machines(&self) -> impl Iterator<Item = (&Str, &Machine)> {
+        self.branches.iter().map(|branch| (branch.name(), &branch.machine))
     }
 
-    pub(super) fn fork(&mut self, fork: &Fork) -> Result<Moved> {
-        self.ledger.run.fork_with(&mut self.ledger.writer, fork)
+    pub fn locked_run(&mut self) -> &mut LockedRun {
+        &mut self.loaded.locked
     }
 
-    pub(super) fn admit(&mut self, name: &Str) -> Result<()> {
+    /// Drives another of the run's branches too.
+    pub fn admit(&mut self, name: &Str) -> Result<()> {
         if self.stopping.is_some() {
             return Err(Error::Over);
         }
         if self.machines().all(|(driven, _)| driven != name) {
-            let opened = self.ledger.replay(std::slice::from_ref(name), &mut Vec::new())?;
-            opened.into_iter().try_for_each(|branch| self.add(branch))?;
+            let opened = self.loaded.replay(std::slice::from_ref(name))?;
+            for mut branch in opened {
+                self.loaded.check_snapshots(&mut branch)?;
+                self.loaded.lock_for_editing(&branch)?;
+                self.loaded.bring_files(&branch)?;
+                self.add(branch)?;
+            }
             self.publish_branches();
         }
         Ok(())

@@ -1,106 +1,79 @@
-//! Drives machines: syncs what they record, then starts and cancels what they ask for.
+//! Drives the machines of one locked run: syncs what they record, then starts and cancels what they ask for.
 //!
 //! Each run has one thread, which owns its journal and syncs in place. Jobs run on tokio and report
 //! over a channel; all that arrives during one sync shares the next.
 
+mod answers;
 mod branch;
+mod dispatch;
 mod drive;
-mod execution;
 mod gates;
-mod ledger;
-mod pulse;
-mod roster;
-mod session;
+mod leaving;
+mod loaded_run;
+mod running_jobs;
+mod source;
+mod start;
+mod status_writer;
 
-pub use execution::{Ending, Execution, Remote, RunEvent, Stand};
-pub use session::Session;
+pub(crate) use drive::Engine;
+pub(crate) use loaded_run::{LoadedBranch, LoadedRun};
+pub(crate) use start::{EngineHandle, EngineSetup, StartedEngine};
 
-use crate::Error;
 use crate::agents::Agents;
-use crate::jobs::{CannedReplies, Finish};
-use crate::process::Supervisor;
-use crate::run::Run;
-use crate::secrets::Secrets;
-use crate::workspace::Workspace;
-use hyperchart::Str;
+use crate::error::Error;
+use crate::events::RunEvent;
+use crate::jobs::{CannedReplies, JobEnd, RunResources};
+use crate::notices::Outbox;
+use crate::stored::StoredRun;
 use hyperchart::log::Seq;
 use hyperchart::machine::{JobId, Report};
-use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 use tokio::sync::{oneshot, watch};
 
-/// What the engine's thread is told.
-pub(crate) enum Input {
+/// What the engine's thread is told. A job is named by its branch's index among the engine's, and its id.
+enum Input {
     /// News from a job that goes on. `synced` hears once the log holds it.
-    Report {
-        job: (usize, JobId),
-        report: Report,
-        synced: oneshot::Sender<()>,
-    },
+    Report { job: (usize, JobId), report: Report, synced: oneshot::Sender<()> },
+    /// A branch's jobs have taken snapshots. `synced` hears once the log holds them.
+    Snapshots { branch: usize, synced: Option<oneshot::Sender<()>> },
     /// A job is over, and nothing that it started is left.
-    Finished {
-        job: (usize, JobId),
-        finish: Finish,
-        took: Duration,
-    },
+    Finished { job: (usize, JobId), end: JobEnd, took: Duration },
     /// Answers have been left for the gates with these numbers.
     Answered(Vec<Seq>),
     /// An answer may have been left without a word.
     Sweep,
+    /// With the reason, unless a person asked.
     Stop(Option<String>),
     /// The store failed outside the log. That is no fault of the chart's, so nothing is recorded.
     Abort(Error),
+    /// Work for the engine's own thread, between two syncs.
     Call(Box<dyn FnOnce(&mut drive::Engine) + Send>),
 }
 
-/// What the jobs of one run share.
-pub(crate) struct Shared {
-    pub run: Run,
-    pub supervisor: Supervisor,
-    /// Where `main` works.
-    pub project_dir: PathBuf,
-    pub replies: Option<CannedReplies>,
-    pub agents: Agents,
-    pub secrets: Secrets,
-    /// Changes whenever something may have been left in the store.
-    pub doorbell: watch::Sender<()>,
+/// What the engine shares with its jobs and its other threads.
+struct Shared {
+    run: StoredRun,
+    resources: Arc<RunResources>,
+    replies: Option<CannedReplies>,
+    agents: Agents,
+    outbox: Outbox,
+    /// Where the engine is while its thread calls a function in place.
+    unattended: Mutex<Option<drive::Unattended>>,
+    /// Never sends. Its receivers learn that the run is over when it is dropped.
+    lifetime: watch::Sender<()>,
     inputs: mpsc::Sender<Input>,
     events: tokio::sync::mpsc::UnboundedSender<RunEvent>,
 }
 
 impl Shared {
     /// Once the engine has gone, nothing is left to tell.
-    pub fn tell(&self, input: Input) {
+    fn tell(&self, input: Input) {
         _ = self.inputs.send(input);
     }
 
-    /// A task that lasts as long as the run, and stops it if dropped, even while it only waits.
-    fn stop_with_runtime(&self) -> impl Future<Output = ()> + use<> {
-        struct StopOnDrop(mpsc::Sender<Input>);
-        impl Drop for StopOnDrop {
-            fn drop(&mut self) {
-                _ = self.0.send(Input::Stop(Some("its tokio runtime shut down".into())));
-            }
-        }
-        let (guard, mut doorbell) = (StopOnDrop(self.inputs.clone()), self.doorbell.subscribe());
-        async move {
-            while doorbell.changed().await.is_ok() {}
-            drop(guard);
-        }
-    }
-
     /// Nobody has to be listening.
-    pub fn announce(&self, event: RunEvent) {
+    fn announce(&self, event: RunEvent) {
         _ = self.events.send(event);
     }
-}
-
-/// What the jobs of one branch share.
-pub(crate) struct Place {
-    pub shared: Arc<Shared>,
-    pub branch: Str,
-    /// The branch's place among the engine's.
-    pub index: usize,
-    pub workspace: Workspace,
 }

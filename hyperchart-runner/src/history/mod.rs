@@ -1,14 +1,17 @@
 //! A run's history, read and written through any store.
 //!
-//! [`Log`] reads and never changes anything. [`Writer`] holds the run's lock and only appends.
+//! [`Log`] reads and never changes anything. The one writer holds the run's lock and only appends.
 
+mod fold;
 mod log;
 mod scan;
 mod tree;
-mod writer;
+pub(crate) mod writer;
 
+pub(crate) use fold::FoldedHistory;
+pub use fold::Observer;
 pub use log::{BranchRecord, Log};
-pub use writer::Writer;
+pub(crate) use writer::Writer;
 
 use crate::store::StoreError;
 use hyperchart::log::{Damage, LogFault};
@@ -18,6 +21,7 @@ pub type Result<T, E = HistoryError> = std::result::Result<T, E>;
 
 /// Why a history could not be read or written.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum HistoryError {
     /// The store failed, or the run is locked.
     #[error(transparent)]

@@ -1,8 +1,8 @@
 //! Appends to a run's log.
 
 use super::{Log, Result};
-use crate::store::{Created, FileStore, Journal, RunStore, Store, StoreError, Stored};
-use hyperchart::log::{BranchOp, Index, Line, MAIN, Millis, Record, Seq};
+use crate::store::{Created, FileStore, Journal, RunStore, Store, StoreError, StoreResult};
+use hyperchart::log::{BranchOp, Fact, Index, Line, MAIN, Millis, Record, Seq};
 use hyperchart::{Object, Str};
 use std::path::Path;
 use std::rc::Rc;
@@ -33,7 +33,13 @@ enum State {
 impl Writer {
     /// Takes the run's lock, or fails with [`StoreError::Locked`].
     pub fn open(run: Arc<dyn RunStore>) -> Result<Self> {
-        Ok(Self { journal: run.lock()?, log: Log::new(run), staged: Vec::new(), state: State::Unread })
+        let journal = run.lock()?;
+        Ok(Self::holding(run, journal))
+    }
+
+    /// The writer of a run whose lock `journal` holds.
+    pub(crate) fn holding(run: Arc<dyn RunStore>, journal: Box<dyn Journal>) -> Self {
+        Self { journal, log: Log::new(run), staged: Vec::new(), state: State::Unread }
     }
 
     /// Makes a run with `documents`, whose `main` starts with `records` (if any), all durable on return.
@@ -59,7 +65,11 @@ impl Writer {
         Self::create_with(records, time, |log| store.create_at(dir, id, documents, log))
     }
 
-    fn create_with(records: &[Record], time: Millis, create: impl FnOnce(&[u8]) -> Stored<Created>) -> Result<Self> {
+    fn create_with(
+        records: &[Record],
+        time: Millis,
+        create: impl FnOnce(&[u8]) -> StoreResult<Created>,
+    ) -> Result<Self> {
         let (mut index, mut lines) = (Index::default(), Vec::new());
         index.begin(time, &mut lines)?;
         if !records.is_empty() {
@@ -131,6 +141,15 @@ impl Writer {
         Ok(self.log.index.append_batch(branch, records, time, &mut self.staged)?)
     }
 
+    /// Stages `facts` after the head of `branch`, and gives their records. No machine has checked them.
+    pub(crate) fn stage_facts(&mut self, branch: &str, facts: Vec<Fact>, time: Millis) -> Result<Vec<Record>> {
+        let index = self.index()?;
+        let mut parent = index.branch(branch)?.head;
+        let record = |(seq, fact)| Record { seq, parent: parent.replace(seq), time, fact };
+        let records: Vec<_> = (index.next_seq()..).zip(facts).map(record).collect();
+        self.stage(branch, &records, time).map(|()| records)
+    }
+
     /// How many bytes the next commit would write.
     pub fn staged_bytes(&self) -> usize {
         self.staged.len()
@@ -153,6 +172,11 @@ impl Writer {
         Ok(())
     }
 
+    /// Fails if another program has replaced or changed the log.
+    pub fn verify(&mut self) -> Result<()> {
+        Ok(self.journal.verify().inspect_err(|_| self.state = State::Stopped)?)
+    }
+
     /// Creates the branch `name` with record `at` as its head, and commits.
     pub fn fork(&mut self, name: &str, at: Seq, metadata: Option<Object>, time: Millis) -> Result<()> {
         self.write(&Line::Branch { op: BranchOp::Create, branch: name.into(), head: Some(at), metadata, time })
@@ -164,8 +188,14 @@ impl Writer {
     }
 
     fn write(&mut self, line: &Line) -> Result<()> {
+        self.write_with(line, Vec::new())
+    }
+
+    /// Commits a line that makes or moves a branch, together with the `facts` that are to follow it there.
+    pub(crate) fn write_with(&mut self, line: &Line, facts: Vec<Fact>) -> Result<()> {
         self.begin(line.time())?;
         self.log.index.append(line, &mut self.staged)?;
+        self.stage_facts(line.branch(), facts, line.time())?;
         self.commit()
     }
 

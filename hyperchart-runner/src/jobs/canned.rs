@@ -2,28 +2,32 @@
 //!
 //! Each state's place in its list is kept in the run, so it carries over from one start to the next.
 
-use super::replies::{Deed, Entry};
-use super::{Finish, JobContext, Replies, Tried, Trouble, blocking};
-use crate::agents::MAX_BAD_ANSWERS;
-use crate::run::Run;
-use crate::{Error, Result, RunEvent};
+use super::replies::{CannedAction, Entry};
+use super::{DeferredWrites, JobContext, JobEnd, JobError, JobResult, MAX_BAD_ANSWERS, Replies};
+use crate::blocking::blocking;
+use crate::error::{Error, Result};
+use crate::events::RunEvent;
+use crate::store::Documents;
+use crate::stored::JsonDocuments;
 use hyperchart::Str;
 use hyperchart::log::{Index, Seq, StatePath};
-use hyperchart::machine::{Job, Order, Report};
+use hyperchart::machine::{Job, Report, WorkSpec};
 use serde::{Deserialize, Serialize};
 use sha2::Digest;
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) struct CannedReplies {
     replies: Replies,
-    run: Run,
+    documents: Arc<dyn Documents>,
     /// Named by the replies' content, so that another file starts from its beginning.
     document: String,
     /// Whether the run was never forked or rewound, so that a turn comes again only if the log lost its answer.
     is_linear: bool,
     places: Mutex<HashMap<StatePath, Vec<Taken>>>,
+    /// Keeps the document's lines in the order of `places`.
+    writing: tokio::sync::Mutex<()>,
 }
 
 /// A line of the document.
@@ -38,42 +42,49 @@ struct Taken {
 }
 
 impl CannedReplies {
-    pub fn open(replies: Replies, run: &Run, index: &Index) -> Result<Self> {
+    pub fn open(replies: Replies, documents: Arc<dyn Documents>, index: &Index) -> Result<Self> {
         let hash = sha2::Sha256::digest(replies.bytes());
         let name: String = hash.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         let document = format!("sessions/replies-taken-{name}.jsonl");
-        let lines = run.store().get(&document, 0)?.unwrap_or_default();
-        let taken = lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Taken>(line).ok());
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for taken in documents.read_lines::<Taken>(&document)? {
+            places.entry(taken.state.clone()).or_default().push(taken);
+        }
         let is_linear = matches!(index.branches(), [only] if index.history(only.head).into_iter().flatten().eq(1..index.next_seq()));
-        let canned = Self { replies, run: run.clone(), document, is_linear, places: Mutex::default() };
-        taken.for_each(|taken| canned.places().entry(taken.state.clone()).or_default().push(taken));
-        Ok(canned)
+        Ok(Self { replies, documents, document, is_linear, places: Mutex::new(places), writing: Default::default() })
     }
 
     fn places(&self) -> MutexGuard<'_, HashMap<StatePath, Vec<Taken>>> {
         self.places.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn note(&self, taken: Taken) -> Result<()> {
-        // The newline comes first, so that a torn line spoils no other.
-        let line = format!("\n{}", serde_json::json!(taken));
-        let mut places = self.places();
-        let earlier = places.entry(taken.state.clone()).or_default();
-        // The next attempt can take its entry before this one has been noted as used up.
-        if earlier.last().is_none_or(|last| last.entry <= taken.entry) {
-            earlier.push(taken);
-            self.run.store().append(&self.document, line.as_bytes())?;
+    async fn note(&self, taken: Taken) -> Result<()> {
+        let _in_order = self.writing.lock().await;
+        let mut writes = DeferredWrites::new(self.documents.clone());
+        {
+            let mut places = self.places();
+            let earlier = places.entry(taken.state.clone()).or_default();
+            // The next attempt can take its entry before this one has been noted as used up.
+            if earlier.last().is_none_or(|last| last.entry <= taken.entry) {
+                // The newline comes first, so that a torn line spoils no other.
+                writes.append(self.document.clone(), format!("\n{}", serde_json::json!(taken)).into_bytes());
+                earlier.push(taken);
+            }
         }
-        Ok(())
+        Ok(writes.flush().await?)
     }
 
-    fn take(&self, job: &Job, branch: &Str) -> Result<Option<(&Entry, Taken)>> {
+    async fn take(&self, job: &Job, branch: &Str) -> Result<Option<(&Entry, Taken)>> {
         let attempt = Some((branch.clone(), job.attempt));
         let last = self.places().get(&job.state).and_then(|taken| taken.last().cloned());
         let index = last.map_or(0, |last| last.entry + usize::from(last.unspent_by != attempt));
         let Some(entry) = self.replies.entries(&job.state).get(index) else { return Ok(None) };
         let spent = Taken { state: job.state.clone(), entry: index, turn: turn(job), unspent_by: None };
-        self.note(Taken { unspent_by: attempt.filter(|_| !matches!(entry.deed, Deed::Hang)), ..spent.clone() })?;
+        self.note(Taken {
+            unspent_by: attempt.filter(|_| !matches!(entry.action, CannedAction::Hang)),
+            ..spent.clone()
+        })
+        .await?;
         Ok(Some((entry, spent)))
     }
 
@@ -83,15 +94,15 @@ impl CannedReplies {
         self.replies.entries(&job.state).get(index)
     }
 
-    pub(super) async fn perform(&self, job: &Job, context: &JobContext) -> Tried<Finish> {
-        let (is_agent, mut refusals) = (matches!(job.order, Order::Agent { .. }), Vec::new());
-        if let Order::Agent { reads, .. } = &job.order {
+    pub async fn perform(&self, job: &Job, context: &JobContext) -> JobResult<JobEnd> {
+        let (is_agent, mut refusals) = (matches!(job.work, WorkSpec::Agent { .. }), Vec::new());
+        if let WorkSpec::Agent { reads, .. } = &job.work {
             for read in reads {
-                context.fetch(read).await?;
+                context.fetch(job, read).await?;
             }
         }
-        while let Some((entry, spent)) = self.take(job, &context.place.branch)? {
-            if !is_agent && matches!(entry.deed, Deed::Hang) {
+        while let Some((entry, spent)) = self.take(job, context.branch()).await? {
+            if !is_agent && matches!(entry.action, CannedAction::Hang) {
                 break;
             }
             let report = match act(entry, job, context).await? {
@@ -100,37 +111,34 @@ impl CannedReplies {
                     format!("the agent gave {MAX_BAD_ANSWERS} bad answers in a row; the last: {problem}").into(),
                 )),
                 Err(problem) => {
+                    let (branch, state, reason) =
+                        (context.branch().clone(), job.state.clone(), context.resources.secrets.hide(&problem));
+                    context.host.announce(RunEvent::ReplyRefused { branch, state, reason });
                     refusals.push(problem);
                     None
                 }
             };
             if let Some(report) = report {
-                context.report(report).await?;
-                self.note(spent)?;
-                return Ok(Finish::Silent);
+                context.report_end(job, report).await?;
+                self.note(spent).await?;
+                return Ok(JobEnd::Silent);
             }
-            self.note(spent)?;
+            self.note(spent).await?;
         }
-        let may_repeat = |entry: &&Entry| is_agent || self.is_linear && matches!(entry.deed, Deed::Answer(_));
+        let may_repeat = |entry: &&Entry| is_agent || self.is_linear && matches!(entry.action, CannedAction::Answer(_));
         if let Some(entry) = self.earlier(job).filter(may_repeat).filter(|_| refusals.is_empty()) {
             match act(entry, job, context).await? {
-                Ok(report) => return Ok(Finish::Report(report)),
+                Ok(report) => return Ok(JobEnd::Report(report)),
                 Err(problem) => refusals.push(problem),
             }
         }
         match (is_agent, refusals.pop()) {
-            (false, refusal) => {
-                if let Some(reason) = refusal {
-                    let (branch, state) = (context.place.branch.clone(), job.state.clone());
-                    context.place.shared.announce(RunEvent::ReplyRefused { branch, state, reason });
-                }
-                Ok(Finish::Ask(Box::new(job.clone())))
-            }
-            (true, Some(problem)) => Err(Trouble::failed(format_args!(
+            (false, _) => Ok(JobEnd::Ask(Box::new(job.clone()))),
+            (true, Some(problem)) => Err(JobError::failed(format_args!(
                 "the last entry for `{}` in the replies was refused: {problem}",
                 job.state
             ))),
-            (true, None) => Err(Trouble::failed(format_args!("the replies have no entry left for `{}`", job.state))),
+            (true, None) => Err(JobError::failed(format_args!("the replies have no entry left for `{}`", job.state))),
         }
     }
 }
@@ -139,20 +147,21 @@ fn turn(job: &Job) -> (u32, u32) {
     (job.visit, job.rejection.as_ref().map_or(0, |rejection| rejection.count))
 }
 
-async fn act(entry: &Entry, job: &Job, context: &JobContext) -> Tried<Result<Report, String>> {
-    let wait = if matches!(entry.deed, Deed::Hang) { Duration::MAX } else { Duration::from_millis(entry.delay_ms) };
+async fn act(entry: &Entry, job: &Job, context: &JobContext) -> JobResult<Result<Report, String>> {
+    let wait =
+        if matches!(entry.action, CannedAction::Hang) { Duration::MAX } else { Duration::from_millis(entry.delay_ms) };
     if !wait.is_zero() && tokio::time::timeout(wait, context.cancellation.cancelled()).await.is_ok() {
-        return Err(Trouble::Cancelled);
+        return Err(JobError::Cancelled);
     }
     if !entry.files.is_empty() {
-        let (files, workspace) = (entry.files.clone(), context.place.workspace.clone());
+        let (files, workspace) = (entry.files.clone(), context.workspace.files().clone());
         let written =
             blocking(move || files.iter().try_for_each(|(path, text)| workspace.write(path, text.as_bytes())));
-        written.await.map_err(|error| Trouble::failed(Error::from(error)))?;
+        written.await.map_err(|error| JobError::failed(Error::from(error)))?;
     }
-    match &entry.deed {
-        Deed::Answer(event) => context.accept(job, event.clone()).await,
-        Deed::Fail(error) => Ok(Ok(Report::Failed(error.as_str().into()))),
-        Deed::Hang => Err(Trouble::Cancelled),
+    match &entry.action {
+        CannedAction::Answer(event) => context.accept(job, event.clone()).await,
+        CannedAction::Fail(error) => Ok(Ok(Report::Failed(error.as_str().into()))),
+        CannedAction::Hang => Err(JobError::Cancelled),
     }
 }

@@ -1,11 +1,13 @@
 //! `fn` steps and guards.
 
-use super::{JobContext, Tried, Trouble};
+use super::{JobContext, JobError, JobResult};
 use hyperchart::log::{Event, Verdict};
-use hyperchart::machine::{Job, Order, Report};
+use hyperchart::machine::{Job, Report, WorkSpec};
 use hyperchart::model::chart::{FunctionFuture, Reply, Work};
 use hyperchart::{Context, Value};
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -18,33 +20,35 @@ pub(crate) fn patience(job: &Job) -> Option<Duration> {
     Some(Duration::from_secs(1) + if function.takes_context { GRACE } else { Duration::ZERO })
 }
 
-pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
+pub(crate) async fn perform(job: &Job, context: &JobContext) -> JobResult {
     let task = job.contract.task();
-    let (Work::Function(function), Order::Function { args: operands }) = (&task.work, &job.order) else {
-        return Err(Trouble::failed("the state is not a function"));
+    let (Work::Function(function), WorkSpec::Function { args: operands }) = (&task.work, &job.work) else {
+        return Err(JobError::failed("the state is not a function"));
     };
-    let call =
-        function.call.ok_or_else(|| Trouble::failed(format_args!("this program does not have `{}`", function.name)))?;
+    let call = function
+        .call
+        .ok_or_else(|| JobError::failed(format_args!("this program does not have `{}`", function.name)))?;
     let mut args = Vec::with_capacity(operands.len());
     for operand in operands {
-        args.push(context.fetch(operand).await?);
+        args.push(context.fetch(job, operand).await?);
     }
-    let cx = Context::new(&context.idempotency_key(job), context.place.workspace.dir(), context.cancellation.clone());
+    let cx = Context::new(&context.idempotency_key(job), context.workspace.dir(), context.cancellation.clone());
+    let cx = if function.takes_context { cx.with_variables(variables(job, context)) } else { cx };
     let mut called = std::pin::pin!(without_panics(move || call(args, cx)));
     let returned = tokio::select! {
         biased;
-        returned = &mut called => returned.map_err(Trouble::failed)?,
+        returned = &mut called => returned.map_err(JobError::failed)?,
         () = context.cancellation.cancelled() => {
             if function.takes_context {
                 _ = tokio::time::timeout(GRACE, called).await;
             }
-            return Err(Trouble::Cancelled);
+            return Err(JobError::Cancelled);
         }
     };
     if job.claim.is_some() {
         return Ok(Report::Judged {
             verdict: Verdict::Accepted,
-            artifacts: context.pin(job).await?.map_err(Trouble::failed)?,
+            artifacts: context.pin(job).await?.map_err(JobError::failed)?,
         });
     }
     let event = match &task.reply {
@@ -52,8 +56,17 @@ pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
         Reply::Output(_) => job.contract.implicit_event().map(|name| Event::new(name, Some(returned))),
         Reply::Any => job.contract.implicit_event().map(|name| Event::new(name, None)),
     };
-    let event = event.ok_or_else(|| Trouble::failed("the function's reply names no event"))?;
-    context.accept(job, event).await?.map_err(Trouble::failed)
+    let event = event.ok_or_else(|| JobError::failed("the function's reply names no event"))?;
+    context.accept(job, event).await?.map_err(JobError::failed)
+}
+
+/// What `cx.variable` finds besides this process's own.
+fn variables(job: &Job, context: &JobContext) -> Arc<BTreeMap<String, String>> {
+    let mut variables = context.resources.variables.clone();
+    for (name, value) in context.checkout_variables(job) {
+        Arc::make_mut(&mut variables).insert(name, value);
+    }
+    variables
 }
 
 /// The function's value, or else its error with every cause, or its panic.

@@ -1,7 +1,8 @@
 //! The file of canned answers that `--replies` names.
 
-use crate::run::document;
-use crate::{Error, Result, text};
+use crate::error::{Error, Result};
+use crate::stored::document;
+use crate::text;
 use hyperchart::log::{Event, StatePath, present};
 use hyperchart::machine::Program;
 use hyperchart::model::chart::{Chart, NodeKind, Work};
@@ -23,10 +24,10 @@ pub struct Replies {
 pub(super) struct Entry {
     pub delay_ms: u64,
     pub files: BTreeMap<String, String>,
-    pub deed: Deed,
+    pub action: CannedAction,
 }
 
-pub(super) enum Deed {
+pub(super) enum CannedAction {
     Answer(Event),
     Fail(String),
     Hang,
@@ -50,13 +51,13 @@ struct Written {
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
         let Written { event, output, files, delay_ms, hang, fail } = Written::deserialize(source)?;
-        let deed = match (event, fail, hang) {
-            (Some(event), None, false) => Deed::Answer(Event::new(event, output)),
-            (None, Some(error), false) => Deed::Fail(error),
-            (None, None, true) => Deed::Hang,
+        let action = match (event, fail, hang) {
+            (Some(event), None, false) => CannedAction::Answer(Event::new(event, output)),
+            (None, Some(error), false) => CannedAction::Fail(error),
+            (None, None, true) => CannedAction::Hang,
             _ => return Err(serde::de::Error::custom(r#"an entry needs exactly one of "event", "fail" and "hang""#)),
         };
-        Ok(Self { delay_ms, files, deed })
+        Ok(Self { delay_ms, files, action })
     }
 }
 
@@ -83,10 +84,11 @@ impl Replies {
         self.entries.get(state.as_str()).or_else(|| self.entries.get(&state.template())).map_or(&[], Vec::as_slice)
     }
 
-    /// A notice for each path that names no state that takes replies.
+    /// A notice for each path that names no state that takes replies, and for each event that its state lacks.
     pub(crate) fn strays(&self, program: &Program) -> Vec<String> {
-        let mut known = BTreeSet::new();
-        answerable(program.chart(), &StatePath::default(), &mut known);
+        let mut events = BTreeMap::new();
+        answerable(program.chart(), &StatePath::default(), &mut events);
+        let known: BTreeSet<_> = events.keys().cloned().collect();
         let named: BTreeSet<_> = self.entries.keys().map(|path| StatePath::from(path.as_str()).template()).collect();
         let notice = |path: &String| {
             let near = suggest(path, known.iter().map(String::as_str)).map(|near| format!("; did you mean `{near}`?"));
@@ -95,16 +97,36 @@ impl Replies {
                 near.unwrap_or_default()
             )
         };
-        named.difference(&known).map(notice).collect()
+        let mut misspelt = BTreeSet::new();
+        for (path, entries) in self.entries.iter() {
+            let Some(events) = events.get(&StatePath::from(path.as_str()).template()) else { continue };
+            for entry in entries {
+                if let CannedAction::Answer(event) = &entry.action
+                    && !events.contains(&event.name)
+                {
+                    let fix = match suggest(&event.name, events.iter().map(Str::as_str)) {
+                        Some(near) => format!("did you mean `{near}`?"),
+                        None => format!("it has {}", events.join(", ")),
+                    };
+                    misspelt.insert(format!(
+                        "the replies answer `{path}` with `{}`, which it does not take; {fix}",
+                        event.name
+                    ));
+                }
+            }
+        }
+        named.difference(&known).map(notice).chain(misspelt).collect()
     }
 }
 
-fn answerable(chart: &Chart, within: &StatePath, paths: &mut BTreeSet<String>) {
-    for node in &chart.nodes {
+/// Collects the events of each `agent` and `user` state, by its template path.
+fn answerable(chart: &Chart, within: &StatePath, paths: &mut BTreeMap<String, Vec<Str>>) {
+    for (id, node) in chart.iter() {
         match &node.kind {
             NodeKind::Chart(inner) => answerable(&inner.chart, &within.child(&node.path), paths),
             NodeKind::Action(action) if matches!(action.task.work, Work::Agent(_) | Work::User(_)) => {
-                paths.insert(within.child(&node.path).to_string());
+                let events = chart.handlers(id).map(|(_, transition)| transition.event.clone());
+                paths.insert(within.child(&node.path).to_string(), events.collect());
             }
             _ => {}
         }

@@ -1,15 +1,18 @@
 //! Script steps and guards.
 
-use super::output::{LastLine, Said, Tail};
-use super::{JobContext, Tried, Trouble};
-use crate::Error;
-use crate::process::{Command, Exit, ProcessError, Stream};
-use crate::run::names;
+use super::output::{ScriptAnswer, StdoutReader, Tail};
+use super::{DeferredWrites, JobContext, JobError, JobResult};
+use crate::error::Error;
+use crate::process::{Command, Exit, Leftover, OutputSink, ProcessError, Stream};
+use crate::store::layout;
+
 use crate::secrets::Mask;
+use crate::store::StoreResult;
 use hyperchart::Value;
-use hyperchart::log::{Event, Verdict};
-use hyperchart::machine::{Job, Order, Report};
+use hyperchart::log::{Event, Millis, Verdict};
+use hyperchart::machine::{Job, Report, WorkSpec};
 use hyperchart::model::chart::Reply;
+use std::time::{Duration, Instant};
 
 /// How much of a failed script's stderr the log holds, in characters.
 const FAILURE_CHARS: usize = 2_000;
@@ -23,46 +26,125 @@ const REASON_VARIABLE_CHARS: usize = 16_000;
 const ATTEMPT: &str = "HYPERCHART_VALIDATION_ATTEMPT";
 const REASON: &str = "HYPERCHART_REJECT_REASON";
 
-#[derive(Default)]
-struct Printed {
+/// How much of a leftover's command line is shown, in characters.
+const COMMAND_CHARS: usize = 80;
+/// A leftover that is ended this soon after the last output had not finished printing.
+const STILL_PRINTING: Duration = Duration::from_secs(1);
+/// How many leftovers are named.
+const NAMED_LEFTOVERS: usize = 5;
+
+/// Takes a script's output. What it keeps has no secrets; only the reply is read as it was printed.
+struct Printed<'a> {
+    context: &'a JobContext,
+    /// The start of the names of its two logs.
+    stem: String,
     stdout: Tail,
     stderr: Tail,
-    last_line: LastLine,
+    masks: [Mask; 2],
+    reader: StdoutReader,
+    last_stdout: Option<Instant>,
+    leftovers: Vec<Leftover>,
+    writes: DeferredWrites,
+    stored: StoreResult<()>,
 }
 
-impl Printed {
-    fn said(&self) -> Said {
-        match self.last_line.said() {
-            Said::Nothing(why) => self.stdout.failure().map_or(Said::Nothing(why), Said::Failed),
-            said => said,
+impl<'a> Printed<'a> {
+    fn new(job: &Job, context: &'a JobContext) -> Self {
+        let guard = if job.claim.is_some() { ".guard" } else { "" };
+        Self {
+            context,
+            stem: format!("{}/{}{guard}", layout::visit(context.branch(), &job.state, job.invoke), job.attempt),
+            stdout: Tail::default(),
+            stderr: Tail::default(),
+            masks: Default::default(),
+            reader: StdoutReader::new(job.contract.events()),
+            last_stdout: None,
+            leftovers: Vec::new(),
+            writes: DeferredWrites::new(context.resources.documents.clone()),
+            stored: Ok(()),
+        }
+    }
+
+    fn keep(&mut self, stream: Stream, masked: Vec<u8>) {
+        let (name, tail) = match stream {
+            Stream::Stdout => ("stdout", &mut self.stdout),
+            Stream::Stderr => ("stderr", &mut self.stderr),
+        };
+        tail.push(&masked);
+        if self.stored.is_ok() && !masked.is_empty() {
+            self.writes.append(format!("{}.{name}.log", self.stem), masked);
+        }
+    }
+
+    /// Names the leftovers that are `wanted`, if there are any.
+    fn name_leftovers(&self, wanted: fn(&Leftover) -> bool) -> Option<String> {
+        let quote = |leftover: &Leftover| {
+            let command = self.context.resources.secrets.hide(&leftover.command);
+            format!("`{}`", crate::text::shortened(&command, COMMAND_CHARS))
+        };
+        crate::text::first_few(self.leftovers.iter().filter(|leftover| wanted(leftover)).map(quote), NAMED_LEFTOVERS)
+    }
+}
+
+impl OutputSink for Printed<'_> {
+    fn take(&mut self, stream: Stream, bytes: &[u8]) {
+        if stream == Stream::Stdout {
+            self.reader.push(bytes);
+            self.last_stdout = Some(Instant::now());
+        }
+        let masked = self.masks[stream as usize].pass(bytes, &self.context.resources.secrets);
+        self.keep(stream, masked);
+    }
+
+    async fn flush(&mut self) {
+        if let Err(error) = self.writes.flush().await {
+            self.stored = Err(error);
+            self.context.cancellation.cancel();
+        }
+    }
+
+    fn exited(&mut self, at: Millis) {
+        self.context.note_end(at);
+    }
+
+    fn ending(&mut self, mut leftover: Leftover) {
+        leftover.was_writing |=
+            leftover.could_print && self.last_stdout.is_some_and(|at| at.elapsed() < STILL_PRINTING);
+        self.leftovers.push(leftover);
+    }
+
+    fn close(&mut self) {
+        for stream in [Stream::Stdout, Stream::Stderr] {
+            let rest = self.masks[stream as usize].rest();
+            self.keep(stream, rest);
         }
     }
 }
 
-pub(super) async fn perform(job: &Job, context: &JobContext) -> Tried {
-    let (exit, printed) = execute(job, context).await?;
+pub(crate) async fn perform(job: &Job, context: &JobContext) -> JobResult {
+    let (exit, mut printed) = execute(job, context).await?;
     if job.claim.is_some() {
-        return judge(job, context, &exit, &printed).await;
+        return judge(job, context, &exit, &mut printed).await;
     }
     if !exit.success() {
-        return Err(Trouble::Failed(Value::object([
+        return Err(JobError::Failed(Value::object([
             ("code", exit.code.map_or(Value::Null, |code| i64::from(code).into())),
             ("signal", exit.signal.map_or(Value::Null, Value::from)),
             ("stderr", printed.stderr.text(FAILURE_CHARS).into()),
         ])));
     }
-    let (event, doubt) = event_of(&printed, job.contract.implicit_event().map(|name| Event::new(name, None)), job)?;
-    context.accept(job, event).await?.map_err(|problem| Trouble::failed(problem + &doubt))
+    let (event, doubt) = event_of(&mut printed, job.contract.implicit_event().map(|name| Event::new(name, None)), job)?;
+    context.accept(job, event).await?.map_err(|problem| JobError::failed(problem + &doubt))
 }
 
 /// What to run, and its stdin.
-async fn command(job: &Job, context: &JobContext) -> Tried<(Command, Option<String>)> {
-    let Order::Script { run, env, stdin } = &job.order else {
-        return Err(Trouble::failed("the state is not a script"));
+async fn command(job: &Job, context: &JobContext) -> JobResult<(Command, Option<String>)> {
+    let WorkSpec::Script { run, env, stdin } = &job.work else {
+        return Err(JobError::failed("the state is not a script"));
     };
-    let (place, mut variables) = (&context.place, Vec::new());
+    let mut variables = Vec::new();
     for (name, operand) in env {
-        variables.push((name.to_string(), context.fetch(operand).await?.to_text()));
+        variables.push((name.to_string(), context.fetch(job, operand).await?.to_text()));
     }
     variables.extend(context.variables(job));
     if let Some(rejection) = job.rejection.as_ref().filter(|_| job.claim.is_none()) {
@@ -79,58 +161,59 @@ async fn command(job: &Job, context: &JobContext) -> Tried<(Command, Option<Stri
         env: variables,
         // These may come from a run around this one.
         env_remove: [ATTEMPT, REASON].map(String::from).into(),
-        dir: place.workspace.dir().into(),
+        dir: context.workspace.dir().into(),
     };
     let stdin = job.claim.as_ref().map(|claim| claim.event.to_value().to_string()).or_else(|| stdin.clone());
     Ok((command, stdin))
 }
 
-/// Runs the script to its end. What is kept of its output has no secrets; only its reply is read as printed.
-async fn execute(job: &Job, context: &JobContext) -> Tried<(Exit, Printed)> {
-    let ((command, stdin), shared) = (command(job, context).await?, &context.place.shared);
-    let guard = if job.claim.is_some() { ".guard" } else { "" };
-    let stem = format!("{}/{}{guard}", names::visit(&context.place.branch, &job.state, job.invoke), job.attempt);
-    let (mut printed, mut kept) = (Printed::default(), Ok(()));
-    let mut keep = |stream, bytes: Vec<u8>| {
-        let (name, tail) =
-            if stream == Stream::Stdout { ("stdout", &mut printed.stdout) } else { ("stderr", &mut printed.stderr) };
-        tail.push(&bytes);
-        if kept.is_ok() && !bytes.is_empty() {
-            kept = shared.run.store().append(&format!("{stem}.{name}.log"), &bytes);
-            kept.as_ref().inspect_err(|_| context.cancellation.cancel()).ok();
-        }
+/// Runs the script to its end.
+async fn execute<'a>(job: &Job, context: &'a JobContext) -> JobResult<(Exit, Printed<'a>)> {
+    let (command, stdin) = command(job, context).await?;
+    let artifacts = job.artifacts.iter().map(|path| command.dir.join(path.as_str())).collect();
+    let mut printed = Printed::new(job, context);
+    let supervisor = &context.resources.supervisor;
+    let ran =
+        supervisor.run(command, stdin.map(String::into_bytes), artifacts, &mut printed, &context.cancellation).await;
+    std::mem::replace(&mut printed.stored, Ok(())).map_err(Error::from)?;
+    let exit = match ran {
+        Ok(_) | Err(ProcessError::Cancelled) if context.cancellation.is_cancelled() => return Err(JobError::Cancelled),
+        ran => ran.map_err(JobError::failed)?,
     };
-    let (mut stdout, mut stderr) = (Mask::default(), Mask::default());
-    let on_output = |stream, bytes: &[u8]| match stream {
-        Stream::Stdout => {
-            printed.last_line.push(bytes);
-            keep(stream, stdout.pass(bytes, &shared.secrets));
-        }
-        Stream::Stderr => keep(stream, stderr.pass(bytes, &shared.secrets)),
-    };
-    let ran = shared.supervisor.run(command, stdin.map(String::into_bytes), on_output, &context.cancellation).await;
-    keep(Stream::Stdout, stdout.rest());
-    keep(Stream::Stderr, stderr.rest());
-    kept.map_err(Error::from)?;
-    match ran {
-        Ok(_) | Err(ProcessError::Cancelled) if context.cancellation.is_cancelled() => Err(Trouble::Cancelled),
-        Ok(exit) => Ok((exit, printed)),
-        Err(error) => Err(Trouble::failed(error)),
+    if let Some(ended) = printed.name_leftovers(|_| true) {
+        context.warn(job, format!("ended what the script left running: {ended}"));
     }
+    if let Some(cut) = printed.name_leftovers(|leftover| leftover.was_writing)
+        && exit.success()
+    {
+        return Err(JobError::failed(format_args!(
+            "{cut} had not finished the script's output or an artifact when its time was up, and was ended; \
+             have the script `wait` for it, or end it, or send its output elsewhere"
+        )));
+    }
+    Ok((exit, printed))
 }
 
 /// The event on the last line, or else `implicit`, with a remark to add if that is then refused.
-fn event_of(printed: &Printed, implicit: Option<Event>, job: &Job) -> Tried<(Event, String)> {
-    let doubt = match printed.said() {
-        Said::Event(event) => return Ok((event, String::new())),
-        Said::Failed(error) => return Err(Trouble::Failed(error)),
-        Said::Unusable(why) => {
-            return Err(Trouble::failed(format_args!("the event on the last line of stdout cannot be stored: {why}")));
+fn event_of(printed: &mut Printed, implicit: Option<Event>, job: &Job) -> JobResult<(Event, String)> {
+    let doubt = match printed.reader.answer() {
+        ScriptAnswer::Event(event) => return Ok((event, String::new())),
+        ScriptAnswer::Failed(error) => return Err(JobError::Failed(error)),
+        ScriptAnswer::Unusable(why) => {
+            return Err(JobError::failed(format_args!("the event on the last line of stdout cannot be stored: {why}")));
         }
-        Said::Nothing(why) => {
+        ScriptAnswer::Nothing(why) => {
             why.map(|why| format!(" (the last line of stdout is no event: {why})")).unwrap_or_default()
         }
     };
+    if let Some(earlier) = printed.reader.earlier_event()
+        && job.claim.is_none()
+        && implicit.as_ref().is_none_or(|implicit| implicit.name != *earlier)
+    {
+        return Err(JobError::failed(format_args!(
+            "the script printed the event `{earlier}` and then more text; end stdout with the event, and send the rest to stderr"
+        )));
+    }
     let events = job.contract.events();
     let needs_output = !matches!(job.contract.task().reply, Reply::Any);
     let example = format!(
@@ -141,26 +224,26 @@ fn event_of(printed: &Printed, implicit: Option<Event>, job: &Job) -> Tried<(Eve
     match implicit {
         Some(event) if needs_output => Ok((event, format!("; end stdout with a line such as {example}{doubt}"))),
         Some(event) => Ok((event, String::new())),
-        None => Err(Trouble::failed(format_args!(
+        None => Err(JobError::failed(format_args!(
             "the script exited without choosing among {}; end stdout with a line such as {example}{doubt}",
             events.join(", ")
         ))),
     }
 }
 
-async fn judge(job: &Job, context: &JobContext, exit: &Exit, printed: &Printed) -> Tried {
+async fn judge(job: &Job, context: &JobContext, exit: &Exit, printed: &mut Printed<'_>) -> JobResult {
     if !exit.success() {
         let ends = [printed.stderr.text(REASON_CHARS), printed.stdout.text(REASON_CHARS)];
         let reason = ends.iter().map(|end| end.trim()).filter(|end| !end.is_empty()).collect::<Vec<_>>().join("\n");
-        return Err(Trouble::failed(if reason.is_empty() { exit.to_string() } else { reason }));
+        return Err(JobError::failed(if reason.is_empty() { exit.to_string() } else { reason }));
     }
     if !matches!(job.contract.task().reply, Reply::Any) {
         let (event, doubt) = event_of(printed, Some(Event::new("DONE", None)), job)?;
         job.contract
             .check(event)
-            .map_err(|refusal| Trouble::failed(format_args!("the guard's own reply: {refusal}{doubt}")))?;
-    } else if let Said::Failed(error) = printed.said() {
-        return Err(Trouble::Failed(error));
+            .map_err(|refusal| JobError::failed(format_args!("the guard's own reply: {refusal}{doubt}")))?;
+    } else if let ScriptAnswer::Failed(error) = printed.reader.answer() {
+        return Err(JobError::Failed(error));
     }
-    Ok(Report::Judged { verdict: Verdict::Accepted, artifacts: context.pin(job).await?.map_err(Trouble::failed)? })
+    Ok(Report::Judged { verdict: Verdict::Accepted, artifacts: context.pin(job).await?.map_err(JobError::failed)? })
 }

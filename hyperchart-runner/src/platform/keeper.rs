@@ -17,11 +17,26 @@ const MARKER: &str = "HYPERCHART_PROCESS_KEEPER";
 /// Unlike the runner's name, so that killing the runner by name leaves the keepers to clean up.
 const NAME: &std::ffi::CStr = c"process-keeper";
 
-// SAFETY: the loader calls each pointer in these sections as a C function that returns nothing.
-#[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array.00200"))]
-#[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
-#[used]
-static BEFORE_MAIN: extern "C" fn() = before_main;
+/// A function that the loader calls before `main`.
+pub(crate) type Hook = extern "C" fn();
+
+/// Defines the static [`Hook`] `$name`. In a keeper it runs `$serve` and exits; in any other process it does nothing.
+macro_rules! keeper_hook {
+    ($name:ident, $serve:path) => {
+        // SAFETY: the loader calls each pointer in these sections as a C function that returns nothing.
+        #[allow(unsafe_code)]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array.00200"))]
+        #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+        #[used]
+        pub(super) static $name: $crate::platform::keeper::Hook = {
+            extern "C" fn before_main() {
+                $crate::platform::keeper::serve_if_keeper($serve);
+            }
+            before_main
+        };
+    };
+}
+pub(crate) use keeper_hook;
 
 /// Where the SIGCHLD handler writes.
 static CHILD_ENDED: AtomicI32 = AtomicI32::new(-1);
@@ -33,15 +48,15 @@ pub(crate) fn take_sigterm() -> bool {
     HAD_SIGTERM.swap(false, Ordering::Relaxed)
 }
 
-/// Starts a keeper that talks on `socket`.
-pub(crate) fn spawn(socket: UnixStream) -> io::Result<Child> {
+/// Starts a keeper that talks on `socket`, and in which `hook` takes over.
+pub(crate) fn spawn(socket: UnixStream, hook: &'static Hook) -> io::Result<Child> {
     // Using the hook here keeps the linker from dropping it.
-    std::hint::black_box(&BEFORE_MAIN);
+    std::hint::black_box(hook);
     // This link works even after the program has been rebuilt or deleted.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
     #[cfg(target_os = "linux")]
-    command.envs(shared_library()?.map(|library| ("LD_PRELOAD", library)));
+    command.envs(shared_library(*hook)?.map(|library| ("LD_PRELOAD", library)));
     command
         .arg0(&*NAME.to_string_lossy())
         .env(MARKER, limits::original_open_files().to_string())
@@ -53,7 +68,7 @@ pub(crate) fn spawn(socket: UnixStream) -> io::Result<Child> {
 
 /// The shared library that holds this code, if the program itself does not. The keeper must load it to be one.
 #[cfg(target_os = "linux")]
-fn shared_library() -> io::Result<Option<std::path::PathBuf>> {
+fn shared_library(hook: Hook) -> io::Result<Option<std::path::PathBuf>> {
     use std::os::unix::ffi::OsStrExt;
     let object_at = |address: usize| {
         let mut about = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
@@ -62,7 +77,7 @@ fn shared_library() -> io::Result<Option<std::path::PathBuf>> {
     };
     // SAFETY: `getauxval` has no preconditions.
     let program = object_at(unsafe { libc::getauxval(libc::AT_PHDR) } as usize);
-    let ours = match object_at(BEFORE_MAIN as usize).zip(program) {
+    let ours = match object_at(hook as usize).zip(program) {
         Some((ours, program)) if ours.dli_fbase != program.dli_fbase => ours,
         _ => return Ok(None),
     };
@@ -76,9 +91,10 @@ fn shared_library() -> io::Result<Option<std::path::PathBuf>> {
     Ok(Some(library))
 }
 
-extern "C" fn before_main() {
+/// If this process was started as a keeper, runs `serve` and exits.
+pub(crate) fn serve_if_keeper(serve: fn(UnixStream, UnixStream) -> io::Result<()>) {
     let Some(open_files) = std::env::var(MARKER).ok().and_then(|limit| limit.parse().ok()) else { return };
-    let served = become_keeper(open_files).and_then(|(runner, wake)| crate::process::serve(runner, wake));
+    let served = become_keeper(open_files).and_then(|(runner, wake)| serve(runner, wake));
     // SAFETY: ends the process, without running the exit handlers of a program that never started.
     unsafe { libc::_exit(served.is_err().into()) }
 }

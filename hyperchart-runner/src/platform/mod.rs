@@ -5,11 +5,12 @@
 mod detached;
 pub(crate) mod keeper;
 pub(crate) mod limits;
-mod sandbox;
+pub(crate) mod processes;
+
 pub(crate) mod tree;
+pub(crate) mod wakeup;
 
 pub use detached::{Detached, spawn_detached};
-pub(crate) use sandbox::has_shell_sandbox;
 
 use std::os::fd::RawFd;
 
@@ -22,6 +23,24 @@ pub fn host_name() -> String {
 pub(crate) fn is_gone(pid: u32) -> bool {
     let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
     pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+}
+
+/// Asks a process to end.
+pub(crate) fn terminate(pid: u32) {
+    if let Some(pid) = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw) {
+        _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
+    }
+}
+
+/// Whether the machine is on its way down, which is when it sends SIGTERM to every process.
+pub(crate) fn is_shutting_down() -> bool {
+    let (program, args, answer): (_, &[_], _) = if cfg!(target_os = "macos") {
+        ("/usr/sbin/sysctl", &["-n", "kern.willshutdown"], "1")
+    } else {
+        ("systemctl", &["is-system-running"], "stopping")
+    };
+    let asked = std::process::Command::new(program).args(args).output();
+    asked.is_ok_and(|said| said.stdout.trim_ascii() == answer.as_bytes())
 }
 
 /// Has large blocks go back to the system when they are freed. Otherwise glibc keeps some for each thread.

@@ -1,6 +1,6 @@
 //! Finds a process's descendants. Only Linux can list them; elsewhere there appear to be none.
 
-use super::numbered_entries;
+use super::{numbered_entries, processes};
 use rustix::process::{Pid, getpid};
 use std::collections::{HashMap, HashSet};
 use std::fs::read_to_string;
@@ -13,8 +13,13 @@ pub(crate) fn children() -> Vec<Pid> {
 
 /// Everything below this process, parents first.
 pub(crate) fn descendants() -> Vec<Pid> {
+    descendants_of(getpid())
+}
+
+/// Everything below `ancestor`, parents first.
+pub(crate) fn descendants_of(ancestor: Pid) -> Vec<Pid> {
     let family = Family::read();
-    let mut found = family.children(getpid());
+    let mut found = family.children(ancestor);
     // A process that is adopted while we look can turn up twice.
     let mut seen: HashSet<Pid> = found.iter().copied().collect();
     let mut next = 0;
@@ -39,9 +44,9 @@ impl Family {
 
     fn scan() -> Self {
         let mut children = HashMap::<Pid, Vec<Pid>>::new();
-        for pid in numbered_entries("/proc").filter_map(Pid::from_raw) {
-            if let Some(parent) = parent_of(pid) {
-                children.entry(parent).or_default().push(pid);
+        for process in processes::all() {
+            if let Some(parent) = process.parent {
+                children.entry(parent).or_default().push(process.pid);
             }
         }
         Self::Scanned(children)
@@ -59,13 +64,6 @@ impl Family {
             }
         }
     }
-}
-
-fn parent_of(pid: Pid) -> Option<Pid> {
-    let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
-    // "pid (name) state parent …", where the name may hold any bytes.
-    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
-    parse_pid(str::from_utf8(after_name).ok()?.split_whitespace().nth(1)?)
 }
 
 fn parse_pid(text: &str) -> Option<Pid> {

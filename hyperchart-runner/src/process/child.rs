@@ -3,10 +3,13 @@
 use super::pool::Keeper;
 use super::supervisor::Slot;
 use super::wire::Report;
-use super::{Exit, ProcessError};
+use super::{Exit, Leftover, ProcessError, strays};
+use hyperchart::log::Millis;
 use hyperchart::model::Cancellation;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::io;
+use std::path::Path;
+use std::sync::Arc;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::sync::mpsc::UnboundedSender;
@@ -25,6 +28,26 @@ pub enum Stream {
     Stderr,
 }
 
+/// Takes what a script prints, and what else is to be known of it.
+pub trait OutputSink: Send {
+    /// More of one stream.
+    fn take(&mut self, stream: Stream, bytes: &[u8]);
+
+    /// Returns when it is ready for more. The script waits meanwhile, once its pipe is full.
+    fn flush(&mut self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// The script itself exited `at` this time. What it left running may print more.
+    fn exited(&mut self, _at: Millis) {}
+
+    /// A process that the script left running is being ended.
+    fn ending(&mut self, _leftover: Leftover) {}
+
+    /// All the output has been passed on.
+    fn close(&mut self) {}
+}
+
 /// A supervised process and all that it starts. Dropping it ends them, in the background.
 #[derive(Debug)]
 pub struct Child {
@@ -38,6 +61,9 @@ pub struct Child {
     running: Running,
     cancelled: bool,
     exit: Option<Exit>,
+
+    /// The run's `processes.lock`.
+    lock_file: Arc<Path>,
 }
 
 #[derive(Debug)]
@@ -72,9 +98,25 @@ impl Dying {
 pub(super) type Pipes = (Option<pipe::Sender>, pipe::Receiver, pipe::Receiver);
 
 impl Child {
-    pub(super) fn new(pid: i32, (stdin, stdout, stderr): Pipes, keeper: Keeper, slot: Slot) -> Self {
+    pub(super) fn new(
+        pid: i32,
+        (stdin, stdout, stderr): Pipes,
+        keeper: Keeper,
+        slot: Slot,
+        lock_file: Arc<Path>,
+    ) -> Self {
         let running = Running { kept: Some((keeper, slot)), heir: None };
-        Self { stdin, stdout: Some(stdout), stderr: Some(stderr), pid, running, cancelled: false, exit: None }
+        Self {
+            stdin,
+            stdout: Some(stdout),
+            stderr: Some(stderr),
+            pid,
+            running,
+            cancelled: false,
+            exit: None,
+
+            lock_file,
+        }
     }
 
     /// Lets `heir` wait for its processes, should it be dropped before they are gone.
@@ -92,23 +134,48 @@ impl Child {
     ///
     /// Cancel safe, and gives the same exit when called again.
     pub async fn wait(&mut self) -> Result<Exit, ProcessError> {
-        if let Some((keeper, _)) = &mut self.running.kept {
-            let report = keeper.report().await;
-            let running = self.running.kept.take();
-            if let Ok(Report::Ended(status) | Report::Abandoned(status)) = report {
-                self.exit = Some(Exit::from_wait_status(status));
-            } else if let Some(group) = Pid::from_raw(self.pid) {
-                // With the keeper gone, the group is all that we can still find.
-                let _ = kill_process_group(group, Signal::KILL);
-            }
-            if let (Some((keeper, _slot)), Ok(Report::Ended(_)), false) = (running, report, self.cancelled) {
-                keeper.release();
-            }
-        }
+        while self.next_news().await.is_some() {}
         let lost = || {
             ProcessError::while_trying_to("supervise the program")(io::Error::other("its keeper process was killed"))
         };
         self.exit.clone().ok_or_else(lost)
+    }
+
+    /// What the keeper says next of a script's end, or `None` once every process is gone. Cancel safe.
+    async fn next_news(&mut self) -> Option<Report> {
+        while let Some((keeper, _)) = &mut self.running.kept {
+            match keeper.report().await {
+                Ok(news @ (Report::Exited(_) | Report::Leftover(_))) => return Some(news),
+                Ok(Report::Ended { status, at }) => {
+                    self.exit = Some(Exit::from_wait_status(status));
+                    if let Some((keeper, _slot)) = self.running.kept.take()
+                        && !self.cancelled
+                    {
+                        keeper.release();
+                    }
+                    return Some(Report::Exited(at));
+                }
+                Ok(Report::Abandoned(status)) => {
+                    (self.exit, self.running.kept) = (Some(Exit::from_wait_status(status)), None);
+                }
+                _ => {
+                    let keeper = keeper.pid();
+                    self.end_strays(keeper).await;
+                    self.running.kept = None;
+                }
+            }
+        }
+        None
+    }
+
+    /// With the keeper gone, nothing else would end the action's processes.
+    async fn end_strays(&self, keeper: Option<Pid>) {
+        if let Some(group) = Pid::from_raw(self.pid) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+        if let (Some(keeper), Ok(lock_file)) = (keeper, std::fs::File::open(&self.lock_file)) {
+            _ = crate::blocking::blocking(move || strays::end_all_of_keeper(&lock_file, keeper)).await;
+        }
     }
 
     /// Sends SIGTERM to every process, SIGKILL to those left after five seconds, and waits for the last.
@@ -128,7 +195,7 @@ impl Child {
     pub(super) async fn communicate(
         mut self,
         input: Vec<u8>,
-        mut output: impl FnMut(Stream, &[u8]),
+        output: &mut impl OutputSink,
         cancel: &Cancellation,
     ) -> Result<Exit, ProcessError> {
         let stdin = self.stdin.take();
@@ -142,17 +209,24 @@ impl Child {
         let mut stderr = Output { stream: Stream::Stderr, pipe: self.stderr.take() };
         let exit = loop {
             tokio::select! {
-                () = cancel.cancelled(), if !self.cancelled => self.cancel(),
-                exit = self.wait() => break exit,
-                _ = &mut feed, if feeding => feeding = false,
-                () = stdout.readable() => stdout.forward_chunk(&mut output),
-                () = stderr.readable() => stderr.forward_chunk(&mut output),
+                            () = cancel.cancelled(), if !self.cancelled => self.cancel(),
+                            news = self.next_news() => match news {
+                    Some(Report::Exited(at)) => output.exited(at),
+                    Some(Report::Leftover(leftover)) => output.ending(leftover),
+                    _ => break self.wait().await,
+                },
+                            _ = &mut feed, if feeding => feeding = false,
+                            () = stdout.readable() => stdout.forward_chunk(output),
+            () = stderr.readable() => stderr.forward_chunk(output),
             }
+            output.flush().await;
             // A program that prints without pause must not starve other tasks.
             tokio::task::coop::consume_budget().await;
         };
-        stdout.forward_rest(&mut output);
-        stderr.forward_rest(&mut output);
+        stdout.forward_rest(output);
+        stderr.forward_rest(output);
+        output.close();
+        output.flush().await;
         exit
     }
 }
@@ -171,24 +245,24 @@ impl Output {
         }
     }
 
-    fn forward_chunk(&mut self, output: &mut impl FnMut(Stream, &[u8])) {
+    fn forward_chunk(&mut self, output: &mut impl OutputSink) {
         let Some(pipe) = &self.pipe else { return };
         let mut chunk = [0; CHUNK];
         match pipe.try_read(&mut chunk) {
-            Ok(length @ 1..) => output(self.stream, &chunk[..length]),
+            Ok(length @ 1..) => output.take(self.stream, &chunk[..length]),
             Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
             Ok(0) | Err(_) => self.pipe = None,
         }
     }
 
     /// Takes what is in the pipe now, without waiting for a process beyond our reach to close it.
-    fn forward_rest(self, output: &mut impl FnMut(Stream, &[u8])) {
+    fn forward_rest(self, output: &mut impl OutputSink) {
         let Some(pipe) = self.pipe else { return };
         let mut chunk = [0; CHUNK];
         for _ in 0..PIPE_CAPACITY / CHUNK {
             // Not `try_read`, which gives nothing until tokio has noticed the data.
             let Ok(length @ 1..) = rustix::io::read(&pipe, &mut chunk) else { break };
-            output(self.stream, &chunk[..length]);
+            output.take(self.stream, &chunk[..length]);
         }
     }
 }

@@ -3,11 +3,12 @@
 use super::ProcessError;
 use super::wire::Launch;
 use crate::platform::limits;
-use crate::runner::{BUCKET_PREFIX, STORE_VARIABLE};
+use crate::variables::{BUCKET_PREFIX, STORE_VARIABLE, WEBHOOK_SECRET_PREFIX};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// A program to run, with no shell in between.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,13 @@ pub struct Command {
     pub env_remove: Vec<String>,
     /// The working directory; this process's if empty.
     pub dir: PathBuf,
+}
+
+/// How the environment that a run's processes inherit differs from this process's.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Inherited {
+    pub added: Arc<BTreeMap<String, String>>,
+    pub withheld: Vec<String>,
 }
 
 /// The executable file that a [`Command`] with this `program` and `dir` would run.
@@ -48,21 +56,26 @@ fn locate(name: &str, dir: &Path, search_path: Option<&OsStr>) -> Result<PathBuf
 
 impl Command {
     /// Checks the command, and settles its program, directory and whole environment.
-    pub(super) fn resolve(&self, withheld: &[String]) -> Result<Launch, ProcessError> {
+    pub(super) fn resolve(&self, inherited: &Inherited) -> Result<Launch, ProcessError> {
         self.check_values()?;
         let dir = std::path::absolute(Path::new(".").join(&self.dir)).ok().filter(|dir| dir.is_dir());
         let dir: PathBuf = dir.ok_or_else(|| ProcessError::NoDirectory(self.dir.clone()))?.components().collect();
         let mut env: BTreeMap<OsString, OsString> = std::env::vars_os().collect();
         env.insert("PWD".into(), dir.clone().into());
         env.retain(|name, _| name != STORE_VARIABLE && !name.as_encoded_bytes().starts_with(BUCKET_PREFIX.as_bytes()));
-        for name in self.env_remove.iter().chain(withheld) {
+        env.retain(|name, _| !name.as_encoded_bytes().starts_with(WEBHOOK_SECRET_PREFIX.as_bytes()));
+        for name in &inherited.withheld {
+            env.remove(OsStr::new(name));
+        }
+        env.extend(inherited.added.iter().map(|(name, value)| (name.into(), value.into())));
+        for name in &self.env_remove {
             env.remove(OsStr::new(name));
         }
         env.extend(self.env.iter().map(|(name, value)| (name.into(), value.into())));
         let program = locate(&self.program, &dir, env.get(OsStr::new("PATH")).map(OsString::as_os_str))?;
         let args = self.args.iter().map(OsString::from).collect();
         let (name, env) = (self.program.clone().into(), env.into_iter().collect());
-        Ok(Launch { program, name, dir, args, env, not_after: u64::MAX, heartbeat: None })
+        Ok(Launch { program, name, dir, args, env, not_after: u64::MAX, heartbeat: None, artifacts: None })
     }
 
     /// Says why the system would not start `program`.

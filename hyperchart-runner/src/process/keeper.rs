@@ -1,9 +1,12 @@
 //! What runs inside a keeper: one action at a time, each seen through to its last process.
 
+use super::Heartbeat;
+use super::leftovers::{BRIEF_WAIT, Outputs};
+use super::strays;
 use super::wire::{self, Descriptors, Launch, Report};
 use crate::platform::keeper::take_sigterm;
+use crate::platform::processes::file_id;
 use crate::platform::tree;
-use crate::store::Heartbeat;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, test_kill_process_group};
@@ -22,32 +25,49 @@ const GRACE: Duration = Duration::from_secs(5);
 /// How often a dying tree is looked at, since only the deaths of direct children are announced.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
+/// How often what a script has left running is looked at.
+const SURVEY_TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 /// How often a runner's heartbeat is looked at.
 const LISTENING_TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
 /// Serves the runner until it closes the socket. `wake` becomes readable when a child ends.
-pub(crate) fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
+fn serve(runner: UnixStream, wake: UnixStream) -> io::Result<()> {
     let report = |report: Report| (&runner).write_all(&report.encode());
     report(Report::Ready)?;
-    while let Ok((launch, Descriptors { lease, readers, stdout, stderr, stdin })) = wire::receive(&runner) {
+    while let Ok((mut launch, Descriptors { lease, readers, stdout, stderr, stdin })) = wire::receive(&runner) {
         take_sigterm();
-        let listener = launch.heartbeat.clone().map(Listener::new);
+        let lease = File::from(lease);
+        let (name, value) = strays::marker(&lease)?;
+        launch.env.push((name.into(), value.into()));
+        let id_of = |pipe: &OwnedFd| Some(file_id(&File::from(pipe.try_clone().ok()?).metadata().ok()?));
+        let outputs = launch.artifacts.take().map(|artifacts| Outputs {
+            stdin: stdin.as_ref().and_then(id_of),
+            stdout: id_of(&stdout),
+            artifacts,
+        });
+        let mut listener = launch.heartbeat.clone().map(Listener::new);
         let presence = launch.heartbeat.as_ref().map(|heartbeat| {
             File::open(Heartbeat::actions_lock(&heartbeat.file)).and_then(|file| file.lock_shared().map(|()| file))
         });
         let outcome = match start(launch, stdin, stdout, stderr) {
             Err(error) => Report::Refused(error.raw_os_error().unwrap_or(libc::EINVAL)),
             Ok(main) => {
-                let mut action = Action { main, group: Some(main), status: None, wake: &wake };
+                strays::note(&lease, main);
+                let mut action = Action { main, group: Some(main), status: None, asked: HashSet::new(), wake: &wake };
                 if report(Report::Started(main.as_raw_pid())).is_ok() {
-                    action.watch(&runner, listener);
+                    action.watch(&runner, &mut listener);
+                }
+                if let Some(outputs) = outputs {
+                    // If the runner has gone, the processes must be ended all the same.
+                    action.let_finish(&outputs, &runner, &mut listener, |news| _ = report(news));
                 }
                 action.end()
             }
         };
         drop((lease, presence, readers));
+        let is_last = matches!(outcome, Report::Abandoned(_));
         report(outcome)?;
-        if let Report::Abandoned(_) = outcome {
+        if is_last {
             break;
         }
     }
@@ -103,12 +123,14 @@ struct Action<'a> {
     group: Option<Pid>,
     /// The main process's wait status, once it has ended.
     status: Option<i32>,
+    /// The processes that have had their SIGTERM. Many programs take a second as an order to skip their cleanup.
+    asked: HashSet<Pid>,
     wake: &'a UnixStream,
 }
 
 impl Action<'_> {
     /// Returns when the main process has ended, the runner has closed its side, or its heartbeat has stopped.
-    fn watch(&mut self, runner: &UnixStream, mut listener: Option<Listener>) {
+    fn watch(&mut self, runner: &UnixStream, listener: &mut Option<Listener>) {
         let timeout = listener.as_ref().map(|_| LISTENING_TICK);
         while self.status.is_none() && listener.as_mut().is_none_or(Listener::is_alive) {
             let mut watched = [PollFd::new(runner, PollFlags::IN), PollFd::new(self.wake, PollFlags::IN)];
@@ -136,12 +158,50 @@ impl Action<'_> {
         }
     }
 
+    /// After a script's exit, gives what it left running the time that each deserves, and reports those that take longer.
+    fn let_finish(
+        &mut self,
+        outputs: &Outputs,
+        runner: &UnixStream,
+        listener: &mut Option<Listener>,
+        report: impl Fn(Report),
+    ) {
+        if self.status.is_none() || !self.reap() {
+            return;
+        }
+        report(Report::Exited(crate::clock::now()));
+        let (exited, mut artifacts, mut changed_at) = (Instant::now(), outputs.artifact_states(), None);
+        while self.reap() && listener.as_mut().is_none_or(Listener::is_alive) {
+            // The wait comes first, so that a process that has only just been forked shows what it is.
+            let mut watched = [PollFd::new(runner, PollFlags::IN), PollFd::new(self.wake, PollFlags::IN)];
+            if poll(&mut watched, Some(&SURVEY_TICK)).is_ok() && !watched[0].revents().is_empty() {
+                break;
+            }
+            if std::mem::replace(&mut artifacts, outputs.artifact_states()) != artifacts {
+                changed_at = Some(Instant::now());
+            }
+            let mut left = outputs.survey(changed_at.is_some_and(|at| at.elapsed() < BRIEF_WAIT));
+            // A process may have been adopted during the survey, and some systems list none.
+            if left.is_empty() && exited.elapsed() < BRIEF_WAIT {
+                continue;
+            }
+            left.retain(|background| !self.asked.contains(&background.processes[0].pid));
+            let (overdue, waited_for): (Vec<_>, Vec<_>) = left.into_iter().partition(|it| it.wait <= exited.elapsed());
+            for background in overdue {
+                report(Report::Leftover(background.to_leftover()));
+                self.ask_to_end(background.processes.iter().map(|process| process.pid));
+            }
+            if waited_for.is_empty() && tree::children().iter().all(|pid| self.asked.contains(pid)) {
+                break;
+            }
+        }
+    }
+
     /// Ends whatever is left.
     fn end(mut self) -> Report {
         let deadline = Instant::now() + GRACE;
-        let mut asked = HashSet::new();
         if self.reap() {
-            asked.extend(self.ask_all_to_end());
+            self.ask_all_to_end();
         }
         while self.reap() {
             let _ = poll(&mut [PollFd::new(self.wake, PollFlags::IN)], Some(&TICK));
@@ -150,22 +210,29 @@ impl Action<'_> {
             }
             if Instant::now() < deadline {
                 // Orphans that were born too late for the first round.
-                tree::children().into_iter().filter(|&pid| asked.insert(pid)).for_each(ask_to_end);
+                self.ask_to_end(tree::children());
             } else if !self.kill_all() && self.reap() {
                 return Report::Abandoned(self.status.unwrap_or(libc::SIGKILL));
             }
         }
-        Report::Ended(self.status.unwrap_or(libc::SIGKILL))
+        Report::Ended { status: self.status.unwrap_or(libc::SIGKILL), at: crate::clock::now() }
     }
 
-    /// Sends each process one SIGTERM, since many programs take a second as an order to skip their cleanup.
-    fn ask_all_to_end(&self) -> Vec<Pid> {
+    fn ask_all_to_end(&mut self) {
         let all = tree::descendants();
-        if let Some(group) = self.group {
+        // Only a signal to the group is sure to reach a process that is being forked.
+        if let Some(group) = self.group.filter(|_| self.asked.is_empty()) {
             let _ = kill_process_group(group, Signal::TERM).and_then(|()| kill_process_group(group, Signal::CONT));
+            self.asked.extend(all.iter().filter(|&&pid| getpgid(Some(pid)).ok() == Some(group)));
         }
-        all.iter().copied().filter(|&pid| getpgid(Some(pid)).ok() != self.group).for_each(ask_to_end);
-        all
+        self.ask_to_end(all);
+    }
+
+    fn ask_to_end(&mut self, processes: impl IntoIterator<Item = Pid>) {
+        for pid in processes.into_iter().filter(|&pid| self.asked.insert(pid)) {
+            // A stopped process acts on SIGTERM only once it is continued.
+            let _ = kill_process(pid, Signal::TERM).and_then(|()| kill_process(pid, Signal::CONT));
+        }
     }
 
     /// Says whether waiting can still help: it cannot if all that is left belongs to another user.
@@ -195,7 +262,4 @@ impl Action<'_> {
     }
 }
 
-fn ask_to_end(pid: Pid) {
-    // A stopped process acts on SIGTERM only once it is continued.
-    let _ = kill_process(pid, Signal::TERM).and_then(|()| kill_process(pid, Signal::CONT));
-}
+crate::platform::keeper::keeper_hook!(BEFORE_MAIN, serve);

@@ -11,14 +11,21 @@ mod command;
 mod error;
 mod exit;
 mod keeper;
+mod lease;
+mod leftovers;
 mod pool;
-mod supervisor;
+mod strays;
+pub(crate) mod supervisor;
 mod wire;
 
 pub(crate) use child::Dying;
-pub use child::{Child, Stream};
+pub use child::{Child, OutputSink, Stream};
+pub(crate) use command::Inherited;
 pub use command::{Command, find_program};
 pub use error::ProcessError;
 pub use exit::Exit;
-pub(crate) use keeper::serve;
-pub use supervisor::Supervisor;
+pub use lease::Heartbeat;
+pub(crate) use lease::Lease;
+
+pub use leftovers::Leftover;
+pub(crate) use supervisor::Supervisor;

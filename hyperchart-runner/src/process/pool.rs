@@ -76,7 +76,7 @@ impl Drop for Process {
 pub(super) struct Keeper {
     socket: tokio::net::UnixStream,
     process: Process,
-    /// The part of the next report that has arrived.
+    /// What has arrived of the next reports.
     partial: Vec<u8>,
 }
 
@@ -98,7 +98,7 @@ impl Keeper {
     async fn start() -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        let mut keeper = Self::new(ours, Process(Some(platform::keeper::spawn(theirs)?)))?;
+        let mut keeper = Self::new(ours, Process(Some(platform::keeper::spawn(theirs, &super::keeper::BEFORE_MAIN)?)))?;
         keeper.report().await?;
         Ok(keeper)
     }
@@ -117,15 +117,18 @@ impl Keeper {
     /// The next report. Cancel safe.
     pub async fn report(&mut self) -> io::Result<Report> {
         loop {
-            if let Ok(whole) = self.partial[..].try_into() {
-                self.partial.clear();
-                return Ok(Report::decode(whole).ok_or(io::ErrorKind::InvalidData)?);
+            if let Some(newline) = memchr::memchr(b'\n', &self.partial) {
+                let line: Vec<_> = self.partial.drain(..=newline).collect();
+                return Ok(serde_json::from_slice(&line)?);
             }
-            let missing = (Report::SIZE - self.partial.len()) as u64;
-            if (&mut self.socket).take(missing).read_buf(&mut self.partial).await? == 0 {
+            if self.socket.read_buf(&mut self.partial).await? == 0 {
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "its keeper process was killed"));
             }
         }
+    }
+
+    pub fn pid(&self) -> Option<rustix::process::Pid> {
+        self.process.0.as_ref().map(rustix::process::Pid::from_child)
     }
 
     /// Has the action ended. The keeper still reports, but cannot be used again.

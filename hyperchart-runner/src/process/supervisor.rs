@@ -1,11 +1,11 @@
 //! Admits a run's actions and starts them.
 
+use super::Lease;
 use super::child::Pipes;
 use super::pool::Keeper;
 use super::wire::{Descriptors, Report, TOO_LATE};
-use super::{Child, Command, Exit, ProcessError, Stream};
+use super::{Child, Command, Exit, Inherited, OutputSink, ProcessError, strays};
 use crate::platform::limits;
-use crate::store::RunStore;
 use hyperchart::model::Cancellation;
 use std::fs::{File, TryLockError};
 use std::io;
@@ -65,28 +65,28 @@ impl Drop for Slot {
 #[derive(Clone)]
 pub struct Supervisor {
     run: Arc<Run>,
-    /// The handle through which the run's lock is held.
-    writer: Option<Arc<dyn RunStore>>,
+    lease: Option<Arc<dyn Lease>>,
+    inherited: Inherited,
 }
 
 #[derive(Debug)]
 struct Run {
     /// Each action's keeper holds a shared lock on this file.
-    lock_file: PathBuf,
+    lock_file: Arc<Path>,
     predecessors_gone: OnceCell<()>,
 }
 
 impl Supervisor {
     /// Makes the supervisor of the run whose private directory is `local_dir`. Does no I/O.
     pub fn new(local_dir: &Path) -> Self {
-        let run = Run { lock_file: local_dir.join("processes.lock"), predecessors_gone: OnceCell::new() };
-        Self { run: Arc::new(run), writer: None }
+        let run = Run { lock_file: local_dir.join("processes.lock").into(), predecessors_gone: OnceCell::new() };
+        Self { run: Arc::new(run), lease: None, inherited: Inherited::default() }
     }
 
-    /// The same for the run's writer. Its processes get none of the store's credentials, and start and last only
-    /// while its lock holds, even if this process is frozen. Once that has lapsed, a start counts as cancelled.
-    pub(crate) fn under_lock(writer: Arc<dyn RunStore>) -> Self {
-        Self { writer: Some(writer.clone()), ..Self::new(writer.local_dir()) }
+    /// The same for the process that drives the run. Its processes start and last only while `lease` holds, even if
+    /// this process is frozen. Once that has lapsed, a start counts as cancelled.
+    pub(crate) fn under_lease(local_dir: &Path, lease: Arc<dyn Lease>, inherited: Inherited) -> Self {
+        Self { lease: Some(lease), inherited, ..Self::new(local_dir) }
     }
 
     /// Waits until every process that an earlier supervisor of this run started is gone.
@@ -94,13 +94,13 @@ impl Supervisor {
     /// [`run`](Self::run) and [`spawn`](Self::spawn) do this themselves, so that an attempt never overlaps its retry.
     pub async fn wait_for_predecessors(&self) -> Result<(), ProcessError> {
         let wait = || async {
-            let file = match File::open(&self.run.lock_file) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-                file => file?,
-            };
+            let Some(file) = self.open_lock_file()? else { return Ok(()) };
             loop {
                 match file.try_lock() {
-                    Ok(()) => return file.unlock(),
+                    Ok(()) => {
+                        return crate::blocking::blocking(move || strays::end_all_of_run(&file).and(file.unlock()))
+                            .await;
+                    }
                     Err(TryLockError::WouldBlock) => tokio::time::sleep(RETRY_INTERVAL).await,
                     Err(TryLockError::Error(error)) => return Err(error),
                 }
@@ -111,13 +111,21 @@ impl Supervisor {
 
     /// The same, for a caller that may block and will start nothing.
     pub(crate) fn outwait_predecessors(&self) -> io::Result<()> {
-        match File::open(&self.run.lock_file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            file => file.and_then(|file| file.lock().and_then(|()| file.unlock())),
+        let Some(file) = self.open_lock_file()? else { return Ok(()) };
+        file.lock()?;
+        strays::end_all_of_run(&file).and(file.unlock())
+    }
+
+    /// Absent if the run has never started a process.
+    fn open_lock_file(&self) -> io::Result<Option<File>> {
+        match File::options().read(true).append(true).open(&self.run.lock_file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            file => file.map(Some),
         }
     }
 
     /// Runs `command` until it and all that it started are gone, passing what they print to `output`.
+    /// What it leaves running gets some time to finish that output, and the files in `artifacts`.
     ///
     /// Its stdin is empty unless `stdin` is given. After `cancel`, this returns how the program ended,
     /// or [`ProcessError::Cancelled`] if it had not started.
@@ -125,10 +133,11 @@ impl Supervisor {
         &self,
         command: Command,
         stdin: Option<Vec<u8>>,
-        output: impl FnMut(Stream, &[u8]) + Send,
+        artifacts: Vec<PathBuf>,
+        output: &mut impl OutputSink,
         cancel: &Cancellation,
     ) -> Result<Exit, ProcessError> {
-        let child = self.start(command, stdin.is_some(), cancel).await?;
+        let child = self.start(command, stdin.is_some(), Some(artifacts), cancel).await?;
         child.communicate(stdin.unwrap_or_default(), output, cancel).await
     }
 
@@ -136,10 +145,16 @@ impl Supervisor {
     ///
     /// Keep reading both outputs: the program waits when either pipe is full.
     pub async fn spawn(&self, command: Command) -> Result<Child, ProcessError> {
-        self.start(command, true, &Cancellation::default()).await
+        self.start(command, true, None, &Cancellation::default()).await
     }
 
-    async fn start(&self, command: Command, with_stdin: bool, cancel: &Cancellation) -> Result<Child, ProcessError> {
+    async fn start(
+        &self,
+        command: Command,
+        with_stdin: bool,
+        artifacts: Option<Vec<PathBuf>>,
+        cancel: &Cancellation,
+    ) -> Result<Child, ProcessError> {
         let turn = async {
             self.wait_for_predecessors().await?;
             let closed = |_| ProcessError::Cancelled;
@@ -148,8 +163,10 @@ impl Supervisor {
         let (permit, _starting) = unless_cancelled(cancel, turn).await??;
         let mut tries_alone = 0;
         loop {
-            match self.launch(&command, with_stdin).await {
-                Ok((pid, pipes, keeper)) => return Ok(Child::new(pid, pipes, keeper, Slot::occupy(permit))),
+            match self.launch(&command, with_stdin, artifacts.clone()).await {
+                Ok((pid, pipes, keeper)) => {
+                    return Ok(Child::new(pid, pipes, keeper, Slot::occupy(permit), self.run.lock_file.clone()));
+                }
                 Err(ProcessError::Io { source, .. }) if source.raw_os_error() == Some(TOO_LATE) => {}
                 Err(error) if error.is_shortage() && tries_alone < TRIES_WHEN_ALONE => {
                     tries_alone = if RUNNING.load(Ordering::Relaxed) == 0 { tries_alone + 1 } else { 0 };
@@ -160,16 +177,23 @@ impl Supervisor {
         }
     }
 
-    async fn launch(&self, command: &Command, with_stdin: bool) -> Result<(i32, Pipes, Keeper), ProcessError> {
-        let mut launch = command.resolve(self.writer.as_ref().map_or(&[], |writer| writer.credential_variables()))?;
-        if let Some(writer) = &self.writer {
-            let (now, left) = (crate::clock::now(), writer.confirm_lock().map_err(|_| ProcessError::Cancelled)?);
+    async fn launch(
+        &self,
+        command: &Command,
+        with_stdin: bool,
+        artifacts: Option<Vec<PathBuf>>,
+    ) -> Result<(i32, Pipes, Keeper), ProcessError> {
+        let mut launch = command.resolve(&self.inherited)?;
+        launch.artifacts = artifacts;
+        if let Some(lease) = &self.lease {
+            let now = crate::clock::now();
+            let left = lease.time_left().ok_or(ProcessError::Cancelled)?;
             launch.not_after = now.saturating_add(left.as_millis().try_into().unwrap_or(u64::MAX));
-            launch.heartbeat = writer.heartbeat();
+            launch.heartbeat = lease.heartbeat();
         }
         let mut keeper = Keeper::hire().await.map_err(ProcessError::while_trying_to("start a keeper process"))?;
-        let lease = self.lease().map_err(|source| self.lock_error(source))?;
-        let (pipes, descriptors) = connect(lease, with_stdin).map_err(ProcessError::while_trying_to("make a pipe"))?;
+        let lock = self.shared_lock().map_err(|source| self.lock_error(source))?;
+        let (pipes, descriptors) = connect(lock, with_stdin).map_err(ProcessError::while_trying_to("make a pipe"))?;
         let source = match keeper.launch(&launch.encode(), descriptors).await {
             Ok(Report::Started(pid)) => return Ok((pid, pipes, keeper)),
             Ok(Report::Refused(errno)) => {
@@ -183,7 +207,7 @@ impl Supervisor {
     }
 
     /// Taken here rather than by the keeper, so that it also covers a launch that is on its way when we die.
-    fn lease(&self) -> io::Result<OwnedFd> {
+    fn shared_lock(&self) -> io::Result<OwnedFd> {
         let file = File::options().read(true).append(true).create(true).mode(0o600).open(&self.run.lock_file)?;
         file.lock_shared()?;
         Ok(file.into())

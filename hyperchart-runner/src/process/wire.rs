@@ -3,7 +3,8 @@
 //! The runner sends a header (the length of what follows, with descriptors attached) and a [`Launch`].
 //! The keeper answers with [`Report`]s. The runner cancels by closing its side.
 
-use crate::store::Heartbeat;
+use super::Heartbeat;
+use super::Leftover;
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IoSlice, IoSliceMut, Read};
@@ -26,6 +27,8 @@ pub(super) struct Launch {
     pub not_after: u64,
     /// It is ended if this stops.
     pub heartbeat: Option<Heartbeat>,
+    /// Present for a script, whose output and these files may be finished by what it leaves running.
+    pub artifacts: Option<Vec<PathBuf>>,
 }
 
 pub(super) const TOO_LATE: i32 = libc::ECANCELED;
@@ -37,8 +40,10 @@ impl Launch {
         let [not_after, patience, count] =
             [self.not_after.into(), patience, self.args.len() as u128].map(|number| OsString::from(number.to_string()));
         let head = [self.program.as_os_str(), &self.name, self.dir.as_os_str(), file, &not_after, &patience, &count];
+        let artifact_count = OsString::from(self.artifacts.as_ref().map_or(String::new(), |all| all.len().to_string()));
+        let artifacts = self.artifacts.iter().flatten().map(|path| path.as_os_str());
         let rest = self.args.iter().chain(self.env.iter().flat_map(|(name, value)| [name, value]));
-        let fields = head.into_iter().chain(rest.map(OsString::as_os_str));
+        let fields = head.into_iter().chain([&*artifact_count]).chain(artifacts).chain(rest.map(OsString::as_os_str));
         fields.map(OsStr::as_bytes).collect::<Vec<_>>().join(&0)
     }
 
@@ -48,10 +53,11 @@ impl Launch {
         let file = Some(fields.next()?).filter(|file| !file.is_empty());
         let mut number = || fields.next()?.to_str()?.parse::<u64>().ok();
         let (not_after, patience, count) = (number()?, Duration::from_nanos(number()?), number()?);
+        let artifacts = number().map(|count| fields.by_ref().take(count as usize).map(PathBuf::from).collect());
         let heartbeat = file.map(|file| Heartbeat { file: file.into(), patience });
         let args = fields.by_ref().take(count as usize).collect();
         let env = std::iter::from_fn(|| fields.next().zip(fields.next())).collect();
-        Some(Self { program, name, dir, args, env, not_after, heartbeat })
+        Some(Self { program, name, dir, args, env, not_after, heartbeat, artifacts })
     }
 }
 
@@ -107,7 +113,7 @@ pub(super) fn receive(mut socket: &UnixStream) -> io::Result<(Launch, Descriptor
 }
 
 /// What a keeper tells the runner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub(super) enum Report {
     /// It has started up, and signals meant for the runner no longer reach it.
     Ready,
@@ -115,31 +121,19 @@ pub(super) enum Report {
     Started(i32),
     /// The system would not start the program, with this errno.
     Refused(i32),
-    /// Every process is gone, and the main one had this wait status. The keeper can be used again.
-    Ended(i32),
+    /// The script itself has exited at this time, and has left processes running.
+    Exited(u64),
+    /// The script has exited, and this process is being ended.
+    Leftover(Leftover),
+    /// Every process is gone since `at`, and the main one had this wait status. The keeper can be used again.
+    Ended { status: i32, at: u64 },
     /// As `Ended`, but processes that we may not signal are left, so the keeper exits.
     Abandoned(i32),
 }
 
 impl Report {
-    pub const SIZE: usize = 5;
-
-    pub fn encode(self) -> [u8; Self::SIZE] {
-        let (tag, number) = match self {
-            Self::Ready => (0, 0),
-            Self::Started(pid) => (1, pid),
-            Self::Refused(errno) => (2, errno),
-            Self::Ended(status) => (3, status),
-            Self::Abandoned(status) => (4, status),
-        };
-        let [a, b, c, d] = number.to_ne_bytes();
-        [tag, a, b, c, d]
-    }
-
-    pub fn decode([tag, number @ ..]: [u8; Self::SIZE]) -> Option<Self> {
-        let number = i32::from_ne_bytes(number);
-        let by_tag =
-            [Self::Ready, Self::Started(number), Self::Refused(number), Self::Ended(number), Self::Abandoned(number)];
-        by_tag.get(usize::from(tag)).copied()
+    /// A line of JSON.
+    pub fn encode(&self) -> Vec<u8> {
+        format!("{}\n", serde_json::json!(self)).into_bytes()
     }
 }

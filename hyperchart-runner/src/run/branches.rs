@@ -1,14 +1,24 @@
-//! Forking and rewinding. Both only append to the log, and save every file that they displace.
+//! Listing a run's branches, and forking one. A fork only appends to the log.
 
-use super::{Displaced, Executor, Follower, Run, RunState, Witness, names};
-use crate::history::{Log, Writer};
-use crate::workspace::{Workspace, safe_dir_name};
-use crate::{Error, Result, Runnable, clock};
-use hyperchart::log::{Branch, BranchOp, Line, MAIN, Millis, Seq};
+use super::targets::{changing_args, first_record_of, head_before, history_at};
+use super::{Displaced, Follower, HeadMove, Observer, RewoundFile, Run, RunState};
+use crate::chart::Runnable;
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::history::Log;
+use crate::stored::LockedRun;
+use crate::workspace::source::{RunSource, SourceHistory};
+use crate::workspace::{self, HeadChange, SnapshotConfig, Workspace, made_dir, recording, stored_snapshots};
+use hyperchart::log::{Branch, BranchOp, Fact, Line, MAIN, Millis, Occasion, Seq, Snapshot, StatePath, Usage};
 use hyperchart::machine::Outcome;
+use hyperchart::model::chart::ActionKind;
 use hyperchart::{Object, Str, Value};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// How far past a fork's record the snapshot is looked for that shows the files as they were then.
+const RECORDS_AHEAD: Seq = 1_000;
 
 /// A new branch to make.
 #[derive(Clone, Debug, Default)]
@@ -17,71 +27,78 @@ pub struct Fork {
     pub name: Str,
     /// The last record that it shares with its source.
     pub at: Seq,
-    /// Where it works; by default, a directory in the run.
+    /// In place of `at`: a state, before whose first record it begins.
+    pub state: Option<String>,
+    /// Arguments that have other values on the new branch.
+    pub args: Object,
+    /// Where it works; by default, a directory in the run. One that is not empty gets only the artifacts.
     pub work_dir: Option<PathBuf>,
-    /// The branch that it is taken from, for the record.
+    /// The branch that it is taken from; by default, `main` is searched for `state`.
     pub source: Option<Str>,
     /// Why, for the record.
     pub reason: Option<String>,
 }
 
-/// Where to rewind to.
-#[derive(Clone)]
-pub enum RewindTo {
-    /// The first record of a state, or of anything in it, by its instance or template path.
-    State {
-        /// The state.
-        path: String,
-        /// Whether that record is kept.
-        after: bool,
-    },
-    /// A record.
-    Record {
-        /// Its number.
-        seq: Seq,
-        /// Whether it is kept.
-        after: bool,
-    },
-    /// The latest point from which an edited chart can go on, which then becomes the run's chart.
-    /// If none is given: the run's program as it is now, or the `chart.json` that it was last offered.
-    Compatible(Option<Runnable>),
-}
-
-/// Why a rewind has nowhere to go.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RewindError {
-    /// The history has no record of the state.
-    #[error("the branch has no record of `{0}`; `log` shows the states that it has been in")]
-    NeverThere(String),
-    /// The target is the head.
-    #[error("the branch is already there")]
-    AlreadyThere,
-    /// There is nothing to undo.
-    #[error("the whole branch fits the chart, so it can be resumed as it is")]
-    AlreadyCompatible,
-}
-
 /// Where a fork or a rewind left a branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Moved {
     /// The run.
     pub run_id: String,
     /// The branch.
     pub branch_id: Str,
-    /// Its head now.
+    /// The record that it was moved to.
     pub head_seq_id: Option<Seq>,
     /// Its head before a rewind. Rewinding to just after that record undoes it.
     pub previous_head_seq_id: Option<Seq>,
     /// Where it works.
     pub work_dir: PathBuf,
-    /// The files that pinned content replaced.
+    /// The artifacts and the edits of a person that were replaced, each with a copy.
     pub displaced: Vec<Displaced>,
+    /// The source files that a rewind has changed. A preview lists the artifacts here too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<RewoundFile>,
+    /// Set if a rewind has moved `HEAD` over commits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<HeadMove>,
+    /// The finished items of maps that a rewind has dropped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub items: Vec<StatePath>,
+    /// What agents had spent in the history that a rewind has dropped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spent: Option<Usage>,
+    /// What a person should know, such as why `HEAD` has stayed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Str>,
+    /// Whether this is a preview, so that none of it has been done.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
+}
+
+impl Moved {
+    pub(super) fn new(run_id: &str, branch: &Str, head: Option<Seq>, work_dir: &Path) -> Self {
+        Self {
+            run_id: run_id.into(),
+            branch_id: branch.clone(),
+            head_seq_id: head,
+            previous_head_seq_id: None,
+            work_dir: work_dir.into(),
+            displaced: Vec::new(),
+            files: Vec::new(),
+            head: None,
+            items: Vec::new(),
+            spent: None,
+            notes: Vec::new(),
+            dry_run: false,
+        }
+    }
 }
 
 /// One branch of a run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct BranchInfo {
     /// Its name.
     pub branch_id: Str,
@@ -97,17 +114,20 @@ pub struct BranchInfo {
     pub work_dir: PathBuf,
 }
 
-impl<W: Witness> Follower<W> {
+impl<W: Observer> Follower<W> {
     /// Every branch of its run, oldest first, as far as the log has been read. Its own is not folded again.
     pub fn branches(&self) -> Result<Vec<BranchInfo>> {
-        let (run, log, mut others) = (self.run(), self.log(), branch_names(self.log()));
-        let own = others
-            .iter()
-            .position(|name| name == self.branch())
-            .filter(|&own| log.index().branches()[own].head == self.machine().head());
-        own.inspect(|&own| _ = others.remove(own));
-        let mut outcomes = run.look_at_each(log, &others, |_, machine| machine.outcome())?;
-        own.inspect(|&own| outcomes.insert(own, self.machine().outcome()));
+        let (run, log) = (self.run(), self.log());
+        let is_own = |branch: &Branch| branch.name == *self.branch() && branch.head == self.machine().head();
+        let own = log.index().branches().iter().position(is_own);
+        let mut others = branch_names(log);
+        if let Some(own) = own {
+            others.remove(own);
+        }
+        let mut outcomes = run.stored.look_at_each(log, &others, |_, machine| machine.outcome())?;
+        if let Some(own) = own {
+            outcomes.insert(own, self.machine().outcome());
+        }
         run.describe_branches(log, outcomes)
     }
 }
@@ -117,11 +137,14 @@ impl Run {
     pub fn branches(&self) -> Result<Vec<BranchInfo>> {
         let mut log = self.log();
         log.refresh(|_| {})?;
-        self.describe_branches(&log, self.look_at_each(&log, &branch_names(&log), |_, machine| machine.outcome())?)
+        self.describe_branches(
+            &log,
+            self.stored.look_at_each(&log, &branch_names(&log), |_, machine| machine.outcome())?,
+        )
     }
 
     fn describe_branches(&self, log: &Log, outcomes: Vec<Option<Outcome>>) -> Result<Vec<BranchInfo>> {
-        let presence = self.presence()?;
+        let presence = self.stored.presence()?;
         let describe = |(branch, outcome): (&Branch, _)| {
             Ok(BranchInfo {
                 state: presence.state(&branch.name, outcome),
@@ -135,163 +158,122 @@ impl Run {
         log.index().branches().iter().zip(outcomes).map(describe).collect()
     }
 
-    /// Where a branch works.
-    pub fn work_dir(&self, branch: &Branch) -> Result<PathBuf> {
-        let chosen = branch.metadata.as_ref().and_then(|metadata| metadata.get("workDir")?.as_str()).map(PathBuf::from);
-        // TypeScript Hyperchart's `workDir` is the project, and its `main` works inside the run too.
-        let started_in =
-            if branch.name == MAIN { Some(self.meta()?).filter(|meta| meta.started.is_some()) } else { None };
-        // A run that workers share may come to a machine that lacks the directory.
-        let usable =
-            chosen.or(started_in.and_then(|meta| meta.work_dir)).filter(|dir| !self.has_workers() || dir.is_dir());
-        Ok(usable.unwrap_or_else(|| self.own_work_dir(&branch.name)))
-    }
-
-    pub(crate) fn own_work_dir(&self, branch: &str) -> PathBuf {
-        self.dir().join("workspaces").join(safe_dir_name(branch))
-    }
-
-    /// Makes a branch of a stopped run, with the files that were pinned at that point. It starts nothing.
+    /// Makes a branch of a stopped run, with a checkout as of that point or, if the run has taken no snapshots, with
+    /// the files that were pinned there. It starts nothing.
     pub fn fork(&self, fork: &Fork) -> Result<Moved> {
-        self.fork_with(&mut self.writer()?, fork)
+        fork.make(&mut workspace::lock(&self.stored, None)?, self.runner.own.as_ref())
     }
+}
 
-    pub(crate) fn fork_with(&self, writer: &mut Writer, fork: &Fork) -> Result<Moved> {
-        let time = clock::now();
+/// The snapshot that follows record `at` and shows a person's edits up to then, if nothing has happened in between.
+fn edits_up_to(log: &Log, at: Seq) -> Result<Option<Snapshot>> {
+    let mut reached = at;
+    for record in log.records(at + 1..=at.saturating_add(RECORDS_AHEAD))?.into_iter().map(|found| found.record) {
+        if record.parent != Some(reached) {
+            continue;
+        }
+        reached = record.seq;
+        match record.fact {
+            Fact::Snapshot(found) if found.checkout.is_root() && found.changed_since.is_none() => {
+                let when = if found.when == Occasion::Opened { found.when } else { Occasion::Updated };
+                return Ok(Some(Snapshot { when, id: found.id, origin: found.origin, ..Snapshot::default() }));
+            }
+            Fact::Invoked { action, .. } if action.kind != ActionKind::User => {}
+            Fact::Spawned { .. } | Fact::ArgsChanged { .. } | Fact::Actor(_) => {}
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+impl Fork {
+    /// `own_chart` has the types of the arguments, if this program was built with it.
+    pub(super) fn make(&self, locked: &mut LockedRun, own_chart: Option<&Runnable>) -> Result<Moved> {
+        let run = locked.run.clone();
+        let mut log = locked.writer.log()?.clone();
+        let at = match &self.state {
+            Some(path) => {
+                let first = first_record_of(&mut log, self.source.as_deref().unwrap_or(MAIN), path)?;
+                head_before(&log, first)?.unwrap_or(first)
+            }
+            None => self.at,
+        };
+        let (time, head) = (clock::now(), Some(at));
+        let index = log.index();
         // Tried on a copy of the index first, so that a refused fork touches no file.
-        let line =
-            Line::Branch { op: BranchOp::Create, branch: fork.name.clone(), head: Some(fork.at), metadata: None, time };
-        writer.index()?.clone().append(&line, &mut Vec::new())?;
-        fork.source.iter().try_for_each(|source| writer.index()?.branch(source).map(drop).map_err(Error::from))?;
-        let work_dir = made_dir(&fork.work_dir.clone().unwrap_or_else(|| self.own_work_dir(&fork.name)))?;
-        let displaced = self.put_pins_back(writer, &fork.name, Some(fork.at), &work_dir)?;
-        let metadata = [
-            ("name", Some(fork.name.clone().into())),
-            ("reason", fork.reason.clone().map(Value::from)),
-            ("sourceBranchId", fork.source.clone().map(Value::from)),
-            ("sourceSeqId", Some(fork.at.into())),
-            (
-                "workDir",
-                fork.work_dir
-                    .as_ref()
-                    .map(|_| Value::encode(&work_dir))
-                    .transpose()
-                    .map_err(Error::invalid("the path"))?,
-            ),
-        ];
-        writer.fork(
-            &fork.name,
-            fork.at,
-            Some(metadata.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()),
-            time,
+        let line = |metadata| Line::Branch { op: BranchOp::Create, branch: self.name.clone(), head, metadata, time };
+        index.clone().append(&line(None), &mut Vec::new())?;
+        if let Some(source) = &self.source {
+            index.branch(source)?;
+        }
+        let chart = run.chart()?;
+        let args = changing_args(&run, &mut log, own_chart.unwrap_or(&chart), head, &self.args)?;
+        let folded = history_at::<SourceHistory>(&run, &mut log, &run.program(&chart), head)?;
+        let mut history = folded.observer;
+        let stored = if SnapshotConfig::of(&run).off { None } else { stored_snapshots(&run)? };
+        let mut edits = if stored.is_some() { edits_up_to(&log, at)? } else { None };
+        edits.take_if(|edits| history.latest() == Some(&edits.id));
+        history.snapshots.extend(edits.clone().map(|edits| (Seq::MAX, edits)));
+        let stored = stored.filter(|stored| history.latest().is_some_and(|latest| stored.holds(latest)));
+
+        let root = made_dir(&self.work_dir.clone().unwrap_or_else(|| run.inner_work_dir(&self.name)))?;
+        let mut notes = Vec::new();
+        let workspace = self.workspace(locked, &root, stored.as_ref(), &mut notes)?;
+        let planned = workspace.plan(
+            &mut log,
+            HeadChange { head, machine: &folded.machine, dropped: None, source: None, keeps_files: false },
         )?;
-        let (run_id, branch_id) = (self.id().into(), fork.name.clone());
-        Ok(Moved { run_id, branch_id, head_seq_id: Some(fork.at), previous_head_seq_id: None, work_dir, displaced })
-    }
-
-    /// Moves the head of a stopped run's branch, and puts back the files that were pinned there.
-    pub fn rewind(&self, branch: &str, to: RewindTo) -> Result<Moved> {
-        let edited = match &to {
-            RewindTo::Compatible(Some(edited)) => Some(edited.clone()),
-            RewindTo::Compatible(None) => match self.last_offered()? {
-                Executor::Program(program) => {
-                    let moved = self
-                        .delegate(&program, &["rewind".into(), "--compatible".into(), format!("--branch={branch}")])?;
-                    return moved.decode().map_err(Error::invalid("the program's answer"));
-                }
-                Executor::Here(chart) => Some(chart),
-            },
-            _ => None,
-        };
-        edited.iter().try_for_each(|edited| self.require_own(edited))?;
-        let mut writer = self.writer()?;
-        self.outwait_processes()?;
-        let before = writer.index()?.branch(branch)?.clone();
-        let head = self.rewind_target(&mut writer, branch, to, edited.as_ref())?;
-        if head == before.head {
-            return Err(RewindError::AlreadyThere.into());
+        let edits = edits.filter(|_| workspace.is_made_by_run()).map(|edits| Fact::Snapshot(Box::new(edits)));
+        let written = (line(Some(self.metadata(at, &workspace, run.dir())?)), edits.into_iter().chain(args).collect());
+        let displaced = workspace.move_head(locked, planned, written, |_| Ok(()))?;
+        if workspace.is_made_by_run()
+            && let Some(source) = workspace.open_source(&[&history])?
+        {
+            recording(locked, &self.name, &mut Vec::new(), |host| {
+                workspace.make_own_checkout(&source, &folded.machine, host)
+            })?;
         }
-        let work_dir = made_dir(&self.work_dir(&before)?)?;
-        let displaced = self.put_pins_back(&mut writer, branch, head, &work_dir)?;
-        self.note_rewind(branch)?;
-        // A gate that opens again must be asked again, and announced again.
-        self.store.remove(&names::interactions(branch))?;
-        writer.move_head(branch, head, clock::now())?;
-        if let Some(edited) = edited {
-            self.adopt(&edited, self.program_before(&edited)?.is_some())?;
+        Ok(Moved { displaced, notes, ..Moved::new(run.id(), &self.name, head, workspace.dir()) })
+    }
+
+    /// Where the branch is to work. With `snapshots` that is a checkout at `root`, unless something is there already.
+    fn workspace(
+        &self,
+        locked: &mut LockedRun,
+        root: &Path,
+        snapshots: Option<&Arc<RunSource>>,
+        notes: &mut Vec<Str>,
+    ) -> Result<Workspace> {
+        let Some(snapshots) = snapshots else { return Ok(Workspace::new(&locked.run, &self.name, root)) };
+        snapshots.note_move(&self.name, locked.writer.next_seq()? - 1)?;
+        if self.work_dir.is_some() && root.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            snapshots.forget_checkouts(&self.name)?;
+            notes.push(
+                format!("{} is not empty, so it gets only the artifacts, and no checkout", root.display()).into(),
+            );
+            return Ok(Workspace::new(&locked.run, &self.name, root));
         }
-        self.restate(branch, self.follow(branch, None)?.machine().outcome());
-        Ok(Moved {
-            run_id: self.id().into(),
-            branch_id: before.name,
-            head_seq_id: head,
-            previous_head_seq_id: before.head,
-            work_dir,
-            displaced,
-        })
+        snapshots.assign_checkout(&self.name, root)?;
+        Ok(Workspace::in_checkout(&locked.run, &self.name, snapshots.work_dir_in(root)))
     }
 
-    /// The chart that the run was last asked to go on with, as it is now.
-    fn last_offered(&self) -> Result<Executor> {
-        let meta = self.meta()?;
-        // The run's own program may be stale, and is left to `executor`, which can have it built again.
-        let other = meta.chart_source.filter(|source| Some(source) != meta.program.as_ref());
-        let other = other.filter(|source| self.runner.own.is_none() && source.is_file());
-        other.map_or_else(|| self.executor(), |source| Executor::at(&source))
-    }
-
-    fn rewind_target(
-        &self,
-        writer: &mut Writer,
-        branch: &str,
-        to: RewindTo,
-        edited: Option<&Runnable>,
-    ) -> Result<Option<Seq>> {
-        let (seq, after) = match to {
-            RewindTo::Record { seq, after } => (writer.index()?.require(seq)?, after),
-            RewindTo::State { path, after } => {
-                let first = writer.fold(
-                    branch,
-                    None,
-                    || None,
-                    |first: &mut Option<Seq>, record| {
-                        *first = first
-                            .or_else(|| record.fact.state().filter(|state| state.is_under(&path)).map(|_| record.seq));
-                    },
-                )?;
-                (first.ok_or(RewindError::NeverThere(path))?, after)
-            }
-            RewindTo::Compatible(_) => {
-                let conflict =
-                    edited.map(|edited| self.check(edited, branch)).transpose()?.and_then(|verdict| verdict.conflict);
-                return Ok(conflict.ok_or(RewindError::AlreadyCompatible)?.compatible_head);
-            }
-        };
-        Ok(if after { Some(seq) } else { writer.index()?.parent(seq) })
-    }
-
-    fn put_pins_back(
-        &self,
-        writer: &mut Writer,
-        branch: &str,
-        head: Option<Seq>,
-        dir: &Path,
-    ) -> Result<Vec<Displaced>> {
-        let Some(head) = head else { return Ok(Vec::new()) };
-        let machine = self
-            .fold_fitting::<()>(&mut writer.log()?.clone(), &self.program(&self.chart()?), MAIN, Some(head))?
-            .machine;
-        self.restore_pins(branch, &Workspace::new(dir, self.store.clone()), machine.pins())
+    fn metadata(&self, at: Seq, workspace: &Workspace, run_dir: &Path) -> Result<Object> {
+        let encoded = |dir: &Path| Value::encode(&dir).map_err(Error::invalid("the path"));
+        let dir = workspace.dir();
+        let real_run_dir = run_dir.canonicalize().unwrap_or_else(|_| run_dir.into());
+        let checkout_dir = workspace.is_made_by_run().then(|| encoded(dir.strip_prefix(real_run_dir).unwrap_or(dir)));
+        let metadata = [
+            ("name", Some(self.name.clone().into())),
+            ("reason", self.reason.clone().map(Value::from)),
+            ("sourceBranchId", self.source.clone().map(Value::from)),
+            ("sourceSeqId", Some(at.into())),
+            ("workDir", self.work_dir.is_some().then(|| encoded(dir)).transpose()?),
+            ("checkoutDir", checkout_dir.transpose()?),
+        ];
+        Ok(metadata.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
     }
 }
 
 pub(super) fn branch_names(log: &Log) -> Vec<Str> {
     log.index().branches().iter().map(|branch| branch.name.clone()).collect()
-}
-
-/// Makes a working directory if needed, and gives its real path.
-pub(crate) fn made_dir(dir: &Path) -> Result<PathBuf> {
-    std::fs::create_dir_all(dir)
-        .and_then(|()| dir.canonicalize())
-        .map_err(|source| Error::WorkDir { dir: dir.into(), source })
 }

@@ -1,9 +1,9 @@
 //! A line's worth about each run.
 
-use super::glimpse::read_ahead;
-use super::{Follower, Run, RunState, Waiting, Witness, names};
-use crate::store::Wanted;
-use crate::{Error, Result};
+use super::prefetch::read_ahead;
+use super::{Follower, Observer, Run, RunState, StopCause, Waiting};
+use crate::error::{Error, Result};
+use crate::store::{Prefetch, layout};
 use hyperchart::Str;
 use hyperchart::log::{Index, MAIN, Millis, Seq, StatePath};
 use hyperchart::machine::{Machine, Program};
@@ -22,9 +22,17 @@ pub struct Summary {
     pub chart_id: Option<Str>,
     /// How the branch stands.
     pub state: RunState,
+    /// Whether an answer is all that it needs to go on.
+    pub needs_answer: bool,
+    /// Why it is stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stop_cause: Option<StopCause>,
     /// What it waits for, if it is left to workers and has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Waiting>,
+    /// The key that it was started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// The branch that was driven last.
     pub branch: Str,
     /// The branch's last record.
@@ -36,8 +44,10 @@ pub struct Summary {
     /// The failure or the damage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
-    /// What agents have spent, in dollars.
+    /// What agents have spent, in dollars, on every branch and in history that was rewound.
     pub cost_usd: f64,
+    /// The share of the branch's own history.
+    pub branch_cost_usd: f64,
     /// When it began.
     pub started_at: Millis,
     /// When the branch last moved.
@@ -52,6 +62,9 @@ pub struct Summary {
     /// How much of the log this is a summary of.
     #[serde(skip)]
     pub log_bytes: u64,
+    /// When its oldest gate closes.
+    #[serde(skip)]
+    pub deadline: Option<Millis>,
 }
 
 /// How many runs are fetched, and held in memory, together.
@@ -64,9 +77,10 @@ impl Summary {
     /// Reads the whole log of each of `runs`, which are in one store, on every core.
     pub fn of_all(runs: &[Run]) -> Result<Vec<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let (mut summaries, mut programs) = (Vec::new(), vec![Programs::new(); cores]);
+        let mut summaries = Vec::new();
+        let mut programs = vec![Programs::new(); cores];
         for page in runs.chunks(PAGE) {
-            let page = read_ahead(page, Wanted::History)?;
+            let page = read_ahead(page, Prefetch::History)?;
             let of_some = |runs: &[Run], programs: &mut Programs| -> Vec<_> {
                 runs.iter().map(|run| Self::of(run, programs)).collect()
             };
@@ -85,44 +99,56 @@ impl Summary {
         let branch = run.latest_branch();
         let mut summary = Self { run_id: run.id().into(), run_dir: run.dir().into(), branch, ..Self::default() };
         if let Err(damage) = summary.fill(run, programs) {
-            (summary.state, summary.error) = (RunState::Damaged, Some(damage.to_string()));
+            summary.state = RunState::Damaged;
+            summary.error = Some(damage.to_string());
         }
         summary
     }
 
     fn fill(&mut self, run: &Run, programs: &mut Programs) -> Result<()> {
         let meta = run.meta()?;
-        (self.chart_id, self.work_dir, self.owner) = (meta.chart_id, meta.work_dir, meta.owner);
-        (self.started_at, self.updated_at) = (meta.started.unwrap_or(0), meta.started.unwrap_or(0));
-        let chart = run.store.get(names::CHART, 0)?.ok_or_else(|| Error::NoChart(run.id().into()))?;
+        self.chart_id = meta.chart_id;
+        self.work_dir = meta.work_dir;
+        self.owner = meta.owner;
+        self.key = meta.key;
+        self.started_at = meta.started.unwrap_or(0);
+        self.updated_at = self.started_at;
+        let chart = run.store().get(layout::CHART, 0)?.ok_or_else(|| Error::NoChart(run.id().into()))?;
         let program = match programs.get(&chart) {
             Some(known) => known,
             None => programs.entry(chart).or_insert(Arc::new(run.chart()?.program())),
         };
         let mut log = run.log();
-        let machine = run.fold_fitting::<()>(&mut log, program, &self.branch, None)?.machine;
+        let machine = run.stored.fold::<()>(&mut log, program, &self.branch, None)?.machine;
         self.update(run, &machine, log.index())
     }
 
     /// Brings the summary up to date with a follower of its branch, without reading the log.
-    pub fn catch_up<W: Witness>(&mut self, follower: &Follower<W>) -> Result<()> {
+    pub fn catch_up<W: Observer>(&mut self, follower: &Follower<W>) -> Result<()> {
         self.update(follower.run(), follower.machine(), follower.log().index())
     }
 
     fn update(&mut self, run: &Run, machine: &Machine, index: &Index) -> Result<()> {
         self.chart_id = Some(machine.program().chart().id.clone());
-        self.state = run.state(&self.branch, machine.outcome())?;
-        self.waiting = run.waiting(self.state, machine)?;
+        let condition = run.condition(&self.branch, machine)?;
+        self.state = condition.state;
+        self.needs_answer = condition.needs_answer;
+        self.stop_cause = condition.stop_cause;
+        self.waiting = condition.waiting;
         self.log_bytes = index.end().bytes;
         self.at = machine.head().unwrap_or(0);
         self.gates = machine.gate_numbers();
-        let (failure, gates) = (machine.failure(), machine.oldest_gates(1));
-        self.place = failure.map(|failure| &failure.origin).or(gates.first().map(|gate| &gate.state)).cloned();
-        self.place = self.place.take().or_else(|| machine.pending_views(1).pop().map(|pending| pending.state));
-        self.place = self.place.take().or_else(|| machine.active().into_iter().next());
-        self.error = failure.map(|failure| failure.message());
-        self.cost_usd = machine.usage().cost_usd;
-        (self.started_at, self.updated_at) = (index.branch(MAIN)?.created, index.branch(&self.branch)?.updated);
+        let oldest_gate = machine.oldest_gates(1).pop();
+        self.deadline = oldest_gate.as_ref().and_then(|gate| gate.deadline);
+        self.place = (machine.failure().map(|failure| failure.origin.clone()))
+            .or_else(|| oldest_gate.map(|gate| gate.state.clone()))
+            .or_else(|| machine.pending_views(1).pop().map(|pending| pending.state))
+            .or_else(|| machine.active().into_iter().next());
+        self.error = machine.failure().map(|failure| failure.message());
+        self.cost_usd = index.usage().cost_usd;
+        self.branch_cost_usd = machine.usage().cost_usd;
+        self.started_at = index.branch(MAIN)?.created;
+        self.updated_at = index.branch(&self.branch)?.updated;
         Ok(())
     }
 }

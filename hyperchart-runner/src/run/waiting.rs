@@ -1,8 +1,9 @@
 //! What a run that is left to workers waits for.
 
 use super::{Run, RunState, Summary};
+use crate::clock;
+use crate::error::Result;
 use crate::store::Queued;
-use crate::{Result, clock};
 use hyperchart::log::Millis;
 use hyperchart::machine::Machine;
 use serde::Serialize;
@@ -25,6 +26,7 @@ pub struct Waiting {
 /// What a run waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Awaited {
     /// It has work to do.
     Worker,
@@ -47,19 +49,27 @@ impl fmt::Display for Awaited {
 impl fmt::Display for Waiting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.awaited.fmt(out)?;
-        self.until.iter().try_for_each(|until| write!(out, " until {}", clock::timestamp(*until)))
+        match self.until {
+            Some(until) => write!(out, " until {}", clock::timestamp(until)),
+            None => Ok(()),
+        }
     }
 }
 
 impl Run {
     /// What a branch in the state [`Waiting`](RunState::Waiting) waits for.
     pub(super) fn waiting(&self, state: RunState, machine: &Machine) -> Result<Option<Waiting>> {
-        let queued = if state == RunState::Waiting { self.queued()? } else { None };
+        let queued = if state == RunState::Waiting { self.stored.queued()? } else { None };
         Ok(queued.map(|queued| Waiting::of(queued, !machine.gates().is_empty())))
     }
 }
 
 impl Waiting {
+    /// Whether the run has work to do, and no worker that is alive would take it.
+    pub fn lacks_worker(&self) -> bool {
+        self.awaited == Awaited::Worker && self.problem.is_some()
+    }
+
     fn of(queued: Queued, has_gates: bool) -> Self {
         Self {
             awaited: match queued {
@@ -67,7 +77,7 @@ impl Waiting {
                 Queued { due_at: Some(_), .. } if !has_gates => Awaited::Timer,
                 _ => Awaited::Person,
             },
-            until: queued.due_at.filter(|_| !queued.is_due),
+            until: if queued.is_due { None } else { queued.due_at },
             problem: (!queued.has_worker).then(|| {
                 queued.refusal.unwrap_or_else(|| match queued.order.revision {
                     Some(_) => format!("no worker has this revision of `{}`, or a newer one", queued.order.chart),
@@ -81,7 +91,8 @@ impl Waiting {
 impl Summary {
     /// Whether `run` still waits as this says, which can change with no new record.
     pub(super) fn waits_as_before(&self, run: &Run) -> bool {
-        let now = || run.queued().map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty())));
-        self.state == RunState::Complete || now().is_ok_and(|now| now == self.waiting)
+        let now = || run.stored.queued().map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty())));
+        let has_expired = self.needs_answer && self.deadline.is_some_and(|deadline| deadline <= clock::now());
+        self.state == RunState::Complete || !has_expired && now().is_ok_and(|now| now == self.waiting)
     }
 }

@@ -1,7 +1,10 @@
 //! Runs in memory, on a disk that can be told to fail.
 
 use super::pins::Pinning;
-use super::{Created, Durability, Journal, RunStore, Store, StoreError, Stored, names};
+use super::{
+    Created, Documents, Durability, Journal, LogStore, Objects, Registry, RunLocation, RunStore, Store, StoreError,
+    StoreResult, names,
+};
 use hyperchart::log::Pin;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Cursor, Read};
@@ -30,6 +33,7 @@ pub enum DiskFault {
 #[derive(Default)]
 struct Disk {
     runs: BTreeMap<String, Contents>,
+    registry: BTreeMap<String, Vec<u8>>,
     appends: u64,
     /// The append that will fail, and how.
     fault: Option<(u64, DiskFault)>,
@@ -82,12 +86,12 @@ impl MemoryStore {
     }
 
     /// The bytes of a run's log.
-    pub fn log(&self, id: &str) -> Stored<Vec<u8>> {
+    pub fn log(&self, id: &str) -> StoreResult<Vec<u8>> {
         self.read(id, |run| run.log.clone())
     }
 
     /// Replaces the bytes of a run's log.
-    pub fn set_log(&self, id: &str, bytes: &[u8]) -> Stored<()> {
+    pub fn set_log(&self, id: &str, bytes: &[u8]) -> StoreResult<()> {
         self.change(id, |run| (run.log, run.synced_length) = (bytes.into(), bytes.len()))
     }
 
@@ -95,11 +99,11 @@ impl MemoryStore {
         self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn read<T>(&self, id: &str, look: impl FnOnce(&mut Contents) -> T) -> Stored<T> {
+    fn read<T>(&self, id: &str, look: impl FnOnce(&mut Contents) -> T) -> StoreResult<T> {
         self.disk().runs.get_mut(id).map(look).ok_or_else(|| StoreError::NoSuchRun(id.into()))
     }
 
-    fn change<T>(&self, id: &str, change: impl FnOnce(&mut Contents) -> T) -> Stored<T> {
+    fn change<T>(&self, id: &str, change: impl FnOnce(&mut Contents) -> T) -> StoreResult<T> {
         self.read(id, change).inspect(|_| self.0.1.notify_all())
     }
 
@@ -111,7 +115,7 @@ impl MemoryStore {
 }
 
 impl Store for MemoryStore {
-    fn create(&self, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> Stored<Created> {
+    fn create(&self, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> StoreResult<Created> {
         let journal = self.journal(names::run_id(id)?);
         let local_dir =
             tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
@@ -130,13 +134,40 @@ impl Store for MemoryStore {
         if is_new { Ok((self.open(id)?, Box::new(journal))) } else { Err(StoreError::Exists(id.into())) }
     }
 
-    fn open(&self, id: &str) -> Stored<Arc<dyn RunStore>> {
+    fn open(&self, id: &str) -> StoreResult<Arc<dyn RunStore>> {
         let local_dir = self.read(id, |run| run.local_dir.clone())?;
         Ok(Arc::new(MemoryRun { store: self.clone(), id: id.into(), local_dir }))
     }
 
-    fn ids(&self) -> Stored<Vec<String>> {
+    fn ids(&self) -> StoreResult<Vec<String>> {
         Ok(self.disk().runs.keys().cloned().collect())
+    }
+
+    fn registry(&self) -> Option<&dyn Registry> {
+        Some(self)
+    }
+}
+
+impl Registry for MemoryStore {
+    fn entry(&self, name: &str) -> StoreResult<Option<Vec<u8>>> {
+        names::entry(name)?;
+        Ok(self.disk().registry.get(name).cloned())
+    }
+
+    fn entries(&self, folder: &str) -> StoreResult<Vec<(String, Vec<u8>)>> {
+        Ok(self.disk().registry.clone().into_iter().filter(|(name, _)| below(folder, name).is_some()).collect())
+    }
+
+    fn swap(&self, name: &str, expected: Option<&[u8]>, new: Option<&[u8]>) -> StoreResult<bool> {
+        names::entry(name)?;
+        let registry = &mut self.disk().registry;
+        if registry.get(name).map(Vec::as_slice) == expected {
+            match new {
+                Some(content) => registry.insert(name.into(), content.into()),
+                None => registry.remove(name),
+            };
+        }
+        Ok(registry.get(name).map(Vec::as_slice) == new)
     }
 }
 
@@ -155,7 +186,7 @@ fn below<'a>(folder: &str, name: &'a str) -> Option<&'a str> {
     if folder.is_empty() { Some(name) } else { name.strip_prefix(folder)?.strip_prefix('/') }
 }
 
-impl RunStore for MemoryRun {
+impl RunLocation for MemoryRun {
     fn id(&self) -> &str {
         &self.id
     }
@@ -163,12 +194,14 @@ impl RunStore for MemoryRun {
     fn local_dir(&self) -> &Path {
         self.local_dir.path()
     }
+}
 
-    fn read_log(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
+impl LogStore for MemoryRun {
+    fn read_log(&self, offset: u64) -> StoreResult<Box<dyn BufRead + Send>> {
         Ok(Box::new(Cursor::new(self.store.read(&self.id, |run| bytes_from(&run.log, offset))?)))
     }
 
-    fn lock(&self) -> Stored<Box<dyn Journal>> {
+    fn lock(&self) -> StoreResult<Box<dyn Journal>> {
         let journal = self.store.journal(&self.id);
         self.store.change(&self.id, |run| {
             if *run.writer.get_or_insert(journal.number) != journal.number {
@@ -180,33 +213,40 @@ impl RunStore for MemoryRun {
         Ok(Box::new(journal))
     }
 
-    fn is_locked(&self) -> Stored<bool> {
+    fn is_locked(&self) -> StoreResult<bool> {
         Ok(self.store.read(&self.id, |run| run.writer.is_some()).unwrap_or(false))
     }
 
-    fn get(&self, name: &str, offset: u64) -> Stored<Option<Vec<u8>>> {
+    fn wait(&self, timeout: Duration) {
+        // A change just before this call woke nobody, so the wait is kept short.
+        drop(self.store.0.1.wait_timeout(self.store.disk(), timeout.min(Duration::from_millis(50))));
+    }
+}
+
+impl Documents for MemoryRun {
+    fn get(&self, name: &str, offset: u64) -> StoreResult<Option<Vec<u8>>> {
         let name = names::document(name)?;
         self.store.read(&self.id, |run| run.documents.get(name).map(|bytes| bytes_from(bytes, offset)))
     }
 
-    fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> Stored<()> {
+    fn put(&self, name: &str, bytes: &[u8], durability: Durability) -> StoreResult<()> {
         let name = names::document(name)?;
         self.store.change(&self.id, |run| run.put(name, bytes, durability))
     }
 
-    fn put_new(&self, name: &str, bytes: &[u8]) -> Stored<bool> {
+    fn put_new(&self, name: &str, bytes: &[u8]) -> StoreResult<bool> {
         let name = names::document(name)?;
         self.store.change(&self.id, |run| {
             (!run.documents.contains_key(name)).then(|| run.put(name, bytes, Durability::Synced)).is_some()
         })
     }
 
-    fn append(&self, name: &str, bytes: &[u8]) -> Stored<()> {
+    fn append(&self, name: &str, bytes: &[u8]) -> StoreResult<()> {
         let name = names::document(name)?;
         self.store.change(&self.id, |run| run.documents.entry(name.into()).or_default().extend_from_slice(bytes))
     }
 
-    fn remove(&self, name: &str) -> Stored<()> {
+    fn remove(&self, name: &str) -> StoreResult<()> {
         let name = names::document(name)?;
         self.store.change(&self.id, |run| {
             for documents in [&mut run.documents, &mut run.synced_documents] {
@@ -215,33 +255,36 @@ impl RunStore for MemoryRun {
         })
     }
 
-    fn list(&self, folder: &str) -> Stored<Vec<String>> {
+    fn list(&self, folder: &str) -> StoreResult<Vec<String>> {
         let folder = names::folder(folder)?;
         self.store.read(&self.id, |run| {
             let inside = run.documents.keys().filter_map(|name| below(folder, name)?.split('/').next());
             inside.collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
         })
     }
+}
 
-    fn put_object(&self, content: &mut dyn Read) -> Stored<Pin> {
+impl Objects for MemoryRun {
+    fn put_object(&self, content: &mut dyn Read) -> StoreResult<Pin> {
         let (mut content, mut bytes) = (Pinning::new(content), Vec::new());
         content.read_to_end(&mut bytes).map_err(StoreError::io("keep a file in run", self.id.as_ref()))?;
         let pin = content.pin();
         self.put(&names::object(&pin.hash)?, &bytes, Durability::Synced).map(|()| pin)
     }
 
-    fn get_object(&self, pin: &Pin) -> Stored<Box<dyn Read + Send>> {
+    fn get_object(&self, pin: &Pin) -> StoreResult<Box<dyn Read + Send>> {
         let bytes = self.get(&names::object(&pin.hash)?, 0)?;
         let bytes = bytes.ok_or_else(|| StoreError::NoSuchObject(pin.hash.to_string()))?;
         Ok(Box::new(Pinning::expecting(Cursor::new(bytes), pin)))
     }
 
-    fn wait(&self, timeout: Duration) {
-        // A change just before this call woke nobody, so the wait is kept short.
-        drop(self.store.0.1.wait_timeout(self.store.disk(), timeout.min(Duration::from_millis(50))));
+    fn objects(&self) -> StoreResult<Vec<Pin>> {
+        names::objects_among(self)
     }
+}
 
-    fn delete(&self) -> Stored<()> {
+impl RunStore for MemoryRun {
+    fn delete(&self) -> StoreResult<()> {
         let _journal = self.lock()?;
         self.store.disk().runs.remove(&self.id);
         Ok(())
@@ -257,7 +300,7 @@ struct MemoryJournal {
 
 impl MemoryJournal {
     /// Changes the log and syncs it, unless `fault` prevents that.
-    fn write(&mut self, fault: Option<DiskFault>, change: impl FnOnce(&mut Vec<u8>)) -> Stored<()> {
+    fn write(&mut self, fault: Option<DiskFault>, change: impl FnOnce(&mut Vec<u8>)) -> StoreResult<()> {
         let outcome = self.store.change(&self.id, |run| {
             if self.stopped || run.writer != Some(self.number) {
                 return Err(StoreError::Stopped(self.id.clone()));
@@ -277,11 +320,11 @@ impl MemoryJournal {
 }
 
 impl Journal for MemoryJournal {
-    fn truncate(&mut self, length: u64) -> Stored<()> {
+    fn truncate(&mut self, length: u64) -> StoreResult<()> {
         self.write(None, |log| log.truncate(length.try_into().unwrap_or(usize::MAX)))
     }
 
-    fn append(&mut self, lines: &[u8]) -> Stored<()> {
+    fn append(&mut self, lines: &[u8]) -> StoreResult<()> {
         let fault = {
             let disk = &mut *self.store.disk();
             disk.appends += 1;

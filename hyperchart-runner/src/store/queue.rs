@@ -1,12 +1,12 @@
 //! A run's place among those that are left to workers.
 
-use super::Stored;
+use super::StoreResult;
 use hyperchart::Str;
 use hyperchart::log::Millis;
 
 /// What workers are asked to do with a run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Order {
+pub struct WorkOrder {
     /// Its chart's id.
     pub chart: Str,
     /// The hash of its `chart.json`, if only a program that was built with the chart can run it.
@@ -21,7 +21,7 @@ pub struct Order {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Queued {
     /// What they are asked to do.
-    pub order: Order,
+    pub order: WorkOrder,
     /// Whether there is work to do now.
     pub is_due: bool,
     /// When there will be, unless it waits only for a person.
@@ -35,14 +35,14 @@ pub struct Queued {
 /// The way to hand one run to workers, and to take it back.
 pub trait Queue {
     /// Has a worker go on with the run, on these branches and any that it was asked for before.
-    fn submit(&self, order: &Order) -> Stored<()>;
+    fn submit(&self, order: &WorkOrder) -> StoreResult<()>;
 
     /// Keeps workers from taking the run again. Says whether they would have.
-    fn withdraw(&self) -> Stored<bool>;
+    fn withdraw(&self) -> StoreResult<bool>;
 
     /// How the run stands, if it is left to workers.
-    fn queued(&self) -> Stored<Option<Queued>>;
+    fn queued(&self) -> StoreResult<Option<Queued>>;
 
     /// Wakes the run's writer. A run that is left to workers is looked at again, whatever it waits for.
-    fn call(&self) -> Stored<()>;
+    fn call(&self) -> StoreResult<()>;
 }

@@ -1,9 +1,13 @@
-//! Where the passwords are in a store's URL.
+//! Finds and masks the passwords in a store's URL.
 
 /// Splits what follows `://` into the credentials and the rest. People do not always escape a password.
 pub(super) fn split_credentials(url: &str) -> (Option<&str>, &str) {
     let Some(first) = url.find('@') else { return (None, url) };
-    if url[..first].split_once('?').is_some_and(|(place, query)| place.contains('/') && query.contains('=')) {
+    // The first `@` is in a setting, as in `HOST/DATABASE?user=a@b` or `HOST?user=a@b`.
+    if let Some((address, query)) = url[..first].split_once('?')
+        && (address.contains('/') || !address.contains(':'))
+        && query.contains('=')
+    {
         return (None, url);
     }
     let is_query = |at: &usize| url[*at..].split('@').next().is_some_and(|query| query.contains('='));
@@ -38,6 +42,7 @@ mod tests {
             ("--store=postgres://ann:s@e/c?r#t@db:5/runs?user=a@b", "--store=postgres://ann:***@db:5/runs?user=a@b"),
             ("postgres://db/runs?password=s@t&user=ann", "postgres://db/runs?password=***&user=ann"),
             ("postgres://ann@db/runs?sslmode=disable", "postgres://ann@db/runs?sslmode=disable"),
+            ("postgres://db?password=s@t", "postgres://db?password=***"),
             ("name=value", "name=value"),
         ] {
             assert_eq!(without_password(given), shown);

@@ -8,29 +8,32 @@ mod export;
 #[cfg(feature = "otlp")]
 pub(crate) use export::Export;
 
-use crate::jobs::Finish;
-use crate::{Run, Stand};
+use crate::events::Stand;
+use crate::jobs::JobEnd;
 use hyperchart::log::Verdict;
-use hyperchart::machine::{Job, Machine, Order, Report};
+use hyperchart::machine::{Job, Machine, Report, WorkSpec};
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
-pub(crate) fn run_span(run: &Run, branch: &str, machine: &Machine) -> Span {
+pub(crate) fn run_span(run_id: &str, branch: &str, machine: &Machine) -> Span {
     let chart = machine.program().chart().id.as_str();
-    info_span!("run", run.id = run.id(), chart, branch, outcome = Empty, otel.status_code = Empty)
+    info_span!("run", run.id = run_id, chart, branch, outcome = Empty, otel.status_code = Empty)
 }
 
 pub(crate) fn action_span(run: &Span, job: &Job) -> Span {
-    let kind = match job.order {
-        Order::Agent { .. } => "agent",
-        Order::Script { .. } => "script",
-        Order::Function { .. } => "fn",
-        Order::User { .. } => "user",
+    let kind = match job.work {
+        WorkSpec::Agent { .. } => "agent",
+        WorkSpec::Script { .. } => "script",
+        WorkSpec::Function { .. } => "fn",
+        // Only some gates are opened by a job, and again at each resume.
+        WorkSpec::User { .. } => return Span::none(),
+        WorkSpec::Merge(_) => "merge",
     };
     info_span!(
         parent: run,
         "action",
-        state = job.state.as_str(),
+        // Without the keys of map items, which are a run's data.
+        state = job.state.template(),
         kind,
         guard = job.claim.is_some(),
         invoke = job.invoke.cast_signed(),
@@ -59,18 +62,18 @@ pub(crate) fn end_run(span: &Span, stand: &Stand) {
     );
 }
 
-pub(crate) fn end_action(span: Span, finish: &Finish) {
+pub(crate) fn end_action(span: Span, finish: &JobEnd) {
     if span.is_disabled() {
         return;
     }
     note(
         &span,
         match finish {
-            Finish::Report(Report::Completed { event, .. }) => &event.name,
-            Finish::Report(Report::Judged { verdict: Verdict::Accepted, .. }) => "accepted",
-            Finish::Report(Report::Judged { .. }) => "rejected",
-            Finish::Report(Report::Failed(_)) => "failed",
-            Finish::Report(_) | Finish::Ask(_) => "waiting",
+            JobEnd::Report(Report::Completed { event, .. }) => &event.name,
+            JobEnd::Report(Report::Judged { verdict: Verdict::Accepted, .. }) => "accepted",
+            JobEnd::Report(Report::Judged { .. }) => "rejected",
+            JobEnd::Report(Report::Failed(_)) => "failed",
+            JobEnd::Report(_) | JobEnd::Ask(_) => "waiting",
             _ => "cancelled",
         },
     );

@@ -1,12 +1,15 @@
 //! Drives the runs that are left to workers in a PostgreSQL store.
 
-mod shift;
+mod claimed_run;
 
 use crate::agents::AgentOptions;
-use crate::jobs::blocking;
+use crate::blocking::blocking;
+use crate::chart::Runnable;
+use crate::error::Result;
+use crate::options::Options;
+use crate::run::Runner;
 use crate::store::PostgresStore;
 use crate::store::postgres::Claims;
-use crate::{Options, Result, Runnable, Runner};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
@@ -98,33 +101,35 @@ impl Worker {
         let compiled = self.charts.iter().map(revision).collect::<Result<Vec<_>>>()?;
         let revisions = compiled.iter().map(|(_, revision)| revision.clone()).collect();
         let claims = blocking(move || Claims::open(&store, compiled, takes_json)).await?;
-        let crew = Arc::new(Crew {
-            runner: Runner { is_worker: true, ..Runner::with_store(Arc::new(self.store.clone())) },
+        let mut runner = Runner::with_store(Arc::new(self.store.clone())).shared();
+        runner.runs.is_worker = true;
+        let context = Arc::new(WorkerContext {
+            runner,
             jobs: self.jobs.clone().unwrap_or_else(Handle::current),
             leaving: watch::Sender::new(false),
             revisions,
             worker: self,
         });
-        if let withheld @ [_, ..] = crew.worker.store.credential_variables() {
-            crew.say(&format!("steps do not inherit the store's credentials: {}", withheld.join(", ")));
+        if let withheld @ [_, ..] = context.worker.store.credential_variables() {
+            context.say(&format!("steps do not inherit the store's credentials: {}", withheld.join(", ")));
         }
-        let compiled = crew.worker.charts.iter().map(|chart| format!("`{}`", chart.chart().id));
+        let compiled = context.worker.charts.iter().map(|chart| format!("`{}`", chart.chart().id));
         let offered: Vec<_> = compiled.chain(takes_json.then(|| "any chart.json".into())).collect();
-        crew.say(&format!("waiting for runs of {}", offered.join(", ")));
-        let mut shifts = JoinSet::new();
+        context.say(&format!("waiting for runs of {}", offered.join(", ")));
+        let mut claimed_runs = JoinSet::new();
         tokio::select! {
             () = shutdown => {}
-            () = crew.take_runs(&claims, &mut shifts) => {}
+            () = context.take_runs(&claims, &mut claimed_runs) => {}
         }
-        crew.leaving.send_replace(true);
-        _ = tokio::time::timeout(STOP_PATIENCE, async { while shifts.join_next().await.is_some() {} }).await;
+        context.leaving.send_replace(true);
+        _ = tokio::time::timeout(STOP_PATIENCE, async { while claimed_runs.join_next().await.is_some() {} }).await;
         blocking(move || claims.close()).await;
         Ok(())
     }
 }
 
 /// What the runs of one worker share.
-struct Crew {
+struct WorkerContext {
     worker: Worker,
     /// The revision of each of its charts.
     revisions: Vec<String>,
@@ -133,28 +138,30 @@ struct Crew {
     leaving: watch::Sender<bool>,
 }
 
-impl Crew {
+impl WorkerContext {
     fn say(&self, line: &str) {
         (self.worker.log)(line);
     }
 
-    async fn take_runs(self: &Arc<Self>, claims: &Claims, shifts: &mut JoinSet<()>) {
+    async fn take_runs(self: &Arc<Self>, claims: &Claims, claimed_runs: &mut JoinSet<()>) {
         let mut last_trouble = None;
         loop {
-            while shifts.try_join_next().is_some() {}
-            let (wanted, taker) = (HANDFUL.min(self.worker.max_runs.get() - shifts.len()), claims.clone());
+            while claimed_runs.try_join_next().is_some() {}
+            let (wanted, taker) = (HANDFUL.min(self.worker.max_runs.get() - claimed_runs.len()), claims.clone());
             if wanted == 0 {
-                shifts.join_next().await;
+                claimed_runs.join_next().await;
                 continue;
             }
             match blocking(move || taker.take(wanted)).await {
                 Ok((taken, pause)) => {
-                    last_trouble.take().inspect(|_| self.say("the database is back"));
+                    if last_trouble.take().is_some() {
+                        self.say("the database is back");
+                    }
                     let has_more = !taken.is_empty() && pause == Some(Duration::ZERO);
-                    taken.into_iter().for_each(|claim| _ = shifts.spawn(shift::work(self.clone(), claim)));
+                    taken.into_iter().for_each(|claim| _ = claimed_runs.spawn(claimed_run::work(self.clone(), claim)));
                     if !has_more {
                         let pause = pause.unwrap_or(SLOW_POLL).clamp(SHORTEST_PAUSE, SLOW_POLL);
-                        _ = tokio::time::timeout(pause, claims.news()).await;
+                        _ = tokio::time::timeout(pause, claims.wait_for_work()).await;
                     }
                 }
                 Err(error) => {

@@ -10,10 +10,11 @@ use std::path::Path;
 
 /// Writes each asset under `dir` as an executable file, unless it is there already.
 pub fn lay_out_assets(dir: &Path, assets: &[Asset]) -> Result<(), WorkspaceError> {
+    std::fs::create_dir_all(dir).map_err(|source| WorkspaceError::Io { path: dir.display().to_string(), source })?;
     for asset in assets {
         let place = Confined::new(dir, &asset.name)?;
         if !place.open()?.is_some_and(|file| is_laid_out(file, &asset.bytes)) {
-            place.stage(&mut &asset.bytes[..], Some(Permissions::from_mode(0o755)))?.commit()?;
+            place.write(&mut &asset.bytes[..], Some(Permissions::from_mode(0o755)))?;
         }
     }
     Ok(())

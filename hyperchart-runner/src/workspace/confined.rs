@@ -23,6 +23,8 @@ pub(super) struct Confined<'a> {
     /// The directories between the root and the file, none of them a link.
     parents: PathBuf,
     name: OsString,
+    /// Where it would be if there were no links.
+    literal: PathBuf,
 }
 
 impl<'a> Confined<'a> {
@@ -31,17 +33,38 @@ impl<'a> Confined<'a> {
             return Err(WorkspaceError::Url(given.into()));
         }
         let resolve = |path: &Path, follow| {
-            let resolved = std::path::absolute(path).and_then(|path| resolve(PathBuf::new(), &path, follow, &mut 0));
+            let resolved = if follow { real_path(path) } else { resolve(PathBuf::new(), path, false, &mut 0) };
             resolved.map_err(|source| WorkspaceError::Io { path: given.into(), source })
         };
         let root = resolve(&Path::new(".").join(root), true)?;
         let real = resolve(&root.join(given), true)?;
+        let literal = resolve(&root.join(given), false)?;
         let Ok(inside) = real.strip_prefix(&root) else {
-            let by_link = resolve(&root.join(given), false)?.starts_with(&root);
+            let by_link = literal.starts_with(&root);
             return Err(if by_link { WorkspaceError::LinkOutside } else { WorkspaceError::Outside }(given.into()));
         };
         let (parents, name) = inside.parent().zip(inside.file_name()).ok_or(WorkspaceError::NotAFile(given.into()))?;
-        Ok(Self { given, parents: parents.into(), name: name.into(), root })
+        // An absolute path may reach the directory itself through a link.
+        let literal = literal.strip_prefix(&root).unwrap_or(inside).into();
+        Ok(Self { given, parents: parents.into(), name: name.into(), literal, root })
+    }
+
+    /// Where the file really is, if a link leads there.
+    pub fn link_target(&self) -> Option<PathBuf> {
+        Some(self.parents.join(&self.name)).filter(|real| *real != self.literal)
+    }
+
+    /// The place of the path's last name itself, even if that is a link. Fails if a folder on the way is a link,
+    /// unless that leads to `allowed_folder`.
+    pub fn unfollowed(self, allowed_folder: Option<&Path>) -> Result<Self, WorkspaceError> {
+        let (Some(folder), Some(name)) = (self.literal.parent(), self.literal.file_name()) else { return Ok(self) };
+        let real = resolve(self.root.clone(), folder, true, &mut 0).map_err(|error| self.error(error))?;
+        match real.strip_prefix(&self.root) {
+            Ok(parents) if parents == folder || Some(parents) == allowed_folder => {
+                Ok(Self { parents: parents.into(), name: name.into(), ..self })
+            }
+            _ => Err(WorkspaceError::LinkElsewhere(self.given.into())),
+        }
     }
 
     /// Opens the file to read it, or gives `None` if there is none.
@@ -64,30 +87,62 @@ impl<'a> Confined<'a> {
         }
     }
 
-    /// Writes `content` beside the file, ready to take its place.
-    pub fn stage(
+    /// Replaces or makes the file in one step.
+    pub fn write(&self, content: &mut dyn Read, permissions: Option<Permissions>) -> Result<(), WorkspaceError> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let draft = format!(".hyperchart-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let written = self.write_draft(&draft, content, permissions).and_then(|()| self.commit(&draft));
+        written.inspect_err(|_| self.discard(&draft))
+    }
+
+    /// The name of a draft that another process must be able to find.
+    pub fn staged_name(&self) -> String {
+        format!(".hyperchart-restoring-{}", crate::store::safe_dir_name(&self.name.to_string_lossy()))
+    }
+
+    /// Writes `content` beside the file under the name `draft`, ready to take its place.
+    pub fn write_draft(
         &self,
+        draft: &str,
         content: &mut dyn Read,
         permissions: Option<Permissions>,
-    ) -> Result<Staged<'_>, WorkspaceError> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        let stage = || -> io::Result<Staged<'_>> {
-            let parent = self.parent(true)?;
-            let (name, mut file) = loop {
-                let name = format!(".hyperchart-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-                match open_in(&parent, name.as_ref(), OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL) {
-                    Err(Errno::EXIST) => {}
-                    file => break (name, File::from(file?)),
-                }
-            };
-            let staged = Staged { place: self, parent, name };
-            permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions))?;
+    ) -> Result<(), WorkspaceError> {
+        self.discard(draft);
+        let write = || -> io::Result<()> {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+            let mut file = File::from(open_in(&self.parent(true)?, draft.as_ref(), flags)?);
+            if let Some(permissions) = permissions {
+                file.set_permissions(permissions)?;
+            }
             io::copy(content, &mut file)?;
             // After a power cut, an empty file in its place would pass for someone's edit.
-            file.sync_data()?;
-            Ok(staged)
+            file.sync_data()
         };
-        stage().map_err(|error| self.error(error))
+        write().map_err(|error| self.error(error))
+    }
+
+    /// Puts a draft in the file's place.
+    pub fn commit(&self, draft: &str) -> Result<(), WorkspaceError> {
+        let renamed =
+            self.parent(false).and_then(|parent| Ok(rustix::fs::renameat(&parent, draft, &parent, &self.name)?));
+        renamed.map_err(|error| self.error(error))
+    }
+
+    /// Removes a draft, if it is there.
+    pub fn discard(&self, draft: &str) {
+        _ = self.unlink(draft.as_ref());
+    }
+
+    /// Removes the file, if it is there.
+    pub fn remove(&self) -> Result<(), WorkspaceError> {
+        match self.unlink(&self.name) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.error(error)),
+            _ => Ok(()),
+        }
+    }
+
+    fn unlink(&self, name: &OsStr) -> io::Result<()> {
+        Ok(rustix::fs::unlinkat(&self.parent(false)?, name, AtFlags::empty())?)
     }
 
     pub fn error(&self, source: io::Error) -> WorkspaceError {
@@ -95,9 +150,6 @@ impl<'a> Confined<'a> {
     }
 
     fn parent(&self, create: bool) -> io::Result<OwnedFd> {
-        if create {
-            std::fs::create_dir_all(&self.root)?;
-        }
         let mut dir = rustix::fs::open(&self.root, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         for name in &self.parents {
             if create {
@@ -112,27 +164,6 @@ impl<'a> Confined<'a> {
     }
 }
 
-/// New content for a file. Dropping it leaves the file as it was.
-pub(super) struct Staged<'a> {
-    place: &'a Confined<'a>,
-    parent: OwnedFd,
-    name: String,
-}
-
-impl Staged<'_> {
-    /// Replaces the file in one step.
-    pub fn commit(self) -> Result<(), WorkspaceError> {
-        rustix::fs::renameat(&self.parent, &self.name, &self.parent, &self.place.name)
-            .map_err(|error| self.place.error(error.into()))
-    }
-}
-
-impl Drop for Staged<'_> {
-    fn drop(&mut self) {
-        let _ = rustix::fs::unlinkat(&self.parent, &self.name, AtFlags::empty());
-    }
-}
-
 fn open_in(dir: &OwnedFd, name: &OsStr, flags: OFlags) -> rustix::io::Result<OwnedFd> {
     rustix::fs::openat(dir, name, flags | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))
 }
@@ -140,6 +171,11 @@ fn open_in(dir: &OwnedFd, name: &OsStr, flags: OFlags) -> rustix::io::Result<Own
 /// Where `given` really leads, relative to `root`, if that is inside.
 pub(crate) fn path_inside(root: &Path, given: &str) -> Result<PathBuf, WorkspaceError> {
     Confined::new(root, given).map(|file| file.parents.join(file.name))
+}
+
+/// `path` as an absolute one that passes through no link. It need not exist.
+pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+    resolve(PathBuf::new(), &std::path::absolute(path)?, true, &mut 0)
 }
 
 /// Walks `path` from `at`. Unlike `canonicalize`, it takes names that do not exist yet.

@@ -1,145 +1,110 @@
-//! A branch's working directory and the artifacts in it.
+//! A branch's working directory: the artifacts and the source in it, and the only code that puts files back.
 
 mod assets;
+mod claim_files;
+mod claims;
 mod confined;
-mod error;
-mod names;
+mod directory;
+mod displaced;
+mod exports;
+mod fingerprint;
+mod migration;
+mod restoring;
+mod snapshots;
+pub(crate) mod source;
 
 pub use assets::lay_out_assets;
-pub(crate) use confined::path_inside;
-pub use error::WorkspaceError;
-pub use names::safe_dir_name;
+pub(crate) use claim_files::ClaimFiles;
+pub(crate) use claims::{FilesInUse, pin_at};
+pub(crate) use confined::{path_inside, real_path};
+pub use directory::Directory;
+pub use displaced::Displaced;
+pub(crate) use displaced::DisplacedFiles;
+pub(crate) use exports::{exported_diff, exports_of_notices, shown_exports};
+pub(crate) use migration::note_rewind;
+pub(crate) use restoring::{HeadChange, finish_interrupted, lock};
+pub(crate) use snapshots::{SnapshotConfig, Snapshots, lock_for_editing, recording, stored_snapshots};
 
-use crate::store::{Pinning, RunStore};
-use crate::text::{self, TextError};
-use confined::Confined;
-use hyperchart::Value;
-use hyperchart::log::Pin;
-use std::fs::{File, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
+use crate::error::{Error, Result, WorkspaceError};
+use crate::stored::StoredRun;
+use claims::Claims;
+use hyperchart::Str;
+use hyperchart::log::{Branch, CheckoutId};
+use source::Location;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-/// Who may read, write and execute. A set-user-ID bit is never put back.
-const ACCESS_BITS: u32 = 0o777;
-
-/// A working directory, and the store that keeps pinned copies of its files. Every call blocks.
-///
-/// A path is relative to the directory, or absolute and inside it. It may go through links, but must end
-/// inside the directory, at a regular file. Whatever is read into memory is limited to [`text::SIZE_LIMIT`].
+/// The directory in which one branch of a run works, or one of its own checkouts.
 #[derive(Clone)]
-pub struct Workspace {
-    dir: Arc<Path>,
-    run: Arc<dyn RunStore>,
+pub(crate) struct Workspace {
+    run: StoredRun,
+    branch: Str,
+    files: Directory,
+    /// Whether it is a checkout that the run makes from its snapshots, and no directory of a person's.
+    is_made_by_run: bool,
+    /// Set for a job that works in such a checkout.
+    location: Option<Location>,
+    /// Whether that is the checkout of a state, and not of the whole branch.
+    is_nested: bool,
 }
 
 impl Workspace {
     /// Does no I/O.
-    pub fn new(dir: impl Into<PathBuf>, run: Arc<dyn RunStore>) -> Self {
-        Self { dir: dir.into().into(), run }
+    pub fn new(run: &StoredRun, branch: &str, dir: impl Into<PathBuf>) -> Self {
+        let files = Directory::new(dir, run.store.clone());
+        Self { run: run.clone(), branch: branch.into(), files, is_made_by_run: false, location: None, is_nested: false }
     }
 
-    /// The working directory.
+    /// The same, for a checkout of the whole branch. It need not be there yet.
+    pub fn in_checkout(run: &StoredRun, branch: &str, dir: impl Into<PathBuf>) -> Self {
+        Self { is_made_by_run: true, ..Self::new(run, branch, dir) }
+    }
+
+    /// Where `branch` works.
+    pub fn of(run: &StoredRun, branch: &Branch) -> Result<Self> {
+        Ok(match run.checkout_dir(branch)? {
+            Some(dir) => Self::in_checkout(run, &branch.name, dir),
+            None => Self::new(run, &branch.name, run.work_dir(branch)?),
+        })
+    }
+
+    /// The same branch's `checkout`, which is at `location`.
+    pub fn at(&self, location: Location, checkout: &CheckoutId) -> Self {
+        let plain = Self::in_checkout(&self.run, &self.branch, &location.work_dir);
+        Self { location: Some(location), is_nested: !checkout.is_root(), ..plain }
+    }
+
+    /// Whether it is a checkout that the run makes, and no directory of a person's.
+    pub fn is_made_by_run(&self) -> bool {
+        self.is_made_by_run
+    }
+
+    /// For a job's workspace: the own checkout that it is in, if any.
+    pub fn checkout(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    pub fn branch(&self) -> &Str {
+        &self.branch
+    }
+
     pub fn dir(&self) -> &Path {
-        &self.dir
+        self.files.dir()
     }
 
-    /// Keeps a copy of the file as it is now.
-    pub fn pin(&self, path: &str) -> Result<Pin, WorkspaceError> {
-        let mut file = self.open(path)?;
-        let mode = permissions(Some(&file)).map(|permissions| permissions.mode() & ACCESS_BITS);
-        let is_remarkable = |mode: &u32| mode & 0o100 != 0 || mode & 0o004 == 0;
-        Ok(Pin { mode: mode.filter(is_remarkable), ..self.run.put_object(&mut file)? })
+    /// Its files, to read, write and pin.
+    pub fn files(&self) -> &Directory {
+        &self.files
     }
 
-    /// The content that was pinned.
-    pub fn read_pinned(&self, pin: &Pin) -> Result<Vec<u8>, WorkspaceError> {
-        if pin.size > text::SIZE_LIMIT {
-            return Err(unreadable_pin(TextError::TooLarge));
-        }
-        text::read_bounded(self.run.get_object(pin)?).map_err(unreadable_pin)
-    }
-
-    /// The content that was pinned, as JSON.
-    pub fn read_json(&self, pin: &Pin) -> Result<Value, WorkspaceError> {
-        text::decode_json(&self.read_pinned(pin)?).map_err(unreadable_pin)
-    }
-
-    /// The file as it is now.
-    pub fn read(&self, path: &str) -> Result<Vec<u8>, WorkspaceError> {
-        text::read_bounded(self.open(path)?)
-            .map_err(|source| WorkspaceError::Content { what: format!("`{path}`"), source })
-    }
-
-    /// Replaces or makes the file, and any directories above it.
-    pub fn write(&self, path: &str, mut bytes: &[u8]) -> Result<(), WorkspaceError> {
-        let place = self.place(path)?;
-        place.stage(&mut bytes, permissions(place.open()?.as_ref()))?.commit()
-    }
-
-    /// Fails if `path` leads outside the directory. The file need not exist.
-    pub fn confine(&self, path: &str) -> Result<(), WorkspaceError> {
-        self.place(path).map(drop)
-    }
-
-    /// Puts pinned content back if there is no file at `path`.
-    pub fn restore_if_missing(&self, path: &str, pin: &Pin) -> Result<(), WorkspaceError> {
-        let place = self.place(path)?;
-        match place.open()? {
-            Some(_) => Ok(()),
-            None => place.stage(&mut self.run.get_object(pin)?, pinned_permissions(pin))?.commit(),
-        }
-    }
-
-    /// Whether the file lacks its pinned content. Fails if that could not be put back.
-    pub fn needs_restoring(&self, path: &str, pin: &Pin) -> Result<bool, WorkspaceError> {
-        Ok(!holds(&self.place(path)?, pin)? && self.run.get_object(pin).map(|_| true)?)
-    }
-
-    /// Puts pinned content back. If that displaces other content, pins it first and returns its pin.
-    pub fn restore(&self, path: &str, pin: &Pin) -> Result<Option<Pin>, WorkspaceError> {
-        let place = self.place(path)?;
-        if holds(&place, pin)? {
-            return Ok(None);
-        }
-        let permissions = pinned_permissions(pin).or(permissions(place.open()?.as_ref()));
-        let staged = place.stage(&mut self.run.get_object(pin)?, permissions)?;
-        // Opened again, in case it was edited while the copy was made.
-        let displaced = place.open()?.map(|mut file| self.run.put_object(&mut file)).transpose()?;
-        staged.commit()?;
-        Ok(displaced)
-    }
-
-    fn place<'a>(&self, path: &'a str) -> Result<Confined<'a>, WorkspaceError> {
-        Confined::new(&self.dir, path)
-    }
-
-    fn open(&self, path: &str) -> Result<File, WorkspaceError> {
-        self.place(path)?.open()?.ok_or_else(|| WorkspaceError::Missing(path.into()))
+    /// Which run on this machine last had each of its files.
+    pub fn claims(&self) -> Claims<'_> {
+        Claims::of(self)
     }
 }
 
-fn unreadable_pin(source: TextError) -> WorkspaceError {
-    WorkspaceError::Content { what: "the artifact".into(), source }
-}
-
-fn permissions(file: Option<&File>) -> Option<Permissions> {
-    Some(file?.metadata().ok()?.permissions())
-}
-
-fn pinned_permissions(pin: &Pin) -> Option<Permissions> {
-    pin.mode.map(|mode| Permissions::from_mode(mode & ACCESS_BITS))
-}
-
-fn holds(place: &Confined<'_>, pin: &Pin) -> Result<bool, WorkspaceError> {
-    let Some(file) = place.open()? else { return Ok(false) };
-    let compare = || {
-        if file.metadata()?.len() != pin.size {
-            return Ok(false);
-        }
-        let mut content = Pinning::new(&file);
-        io::copy(&mut content, &mut io::sink()).map(|_| content.pin().hash == pin.hash)
-    };
-    compare().map_err(|error| place.error(error))
+/// Makes a working directory if needed, and gives its real path.
+pub(crate) fn made_dir(dir: &Path) -> Result<PathBuf> {
+    std::fs::create_dir_all(dir)
+        .and_then(|()| dir.canonicalize())
+        .map_err(|source| Error::WorkDir { dir: dir.into(), source })
 }

@@ -2,7 +2,8 @@
 
 use crate::support::*;
 use hyperchart::log::{Fact, MAIN};
-use hyperchart_runner::history::{HistoryError, Log, Writer};
+use hyperchart_runner::history::{HistoryError, Log};
+use hyperchart_runner::internal::Writer;
 use hyperchart_runner::store::{Durability, FileStore, RunStore, Store, StoreError};
 use std::fs::{self, Permissions};
 use std::io::{self, BufRead, BufReader, Read, Write};

@@ -2,8 +2,10 @@
 
 use crate::support::*;
 use hyperchart::log::*;
-use hyperchart_runner::history::{HistoryError, Log, Writer};
-use hyperchart_runner::store::{DiskFault, FileStore, MemoryStore, Store, StoreError};
+use hyperchart_runner::history::{HistoryError, Log};
+use hyperchart_runner::internal::DiskFault;
+use hyperchart_runner::internal::Writer;
+use hyperchart_runner::store::{FileStore, MemoryStore, Store, StoreError};
 use proptest::prelude::*;
 use proptest::sample::Index as Pick;
 use proptest::test_runner::{Config, RngSeed};

@@ -3,7 +3,8 @@
 use hyperchart::log::*;
 use hyperchart::model::chart::ActionKind;
 use hyperchart::{Object, Value};
-use hyperchart_runner::history::{HistoryError, Log, Writer};
+use hyperchart_runner::history::{HistoryError, Log};
+use hyperchart_runner::internal::Writer;
 use hyperchart_runner::store::{MemoryStore, Store};
 use std::path::{Path, PathBuf};
 

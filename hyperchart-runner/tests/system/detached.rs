@@ -1,9 +1,10 @@
 //! Background processes, and the host's name.
 
-use crate::support::{Site, alone, eventually, exists, read};
-use hyperchart_runner::platform::{host_name, spawn_detached};
+use crate::support::{Site, alone, exists, read};
+use hyperchart_runner::internal::{host_name, spawn_detached};
 use rustix::process::{Signal, getsid, kill_process};
 use std::process::Command;
+use test_support::eventually_async;
 
 #[tokio::test]
 async fn a_detached_process_has_its_own_session_and_files_and_is_collected() {
@@ -19,7 +20,7 @@ async fn a_detached_process_has_its_own_session_and_files_and_is_collected() {
     kill_process(pid, Signal::KILL).unwrap();
     assert_eq!((session, status, detached.pid() as i32), (Ok(pid), None, pid.as_raw_pid()));
     assert_eq!((&*read(&stdout), &*read(&stderr)), ("earlier\nout\n", "err\n"));
-    eventually("it to be collected", || detached.status().is_some()).await;
+    eventually_async("it to be collected", || detached.status().is_some()).await;
     assert!(!exists(pid));
 }
 

@@ -1,7 +1,8 @@
 //! Much output and many actions, in bounded resources.
 
-use crate::support::{Site, alone, eventually};
+use crate::support::{Site, alone};
 use std::sync::Arc;
+use test_support::eventually_async;
 use tokio::task::JoinSet;
 
 #[cfg(target_os = "linux")]
@@ -14,7 +15,13 @@ async fn much_output_takes_little_memory() {
     };
     let (before, mut total) = (peak_kib(), 0);
     let command = site.sh("head -c 200000000 /dev/zero");
-    let exit = site.supervisor.run(command, None, |_, bytes| total += bytes.len(), &site.cancel).await.unwrap();
+    struct Counter<'a>(&'a mut usize);
+    impl hyperchart_runner::process::OutputSink for Counter<'_> {
+        fn take(&mut self, _: hyperchart_runner::process::Stream, bytes: &[u8]) {
+            *self.0 += bytes.len();
+        }
+    }
+    let exit = site.supervisor.run(command, None, Vec::new(), &mut Counter(&mut total), &site.cancel).await.unwrap();
     assert!(exit.success());
     assert_eq!(total, 200_000_000);
     assert!(peak_kib() - before < 16 << 10);
@@ -34,7 +41,7 @@ async fn many_runs_leave_no_descriptor_keeper_or_zombie() {
     }
     site.run("true").await;
     let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    eventually("the keepers to go", || matches!(waitid(WaitId::All, peek), Err(rustix::io::Errno::CHILD))).await;
+    eventually_async("the keepers to go", || matches!(waitid(WaitId::All, peek), Err(rustix::io::Errno::CHILD))).await;
     assert_eq!(open(), before);
 }
 

@@ -1,8 +1,9 @@
 use hyperchart::model::Cancellation;
-use hyperchart_runner::process::{Command, Exit, ProcessError, Stream, Supervisor};
+use hyperchart_runner::internal::Supervisor;
+use hyperchart_runner::process::{Command, Exit, OutputSink, ProcessError, Stream};
 use rustix::process::{Pid, test_kill_process};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use test_support::eventually_async;
 
 const COPY: &str = "HYPERCHART_TEST_COPY";
 
@@ -19,6 +20,19 @@ pub struct Ran {
     pub exit: Exit,
     pub stdout: String,
     pub stderr: String,
+}
+
+#[derive(Default)]
+struct Printed {
+    stdout: String,
+    stderr: String,
+}
+
+impl OutputSink for Printed {
+    fn take(&mut self, stream: Stream, bytes: &[u8]) {
+        if stream == Stream::Stdout { &mut self.stdout } else { &mut self.stderr }
+            .push_str(&String::from_utf8_lossy(bytes));
+    }
 }
 
 impl Site {
@@ -54,12 +68,9 @@ impl Site {
     }
 
     pub async fn try_run(&self, command: Command, stdin: Option<Vec<u8>>) -> Result<Ran, ProcessError> {
-        let (mut stdout, mut stderr) = (String::new(), String::new());
-        let collect = |stream, bytes: &[u8]| {
-            if stream == Stream::Stdout { &mut stdout } else { &mut stderr }.push_str(&String::from_utf8_lossy(bytes));
-        };
-        let exit = self.supervisor.run(command, stdin, collect, &self.cancel).await?;
-        Ok(Ran { exit, stdout, stderr })
+        let mut printed = Printed::default();
+        let exit = self.supervisor.run(command, stdin, Vec::new(), &mut printed, &self.cancel).await?;
+        Ok(Ran { exit, stdout: printed.stdout, stderr: printed.stderr })
     }
 
     pub async fn run(&self, script: &str) -> Ran {
@@ -78,7 +89,7 @@ impl Site {
     /// Waits for a script to write a pid to a file.
     pub async fn pid_in(&self, file: &str) -> Pid {
         let read = || Pid::from_raw(read(&self.dir.join(file)).strip_suffix('\n')?.parse().ok()?);
-        eventually(file, || read().is_some()).await;
+        eventually_async(file, || read().is_some()).await;
         read().unwrap()
     }
 }
@@ -102,14 +113,6 @@ pub fn read(path: &Path) -> String {
 /// Whether the process exists, even as a zombie.
 pub fn exists(pid: Pid) -> bool {
     test_kill_process(pid).is_ok()
-}
-
-pub async fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !condition() {
-        assert!(start.elapsed() < Duration::from_secs(120), "timed out waiting for {what}");
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    }
 }
 
 #[track_caller]

@@ -1,7 +1,7 @@
 //! Files as people save them, and text that is safe to print.
 
 use crate::support::assert_says;
-use hyperchart_runner::text::{self, printable};
+use hyperchart_runner::internal::text::{self, printable};
 
 #[test]
 fn every_way_of_saving_json_gives_the_same_value() {

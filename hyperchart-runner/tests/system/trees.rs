@@ -1,10 +1,11 @@
 //! No process outlives its action.
 
-use crate::support::{Site, assert_says, eventually, exists, read};
+use crate::support::{Site, assert_says, exists, read};
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
+use test_support::eventually_async;
 
 const IDLE: &str = "while :; do sleep 0.1; done";
 
@@ -72,7 +73,7 @@ async fn dropping_the_handle_ends_the_tree() {
     let child = site.supervisor.spawn(site.sh(&format!("{}; {IDLE}", leave_behind("left")))).await.unwrap();
     let all = [site.pid_in("left").await, Pid::from_raw(child.id() as i32).unwrap()];
     drop(child);
-    eventually("the tree to end", || !all.into_iter().any(exists)).await;
+    eventually_async("the tree to end", || !all.into_iter().any(exists)).await;
     assert_asked_once_and_gone(&site, "left").await;
 }
 

@@ -3,8 +3,9 @@
 use crate::support::{assert_says, read};
 use hyperchart::log::Pin;
 use hyperchart::model::chart::Asset;
+use hyperchart_runner::WorkspaceError;
+use hyperchart_runner::internal::{Directory, lay_out_assets, safe_dir_name};
 use hyperchart_runner::store::{FileStore, Store};
-use hyperchart_runner::workspace::{Workspace, WorkspaceError, lay_out_assets, safe_dir_name};
 use std::collections::HashSet;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -15,7 +16,7 @@ struct Fixture {
     outer: tempfile::TempDir,
     work: PathBuf,
     objects: PathBuf,
-    workspace: Workspace,
+    workspace: Directory,
 }
 
 impl Fixture {
@@ -26,7 +27,7 @@ impl Fixture {
         fs::write(outer.path().join("secret"), "secret").unwrap();
         let (run, _) = FileStore::new(outer.path().join("runs")).create("run", &[], b"").unwrap();
         let objects = run.local_dir().join("artifact_store/objects");
-        Self { workspace: Workspace::new(&work, run), outer, work, objects }
+        Self { workspace: Directory::new(&work, run), outer, work, objects }
     }
 
     fn pinned(&self, path: &str, content: &str) -> Pin {
@@ -142,7 +143,10 @@ fn restoring_saves_what_it_displaces_and_keeps_the_mode() {
     assert_eq!(workspace.read_pinned(&displaced).unwrap(), b"other");
     assert_eq!((&*read(&file), file.metadata().unwrap().mode() & 0o777), ("first", 0o750));
 
+    // A directory that has been moved away is not made again, though the folders in it are.
     fs::remove_dir_all(&fixture.work).unwrap();
+    workspace.restore_if_missing("a/file", &pin).unwrap_err();
+    fs::create_dir(&fixture.work).unwrap();
     workspace.restore_if_missing("a/file", &pin).unwrap();
     assert_eq!(read(&file), "first");
 }

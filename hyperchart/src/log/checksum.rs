@@ -15,15 +15,15 @@ pub(super) fn close_line(out: &mut Vec<u8>, start: usize) {
     }
 }
 
-/// What the checksum covers, if `line` ends with one. Fails if that does not match.
-pub(super) fn verify(line: &str) -> Result<Option<&str>, LogFault> {
+/// Whether `line` ends with a checksum. Fails if that does not match.
+pub(super) fn verify(line: &str) -> Result<bool, LogFault> {
     let split = || {
         let (rest, stored) = line.as_bytes().strip_suffix(CLOSING)?.split_last_chunk::<DIGITS>()?;
-        Some((line.get(..rest.strip_suffix(OPENING)?.len())?, stored))
+        Some((rest.strip_suffix(OPENING)?, stored))
     };
     match split() {
-        Some((summed, stored)) if digits(summed.as_bytes()) != *stored => Err(LogFault::WrongChecksum),
-        found => Ok(found.map(|(summed, _)| summed)),
+        Some((summed, stored)) if digits(summed) != *stored => Err(LogFault::WrongChecksum),
+        found => Ok(found.is_some()),
     }
 }
 

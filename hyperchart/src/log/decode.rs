@@ -27,12 +27,9 @@ pub(super) fn line(json: &str) -> Result<(Line, Seal), LogFault> {
 
 fn current_line(json: &str) -> Result<(Line, Seal), LogFault> {
     let malformed = |problem: &str| LogFault::Malformed(problem.into());
-    let summed = checksum::verify(json)?;
-    if let Some(line) = summed.and_then(steps::line) {
-        return Ok((line, Seal::Checksum));
-    }
+    let has_checksum = checksum::verify(json)?;
     let LineFields { kind, op, branch, records, head, metadata, time, version } = serde_json::from_str(json)?;
-    let seal = match (version, summed.is_some()) {
+    let seal = match (version, has_checksum) {
         (None, false) => Seal::None,
         (None, true) => Seal::Checksum,
         (Some(FORMAT_VERSION), true) => Seal::Version,
@@ -215,6 +212,8 @@ impl Fields {
             },
             ("state_action", "timer_fired") => Fact::TimerFired { action: self.action()? },
             ("args", _) => Fact::Args { args: self.object("args")? },
+            ("args_changed", _) => Fact::ArgsChanged { args: self.object("args")? },
+            ("snapshot", _) => Fact::Snapshot(Box::new(Value::object(std::mem::take(&mut self.others)).decode()?)),
             ("spawned", _) => Fact::Spawned { path: self.typed("path")?, instances: self.object("instances")? },
             ("failure_intent", _) => Fact::Failed(self.failure()?),
             ("failure_caught", _) => Fact::Caught(self.failure()?),
@@ -226,6 +225,21 @@ impl Fields {
             ("run_retried", _) => Fact::Reopened,
             ("agent_session", _) => Fact::Session { action: self.action()?, session: self.value("session")? },
             ("agent_usage", _) => Fact::Usage { action: self.action()?, usage: self.typed("usage")? },
+            ("signal_received", _) => Fact::SignalReceived {
+                signal: Box::new(Signal {
+                    name: self.typed("name")?,
+                    payload: self.any("payload"),
+                    subject: self.optional("subject")?,
+                    id: self.optional("id")?,
+                    arrived_at: self.typed("arrivedAt")?,
+                }),
+                sender: self.optional("sender")?,
+            },
+            ("signal_taken", _) => Fact::SignalTaken {
+                state: self.typed("state")?,
+                name: self.typed("name")?,
+                subject: self.optional("subject")?,
+            },
             ("session_ref", _) => {
                 let action = self.action.as_ref().map(Value::encode).transpose()?;
                 self.others.extend(action.map(|action| ("actionUid".into(), action)));

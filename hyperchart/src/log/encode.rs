@@ -76,6 +76,7 @@ fn follows_at_once(fact: &Fact) -> bool {
                 ActorFact::Settled { .. } | ActorFact::CallResolved { .. } | ActorFact::BatchResolved { .. }
             )
         }
+        Fact::Snapshot(_) => true,
         fact => matches!(fact, Fact::Failed(_) | Fact::Caught(_) | Fact::RetryScheduled { .. }),
     }
 }
@@ -160,6 +161,14 @@ impl Serialize for Logged<'_> {
 fn fact_entries<M: SerializeMap>(map: &mut M, fact: &Fact) -> Result<(), M::Error> {
     match fact {
         Fact::Args { args } => entries!(map: "type": "args", "args": args),
+        Fact::ArgsChanged { args } => entries!(map: "type": "args_changed", "args": args),
+        Fact::Snapshot(snapshot) => {
+            entries!(map: "type": "snapshot");
+            let fields = crate::Value::encode(snapshot).map_err(Error::custom)?;
+            for (key, value) in fields.as_object().into_iter().flat_map(|fields| fields.iter()) {
+                map.serialize_entry(key, value)?;
+            }
+        }
         Fact::Spawned { path, instances } => entries!(map: "type": "spawned", "path": path, "instances": instances),
         Fact::Invoked { action, definition } => {
             entries!(map: "type": "state_action", "kind": "invoke", "actionUid": action, "definition"; if definition);
@@ -193,6 +202,14 @@ fn fact_entries<M: SerializeMap>(map: &mut M, fact: &Fact) -> Result<(), M::Erro
             return Err(Error::custom(format_args!("a cost of {} cannot be stored as JSON", usage.cost_usd)));
         }
         Fact::Usage { action, usage } => entries!(map: "type": "agent_usage", "actionUid": action, "usage": usage),
+        Fact::SignalReceived { signal, sender } => {
+            let Signal { name, payload, subject, id, arrived_at } = &**signal;
+            entries!(map: "type": "signal_received", "name": name, "payload"; if payload, "subject"; if subject);
+            entries!(map: "id"; if id, "arrivedAt": arrived_at, "sender"; if sender);
+        }
+        Fact::SignalTaken { state, name, subject } => {
+            entries!(map: "type": "signal_taken", "state": state, "name": name, "subject"; if subject);
+        }
         Fact::Actor(fact) => actor_entries(map, fact)?,
         Fact::SessionRef { fields } => {
             entries!(map: "type": "session_ref");

@@ -2,7 +2,7 @@
 
 use super::ancestry::Ancestry;
 use super::line::Seal;
-use super::{BranchOp, Chunk, Damage, Line, LogFault, MAIN, Millis, Position, Record, Seq, encode};
+use super::{BranchOp, Chunk, Damage, Fact, Line, LogFault, MAIN, Millis, Position, Record, Seq, Usage, encode};
 use crate::{Object, Str};
 use std::ops::{Range, RangeInclusive};
 
@@ -42,6 +42,7 @@ pub struct Index {
     marks: Vec<(Seq, Position)>,
     end: Position,
     versioned: bool,
+    usage: Usage,
 }
 
 impl Default for Index {
@@ -53,6 +54,7 @@ impl Default for Index {
             marks: vec![(1, Position::default())],
             end: Position::default(),
             versioned: false,
+            usage: Usage::default(),
         }
     }
 }
@@ -71,6 +73,11 @@ impl Index {
     /// The number that the next record gets.
     pub fn next_seq(&self) -> Seq {
         self.ancestry.last() + 1
+    }
+
+    /// What agents have spent in the whole log. Money is gone on every branch, and after a rewind too.
+    pub fn usage(&self) -> Usage {
+        self.usage
     }
 
     /// The end of the last whole line.
@@ -169,6 +176,7 @@ impl Index {
             self.apply_batch(branch, count, time);
             self.wrote_line(length);
         }
+        self.count_usage(records);
         Ok(())
     }
 
@@ -234,7 +242,10 @@ impl Index {
     /// Takes a checked line that starts at `self.end`.
     fn apply(&mut self, line: &Line) {
         match *line {
-            Line::Batch { ref branch, ref records, time } => self.apply_batch(branch, records.len(), time),
+            Line::Batch { ref branch, ref records, time } => {
+                self.apply_batch(branch, records.len(), time);
+                self.count_usage(records);
+            }
             Line::Branch { op: BranchOp::Move, ref branch, head, time, .. } => {
                 let moved = &mut self.branches[self.created[branch]];
                 (moved.head, moved.updated) = (head, time);
@@ -245,6 +256,14 @@ impl Index {
                 self.branches.truncate(place);
                 self.created.insert(name.clone(), place);
                 self.branches.push(Branch { name, head, metadata, created: time, updated: time });
+            }
+        }
+    }
+
+    fn count_usage(&mut self, records: &[Record]) {
+        for record in records {
+            if let Fact::Usage { usage, .. } = record.fact {
+                self.usage += usage;
             }
         }
     }

@@ -13,7 +13,7 @@ mod index;
 mod line;
 mod path;
 mod record;
-mod steps;
+mod snapshot;
 
 pub use chunk::{Chunk, Position};
 pub use encode::{Logged, encode_batch};
@@ -22,3 +22,4 @@ pub use index::{Branch, Index};
 pub use line::{BranchOp, FORMAT_VERSION, Line, MAIN, MAX_LINE_BYTES};
 pub use path::StatePath;
 pub use record::*;
+pub use snapshot::{ChangeCounts, CheckoutId, Occasion, Snapshot, SnapshotId, SourceState};

@@ -1,6 +1,6 @@
 //! The facts that a log holds.
 
-use super::StatePath;
+use super::{Snapshot, StatePath};
 use crate::{Object, Str, Value};
 use hyperchart_model::chart::ActionKind;
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,13 @@ pub enum Fact {
         /// The arguments, with defaults applied.
         args: Object,
     },
+    /// `args_changed`: a fork or a rewind gave some arguments other values.
+    ArgsChanged {
+        /// Those arguments.
+        args: Object,
+    },
+    /// `snapshot`: how a checkout's files stood.
+    Snapshot(Box<Snapshot>),
     /// `spawned`: a map got its items.
     Spawned {
         /// The map.
@@ -105,6 +112,22 @@ pub enum Fact {
         /// What it spent since its last such record.
         usage: Usage,
     },
+    /// `signal_received`: a signal came, and is kept until a state takes it.
+    SignalReceived {
+        /// The signal.
+        signal: Box<Signal>,
+        /// The `send` state that sent it; absent if it came from outside.
+        sender: Option<StatePath>,
+    },
+    /// `signal_taken`: a `wait` or a container took the oldest kept signal with this name and subject.
+    SignalTaken {
+        /// The state.
+        state: StatePath,
+        /// The signal's name.
+        name: Str,
+        /// The signal's subject.
+        subject: Option<Str>,
+    },
     /// One of the `actor_*` records.
     Actor(Box<ActorFact>),
     /// `session_ref`: a pointer to a transcript, found only in runs of TypeScript Hyperchart.
@@ -118,11 +141,13 @@ impl Fact {
     /// The state or actor that the fact is about.
     pub fn state(&self) -> Option<&StatePath> {
         match self {
-            Self::Spawned { path, .. } => Some(path),
+            Self::Spawned { path: state, .. } | Self::SignalTaken { state, .. } => Some(state),
+            Self::SignalReceived { sender, .. } => sender.as_ref(),
             Self::Failed(failure) | Self::Caught(failure) | Self::RetryScheduled { failure, .. } => {
                 Some(&failure.origin)
             }
             Self::Actor(fact) => Some(fact.state()),
+            Self::Snapshot(snapshot) => snapshot.state.as_ref(),
             _ => self.action().map(|action| &action.state),
         }
     }
@@ -189,6 +214,21 @@ pub fn present<'de, D: serde::Deserializer<'de>>(source: D) -> Result<Option<Val
     Value::deserialize(source).map(Some)
 }
 
+/// News for a run, which a `wait` or a container takes.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Signal {
+    /// The name that the chart declares it under.
+    pub name: Str,
+    /// Its value, if it carries one.
+    pub payload: Option<Value>,
+    /// What it is about, for a `wait` with `for:`.
+    pub subject: Option<Str>,
+    /// Tells a repeat from a new signal.
+    pub id: Option<Str>,
+    /// When it reached the run's store, which may be long before it is recorded. This is what beats a deadline.
+    pub arrived_at: Millis,
+}
+
 /// Files by their path in the working directory.
 pub type Pins = Vec<(Str, Pin)>;
 
@@ -202,12 +242,15 @@ pub struct Pin {
     /// Its permission bits, if it is executable or not everyone may read it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mode: Option<u32>,
+    /// Where the file really was, relative to the working directory, if its path went through a link.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Str>,
 }
 
 impl Pin {
     /// The pin of an ordinary file.
     pub fn new(hash: impl Into<Str>, size: u64) -> Self {
-        Self { hash: hash.into(), size, mode: None }
+        Self { hash: hash.into(), size, mode: None, target: None }
     }
 }
 

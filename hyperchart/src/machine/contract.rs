@@ -1,10 +1,13 @@
 //! Whether a value may enter the log: arguments, replies, artifacts and messages.
 
+use super::eval::select;
 use super::program::{Program, Site};
-use crate::limits::check_value;
+use crate::limits::{check_items, check_value};
 use crate::log::Event;
 use crate::{Object, Str, Value};
-use hyperchart_model::chart::{Action, Chart, Node, NodeKind, Reply, Returns, Task, Type};
+use hyperchart_model::chart::{
+    Action, Chart, Expr, Map, Merge, Node, NodeKind, Post, Ref, Reply, Returns, Sandbox, Source, Task, Type, Work,
+};
 use hyperchart_model::check::suggest;
 use hyperchart_model::value::ValueError;
 use std::sync::Arc;
@@ -59,9 +62,9 @@ pub enum ArgsError {
 
 /// An event that has passed a [`Contract`], in the form that a replay will see.
 #[derive(Clone, Debug)]
-pub struct Checked(pub(super) Event);
+pub struct CheckedEvent(pub(super) Event);
 
-impl std::ops::Deref for Checked {
+impl std::ops::Deref for CheckedEvent {
     type Target = Event;
 
     fn deref(&self) -> &Event {
@@ -99,8 +102,39 @@ impl Contract {
         action.guard.as_ref().filter(|_| self.guard).map_or(&action.task, |guard| &guard.task)
     }
 
+    /// What this job is allowed if it is confined, or `None` if it is not.
+    ///
+    /// An agent is confined, and so is the script guard of an agent or a merge. A script and its guard are confined
+    /// only if their state has a `sandbox` entry. The nearest entry, of the state or else of a chart around it, says
+    /// whether the sandbox is `off`. If it is not, the job is allowed all that any of those entries allows.
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        let is_confined = match (&self.action().task.work, &self.task().work) {
+            (Work::Agent(_) | Work::Merge(_), Work::Agent(_) | Work::Script(_)) => true,
+            (Work::Script(_), Work::Script(_)) => self.node().sandbox.is_some(),
+            _ => false,
+        };
+        let sites = std::iter::successors(Some(self.site), |&site| self.program[site].parent);
+        let mut entries = sites.filter_map(|site| self.program.node(site).sandbox.as_ref()).peekable();
+        if !is_confined || entries.peek().is_some_and(|nearest| nearest.allows.is_none()) {
+            return None;
+        }
+        Some(entries.filter_map(|entry| entry.allows.as_ref()).fold(Sandbox::default(), |sum, more| sum.union(more)))
+    }
+
+    /// A merge gives only its own variants, and `Rejected` only if something can refuse it.
     fn handled_events(&self) -> impl Iterator<Item = &Str> {
-        self.chart().handlers(self.program.id(self.site)).map(|(_, transition)| &transition.event)
+        let id = self.program.id(self.site);
+        let is_merge = self.node().merge().is_some();
+        let can_occur =
+            move |owner, event: &Str| !is_merge || owner == id && (event != Merge::REJECTED || self.can_reject());
+        self.chart().handlers(id).filter(move |(owner, way)| can_occur(*owner, &way.event)).map(|(_, way)| &way.event)
+    }
+
+    /// For a merge: whether it has a guard, or a `protect` applies. One of an outer chart counts too.
+    fn can_reject(&self) -> bool {
+        let mut sites = std::iter::successors(Some(self.site), |&site| self.program[site].parent);
+        self.chart().merge_can_reject(self.program.id(self.site))
+            || sites.any(|site| self.program.node(site).checkout.as_ref().is_some_and(|own| !own.protect.is_empty()))
     }
 
     /// The events that the state may answer with, its own first.
@@ -133,27 +167,27 @@ impl Contract {
     }
 
     /// Takes an answer if the event is allowed and its output fits. A guard may use any event's name.
-    pub fn check(&self, event: Event) -> Result<Checked, Refusal> {
+    pub fn check(&self, event: Event) -> Result<CheckedEvent, Refusal> {
         if !self.guard && self.program.handler(self.site, &event.name).is_none() {
             return Err(Refusal::UnknownEvent { event: event.name, allowed: self.events() });
         }
         if let (Reply::Any, None) = (&self.task().reply, &event.output) {
-            return Ok(Checked(event));
+            return Ok(CheckedEvent(event));
         }
         let name = event.name.clone();
         let bad = |error| Refusal::BadOutput { event: name.clone(), error };
         match (&self.task().reply, &event.output) {
             (Reply::Output(_), None) => Err(Refusal::MissingOutput(name)),
             (Reply::Output(ty), Some(output)) => {
-                Ok(Checked(Event::new(name.clone(), Some(self.program.conform(ty, output).map_err(bad)?))))
+                Ok(CheckedEvent(Event::new(name.clone(), Some(self.program.conform(ty, output).map_err(bad)?))))
             }
             (Reply::Event(ty), output) if self.node().on.iter().any(|own| own.event == name) => {
                 if output.is_none() && ty.output_schema(&name).is_some() {
                     return Err(Refusal::MissingOutput(name));
                 }
-                self.program.conform_event(ty, event).map(Checked).map_err(bad)
+                self.program.conform_event(ty, event).map(CheckedEvent).map_err(bad)
             }
-            (_, output) => output.as_ref().map_or(Ok(()), check_value).map_err(bad).and(Ok(Checked(event))),
+            (_, output) => output.as_ref().map_or(Ok(()), check_value).map_err(bad).and(Ok(CheckedEvent(event))),
         }
     }
 
@@ -233,6 +267,7 @@ impl Program {
             let culprit = args.iter().find(|(_, value)| check_value(value).is_err()).or(args.last());
             ArgsError::Invalid { name: culprit.map(|(name, _)| name.clone()).unwrap_or_default(), error }
         })?;
+        check_collections(chart, &args)?;
         Ok(args)
     }
 
@@ -241,13 +276,45 @@ impl Program {
     pub fn check_schemas(&self) -> Result<(), ValueError> {
         let args = self.chart().args.iter().filter_map(|param| Some((param.name.as_str(), param.ty.as_ref()?)));
         let nodes = self.sites().map(|site| self.node(site));
-        let mut types =
-            args.chain(nodes.flat_map(|node| checked_types(node).into_iter().map(|ty| (node.path.as_str(), ty))));
+        let signals = self.signal_declarations().filter_map(|it| Some((it.name.as_str(), it.payload.as_ref()?)));
+        let mut types = args
+            .chain(signals)
+            .chain(nodes.flat_map(|node| checked_types(node).into_iter().map(|ty| (node.path.as_str(), ty))));
         types.try_for_each(|(place, ty)| match ty {
             Type::Rust { .. } => Ok(()),
             _ => self.validator(ty, None).map(drop).map_err(|error| ValueError::new(error).in_field(place)),
         })
     }
+}
+
+/// Refuses an argument that has more items than a map or a batch of `chart`, or of a chart inside it, could take.
+fn check_collections(chart: &Chart, args: &Object) -> Result<(), ArgsError> {
+    let selected = |selector: &Ref| {
+        let Source::Arg(name) = &selector.source else { return None };
+        Some((name.clone(), select(args.get(name)?, &selector.path, selector.or.as_ref()).ok()?))
+    };
+    for node in &chart.nodes {
+        match &node.kind {
+            NodeKind::Map(Map { over, .. }) | NodeKind::Post(Post { input: Expr::Ref(over), batch: true, .. }) => {
+                // What is no collection at all is left to its state, which the run may never reach.
+                if let Some((name, items @ (Value::Array(_) | Value::Object(_)))) = selected(over) {
+                    check_items(&items).map_err(|why| ArgsError::Invalid { name, error: ValueError::new(why) })?;
+                }
+            }
+            NodeKind::Chart(inner) => {
+                for binding in &inner.args {
+                    let Expr::Ref(selector) = &binding.value else { continue };
+                    let Some((name, value)) = selected(selector) else { continue };
+                    let passed = Object::from(vec![(binding.name.clone(), value)]);
+                    if let Err(ArgsError::Invalid { error, .. }) = check_collections(&inner.chart, &passed) {
+                        return Err(ArgsError::Invalid { name, error });
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// `event` as the `events` enum `ty` would write it.

@@ -4,7 +4,7 @@ use super::Machine;
 use super::program::{Program, Site};
 use crate::Value;
 use crate::log::Sender;
-use hyperchart_model::chart::{Actor, Answer, NodeKind, Returns, Type};
+use hyperchart_model::chart::{Actor, NodeKind, ReplyState, Returns, Type};
 use hyperchart_model::json::{describe_action, describe_node, describe_type};
 
 #[derive(Clone, Default)]
@@ -69,7 +69,7 @@ fn describe(program: &Program, site: Site) -> Option<Value> {
             let message = program.actor(program.site(site, post.to))?.message(&post.message)?;
             Some(vec![describe_node(chart, id), describe_type(&message.input)].into())
         }
-        NodeKind::Answer(answer) => reply_type(program.actor(program[site].scope)?, answer).map(describe_type),
+        NodeKind::Reply(answer) => reply_type(program.actor(program[site].scope)?, answer).map(describe_type),
         _ => None,
     }
 }
@@ -80,7 +80,7 @@ pub(super) fn sender_definition(source: &Sender) -> Option<Value> {
 }
 
 /// The type that a `reply` state answers with.
-pub(super) fn reply_type<'a>(actor: &'a Actor, answer: &Answer) -> Option<&'a Type> {
+pub(super) fn reply_type<'a>(actor: &'a Actor, answer: &ReplyState) -> Option<&'a Type> {
     match &actor.message(&answer.message)?.returns {
         Returns::Void => None,
         Returns::Single(ty) | Returns::Event(ty) => Some(ty),

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::tree::{Inst, Item};
-use crate::log::{Event, Seq};
+use crate::log::{Event, Pin, Seq};
 use crate::{Str, Value};
 use hyperchart_model::chart::{ArtifactId, Binding, Const, Expr, NodeId, Ref, Source, Step, Template};
 use std::fmt::Write;
@@ -23,13 +23,25 @@ pub(super) struct Scope<'a> {
     pub at: Inst,
     pub event: Option<&'a Event>,
     pub error: Option<&'a str>,
-    /// The artifact paths that have been handed out.
+    /// The paths of the artifacts in the reader's checkout that have been handed out.
     pub files: Vec<Str>,
+    /// The record that `diff()` takes the reader's checkout as of, if not the present.
+    pub files_as_of: Option<Seq>,
+    /// Whether a person reads it outside any checkout, perhaps after the reader's own has gone.
+    pub is_for_person: bool,
 }
 
 impl Machine {
     pub(super) fn scope(&self, at: Inst) -> Scope<'_> {
-        Scope { machine: self, at, event: None, error: None, files: Vec::new() }
+        Scope {
+            machine: self,
+            at,
+            event: None,
+            error: None,
+            files: Vec::new(),
+            files_as_of: None,
+            is_for_person: false,
+        }
     }
 
     /// Where an action's present visit writes its artifact at `index`.
@@ -156,11 +168,18 @@ impl Scope<'_> {
             Source::Output => had(self.event.and_then(|event| event.output.clone()), "the event has no output"),
             Source::Event => had(self.event.map(Event::to_value), "there is no event here"),
             Source::Error => had(self.error.map(Value::from), "there is no failure here"),
-            Source::File(artifact) => self.file(at, *artifact).map(Value::from),
+            Source::File(artifact) => self.file(at, *artifact).map(|(path, _)| path.into()),
             Source::Destination(artifact) => machine.destination(at, artifact.index).map(Value::from),
             Source::Read(_) => Err("a file's content can only be a whole `env` value, `reads` item or argument".into()),
             Source::Files { artifact, maps } => {
-                self.gather(at, maps, 0, &mut |scope, item, _| scope.file(item, *artifact).map(Value::from))
+                let mut writers = foldhash::HashMap::default();
+                self.gather(at, maps, 0, &mut |scope, item, _| {
+                    let (path, _) = scope.file(item, *artifact)?;
+                    match writers.insert(super::files::normalized(&path), item) {
+                        Some(earlier) => Err(machine.describe_item_clash(earlier, item, &path)),
+                        None => Ok(path.into()),
+                    }
+                })
             }
             Source::Results { node, maps, optional } => self.gather(at, maps, 0, &mut |_, item, since| {
                 let slot =
@@ -168,6 +187,9 @@ impl Scope<'_> {
                 let result = slot.and_then(|slot| slot.result.clone()).or_else(|| optional.then_some(Value::Null));
                 result.ok_or_else(|| format!("`{}` finished without it", machine.path(item)))
             }),
+            Source::Diff(state) => self.patch(*state).map(Value::from),
+            Source::Diffs(maps) => self.gather(at, maps, 0, &mut |_, item, _| Ok(machine.visit_patch(item).into())),
+            Source::Changed(_) => Err("the paths can only be a whole `env` value, `reads` item or argument".into()),
             Source::Asset(name) => Ok(machine.program.asset_path(at.site, name).into()),
             Source::ActorInput => had(machine.actor_input(at).cloned(), "there is no actor here"),
             Source::Message(name) => had(machine.message_input(at, name).cloned(), "that message is not in hand"),
@@ -201,8 +223,19 @@ impl Scope<'_> {
         }
     }
 
+    /// The path of a patch of what `state` or, with none, the reader's checkout has changed.
+    pub fn patch(&self, state: Option<NodeId>) -> Result<Str, String> {
+        let machine = self.machine;
+        let present = || machine.present_point(machine.checkout_around(self.at));
+        Ok(match state {
+            Some(state) => machine.visit_patch(self.locate(state)?),
+            None => machine.checkout_patch(self.files_as_of.unwrap_or_else(present)),
+        })
+    }
+
     /// The path of an artifact that has been accepted or, for its guard, claimed.
-    pub fn file(&mut self, reader: Inst, artifact: ArtifactId) -> Result<Str, String> {
+    /// If it was made in another checkout, this is the path of a copy, and its content comes with it.
+    pub fn file(&mut self, reader: Inst, artifact: ArtifactId) -> Result<(Str, Option<Pin>), String> {
         let producer = self.machine.locate(reader, artifact.node).ok_or_else(out_of_sight)?;
         let is_guard = producer == reader && self.machine.pending(producer).is_some_and(|it| it.claim().is_some());
         let kept = self.machine.slot(producer).extra().and_then(|extra| extra.files.get(artifact.index as usize));
@@ -210,8 +243,16 @@ impl Scope<'_> {
             Some(path) if !is_guard => path.clone(),
             _ => self.machine.destination(producer, artifact.index)?,
         };
+        let checkout = if self.is_for_person {
+            super::checkouts::CheckoutIndex::ROOT
+        } else {
+            self.machine.checkout_around(self.at)
+        };
+        if !is_guard && let Some((copy, pin)) = self.machine.copy_outside(checkout, producer, &path) {
+            return Ok((copy, Some(pin)));
+        }
         self.files.push(path.clone());
-        Ok(path)
+        Ok((path, None))
     }
 
     /// Names the selector as an author would write it.

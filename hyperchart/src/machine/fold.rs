@@ -4,12 +4,12 @@ use super::Machine;
 use super::contract::retyped_event;
 use super::eval::{RenderError, Scope};
 use super::job::{Backoff, Claim, Rejection, Session};
-use super::order::{as_recorded, event_as_recorded};
+use super::recorded_order::{as_recorded, event_as_recorded};
 use super::schedule::Due;
 use super::tree::{Activity, Inst, Pending, Phase};
 use crate::log::{ActionUid, Event, Fact, Failure, Millis, Pins, Record, StatePath, Usage, Verdict};
 use crate::{Object, Str, Value};
-use hyperchart_model::chart::{NodeKind, Reply, Type};
+use hyperchart_model::chart::{NodeKind, Reply, Type, Work};
 use hyperchart_model::value::ValueError;
 
 /// What a record did.
@@ -65,12 +65,16 @@ impl Machine {
         match (&record.fact, acting) {
             (Fact::Usage { action, usage }, _) => return Ok(self.spend(&action.state, *usage)),
             (Fact::Args { args }, _) => self.begin(args)?,
+            (Fact::ArgsChanged { args }, _) => self.fold_changed_args(args)?,
+            (Fact::Snapshot(snapshot), _) => self.fold_snapshot(snapshot)?,
             (Fact::Spawned { path, instances }, _) => return self.spawned(path, instances),
             (Fact::Failed(failure), _) => self.failed(failure),
             (Fact::Caught(failure), _) => return self.caught(failure),
             (Fact::RetryScheduled { failure, at, parked }, _) => return Ok(self.backed_off(failure, *at, *parked)),
             (Fact::Reopened, _) => self.reopened(record.time),
             (Fact::Actor(fact), _) => self.fold_actor(fact)?,
+            (Fact::SignalReceived { signal, sender }, _) => return self.fold_received_signal(signal, sender.as_ref()),
+            (Fact::SignalTaken { state, name, subject }, _) => return self.fold_taken_signal(state, name, subject),
             (Fact::SessionRef { .. }, _) => {}
             (Fact::Validated { .. }, None) => return refuse("no claim is waiting for this verdict"),
             (_, None) => return Ok(Folded::Skipped),
@@ -157,6 +161,18 @@ impl Machine {
         };
         let slot = self.slot_mut(inst);
         (slot.visits, slot.activity) = (slot.visits.saturating_add(1), Activity::Pending(pending));
+        self.join_merge_queue(inst);
+        self.ask_for_job(inst);
+    }
+
+    /// Has the action at `inst`, or its guard, run next.
+    fn ask_for_job(&mut self, inst: Inst) {
+        if self.program.reads_changes() {
+            let point = self.present_point(self.checkout_around(inst));
+            if let Some(pending) = self.pending_mut(inst) {
+                pending.files_as_of = point;
+            }
+        }
         self.schedule(Due::Run(inst));
     }
 
@@ -175,7 +191,8 @@ impl Machine {
         };
         let retyped = retyped.map_err(|error| undecodable("its reply", error))?;
         let event = retyped.as_ref().unwrap_or(event);
-        if action.guard.is_none() {
+        // A merge has asked its guard before it answers.
+        if action.guard.is_none() || matches!(action.task.work, Work::Merge(_)) {
             return self.accept(inst, event, artifacts);
         }
         // TypeScript Hyperchart lets a claim outlive its visit when the state is entered again at once.
@@ -185,7 +202,7 @@ impl Machine {
         let Some(pending) = self.pending_mut(inst) else { return Ok(()) };
         pending.phase = Phase::Validating(Box::new(Claim { event: event.clone(), artifacts: artifacts.clone() }));
         pending.backoff = None;
-        self.schedule(Due::Run(inst));
+        self.ask_for_job(inst);
         Ok(())
     }
 
@@ -209,7 +226,7 @@ impl Machine {
             (pending.phase, pending.attempt, pending.strikes) =
                 (Phase::Rejected, at, pending.strikes.saturating_add(1));
         }
-        self.schedule(Due::Run(inst));
+        self.ask_for_job(inst);
         Ok(())
     }
 
@@ -221,14 +238,16 @@ impl Machine {
         };
         artifacts.iter().for_each(|(path, _)| self.hold_file(inst, path));
         let earlier_files = self.keep_files(inst);
-        if let Err(error) = self.route(inst, event, result) {
-            earlier_files.into_iter().for_each(|files| self.slot_mut(inst).extra_mut().files = files);
-            return Err(error);
+        // The transition may pass an artifact out of its checkout, so the pins come first.
+        let earlier_pins = self.keep_pins(inst, artifacts);
+        let routed = self.route(inst, event, result);
+        if routed.is_err() {
+            if let Some(files) = earlier_files {
+                self.slot_mut(inst).extra_mut().files = files;
+            }
+            self.take_back_pins(inst, earlier_pins);
         }
-        for (path, pin) in artifacts {
-            self.pins.insert(path.clone(), pin.clone());
-        }
-        Ok(())
+        routed
     }
 
     /// Stores the result and takes the innermost transition for `event`.
@@ -258,6 +277,7 @@ impl Machine {
         let Some(after) = program.node(inst.site).action().and_then(|action| action.after.as_ref()) else {
             return refuse("the state no longer has a deadline");
         };
+        self.cascade.progress += 1;
         self.follow(inst, &after.target);
         Ok(())
     }
@@ -294,14 +314,22 @@ impl Machine {
         let Some(pending) = self.pending_mut(inst) else { return Folded::Skipped };
         pending.failures = pending.failures.saturating_add(u32::from(!parked));
         pending.attempt = at;
+        if !parked {
+            pending.fresh_since = at;
+        }
         let error = Str::from(failure.message());
         pending.backoff = Some(Box::new(Backoff { failures: pending.failures, until, error, parked }));
-        self.schedule(Due::Run(inst));
+        self.ask_for_job(inst);
         Folded::Applied
     }
 
     fn reopened(&mut self, time: Millis) {
-        self.failure = None;
+        let at = self.cascade.seq;
+        if let Some(&origin) = self.failure.take().and_then(|failure| self.named.get(&failure.origin))
+            && let Some(failed) = self.pending_mut(origin)
+        {
+            failed.fresh_since = at;
+        }
         for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
             if let Some(pending) = self.pending_mut(inst) {
                 (pending.started, pending.strikes, pending.failures, pending.backoff) = (time, 0, 0, None);

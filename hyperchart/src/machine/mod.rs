@@ -13,38 +13,48 @@
 //! write one that a replay would refuse.
 
 mod actors;
+mod changed_args;
+mod checkouts;
 mod contract;
 mod definitions;
 mod eval;
+mod exports;
 mod files;
 mod fold;
+mod idle_loops;
 mod job;
-mod moves;
-mod order;
-mod picture;
+mod merges;
 mod program;
+mod recorded_order;
 mod render;
+mod replay;
 mod report;
 mod schedule;
-mod spin;
+mod signals;
+mod status;
+mod transitions;
 mod tree;
-mod verdict;
 mod view;
 
 pub use actors::ActorStatus;
-pub use contract::{ArgsError, Checked, Contract, Refusal};
+pub use checkouts::{CheckoutView, JobHistory, OpenStep};
+pub use contract::{ArgsError, CheckedEvent, Contract, Refusal};
 pub use eval::RenderError;
+pub use exports::{Export, ExportContent};
 pub use fold::{Folded, ReplayError};
 pub use job::*;
-pub use picture::{Focus, Instance, ItemView, Mailbox, Place, Standing};
+pub use merges::QueuedMerge;
 pub use program::{Program, SchemaCompiler, Validator};
+pub use replay::*;
 pub use report::{Report, RetryRefused};
 pub use schedule::{Effect, Turn};
-pub use verdict::*;
+pub use signals::{KeptSignal, SignalReceipt, SignalRefused, WaitView};
+pub use status::{Focus, Instance, ItemView, Mailbox, ProgramNode, StateStatus};
 pub use view::*;
 
 use crate::log::{Failure, Millis, Pin, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
+use checkouts::CheckoutIndex;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -68,9 +78,16 @@ pub struct Machine {
     /// Every instance that a record may name.
     named: HashMap<StatePath, Inst>,
     actors: actors::Actors,
-    pins: HashMap<Str, Pin>,
-    /// By path: the inner chart that last wrote an artifact there.
-    holders: HashMap<Str, files::Holder>,
+    checkouts: checkouts::Checkouts,
+    exports: exports::Exports,
+    merges: merges::MergeQueue,
+    signals: signals::KeptSignals,
+    /// By checkout and path: the inner chart that last wrote an artifact there.
+    holders: HashMap<(CheckoutIndex, Str), files::Holder>,
+    /// By checkout and path: the action in a map's item that last wrote an artifact there, and the record at which it did.
+    item_files: HashMap<(CheckoutIndex, Str), (Inst, Seq)>,
+    /// Whether an argument has been changed, so that a path that is built from one may have too.
+    has_changed_args: bool,
     definitions: definitions::Definitions,
     usage: Usage,
     head: Option<Seq>,
@@ -79,7 +96,7 @@ pub struct Machine {
     ended: Option<Outcome>,
     output: Option<Value>,
     retype: bool,
-    cascade: moves::Cascade,
+    cascade: transitions::Cascade,
     /// Absent while replaying: what is due follows from the state, and is worked out on going live.
     live: Option<schedule::Live>,
 }
@@ -96,8 +113,13 @@ impl Machine {
             program,
             named: HashMap::default(),
             actors: actors::Actors::default(),
-            pins: HashMap::default(),
+            checkouts: checkouts::Checkouts::default(),
+            exports: exports::Exports::default(),
+            merges: merges::MergeQueue::default(),
+            signals: signals::KeptSignals::default(),
+            has_changed_args: false,
             holders: HashMap::default(),
+            item_files: HashMap::default(),
             definitions: definitions::Definitions::default(),
             usage: Usage::default(),
             head: None,
@@ -105,7 +127,7 @@ impl Machine {
             ended: None,
             output: None,
             retype: false,
-            cascade: moves::Cascade::default(),
+            cascade: transitions::Cascade::default(),
             live,
         };
         machine.slot_mut(Inst::ROOT).extra_mut().args = Some(args);
@@ -165,10 +187,14 @@ impl Machine {
         self.named.get(state).map_or(0, |&inst| self.slot(inst).visits)
     }
 
-    /// The content that each artifact should have, by path: accepted files and those under a guard's eye.
+    /// The content that each artifact in the branch's own directory should have, by path: accepted files and those
+    /// under a guard's eye.
     pub fn pins(&self) -> Vec<(Str, Pin)> {
-        let mut pins = self.pins.clone();
-        for (_, pending) in self.pendings() {
+        let accepted = self.checkouts[CheckoutIndex::ROOT].pins.iter();
+        let mut pins: HashMap<_, _> = accepted.map(|(path, (pin, _))| (path.clone(), pin.clone())).collect();
+        for (_, pending) in
+            self.pendings().into_iter().filter(|&(inst, _)| self.checkout_around(inst) == CheckoutIndex::ROOT)
+        {
             pins.extend(pending.claim().into_iter().flat_map(|claim| claim.artifacts.iter().cloned()));
         }
         let mut pins: Vec<_> = pins.into_iter().collect();
@@ -180,6 +206,25 @@ impl Machine {
     pub fn entered(&self) -> impl Iterator<Item = StatePath> {
         let states = self.cascade.entered.iter().filter(|&&inst| !self.is_body(inst) && !self.node(inst).id.is_empty());
         states.map(|&inst| self.path(inst))
+    }
+
+    /// The earliest deadline of any pending action, also before the machine is live.
+    pub fn first_deadline(&self) -> Option<Millis> {
+        self.pendings().into_iter().filter_map(|(inst, _)| self.deadline(inst)).min()
+    }
+
+    /// Whether a live machine has a timer that will move it on by itself: a sleep, or the wait before a retry.
+    /// The deadline of a gate, or of a `wait` that takes signals, is not one.
+    pub fn is_sleeping(&self) -> bool {
+        let awaits_outside = |inst: Inst| self.is_gate(inst) || !self.program[inst.site].signals.is_empty();
+        let is_backing_off = |inst| self.pending(inst).is_some_and(|pending| pending.wake != self.deadline(inst));
+        let mut timed = self.live.iter().flat_map(schedule::Live::states_with_timers);
+        self.outcome().is_none() && timed.any(|inst| !awaits_outside(inst) || is_backing_off(inst))
+    }
+
+    /// When the next deadline passes, or the next wait between attempts is over.
+    pub fn next_timer(&self) -> Option<Millis> {
+        self.live.as_ref().filter(|_| self.outcome().is_none())?.next_timer()
     }
 
     /// When [`advance`](Self::advance) should next be called, if no job reports first.

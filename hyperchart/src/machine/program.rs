@@ -3,7 +3,7 @@
 use crate::log::StatePath;
 use crate::{Str, Value};
 use foldhash::HashMap;
-use hyperchart_model::chart::{Chart, ChartRef, Node, NodeId, NodeKind, Transition, Type};
+use hyperchart_model::chart::{Chart, ChartRef, Node, NodeId, NodeKind, SignalDeclaration, Transition, Type, Work};
 use hyperchart_model::value::ValueError;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -14,7 +14,7 @@ pub type Validator = Arc<dyn Fn(&Value) -> Result<(), ValueError> + Send + Sync>
 pub type SchemaCompiler = fn(&Value) -> Result<Validator, ValueError>;
 
 /// A node of the chart or of a chart inside it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub(super) struct Site(u32);
 
 impl Site {
@@ -26,7 +26,7 @@ impl Site {
 }
 
 /// What the machine knows about a node beyond the chart's own tables.
-pub(super) struct Placed {
+pub(super) struct SiteInfo {
     chart: usize,
     /// A copy, which every step reads with no detour through its chart.
     node: Node,
@@ -46,6 +46,8 @@ pub(super) struct Placed {
     pub children: Vec<Site>,
     pub actors: Vec<Site>,
     pub limited_children: Vec<Site>,
+    /// For a `wait` or a container: the signals that it takes.
+    pub signals: Vec<Str>,
     /// For an actor: the other actors that its messages may set to work.
     pub reaches: Vec<Site>,
 }
@@ -53,8 +55,10 @@ pub(super) struct Placed {
 /// A chart, ready to run. Machines share one.
 pub struct Program {
     charts: Vec<ChartRef>,
-    sites: Vec<Placed>,
+    sites: Vec<SiteInfo>,
     asset_dir: String,
+    export_dir: String,
+    reads_changes: bool,
     compiler: Option<SchemaCompiler>,
     /// By the type's address in the tables, and the event if only one's output is checked.
     validators: Mutex<HashMap<(usize, Str), Option<Validator>>>,
@@ -67,11 +71,14 @@ impl Program {
             charts: Vec::new(),
             sites: Vec::new(),
             asset_dir: "assets".into(),
+            export_dir: "exports".into(),
+            reads_changes: false,
             compiler: None,
             validators: Mutex::default(),
         };
         program.link(chart.into(), None);
         program.trace_messages();
+        program.reads_changes = program.charts.iter().any(|chart| hyperchart_model::check::reads_changes(chart));
         program
     }
 
@@ -85,6 +92,50 @@ impl Program {
     pub fn with_asset_dir(mut self, dir: impl Into<String>) -> Self {
         self.asset_dir = dir.into();
         self
+    }
+
+    /// Says where the host writes patches, and artifacts that leave their checkouts. See [`Export`](super::Export).
+    pub fn with_export_dir(mut self, dir: impl Into<String>) -> Self {
+        self.export_dir = dir.into();
+        self
+    }
+
+    pub(super) fn export_dir(&self) -> &str {
+        &self.export_dir
+    }
+
+    /// Whether the chart, or one inside it, has a `diff`, `diffs` or `changed` selector.
+    pub fn reads_changes(&self) -> bool {
+        self.reads_changes
+    }
+
+    /// Whether the chart, or one inside it, has a `checkout: own`.
+    pub fn has_checkouts(&self) -> bool {
+        self.sites.iter().any(|placed| placed.node.checkout.is_some())
+    }
+
+    /// Whether the chart, or one inside it, has an agent.
+    pub fn has_agents(&self) -> bool {
+        self.works().any(|work| matches!(work, Work::Agent(_)))
+    }
+
+    pub(super) fn has_waits(&self) -> bool {
+        self.works().any(|work| matches!(work, Work::Wait(_)))
+    }
+
+    /// Those of every chart. Several may declare one name.
+    pub(super) fn signal_declarations(&self) -> impl Iterator<Item = &SignalDeclaration> {
+        self.charts.iter().flat_map(|chart| &chart.signals)
+    }
+
+    /// Whether it cannot run without snapshots: it has an own checkout, reads changes or protects files.
+    pub fn needs_snapshots(&self) -> bool {
+        let protects = |work: &Work| matches!(work, Work::Agent(agent) if !agent.protect.is_empty());
+        self.reads_changes || self.has_checkouts() || self.works().any(protects)
+    }
+
+    fn works(&self) -> impl Iterator<Item = &Work> {
+        self.sites.iter().filter_map(|placed| placed.node.action()).map(|action| &action.task.work)
     }
 
     /// The outermost chart.
@@ -113,9 +164,14 @@ impl Program {
             self.place(node, root, parent);
         }
         for (id, node) in chart.iter() {
+            let site = Site(root.0 + id.0);
+            for transition in chart.signal_transitions(id) {
+                if !self[site].signals.contains(&transition.event) {
+                    self.info_mut(site).signals.push(transition.event.clone());
+                }
+            }
             if let NodeKind::Chart(embedded) = &node.kind {
-                let site = Site(root.0 + id.0);
-                self.placed_mut(site).inner = Some(self.link(embedded.chart.clone(), Some(site)));
+                self.info_mut(site).inner = Some(self.link(embedded.chart.clone(), Some(site)));
             }
         }
         root
@@ -133,12 +189,12 @@ impl Program {
             let above = if opens_frame { "" } else { self[parent].local_path.as_str() };
             let dot = if above.is_empty() || node.id.is_empty() { "" } else { "." };
             local_path = [above, dot, if is_actor { "@" } else { "" }, &node.id].concat().into();
-            self.placed_mut(scope).frame_size += 1;
-            self.placed_mut(parent).children.push(site);
-            self.placed_mut(parent).actors.extend(is_actor.then_some(site));
-            self.placed_mut(parent).limited_children.extend(node.limit.as_ref().map(|_| site));
+            self.info_mut(scope).frame_size += 1;
+            self.info_mut(parent).children.push(site);
+            self.info_mut(parent).actors.extend(is_actor.then_some(site));
+            self.info_mut(parent).limited_children.extend(node.limit.as_ref().map(|_| site));
         }
-        self.sites.push(Placed {
+        self.sites.push(SiteInfo {
             chart: self.charts.len() - 1,
             node: node.clone(),
             root,
@@ -151,6 +207,7 @@ impl Program {
             children: Vec::new(),
             actors: Vec::new(),
             limited_children: Vec::new(),
+            signals: Vec::new(),
             reaches: Vec::new(),
         });
     }
@@ -173,11 +230,11 @@ impl Program {
                 }
                 next += 1;
             }
-            self.placed_mut(sender).reaches = reached.split_off(1);
+            self.info_mut(sender).reaches = reached.split_off(1);
         }
     }
 
-    fn placed_mut(&mut self, site: Site) -> &mut Placed {
+    fn info_mut(&mut self, site: Site) -> &mut SiteInfo {
         &mut self.sites[site.index()]
     }
 
@@ -197,6 +254,10 @@ impl Program {
 
     pub(super) fn id(&self, site: Site) -> NodeId {
         NodeId(site.0 - self[site].root.0)
+    }
+
+    pub(super) fn has(&self, site: Site) -> bool {
+        site.index() < self.sites.len()
     }
 
     pub(super) fn node(&self, site: Site) -> &Node {
@@ -234,9 +295,9 @@ impl Program {
 }
 
 impl std::ops::Index<Site> for Program {
-    type Output = Placed;
+    type Output = SiteInfo;
 
-    fn index(&self, site: Site) -> &Placed {
+    fn index(&self, site: Site) -> &SiteInfo {
         &self.sites[site.index()]
     }
 }

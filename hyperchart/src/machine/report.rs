@@ -1,8 +1,8 @@
 //! What the host tells a live machine.
 
-use super::contract::Checked;
+use super::contract::CheckedEvent;
 use super::fold::ReplayError;
-use super::job::JobId;
+use super::job::{Job, JobId};
 use super::schedule::Turn;
 use super::tree::{Inst, Pending};
 use super::{Machine, Outcome};
@@ -17,7 +17,7 @@ pub enum Report {
     /// An action answered.
     Completed {
         /// Its answer.
-        event: Checked,
+        event: CheckedEvent,
         /// The files that it left.
         artifacts: Pins,
     },
@@ -136,9 +136,28 @@ impl Machine {
 
     /// Clears the run's failure and goes live. Only what failed or was cancelled runs again.
     pub fn retry(&mut self, turn: &mut Turn) -> Result<(), RetryRefused> {
-        self.can_retry()?;
-        self.write(Fact::Reopened, turn).map_err(|_| RetryRefused::NotFailed)?;
+        self.reopen(turn)?;
         self.resume(turn);
         Ok(())
+    }
+
+    /// Like [`retry`](Self::retry), but starts nothing until [`resume`](Self::resume).
+    pub fn reopen(&mut self, turn: &mut Turn) -> Result<(), RetryRefused> {
+        self.can_retry()?;
+        self.write(Fact::Reopened, turn).map_err(|_| RetryRefused::NotFailed)
+    }
+
+    /// Takes the answer to one of the [`gates`](Self::gates) of a run that has not been resumed, and starts nothing.
+    /// No deadline fires meanwhile, so an answer that was given in time still counts.
+    pub fn record_answer(
+        &mut self,
+        gate: &Job,
+        event: CheckedEvent,
+        artifacts: Pins,
+        turn: &mut Turn,
+    ) -> Result<(), ReplayError> {
+        self.live.get_or_insert_default();
+        let inst = gate.id.inst;
+        self.write_about(Some(inst), Fact::Completed { action: self.action_uid(inst), event: event.0, artifacts }, turn)
     }
 }

@@ -4,12 +4,13 @@ use super::Machine;
 use super::actors::OccurrenceId;
 use super::fold::{Folded, ReplayError};
 use super::job::{Job, JobId};
+use super::signals::Listeners;
 use super::tree::{Activity, Inst, Progress};
 use super::view::Notice;
-use crate::limits::{MAX_ITEMS, check_value};
+use crate::limits::{check_items, check_value};
 use crate::log::{ActionUid, Fact, Failure, Millis, Record, Seq, StatePath};
 use crate::{Object, Str, Value};
-use hyperchart_model::chart::NodeKind;
+use hyperchart_model::chart::{NodeKind, Work};
 use std::collections::{BTreeSet, VecDeque};
 
 /// A turn ends after this many records, so that a chart that never waits can still be stopped.
@@ -20,6 +21,9 @@ const RECORDS_PER_TURN: usize = 16_384;
 pub struct Turn {
     /// The present time.
     pub now: Millis,
+    /// Timers that are due at or after this time do not fire yet. A host that was not looking for a while sets it
+    /// until it has reported what happened before them.
+    pub hold_timers_from: Option<Millis>,
     /// The number of the next record. All branches of a run draw on one count.
     pub next_seq: Seq,
     /// To be synced before any effect is carried out.
@@ -42,9 +46,11 @@ pub enum Effect {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Due {
     Fail(Inst),
+    Listen(Inst),
     Spawn(Inst),
     Create(Inst),
     Post(Inst),
+    SendSignal(Inst),
     Accept(OccurrenceId),
     Invoke(Inst),
     Answer(Inst),
@@ -57,10 +63,10 @@ impl Due {
     /// The order within a round, and the instance that must be admitted first.
     fn rank(self) -> (u8, Option<Inst>) {
         match self {
-            Self::Fail(inst) => (0, Some(inst)),
+            Self::Fail(inst) | Self::Listen(inst) => (0, Some(inst)),
             Self::Spawn(inst) => (1, Some(inst)),
             Self::Create(inst) => (2, Some(inst)),
-            Self::Post(inst) => (3, Some(inst)),
+            Self::Post(inst) | Self::SendSignal(inst) => (3, Some(inst)),
             Self::Accept(_) => (4, None),
             Self::Invoke(inst) => (5, Some(inst)),
             Self::Answer(inst) => (6, Some(inst)),
@@ -79,16 +85,22 @@ pub(super) struct Live {
     timers: BTreeSet<(Millis, Inst)>,
     cancelled: Vec<JobId>,
     notices: Vec<(StatePath, Notice)>,
+    pub listeners: Listeners,
     pub jobs_started: u64,
 }
 
 impl Live {
     pub fn next_wake(&self) -> Option<Millis> {
-        if self.round.is_empty() && self.next_round.is_empty() {
-            self.timers.first().map(|timer| timer.0)
-        } else {
-            Some(0)
-        }
+        let is_idle = self.round.is_empty() && self.next_round.is_empty() && !self.listeners.has_work();
+        if is_idle { self.next_timer() } else { Some(0) }
+    }
+
+    pub fn states_with_timers(&self) -> impl Iterator<Item = Inst> {
+        self.timers.iter().map(|&(_, inst)| inst)
+    }
+
+    pub fn next_timer(&self) -> Option<Millis> {
+        self.timers.first().map(|timer| timer.0)
     }
 
     #[inline]
@@ -107,11 +119,16 @@ impl Live {
 impl Machine {
     /// Begins a run with arguments from [`Program::prepare_args`](super::Program::prepare_args).
     pub fn start(&mut self, args: Object, turn: &mut Turn) -> Result<(), ReplayError> {
-        // Live from the first entry, which may already reach a notice.
-        self.live.get_or_insert_default();
-        self.write(Fact::Args { args }, turn)?;
+        self.record_args(args, turn)?;
         self.resume(turn);
         Ok(())
+    }
+
+    /// Like [`start`](Self::start), but starts nothing until [`resume`](Self::resume).
+    pub fn record_args(&mut self, args: Object, turn: &mut Turn) -> Result<(), ReplayError> {
+        // Live from the first entry, which may already reach a notice.
+        self.live.get_or_insert_default();
+        self.write(Fact::Args { args }, turn)
     }
 
     /// Goes live after a replay. Pending actions start again, with no new `invoke`.
@@ -133,13 +150,18 @@ impl Machine {
     /// Fires the timers that `turn.now` has reached, and writes all that is due.
     pub fn advance(&mut self, turn: &mut Turn) {
         let Some(live) = &mut self.live else { return };
-        while let Some(&(_, inst)) = live.timers.first().filter(|timer| timer.0 <= turn.now) {
+        let is_due = |time: Millis| time <= turn.now && turn.hold_timers_from.is_none_or(|held| time < held);
+        while let Some(&(_, inst)) = live.timers.first().filter(|timer| is_due(timer.0)) {
             live.timers.pop_first();
             live.next_round.push(Due::Run(inst));
         }
         while turn.records.len() < RECORDS_PER_TURN && self.outcome().is_none() {
-            let Some(due) = self.live.as_mut().and_then(Live::pop) else { break };
-            self.serve(due, turn);
+            let Some(live) = &mut self.live else { break };
+            match live.pop() {
+                Some(due) => self.serve(due, turn),
+                None if live.listeners.has_work() => self.deliver_next_signal(turn),
+                None => break,
+            }
         }
     }
 
@@ -166,6 +188,9 @@ impl Machine {
     }
 
     pub(super) fn schedule_under(&mut self, inst: Inst) {
+        if self.is_listening_container(inst) {
+            self.schedule(Due::Listen(inst));
+        }
         let due = match (&self.slot(inst).activity, &self.node(inst).kind) {
             (Activity::Pending(_), _) => Due::Run(inst),
             (Activity::Calling(_), _) => Due::Resolve(inst),
@@ -173,7 +198,8 @@ impl Machine {
             (Activity::Entered, NodeKind::Map(_)) => Due::Spawn(inst),
             (Activity::Entered, NodeKind::Action(_)) => Due::Invoke(inst),
             (Activity::Entered, NodeKind::Post(_)) => Due::Post(inst),
-            (Activity::Entered, NodeKind::Answer(_)) => Due::Answer(inst),
+            (Activity::Entered, NodeKind::SendSignal(_)) => Due::SendSignal(inst),
+            (Activity::Entered, NodeKind::Reply(_)) => Due::Answer(inst),
             (activity, _) => {
                 let is_map = matches!(activity, Activity::Items);
                 self.wake_actors_of(inst);
@@ -223,8 +249,15 @@ impl Machine {
         let (origin, served) = match due {
             // Its map was spawned again while it waited for its round.
             _ if !self.is_admitted(due) => return,
-            Due::Spawn(inst) | Due::Post(inst) | Due::Invoke(inst) | Due::Answer(inst) if !entered(inst) => return,
+            Due::Listen(container) if self.is_leaf(container) && !entered(container) => return,
+            Due::Spawn(inst) | Due::Post(inst) | Due::SendSignal(inst) | Due::Invoke(inst) | Due::Answer(inst)
+                if !entered(inst) =>
+            {
+                return;
+            }
             Due::Fail(inst) => (inst, self.fault_of(inst).map_or(Ok(()), |problem| Err(ReplayError(problem)))),
+            Due::Listen(container) => (container, self.listen(container).map_err(ReplayError::from)),
+            Due::SendSignal(sender) => (sender, self.write_sent_signal(sender, turn)),
             Due::Spawn(map) => (map, self.write_spawn(map, turn)),
             Due::Create(actor) => (actor, self.write_creation(actor, turn)),
             Due::Post(sender) => (sender, self.write_post(sender, turn)),
@@ -302,13 +335,8 @@ impl Machine {
         let mut scope = self.scope(inst);
         let over = scope.selected(&map.over)?;
         let unfit = |problem: String| scope.error(&map.over, problem);
-        let count = over.as_array().map(<[_]>::len).or_else(|| Some(over.as_object()?.len()));
-        match count.ok_or_else(|| unfit(format!("a map needs an array or an object, not {}", over.kind())))? {
-            count if count > MAX_ITEMS => {
-                Err(unfit(format!("it has {count} items, and a map takes at most {MAX_ITEMS}")))?
-            }
-            _ => check_value(&over).map_err(|error| unfit(error.to_string()))?,
-        }
+        check_items(&over).map_err(unfit)?;
+        check_value(&over).map_err(|error| unfit(error.to_string()))?;
         let indexed = |items: &[Value]| {
             items.iter().enumerate().map(|(at, item)| (Str::from(at.to_string()), item.clone())).collect()
         };
@@ -329,23 +357,31 @@ impl Machine {
 
     /// Does whatever a pending action needs now: to fail, to time out, to wait or to start.
     fn run(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
-        let (Some(pending), Some(action), Some(live)) = (self.pending(inst), self.node(inst).action(), &self.live)
-        else {
-            return Ok(());
-        };
+        let (Some(pending), Some(action)) = (self.pending(inst), self.node(inst).action()) else { return Ok(()) };
         if action.guard.as_ref().and_then(|guard| guard.retries).is_some_and(|retries| pending.strikes > retries) {
             let reason = pending.rejection.as_ref().and_then(|rejection| rejection.reason.as_deref());
             return Err(ReplayError(reason.unwrap_or("the guard rejected every attempt").into()));
         }
-        let (deadline, has_timer) = (pending.deadline(action), pending.wake.is_some());
-        if deadline.is_some_and(|deadline| deadline <= turn.now) {
+        let is_wait = matches!(action.task.work, Work::Wait(_));
+        if is_wait {
+            self.listen(inst)?;
+        }
+        let deadline = self.deadline(inst);
+        if let Some(passed) = deadline.filter(|&deadline| deadline <= turn.now) {
+            if self.hold_deadline(inst, passed) {
+                return Ok(());
+            }
             return self.write_about(Some(inst), Fact::TimerFired { action: self.action_uid(inst) }, turn);
         }
+        let (Some(pending), Some(live)) = (self.pending(inst), &self.live) else { return Ok(()) };
+        let has_timer = pending.wake.is_some();
         let backoff = pending.backoff.as_ref().map(|backoff| backoff.until).filter(|&until| until > turn.now);
-        if backoff.is_none() && pending.job.is_none() {
+        if !is_wait && backoff.is_none() && pending.job.is_none() && !self.awaits_merge_turn(inst) {
             let id = JobId { serial: live.jobs_started, inst };
             let job = self.render(id, pending, pending.claim().is_some())?;
-            job.artifacts.iter().try_for_each(|path| self.take_file(inst, path))?;
+            for (artifact, path) in job.contract.task().artifacts.iter().zip(&job.artifacts) {
+                self.take_file(inst, artifact, path)?;
+            }
             turn.effects.push(Effect::Start(job));
             self.live.iter_mut().for_each(|live| live.jobs_started += 1);
             self.pending_mut(inst).into_iter().for_each(|pending| pending.job = Some(id.serial));
@@ -382,6 +418,7 @@ impl Machine {
         let Some(live) = &mut self.live else { return };
         live.round.clear();
         live.next_round.clear();
+        live.listeners = Listeners::default();
         for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
             self.withdraw(inst);
         }

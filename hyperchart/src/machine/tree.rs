@@ -6,15 +6,17 @@
 
 use super::Machine;
 use super::actors::{Call, Placement, WorkerId};
+use super::checkouts::{CheckoutIndex, StepMarks};
+use super::exports::VisitSpan;
+use super::idle_loops::Spin;
 use super::job::{Backoff, Claim, Rejection, Session};
 use super::program::{Program, Site};
-use super::spin::Spin;
 use crate::log::{Millis, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
 use foldhash::HashMap;
-use hyperchart_model::chart::{Action, Node, NodeId, NodeKind};
+use hyperchart_model::chart::{Node, NodeId, NodeKind};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub(super) struct FrameId(u32);
 
 impl FrameId {
@@ -24,7 +26,7 @@ impl FrameId {
 }
 
 /// One instance of one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub(super) struct Inst {
     pub frame: FrameId,
     pub site: Site,
@@ -114,6 +116,13 @@ pub(super) struct Extra {
     pub posts: u32,
     /// An action's artifact paths when it was last accepted, unless they can never change.
     pub files: Box<[Str]>,
+    /// The checkout in which an action's artifacts were last accepted, unless that is the branch's own directory.
+    pub pinned_in: Option<CheckoutIndex>,
+    /// On a container or an item with `checkout: own`: the checkout of its latest entry.
+    pub checkout: Option<CheckoutIndex>,
+    pub marks: Option<Box<StepMarks>>,
+    /// The steps of its latest visit that took snapshots, if the chart reads changes.
+    pub span: Option<Box<VisitSpan>>,
     /// Live only: how often it has called or failed since the run last did any work.
     pub spin: Spin,
 }
@@ -151,6 +160,8 @@ pub(super) struct Pending {
     pub invoke: Seq,
     /// The record that asked for the present attempt.
     pub attempt: Seq,
+    /// The invoke, or the record that let it go on after its last failure.
+    pub fresh_since: Seq,
     /// Where the deadline counts from.
     pub started: Millis,
     pub phase: Phase,
@@ -161,6 +172,9 @@ pub(super) struct Pending {
     /// Failures that count against `retry`.
     pub failures: u32,
     pub backoff: Option<Box<Backoff>>,
+    /// The record that stood for its checkout's files when the present attempt or guard was asked for, which
+    /// `diff()` keeps meaning however often the job is rendered.
+    pub files_as_of: Seq,
     /// Live only: the job that is out.
     pub job: Option<u64>,
     /// Live only: its entry among the timers.
@@ -179,19 +193,17 @@ impl Pending {
         Self {
             invoke,
             attempt: invoke,
+            fresh_since: invoke,
             started,
             phase: Phase::Running,
             rejection: None,
             strikes: 0,
             failures: 0,
             backoff: None,
+            files_as_of: 0,
             job: None,
             wake: None,
         }
-    }
-
-    pub fn deadline(&self, action: &Action) -> Option<Millis> {
-        Some(self.started.saturating_add(action.after.as_ref()?.delay_ms))
     }
 
     pub fn claim(&self) -> Option<&Claim> {
@@ -274,6 +286,12 @@ impl Machine {
 
     pub(super) fn pending_mut(&mut self, inst: Inst) -> Option<&mut Pending> {
         if let Activity::Pending(pending) = &mut self.slot_mut(inst).activity { Some(pending) } else { None }
+    }
+
+    /// When the deadline of the action that is pending at `inst` passes.
+    pub(super) fn deadline(&self, inst: Inst) -> Option<Millis> {
+        let after = self.node(inst).action()?.after.as_ref()?;
+        Some(self.pending(inst)?.started.saturating_add(after.delay_ms))
     }
 
     /// A map's latest spawn.

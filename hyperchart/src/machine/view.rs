@@ -1,9 +1,9 @@
 //! The state of a run as plain data: what `status --json` prints and every client shows.
 
-use super::job::{Backoff, Job, JobId, Operand, Order};
+use super::job::{Backoff, Job, JobId, MergeCommit, Operand, WorkSpec};
 use super::render::flattened;
 use super::tree::{Activity, Inst, Pending, Phase, Progress};
-use super::{ActorStatus, Machine, Outcome};
+use super::{ActorStatus, KeptSignal, Machine, Outcome, QueuedMerge, WaitView};
 use crate::log::{Failure, Millis, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
 use hyperchart_model::chart::{ActionKind, NodeKind};
@@ -41,6 +41,15 @@ pub struct View {
     /// The active maps.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub maps: Vec<MapView>,
+    /// The merges that have begun and not ended, in their order.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub merges: Vec<QueuedMerge>,
+    /// The states that wait for a signal or for time to pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waits: Vec<WaitView>,
+    /// The signals that no state has taken yet, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signals: Vec<KeptSignal>,
     /// What agents have spent, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageView>,
@@ -66,6 +75,9 @@ pub struct PendingView {
     pub invoke: Seq,
     /// When that was.
     pub started_at: Millis,
+    /// The owner of the checkout that it works in, unless that is the branch's own directory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<StatePath>,
     /// For a person's turn: the number to answer under.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gate: Option<Seq>,
@@ -93,7 +105,7 @@ pub enum PhaseView {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RenderedView {
-    /// An agent's task or a person's question.
+    /// An agent's task, a person's question or a merge's commit message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
     /// A script's variables. Content from a file is `{path, select}`.
@@ -149,12 +161,12 @@ pub struct WorkerView {
 }
 
 /// What a final state tells the person.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, serde::Deserialize)]
 pub struct Notice {
     /// Its text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
-    /// Paths in the working directory.
+    /// Paths in the working directory, or of [exports](super::Export).
     pub artifacts: Vec<String>,
 }
 
@@ -186,11 +198,26 @@ pub struct MapView {
 /// What agents have spent.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct UsageView {
-    /// In the whole history.
+    /// In the whole run. A machine knows only its own history; see [`View::with_run_usage`].
     #[serde(flatten)]
     pub total: Usage,
-    /// By state.
+    /// The share of the branch's history, if other branches or rewound work have spent too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<Usage>,
+    /// The branch's spending by state.
     pub states: BTreeMap<StatePath, Usage>,
+}
+
+impl View {
+    /// The same view in a run that has spent `total`, as [`Index::usage`](crate::log::Index::usage) gives it.
+    pub fn with_run_usage(mut self, total: Usage) -> Self {
+        let own = self.usage.as_ref().map(|usage| usage.total).unwrap_or_default();
+        if total != own {
+            let states = self.usage.map(|usage| usage.states).unwrap_or_default();
+            self.usage = Some(UsageView { total, branch: Some(own), states });
+        }
+        self
+    }
 }
 
 impl Machine {
@@ -213,7 +240,14 @@ impl Machine {
             error: self.failure.clone().map(|failure| FailureView { message: failure.message(), failure }),
             output: self.output.clone(),
             maps: self.maps(),
-            usage: (self.usage != Usage::default()).then(|| UsageView { total: self.usage, states: spent.collect() }),
+            merges: self.merge_queue(),
+            waits: self.waits(),
+            signals: self.kept_signals().collect(),
+            usage: (self.usage != Usage::default()).then(|| UsageView {
+                total: self.usage,
+                branch: None,
+                states: spent.collect(),
+            }),
         }
     }
 
@@ -253,14 +287,18 @@ impl Machine {
     }
 
     fn gate_of(&self, inst: Inst, pending: &Pending) -> Option<Seq> {
-        let asks = self.node(inst).action()?.task.work.kind() == ActionKind::User;
-        (asks && pending.claim().is_none() && self.outcome().is_none()).then_some(pending.attempt)
+        (self.is_gate(inst) && self.outcome().is_none()).then_some(pending.attempt)
+    }
+
+    /// Whether a question to a person is pending at `inst`.
+    pub(super) fn is_gate(&self, inst: Inst) -> bool {
+        let asks = self.node(inst).action().is_some_and(|action| action.task.work.kind() == ActionKind::User);
+        asks && self.pending(inst).is_some_and(|pending| pending.claim().is_none())
     }
 
     /// When the deadline of the action that is pending at `state` passes.
     pub fn deadline_of(&self, state: &StatePath) -> Option<Millis> {
-        let inst = *self.named.get(state)?;
-        self.pending(inst)?.deadline(self.node(inst).action()?)
+        self.deadline(*self.named.get(state)?)
     }
 
     /// What a pending action was given, for those who show or check it rather than run it.
@@ -287,6 +325,7 @@ impl Machine {
     fn pending_view(&self, inst: Inst, pending: &Pending) -> PendingView {
         let action = self.action_uid(inst);
         let rendered = self.rendered_view(inst, pending);
+        let checkout = &self.checkouts[self.checkout_around(inst)].id;
         PendingView {
             state: action.state,
             kind: action.kind,
@@ -299,32 +338,41 @@ impl Machine {
             rendered,
             invoke: pending.invoke,
             started_at: pending.started,
+            checkout: (!checkout.is_root()).then(|| checkout.owner.clone()),
             gate: self.gate_of(inst, pending),
-            deadline: self.node(inst).action().and_then(|action| pending.deadline(action)),
+            deadline: self.deadline(inst),
             retry: pending.backoff.as_deref().cloned(),
         }
     }
 
     fn rendered_view(&self, inst: Inst, pending: &Pending) -> Option<RenderedView> {
+        if self.node(inst).wait().is_some() {
+            return Some(RenderedView::default());
+        }
         let job = self.render_for_show(inst, pending, false)?;
         let names = job.contract.task().artifacts.iter().map(|artifact| artifact.name.clone());
         let mut view = RenderedView {
-            artifacts: names.zip(job.artifacts.into_iter().map(Value::from)).collect(),
+            artifacts: names.zip(job.artifacts.iter().cloned().map(Value::from)).collect(),
             ..RenderedView::default()
         };
-        match job.order {
-            Order::Agent { task, reads, resume, .. } => {
+        match job.spec.work {
+            WorkSpec::Agent { task, reads, resume, .. } => {
                 (view.text, view.resume) = (task, resume);
                 view.reads =
                     reads.iter().map(|read| shown(read, |path| Value::object([("path", path.clone())]))).collect();
             }
-            Order::Script { env, .. } => view.env = Some(shown_env(&env)),
-            Order::User { prompt } => view.text = Some(prompt),
-            Order::Function { .. } => {}
+            WorkSpec::Script { env, .. } => view.env = Some(shown_env(&env)),
+            WorkSpec::User { prompt } => view.text = Some(prompt),
+            WorkSpec::Function { .. } => {}
+            WorkSpec::Merge(merge) => {
+                if let MergeCommit::One(message) = merge.commit {
+                    view.text = Some(message);
+                }
+            }
         }
-        match (&pending.phase, job.rejection) {
+        match (&pending.phase, job.spec.rejection) {
             (Phase::Validating(_), _) => {
-                if let Order::Script { env, .. } = self.render_for_show(inst, pending, true)?.order {
+                if let WorkSpec::Script { env, .. } = self.render_for_show(inst, pending, true)?.spec.work {
                     view.guard_env = (!env.is_empty()).then(|| shown_env(&env));
                 }
             }
@@ -361,6 +409,7 @@ impl Machine {
         let NodeKind::Final(state) = &self.node(end).kind else { return None };
         let notify = state.notify.as_ref()?;
         let mut scope = self.scope(notify.scope.and_then(|scope| self.locate(end, scope)).unwrap_or(end));
+        scope.is_for_person = true;
         let text = notify.text.as_ref().map(|text| scope.text(text).unwrap_or_else(|error| error.0));
         let mut artifacts: Vec<_> = notify
             .files
@@ -409,6 +458,7 @@ impl Machine {
 fn shown(operand: &Operand, plain: impl Fn(&Value) -> Value) -> Value {
     match operand {
         Operand::Value(value) => plain(value),
+        Operand::Changed(changed) => Value::object([("changed", changed.patch.clone().into())]),
         Operand::Read(read) => {
             let select = Some(read.field()).filter(|field| !field.is_empty()).map(|field| ("select", field.into()));
             Value::object([("path", read.path.clone().into())].into_iter().chain(select))

@@ -1,7 +1,7 @@
 //! Charts as states.
 
 use super::message::{Message, first_absent};
-use crate::model::chart::{ChartRef, List, NodeKind, Work};
+use crate::model::chart::{ChartRef, Footprint, List, NodeKind, Work};
 
 /// What a chart must know of another to use it as a state.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a chart", label = "expected a type that `chart!` defined")]
@@ -56,26 +56,67 @@ impl Inner {
     }
 }
 
-/// Refuses a loop through `charts` that runs an agent and asks no person.
+/// Refuses a loop through `charts` that runs an agent and waits for neither a person nor a signal.
 #[track_caller]
 pub const fn expect_attended(charts: &[ChartRef], has_agent: bool, message: &str) {
-    let (mut rest, mut cast) = (charts, Cast { agent: has_agent, user: false });
+    let mut rest = charts;
+    let mut participants = Participants { has_agent, is_attended: false };
     while let [chart, others @ ..] = rest {
-        cast.add(chart);
+        participants.add(chart);
         rest = others;
     }
-    if cast.agent && !cast.user {
+    if participants.has_agent && !participants.is_attended {
+        Message::new(&[message]).raise();
+    }
+}
+
+/// What a compiled chart does in the checkout that it is run in.
+pub const fn footprint(chart: &ChartRef) -> Footprint {
+    match chart {
+        ChartRef::Static(chart) => chart.footprint,
+        ChartRef::Shared(_) => panic!("`chart!` embeds only compiled charts"),
+    }
+}
+
+const fn joint_footprint(mut charts: &[ChartRef]) -> Footprint {
+    let mut sum = Footprint { edits: false, merges: false, shows: false };
+    while let [chart, rest @ ..] = charts {
+        sum = sum.or(footprint(chart));
+        charts = rest;
+    }
+    sum
+}
+
+/// Refuses `groups` of charts that run at once, if `too_many` of the groups have an agent that edits.
+#[track_caller]
+pub const fn expect_fewer_editors(mut groups: &[&[ChartRef]], too_many: usize, message: &str) {
+    let mut editing = 0;
+    while let [group, rest @ ..] = groups {
+        editing += joint_footprint(group).edits as usize;
+        groups = rest;
+    }
+    if editing >= too_many {
+        Message::new(&[message]).raise();
+    }
+}
+
+/// Refuses an own checkout that is changed, by `charts` or otherwise, if none of them shows its changes.
+#[track_caller]
+pub const fn expect_shown(charts: &[ChartRef], is_changed: bool, message: &str) {
+    let Footprint { edits, merges, shows } = joint_footprint(charts);
+    if (is_changed || edits || merges) && !shows {
         Message::new(&[message]).raise();
     }
 }
 
 /// Who takes part in some compiled charts.
-struct Cast {
-    agent: bool,
-    user: bool,
+struct Participants {
+    has_agent: bool,
+    /// Whether one of them waits for a person or a signal.
+    is_attended: bool,
 }
 
-impl Cast {
+impl Participants {
     const fn add(&mut self, chart: &ChartRef) {
         let ChartRef::Static(super::Chart { nodes: List::Static(nodes), .. }) = chart else { return };
         let mut nodes = *nodes;
@@ -83,8 +124,9 @@ impl Cast {
             match &node.kind {
                 NodeKind::Chart(inner) => self.add(&inner.chart),
                 NodeKind::Action(action) => {
-                    self.agent |= matches!(action.task.work, Work::Agent(_));
-                    self.user |= matches!(action.task.work, Work::User(_));
+                    self.has_agent |= matches!(action.task.work, Work::Agent(_));
+                    let takes_signal = matches!((&action.task.work, &node.on), (Work::Wait(_), List::Static([_, ..])));
+                    self.is_attended |= takes_signal || matches!(action.task.work, Work::User(_));
                 }
                 _ => {}
             }

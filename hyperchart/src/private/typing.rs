@@ -89,6 +89,9 @@ pub fn takes_option<T: FromOption<Content>, Content>(_: Ty<T>) -> Ty<Content> {
     ty()
 }
 
+/// A selector picks one item of a map.
+pub fn takes_key<T: ItemKey>(_: Ty<T>) {}
+
 /// The type of a map's item.
 pub const fn item<T: Collection<Item>, Item>(_: Ty<T>) -> Ty<Item> {
     ty()
@@ -219,3 +222,12 @@ pub trait Collection<Item> {}
 implement!(Collection<T>: [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>, [T] Paths<T>);
 implement!(Collection<T>: [T, const N: usize] [T; N], [K, T] BTreeMap<K, T>, [K, T, S] HashMap<K, T, S>);
 implement!(Collection<serde_json::Value>: [] serde_json::Map<String, serde_json::Value>);
+
+/// A type whose values can name an item of a map.
+#[diagnostic::on_unimplemented(
+    message = "expected the item's index or key, but this is `{Self}`",
+    label = "expected a whole number or a `String`"
+)]
+pub trait ItemKey {}
+
+implement!(ItemKey: [] String, [] Count, [] u8, [] u16, [] u32, [] u64, [] usize, [] i8, [] i16, [] i32, [] i64, [] isize);

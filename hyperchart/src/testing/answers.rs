@@ -2,10 +2,10 @@
 
 use super::{Sim, encoded};
 use crate::log::{Event, Verdict};
-use crate::machine::{Job, Order, Refusal, Report};
+use crate::machine::{Job, Refusal, Report, WorkSpec};
 use crate::{Context, Str, Value};
 use hyperchart_model::Cancellation;
-use hyperchart_model::chart::{Function, Reply, Work};
+use hyperchart_model::chart::{Function, Merge, Reply, Work};
 use hyperchart_model::value::ValueError;
 use serde::Serialize;
 use std::path::Path;
@@ -79,7 +79,12 @@ impl<C> Sim<C> {
     #[track_caller]
     pub fn try_answer(&mut self, state: &str, event: Event) -> Result<(), AnswerError> {
         let job = self.action(state).clone();
-        let report = Report::Completed { event: job.contract.check(event)?, artifacts: self.files.pin(&job)? };
+        let event = job.contract.check(event)?;
+        let artifacts = self.files.pin(&job)?;
+        if event.name == Merge::MERGED {
+            self.land_edits(&job);
+        }
+        let report = Report::Completed { event, artifacts };
         self.report(state, report);
         Ok(())
     }
@@ -113,13 +118,13 @@ impl<C> Sim<C> {
     #[track_caller]
     pub fn call(&mut self, state: &str) -> &mut Self {
         let job = self.job(state);
-        let (Work::Function(Function { call: Some(function), name, .. }), Order::Function { args }) =
-            (&job.contract.task().work, &job.order)
+        let (Work::Function(Function { call: Some(function), name, .. }), WorkSpec::Function { args }) =
+            (&job.contract.task().work, &job.work)
         else {
             self.stuck(format_args!("`{state}` has no Rust function to call"));
         };
         let context = Context::new(&format!("sim-{}", job.invoke), Path::new("."), Cancellation::default());
-        let mut future = function(self.operands(args), context);
+        let mut future = function(self.operands(job, args), context);
         match future.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())) {
             Poll::Pending => self.stuck(format_args!("`{name}` waits, which needs a runtime; `reply` to `{state}`")),
             Poll::Ready(Ok(_)) if job.claim.is_some() => self.accept(state),

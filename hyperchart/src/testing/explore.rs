@@ -3,8 +3,7 @@
 use super::answers::event_for;
 use super::{Move, Sim, encoded};
 use crate::Value;
-use crate::log::{Event, Seq};
-use crate::machine::Job;
+use crate::log::{Event, Seq, StatePath};
 use serde::Serialize;
 use std::fmt;
 
@@ -115,7 +114,7 @@ impl<'a, C> Explorer<'a, C> {
         self
     }
 
-    /// An output to try with one event of `state`, as for [`Sim::emit_with`].
+    /// An output to try with one event of `state`, as for [`Sim::emit_with`], or a payload for one of its signals.
     #[track_caller]
     pub fn sample_event(mut self, state: &str, event: &str, output: impl Serialize) -> Self {
         self.samples.push(Sample { state: state.into(), event: Some(event.into()), value: encoded(&output) });
@@ -175,7 +174,7 @@ impl<'a, C> Explorer<'a, C> {
     /// The move that led to `run` wrote the records from `fresh` on.
     fn visit(&self, run: &Sim<C>, fresh: Seq, budget: Budget, search: &mut Search) {
         search.explored.states += 1;
-        let moves = run.moves_with(|job| self.samples_for(run, job));
+        let moves = run.moves_with(|state| self.samples_for(run, state));
         let can_only_fail = moves.iter().all(|next| matches!(next, Move::Fail(_)));
         let stall = (can_only_fail && run.outcome().is_none()).then(|| "the run stalls".to_owned());
         if let Some(problem) = self.invariants.iter().find_map(|check| check(run).err()).or(stall) {
@@ -198,12 +197,15 @@ impl<'a, C> Explorer<'a, C> {
         }
     }
 
-    fn samples_for(&self, run: &Sim<C>, job: &Job) -> Vec<Event> {
-        let applies = |sample: &&Sample| sample.state == job.state.as_str() || sample.state == job.state.template();
+    fn samples_for(&self, run: &Sim<C>, state: &StatePath) -> Vec<Event> {
+        let applies = |sample: &&Sample| sample.state == state.as_str() || sample.state == state.template();
         let event = |sample: &Sample| match &sample.event {
             Some(name) => Event::new(name, Some(sample.value.clone())),
-            None => event_for(job, sample.value.clone())
-                .unwrap_or_else(|problem| run.stuck(format_args!("`{}` cannot take its sample: {problem}", job.state))),
+            None if !run.jobs.iter().any(|job| job.state == *state) => {
+                run.stuck(format_args!("`{state}` takes signals; name the signal with `sample_event`"))
+            }
+            None => event_for(run.job(state.as_str()), sample.value.clone())
+                .unwrap_or_else(|problem| run.stuck(format_args!("`{state}` cannot take its sample: {problem}"))),
         };
         self.samples.iter().filter(applies).map(event).collect()
     }

@@ -76,19 +76,20 @@ impl<C> Sim<C> {
     }
 
     #[track_caller]
-    pub(super) fn operand(&self, operand: &Operand) -> Value {
+    pub(super) fn operand(&self, job: &Job, operand: &Operand) -> Value {
         let read = match operand {
             Operand::Value(value) => return value.clone(),
             Operand::Read(read) => read,
+            Operand::Changed(changed) => return self.changed_paths(changed),
         };
-        match self.files.content(read).map(|content| read.select(content)) {
+        match self.files.content(read).map(|content| read.select(content, &job.contract)) {
             Some(Ok(value)) => value,
             Some(Err(error)) => self.stuck(format_args!("`{}` cannot be read: {error}", read.path)),
             None => self.stuck(format_args!("`{}` has no content; give it some with `write_file`", read.path)),
         }
     }
 
-    pub(super) fn operands(&self, operands: &[Operand]) -> Vec<Value> {
-        operands.iter().map(|operand| self.operand(operand)).collect()
+    pub(super) fn operands(&self, job: &Job, operands: &[Operand]) -> Vec<Value> {
+        operands.iter().map(|operand| self.operand(job, operand)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Sim;
 use crate::log::{Record, Seq};
-use crate::machine::{Job, Machine, Order, Outcome};
+use crate::machine::{Job, Machine, MergeCommit, Outcome, WorkSpec};
 use crate::{Chart, Value};
 use serde::de::DeserializeOwned;
 use std::time::Duration;
@@ -55,11 +55,12 @@ impl<C> Sim<C> {
         self.machine.visits(&state.into())
     }
 
-    /// A pending agent's task, or a person's question.
+    /// A pending agent's task, a person's question, or a merge's commit message.
     #[track_caller]
     pub fn prompt(&self, state: &str) -> &str {
-        match &self.job(state).order {
-            Order::Agent { task: Some(text), .. } | Order::User { prompt: text } => text,
+        match &self.job(state).work {
+            WorkSpec::Agent { task: Some(text), .. } | WorkSpec::User { prompt: text } => text,
+            WorkSpec::Merge(merge) if let MergeCommit::One(message) = &merge.commit => message,
             _ => self.stuck(format_args!("`{state}` has no prompt")),
         }
     }
@@ -67,8 +68,8 @@ impl<C> Sim<C> {
     /// The program and the arguments of a pending script or script guard.
     #[track_caller]
     pub fn command(&self, state: &str) -> &[String] {
-        match &self.job(state).order {
-            Order::Script { run, .. } => run,
+        match self.work(state) {
+            WorkSpec::Script { run, .. } => run,
             _ => self.stuck(format_args!("`{state}` runs no script")),
         }
     }
@@ -76,24 +77,33 @@ impl<C> Sim<C> {
     /// A variable that the chart sets for a pending script or script guard.
     #[track_caller]
     pub fn env(&self, state: &str, name: &str) -> String {
-        let Order::Script { env, .. } = &self.job(state).order else {
+        let WorkSpec::Script { env, .. } = self.work(state) else {
             self.stuck(format_args!("`{state}` runs no script"));
         };
         let Some((_, value)) = env.iter().find(|(known, _)| known == name) else {
             let names: Vec<_> = env.iter().map(|(known, _)| known).collect();
             self.stuck(format_args!("`{state}` sets no variable `{name}`; it sets {names:?}"));
         };
-        self.operand(value).to_text()
+        self.operand(self.job(state), value).to_text()
     }
 
     /// The arguments of a pending `fn` state or `fn` guard, as a tuple and without `cx`.
     #[track_caller]
     pub fn args<T: DeserializeOwned>(&self, state: &str) -> T {
-        match &self.job(state).order {
-            Order::Function { args } => {
-                self.decoded(&format!("the arguments of `{state}`"), &self.operands(args).into())
+        match self.work(state) {
+            WorkSpec::Function { args } => {
+                self.decoded(&format!("the arguments of `{state}`"), &self.operands(self.job(state), args).into())
             }
             _ => self.stuck(format_args!("`{state}` calls no function")),
+        }
+    }
+
+    /// What is to run at `state`. For a merge that is its guard.
+    #[track_caller]
+    fn work(&self, state: &str) -> &WorkSpec {
+        match &self.job(state).work {
+            WorkSpec::Merge(merge) if let Some(guard) = &merge.guard => &guard.work,
+            work => work,
         }
     }
 

@@ -7,11 +7,13 @@
 //! States are named by instance path: `plan`, `chapters#0.write`, `@pool.$worker-1.work`.
 
 mod answers;
+mod edits;
 mod explore;
 mod files;
 mod inspect;
 mod moves;
 mod sample;
+mod signals;
 mod stored;
 mod trace;
 
@@ -42,6 +44,7 @@ pub struct Sim<C = Loaded> {
     /// Those that are out, oldest first.
     jobs: Vec<Job>,
     files: files::Files,
+    trees: edits::Trees,
     chart: PhantomData<fn() -> C>,
 }
 
@@ -52,6 +55,7 @@ impl<C> Clone for Sim<C> {
             records: self.records.clone(),
             jobs: self.jobs.clone(),
             files: self.files.clone(),
+            trees: self.trees.clone(),
             ..*self
         }
     }
@@ -91,7 +95,15 @@ impl Sim {
 impl<C> Sim<C> {
     fn idle(machine: Machine, records: Vec<Record>) -> Self {
         let now = records.last().map_or(0, |last| last.time);
-        Self { machine, records, now, jobs: Vec::new(), files: files::Files::default(), chart: PhantomData }
+        Self {
+            machine,
+            records,
+            now,
+            jobs: Vec::new(),
+            files: files::Files::default(),
+            trees: edits::Trees::default(),
+            chart: PhantomData,
+        }
     }
 
     #[track_caller]
@@ -157,7 +169,11 @@ impl<C> Sim<C> {
         for record in &self.records[..=last] {
             machine.apply(record).expect("the machine replays what it wrote");
         }
-        let mut resumed = Self { files: self.files.clone(), ..Self::idle(machine, self.records[..=last].to_vec()) };
+        let mut resumed = Self {
+            files: self.files.clone(),
+            trees: self.trees.clone(),
+            ..Self::idle(machine, self.records[..=last].to_vec())
+        };
         if seq == self.head() {
             resumed.now = self.now;
         }

@@ -1,7 +1,7 @@
 //! Everything that could happen next.
 
 use super::{Sim, sample};
-use crate::log::{Event, Seq, StatePath};
+use crate::log::{Event, Seq, Signal, StatePath};
 use crate::machine::Job;
 use std::time::Duration;
 
@@ -16,6 +16,8 @@ pub enum Move {
     Accept(StatePath),
     /// A guard rejects.
     Reject(StatePath),
+    /// A signal arrives.
+    Signal(Signal),
     /// Time passes, up to the next deadline or retry.
     Wait(Duration),
     /// The runner dies just after writing this record, and is resumed.
@@ -32,13 +34,13 @@ fn made_up_answers(job: &Job) -> Vec<Event> {
 }
 
 impl<C> Sim<C> {
-    /// Every answer, failure, verdict and timer that could come next. Outputs are made up from their schemas.
+    /// Every answer, failure, verdict, signal and timer that could come next. Outputs are made up from their schemas.
     pub fn moves(&self) -> Vec<Move> {
         self.moves_with(|_| Vec::new())
     }
 
     /// `samples` replace the made-up answers of the events that they name.
-    pub(super) fn moves_with(&self, samples: impl Fn(&Job) -> Vec<Event>) -> Vec<Move> {
+    pub(super) fn moves_with(&self, samples: impl Fn(&StatePath) -> Vec<Event>) -> Vec<Move> {
         let mut moves = Vec::new();
         for job in &self.jobs {
             let state = || job.state.clone();
@@ -46,11 +48,13 @@ impl<C> Sim<C> {
                 moves.extend([Move::Accept(state()), Move::Reject(state())]);
                 continue;
             }
-            let (given, mut made_up) = (samples(job), made_up_answers(job));
+            let given = samples(&job.state);
+            let mut made_up = made_up_answers(job);
             made_up.retain(|event| given.iter().all(|sample| sample.name != event.name));
             moves.extend(given.into_iter().chain(made_up).map(|event| Move::Answer(state(), event)));
             moves.push(Move::Fail(state()));
         }
+        moves.extend(self.signal_moves(samples));
         moves.extend(self.machine.next_wake().map(|wake| Move::Wait(Duration::from_millis(wake - self.now))));
         moves
     }
@@ -70,6 +74,7 @@ impl<C> Sim<C> {
             Move::Fail(state) => self.fail(state.as_str(), "a made-up failure"),
             Move::Accept(state) => self.accept(state.as_str()),
             Move::Reject(state) => self.reject(state.as_str(), "a made-up reason"),
+            Move::Signal(signal) => self.send(signal.clone()),
             Move::Wait(time) => self.advance(*time),
             Move::Crash(seq) => {
                 *self = self.crashed_at(*seq);

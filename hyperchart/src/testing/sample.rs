@@ -17,7 +17,16 @@ struct Sampler<'a> {
     root: &'a Value,
 }
 
-impl Sampler<'_> {
+impl<'a> Sampler<'a> {
+    /// The schema that a `$ref` names. That is a JSON pointer (RFC 6901) in a URI's fragment.
+    fn referenced(&self, reference: &str) -> Option<&'a Value> {
+        let pointer = percent_encoding::percent_decode_str(reference).decode_utf8().ok()?;
+        pointer.split('/').skip(1).try_fold(self.root, |schema, step| match schema.as_array() {
+            Some(items) => items.get(step.parse::<usize>().ok()?),
+            None => schema.get(&step.replace("~1", "/").replace("~0", "~")),
+        })
+    }
+
     fn value(&self, schema: &Value, depth: usize) -> Value {
         let list = |key| schema.get(key).and_then(Value::as_array).unwrap_or_default();
         let count = |key| schema.get(key).and_then(Value::as_u64);
@@ -30,7 +39,7 @@ impl Sampler<'_> {
             return Value::Null;
         }
         if let Some(pointer) = schema.get("$ref").and_then(Value::as_str) {
-            return pointer.split('/').skip(1).try_fold(self.root, Value::get).map(inner).unwrap_or_default();
+            return self.referenced(pointer).map(inner).unwrap_or_default();
         }
         let options = [list("oneOf"), list("anyOf"), list("allOf")].concat();
         let variant = if is_full { options.first() } else { options.get(depth % options.len().max(1)) };
@@ -69,5 +78,15 @@ impl Sampler<'_> {
             (Some("boolean"), _) => true.into(),
             _ => Value::Null,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_reference_is_decoded() {
+        let schema =
+            r##"{"$ref": "#/$defs/a~1b~01%20c/anyOf/1", "$defs": {"a/b~1 c": {"anyOf": [{}, {"const": 7}]}}}"##;
+        assert_eq!(super::of(&schema.parse().unwrap()).as_u64(), Some(7));
     }
 }

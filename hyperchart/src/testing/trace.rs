@@ -1,9 +1,9 @@
 //! A run as text.
 
 use super::Sim;
-use crate::Value;
 use crate::log::{ActorFact, Fact, Millis, Verdict};
 use crate::machine::{Job, Outcome};
+use crate::{Str, Value};
 use std::time::Duration;
 
 /// A panic lists this many pending states.
@@ -36,8 +36,13 @@ impl<C> Sim<C> {
             (None, _) => {}
         }
         let mut lines: Vec<_> = self.jobs.iter().take(MOST_LISTED).map(waiting).collect();
+        let queued = self.machine.merge_queue().into_iter().filter(|merge| merge.ahead > 0).take(MOST_LISTED);
+        lines.extend(queued.map(|merge| format!("waiting for an earlier merge: {}", merge.state)));
         if self.jobs.len() > MOST_LISTED {
             lines.push(format!("and {} more", self.jobs.len() - MOST_LISTED));
+        }
+        for wait in self.machine.waits().into_iter().filter(|wait| !wait.signals.is_empty()).take(MOST_LISTED) {
+            lines.push(format!("takes {}{}: {}", wait.signals.join(", "), about(&wait.subject), wait.state));
         }
         lines.extend(self.machine.next_wake().map(|wake| format!("next timer: in {:?}", between(self.now, wake))));
         if lines.is_empty() { format!("the run is stalled at {}", active()) } else { lines.join("\n") }
@@ -58,6 +63,10 @@ fn suffix(value: Option<&Value>) -> String {
     value.map(|value| format!(" {value}")).unwrap_or_default()
 }
 
+fn about(subject: &Option<Str>) -> String {
+    subject.as_ref().map(|subject| format!(" for {subject}")).unwrap_or_default()
+}
+
 fn waiting(job: &Job) -> String {
     let kind = job.contract.task().work.kind().name();
     match job.claim {
@@ -70,6 +79,7 @@ fn waiting(job: &Job) -> String {
 fn told(fact: &Fact, time: Millis) -> Option<String> {
     Some(match fact {
         Fact::Args { args } => format!("start {args:?}"),
+        Fact::ArgsChanged { args } => format!("arguments changed {args:?}"),
         Fact::Spawned { instances, .. } => {
             format!("items [{}]", instances.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", "))
         }
@@ -85,9 +95,13 @@ fn told(fact: &Fact, time: Millis) -> Option<String> {
         Fact::RetryScheduled { failure, at, .. } => {
             format!("failed, and runs again in {:?}: {}", between(time, *at), failure.message())
         }
+        Fact::SignalReceived { signal, .. } => {
+            format!("signal {}{}{}", signal.name, about(&signal.subject), suffix(signal.payload.as_ref()))
+        }
+        Fact::SignalTaken { name, subject, .. } => format!("took {name}{}", about(subject)),
         Fact::Reopened => "retry".into(),
         Fact::Actor(fact) => told_of_actor(fact)?,
-        Fact::Session { .. } | Fact::Usage { .. } | Fact::SessionRef { .. } => return None,
+        Fact::Session { .. } | Fact::Usage { .. } | Fact::SessionRef { .. } | Fact::Snapshot(_) => return None,
     })
 }
 

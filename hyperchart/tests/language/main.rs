@@ -2,9 +2,12 @@
 #![deny(warnings)]
 
 mod charts;
+mod checkouts;
 mod data;
 mod round_trip;
 mod running;
+mod sandbox;
+mod signals;
 pub mod surroundings;
 
 fn json(text: &str) -> hyperchart::Value {

@@ -3,7 +3,7 @@
 use crate::charts::{Book, BookArgs, Edits, EditsArgs, Everything, EverythingArgs, Judged, JudgedArgs};
 use crate::json;
 use hyperchart::log::{Event, Verdict};
-use hyperchart::machine::{Effect, Job, Machine, Operand, Order, Outcome, Program, Report, Turn};
+use hyperchart::machine::{Effect, Job, Machine, Operand, Outcome, Program, Report, Turn, WorkSpec};
 use hyperchart::model::Cancellation;
 use hyperchart::model::chart::{Function, Work};
 use hyperchart::{Chart, Context, Value};
@@ -23,7 +23,10 @@ fn run<C: Chart>(args: &C::Args, replies: &[&str]) -> (Machine, Vec<String>) {
             turn.effects.drain(..).filter_map(|effect| if let Effect::Start(job) = effect { Some(*job) } else { None }),
         );
         let Some(job) = jobs.pop_front() else { break };
-        lines.push(format!("{}: {}", job.state, describe(&job.order)));
+        // As if it were done on another machine.
+        let sent = Value::encode(&job.spec).unwrap().to_string();
+        let job = Job::from_spec(json(&sent).decode().unwrap(), machine.program()).unwrap();
+        lines.push(format!("{}: {}", job.state, describe(&job)));
         let returned = match &job.contract.task().work {
             Work::Function(function) => Some(call(function, &job)),
             _ => None,
@@ -46,30 +49,32 @@ fn run<C: Chart>(args: &C::Args, replies: &[&str]) -> (Machine, Vec<String>) {
     (machine, lines)
 }
 
-fn value(operand: &Operand) -> Value {
+fn value(job: &Job, operand: &Operand) -> Value {
     match operand {
         Operand::Value(value) => value.clone(),
-        Operand::Read(read) => read.select(&json(r#"{"total":7}"#)).unwrap(),
+        Operand::Changed(changed) => changed.select(&[]).unwrap(),
+        Operand::Read(read) => read.select(&json(r#"{"total":7}"#), &job.contract).unwrap(),
     }
 }
 
-fn describe(order: &Order) -> String {
-    let values = |operands: &[Operand]| operands.iter().map(value).collect::<Value>();
-    match order {
-        Order::Agent { task, reads, .. } => format!("{:?} {}", task.as_deref().unwrap_or_default(), values(reads)),
-        Order::Script { run, env, stdin } => {
-            let env = Value::object(env.iter().map(|(name, operand)| (name.clone(), value(operand))));
+fn describe(job: &Job) -> String {
+    let values = |operands: &[Operand]| operands.iter().map(|operand| value(job, operand)).collect::<Value>();
+    match &job.work {
+        WorkSpec::Agent { task, reads, .. } => format!("{:?} {}", task.as_deref().unwrap_or_default(), values(reads)),
+        WorkSpec::Script { run, env, stdin } => {
+            let env = Value::object(env.iter().map(|(name, operand)| (name.clone(), value(job, operand))));
             format!("{run:?} {env} {:?}", stdin.as_deref().unwrap_or_default())
         }
-        Order::User { prompt } => prompt.clone(),
-        Order::Function { args } => values(args).to_string(),
+        WorkSpec::User { prompt } => prompt.clone(),
+        WorkSpec::Merge(_) => "merge".into(),
+        WorkSpec::Function { args } => values(args).to_string(),
     }
 }
 
 fn call(function: &Function, job: &Job) -> Value {
-    let Order::Function { args } = &job.order else { unreachable!() };
+    let WorkSpec::Function { args } = &job.work else { unreachable!() };
     let context = Context::new("key", std::path::Path::new("."), Cancellation::default());
-    let mut future = function.call.unwrap()(args.iter().map(value).collect(), context);
+    let mut future = function.call.unwrap()(args.iter().map(|arg| value(job, arg)).collect(), context);
     match future.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())) {
         Poll::Ready(outcome) => outcome.unwrap(),
         Poll::Pending => unreachable!("these functions wait for nothing"),

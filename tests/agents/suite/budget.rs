@@ -1,8 +1,9 @@
 //! Spending, the budget, and the cap on agents at once.
 
-use crate::project::{assert_has, items};
 use crate::{Heard, done, scripted};
+use agent_project::items;
 use serde_json::json;
+use test_support::assert_has;
 
 #[test]
 fn spend_is_counted_once_across_restarts_and_unpriced_calls_are_shown() {
@@ -30,6 +31,11 @@ fn the_budget_stops_an_agent_in_mid_turn_and_counts_rewound_history() {
     project.exits(0, &["rewind", "last", "--state", "work"]);
     assert_has(&project.exits(130, &["resume", "last", "--budget-usd", "1"]).err, "it has spent $1.2000");
     assert_eq!(project.spent().input_tokens, 200);
+    assert_has(
+        &project.exits(0, &["status", "last"]).out,
+        "spent: $1.2000, 200 tokens in, 0 out (this branch: $0.6000)",
+    );
+    assert_has(&project.exits(0, &["list", "--json"]).out, r#""costUsd":1.2,"branchCostUsd":0.6"#);
 }
 
 #[test]
@@ -44,15 +50,17 @@ fn a_large_map_runs_eight_agents_at_once() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn sixty_four_sessions_that_stream_as_fast_as_they_can_keep_the_runner_under_50_mb() {
+fn sixty_four_sessions_that_stream_as_fast_as_they_can_keep_the_runners_data_under_20_mb() {
     let mut project = scripted("crowd", json!([{"times": 64, "steps": [{"meet": 64}, {"flood_ms": 2000}, done()]}]));
     // Each core's thread adds memory of its own, however many sessions there are.
     project.set("TOKIO_WORKER_THREADS", 4);
     let running = project.start(&[&items(64)]);
     let is_gate = |fact: &hyperchart::log::Fact| fact.state().is_some_and(|state| state.as_str() == "review");
-    crate::project::eventually("every agent finished", || project.facts().iter().any(is_gate).then_some(()));
+    test_support::eventually("every agent finished", || project.facts().iter().any(is_gate).then_some(()));
     let status = std::fs::read_to_string(format!("/proc/{}/status", running.0.as_ref().unwrap().id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")).unwrap();
-    println!("peak: {peak} kB");
-    assert!(peak.parse::<u64>().unwrap() < 50_000, "{peak} kB");
+    let kilobytes =
+        |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().strip_suffix(" kB")?.parse::<u64>().ok());
+    // The pages of the program itself, which is not optimized here, are 30 MB and more.
+    let peak = kilobytes("VmHWM:").unwrap() - kilobytes("RssFile:").unwrap();
+    assert!(peak < 20_000, "{peak} kB");
 }

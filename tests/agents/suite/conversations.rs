@@ -1,9 +1,10 @@
 //! When a conversation goes on, and when a new one begins.
 
-use crate::project::{Project, assert_has};
 use crate::{Heard, always_done, done, scripted};
+use agent_project::Project;
 use hyperchart::log::Fact;
 use serde_json::json;
+use test_support::assert_has;
 
 fn again(project: &Project, branch: &str) -> Heard {
     project.exits(0, &["respond", "last", "AGAIN", "--no-resume", "--branch", branch]);

@@ -1,9 +1,10 @@
 //! What follows each kind of failure.
 
-use crate::project::{assert_has, eventually, items};
 use crate::{Heard, always_done, done, scripted};
+use agent_project::items;
 use serde_json::json;
 use std::time::{SystemTime, UNIX_EPOCH};
+use test_support::{assert_has, eventually};
 
 #[test]
 fn twenty_items_that_all_get_429_wait_and_go_on_without_spending_guard_retries() {
@@ -72,7 +73,7 @@ fn a_client_that_keeps_crashing_fails_with_its_stderr() {
 
 #[test]
 fn a_process_that_a_driver_drops_is_gone_before_the_next_attempt() {
-    let project = crate::project::Project::new("careless-driver");
+    let project = agent_project::Project::new("careless-driver");
     assert_has(&project.exits(0, &[]).out, "gave up");
     assert_eq!(std::fs::read_to_string(project.path("home/work/trace")).unwrap(), "begin\nend\nbegin\nend\n");
 }

@@ -1,9 +1,10 @@
 //! The `finish` protocol.
 
-use crate::project::{Project, assert_has};
 use crate::{Heard, done, scripted};
+use agent_project::Project;
 use hyperchart_runner::agents::EntryKind;
 use serde_json::json;
+use test_support::assert_has;
 
 #[test]
 fn a_bad_call_goes_back_to_the_model_with_the_reason() {
@@ -63,6 +64,6 @@ fn a_users_own_driver_gets_the_same_protocol() {
     assert_eq!(project.text(EntryKind::Text), "I am Some(\"small\")\n");
     // The background process takes the run's model, and not its program's default.
     project.exits(0, &["--model", "large", "--detach"]);
-    crate::project::eventually("the run ended", || (!project.run().store().is_locked().unwrap()).then_some(()));
+    test_support::eventually("the run ended", || (!project.run().store().is_locked().unwrap()).then_some(()));
     assert_eq!(project.text(EntryKind::Text), "I am Some(\"large\")\n");
 }

@@ -4,18 +4,17 @@ mod budget;
 mod conversations;
 mod failures;
 mod finishing;
-mod project;
 mod sessions;
 mod setup;
 
-use project::{FIXTURE, Project, json_lines};
+use agent_project::{Project, fixture, json_lines};
 use serde_json::{Value, json};
 
 /// A project in which `claude` is the stand-in, and plays `script`.
 fn scripted(chart: &str, script: Value) -> Project {
     let mut project = Project::new(chart);
     project.write("stand-in/script.json", script.to_string());
-    std::os::unix::fs::symlink(FIXTURE, project.path("stand-in/claude")).unwrap();
+    std::os::unix::fs::symlink(fixture(), project.path("stand-in/claude")).unwrap();
     let dir = project.path("stand-in").display().to_string();
     project.set("PATH", format!("{dir}:{}", std::env::var("PATH").unwrap()));
     project.set("STAND_IN", dir);

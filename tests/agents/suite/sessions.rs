@@ -1,10 +1,11 @@
 //! Transcripts, progress and steering.
 
-use crate::project::{assert_has, eventually, items};
 use crate::{Heard, always_done, done, scripted};
+use agent_project::items;
 use hyperchart::log::{Fact, MAIN};
 use hyperchart_runner::agents::{EntryKind, SessionStatus};
 use serde_json::{Value, json};
+use test_support::{assert_has, eventually};
 
 #[test]
 fn a_line_of_20_mb_is_read_and_only_its_display_is_shortened() {

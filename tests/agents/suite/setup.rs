@@ -1,8 +1,9 @@
 //! Choosing the agent, and finding its definition and settings.
 
-use crate::project::{Project, assert_has};
 use crate::{Heard, always_done, scripted};
+use agent_project::Project;
 use serde_json::json;
+use test_support::assert_has;
 
 const CLEAN: &str =
     "---\nname: helper\ndescription: Helps\ntools: Read, Grep\nmodel: haiku\n---\nBe kind.\nBe brief.\n";
@@ -189,4 +190,12 @@ fn the_project_is_above_where_the_agent_works_and_below_what_all_users_share() {
     for work_dir in ["../other", "../../tmp/scratch"] {
         assert_eq!(role(&project, &["--work-dir", work_dir])[2], "Mine", "{work_dir}");
     }
+}
+
+#[test]
+fn a_tool_whose_name_is_near_another_is_no_misspelling() {
+    let project = profiled();
+    project
+        .write("home/work/.agents/helper.md", "---\ntools: Read, WebSearch, web_search, web/fetch\n---\nLook it up.");
+    assert_has(&role(&project, &[])[1], "Read,WebSearch");
 }

@@ -161,7 +161,7 @@ fn a_damaged_log_is_refused_by_line_and_left_as_it_is() {
 fn a_run_directory_never_takes_over_a_file() {
     let sandbox = Sandbox::of::<Shell>();
     let chart = sandbox.read("chart.json");
-    sandbox.run("run chart.json code=true --run-dir .").exits(2).says(&["would overwrite", "chart.json"]);
+    sandbox.run("run chart.json code=true --run-dir . --work-dir ..").exits(2).says(&["would overwrite", "chart.json"]);
     assert_eq!(sandbox.read("chart.json"), chart);
 }
 
@@ -189,4 +189,13 @@ fn a_place_in_a_run_that_is_not_there_is_refused() {
         assert!(sandbox.json(command, 2)["error"].is_string());
     }
     assert_eq!((sandbox.read("run/log.jsonl"), sandbox.has("run/workspaces")), (log, false));
+}
+
+#[test]
+fn a_key_that_a_file_repeats_is_refused_with_its_line() {
+    let sandbox = Sandbox::of::<Shell>();
+    sandbox.write("args.json", "{\"code\": \"true\",\n\"code\": \"false\"}");
+    sandbox.run("run chart.json --args args.json").exits(2).says(&["`code` comes a second time at line 2"]);
+    sandbox.write("chart.json", sandbox.read("chart.json").replacen("\"done\": {", "\"work\": {", 1));
+    sandbox.run("check chart.json").exits(2).says(&["`work` comes a second time"]);
 }

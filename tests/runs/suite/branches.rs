@@ -4,6 +4,7 @@ use crate::sandbox::*;
 use hyperchart::chart;
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
+use test_support::eventually;
 
 chart! {
     chart Drafts(word: String = "first") {
@@ -145,7 +146,11 @@ fn one_runner_drives_several_branches_and_a_failure_leaves_the_others_alone() {
     let sandbox = at_review();
     sandbox.json("fork run other --at 5", 0);
     let running = sandbox.start("resume run --branch main --branch other --json");
-    let lists = |branches| eventually(|| (sandbox.read_json("run/status.json")["branchIds"] == branches).then_some(()));
+    let lists = |branches| {
+        eventually("the runner's state", || {
+            (sandbox.read_json("run/status.json")["branchIds"] == branches).then_some(())
+        })
+    };
     lists(json!(["main", "other"]));
     sandbox.run("respond run DROP --gate 5").exits(2).says(&["--branch other"]);
     sandbox.json("respond run DROP --branch other", 0);

@@ -207,7 +207,7 @@ fn a_log_without_its_pinned_files_goes_on_with_those_in_the_working_directory() 
     assert!(take_steps(&case));
     case.json("rewind run --state use", 0);
     let log = case.read("run/log.jsonl");
-    case.json("delete run", 0);
+    case.json("delete run --yes", 0);
     bare(&case, "chart.json", &log);
     case.json("fork run other --at 3", 0);
     case.json("resume run --replies replies.json --work-dir work", 0);

@@ -2,7 +2,8 @@
 
 use crate::sandbox::*;
 use hyperchart::{Context, chart};
-use hyperchart_runner::store::{DiskFault, MemoryStore};
+use hyperchart_runner::internal::DiskFault;
+use hyperchart_runner::store::MemoryStore;
 use hyperchart_runner::{Options, Runner};
 use hyperchart_runs::Outcome;
 use std::collections::BTreeSet;

@@ -5,6 +5,7 @@ use hyperchart::{Value, chart};
 use hyperchart_runner::run::{Answer, Fork, Gate, RunState};
 use hyperchart_runner::{Error, Execution, Options, RunEvent, Runner, Stand};
 use hyperchart_runs::{Outcome, Release, ReleaseArgs};
+use test_support::eventually;
 
 #[hyperchart::data]
 struct Cached {
@@ -117,7 +118,9 @@ fn a_run_stops_with_its_runtime_and_can_be_resumed() {
     sandbox.await_lines("pids", 1);
     drop(runtime);
     let is_stopped = |run: &hyperchart_runner::Run| run.summary().state == RunState::Stopped;
-    eventually(|| (is_stopped(&run) && is_stopped(&asking) && sandbox.survivors().is_empty()).then_some(()));
+    eventually("both runs to stop", || {
+        (is_stopped(&run) && is_stopped(&asking) && sandbox.survivors().is_empty()).then_some(())
+    });
     sandbox.write("go", "");
     tokio::runtime::Runtime::new()
         .unwrap()
@@ -193,4 +196,34 @@ async fn an_asset_is_laid_out_in_the_run() {
     sandbox.describe::<WithAsset>("chart.json");
     sandbox.json("run chart.json --run-dir run", 0);
     assert!(sandbox.read("greeting").starts_with(sandbox.path("run").to_str().unwrap()));
+}
+
+/// Is quick for two visits, so that the engine calls the third on its own thread.
+async fn block_on_third(visit: u32) -> Outcome<()> {
+    if visit == 3 { block().await } else { Ok(()) }
+}
+
+chart! {
+    #[allow(dead_end, unreachable_state)]
+chart BlocksLater {
+        fn work { run: block_on_third(visit()), on DONE => work }
+        final never;
+    }
+
+
+}
+
+#[test]
+fn a_stop_gives_up_on_a_function_that_blocks_whichever_thread_it_is_on() {
+    let (sandbox, runtime) =
+        (Sandbox::new(), tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
+    runtime.block_on(async {
+        let mut execution =
+            Runner::in_dir(sandbox.path("runs")).start::<BlocksLater>(BlocksLaterArgs::new()).await.unwrap();
+        while !matches!(execution.next_event().await, Some(RunEvent::Fact { record, .. }) if record.seq == 6) {}
+        execution.stop();
+        let endings = tokio::time::timeout(PATIENCE, execution.wait()).await.unwrap().unwrap();
+        assert_eq!(endings[0].stand, Stand::Stopped(None));
+    });
+    runtime.shutdown_background();
 }

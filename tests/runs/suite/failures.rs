@@ -142,7 +142,7 @@ fn a_map_past_its_limit_fails_before_any_item_starts() {
     }});
     sandbox.write("chart.json", chart.to_string());
     sandbox.write("args.json", format!(r#"{{"names":[{}0]}}"#, "0,".repeat(1_000_000)));
-    sandbox.run("run chart.json --args args.json").exits(1).says(&["`items`", "at most 1000000"]);
+    sandbox.run("run chart.json --args args.json").exits(2).says(&["`names`", "at most 1000000"]);
 }
 
 #[test]

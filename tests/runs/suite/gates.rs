@@ -4,6 +4,8 @@ use crate::sandbox::*;
 use hyperchart::chart;
 use hyperchart_runs::Release;
 use serde_json::json;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use test_support::eventually;
 
 chart! {
     chart Regions {
@@ -149,7 +151,7 @@ fn an_answer_counts_the_instant_that_the_gate_is_announced() {
     for flag in ["", "--no-wait"] {
         let sandbox = Sandbox::of::<Six>();
         let running = sandbox.start(&format!("run chart.json names=[1] --run-dir run {flag}"));
-        eventually(|| sandbox.has("run/user-interactions/main/3/request.json").then_some(()));
+        eventually("a question", || sandbox.has("run/user-interactions/main/3/request.json").then_some(()));
         assert_eq!(sandbox.json("respond run OK", 0)["recorded"], true);
         assert_eq!(sandbox.status()["outcome"], "complete");
         assert!(matches!(running.wait().code, Some(0 | 3)));
@@ -224,7 +226,7 @@ fn a_resolution_written_by_hand_is_checked_and_journalled() {
     assert_eq!(json!([request["branchId"], request["seqId"], request["prompt"]]), json!(["main", 4, "Ship app at 3?"]));
     sandbox.write(&format!("{folder}/resolution.json"), r#"{"event": "MAYBE"}"#);
     let running = sandbox.start("resume run");
-    eventually(|| (!sandbox.has(&format!("{folder}/resolution.json"))).then_some(()));
+    eventually("the answer to be taken", || !sandbox.has(&format!("{folder}/resolution.json")));
     assert_holds(&sandbox.read(&format!("{folder}/refusal.json")), &["MAYBE"]);
     sandbox.write(&format!("{folder}/resolution.json"), "\u{feff}{\"event\": \"SHIP\"}\r\n");
     running.wait().exits(0);
@@ -255,7 +257,8 @@ fn a_resolution_that_is_no_answer_does_not_block_one() {
 fn a_deadline_passes_while_the_run_is_stopped() {
     let sandbox = Sandbox::of::<Hurried>();
     let view = sandbox.run("run chart.json --run-dir run --no-wait --json").json();
-    std::thread::sleep(std::time::Duration::from_millis(1500));
+    let deadline = UNIX_EPOCH + Duration::from_millis(view["pending"][0]["deadline"].as_u64().unwrap_or(0));
+    eventually("the deadline", || SystemTime::now() > deadline);
     sandbox.run("respond run OK").exits(2).says(&[if view["outcome"].is_null() { "deadline" } else { "not waiting" }]);
     assert_eq!(sandbox.json("resume run --no-wait", 0)["active"], json!(["late"]));
 }

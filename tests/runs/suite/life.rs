@@ -4,6 +4,7 @@ use crate::sandbox::*;
 use rustix::process::Signal;
 use serde_json::json;
 use std::os::unix::fs::PermissionsExt;
+use test_support::eventually;
 
 /// A run whose script is waiting for the file `go`.
 fn held() -> (Sandbox, Running) {
@@ -65,7 +66,9 @@ fn of_runners_that_start_together_only_one_runs() {
     let (sandbox, running) = held();
     drop(running);
     let mut rivals: Vec<_> = (0..4).map(|_| sandbox.start("resume run")).collect();
-    eventually(|| (rivals.iter_mut().map(Running::has_ended).filter(|ended| *ended).count() == 3).then_some(()));
+    eventually("all but one to give up", || {
+        (rivals.iter_mut().map(Running::has_ended).filter(|ended| *ended).count() == 3).then_some(())
+    });
     sandbox.write("go", "");
     let mut codes: Vec<_> = rivals.into_iter().map(|rival| rival.wait().code.unwrap()).collect();
     codes.sort_unstable();
@@ -78,7 +81,7 @@ fn status_json_has_a_heartbeat_and_a_last_word() {
     let first = sandbox.read_json("run/status.json");
     let said = json!([first["version"], first["state"], first["pid"], first["branchIds"]]);
     assert_eq!(said, json!([2, "running", running.pid(), ["main"]]));
-    eventually(|| {
+    eventually("the runner's state", || {
         (sandbox.read_json("run/status.json")["heartbeatAt"].as_u64() > first["heartbeatAt"].as_u64()).then_some(())
     });
     assert_eq!(sandbox.status()["state"], "running");
@@ -122,7 +125,7 @@ fn a_killed_run_shows_as_stopped_and_leaves_no_process() {
     sandbox.await_lines("pids", 2);
     drop(running);
     assert_eq!(json!([sandbox.status()["state"], sandbox.json("list", 0)[0]["state"]]), json!(["stopped", "stopped"]));
-    eventually(|| sandbox.survivors().is_empty().then_some(()));
+    eventually("every process to end", || sandbox.survivors().is_empty());
 }
 
 #[test]
@@ -134,7 +137,8 @@ fn a_lock_that_outlasts_a_killed_runner_for_a_moment_refuses_nobody() {
     let lock = std::fs::File::open(sandbox.path("run/.hyperchart-lock")).unwrap();
     lock.lock().unwrap();
     let resumed = sandbox.start("resume run");
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    // This waits for the lock too, and gives up after a second.
+    sandbox.run("status run").exits(0);
     lock.unlock().unwrap();
     resumed.wait().exits(0);
 }
@@ -158,14 +162,16 @@ fn a_detached_run_goes_on_alone_and_can_be_followed() {
     sandbox.json("stop last", 0);
     assert_eq!(sandbox.run("resume last --detach").exits(0).stdout.trim(), sandbox.status()["runId"]);
     let follower = sandbox.start("log run --follow --json");
-    eventually(|| follower.printed("stdout").contains("invoke").then_some(()));
+    eventually("a record", || follower.printed("stdout").contains("invoke"));
     sandbox.write("go", "");
     assert_eq!(follower.wait().exits(0).json(), json!(sandbox.records()));
     assert_eq!(sandbox.read_json("run/status.json")["state"], "complete");
     assert!(sandbox.has("run/runner.stdout.log"));
     sandbox.json("resume run --detach", 0);
     sandbox.json("stop run", 0);
-    eventually(|| (sandbox.read("run/runner.stderr.log").matches("completed in").count() == 2).then_some(()));
+    eventually("the run to complete", || {
+        (sandbox.read("run/runner.stderr.log").matches("completed in").count() == 2).then_some(())
+    });
     assert_eq!(sandbox.read("run/runner.stderr.log").matches("All done.").count(), 1);
 }
 
@@ -219,7 +225,7 @@ fn a_damaged_run_is_listed_as_such_beside_the_rest_and_can_be_deleted() {
 fn a_background_runners_notice_is_not_given_again() {
     let sandbox = Sandbox::of::<Shell>();
     sandbox.json("run chart.json code=true --run-dir=run --detach", 0);
-    eventually(|| sandbox.read("run/runner.stderr.log").contains("completed").then_some(()));
+    eventually("the run to complete", || sandbox.read("run/runner.stderr.log").contains("completed"));
     assert_holds(&sandbox.read("run/runner.stderr.log"), &["All done."]);
     assert!(!sandbox.run("resume run").exits(0).stderr.contains("All done."));
 }

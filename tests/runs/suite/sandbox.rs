@@ -7,13 +7,13 @@ use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 use tempfile::TempDir;
+use test_support::eventually;
 
 pub const HYPERCHART: &str = env!("CARGO_BIN_EXE_runs-fixture");
 
 /// Only a test that is failing waits this long.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub use test_support::PATIENCE;
 
 hyperchart::chart! {
     /// Runs a line of shell.
@@ -143,7 +143,9 @@ impl Sandbox {
     /// Waits until `run` has a status for which `holds`.
     #[track_caller]
     pub fn await_status(&self, holds: impl Fn(&Value) -> bool) -> Value {
-        eventually(|| Some(self.run("status run --json").json()).filter(|view| view["at"].is_u64() && holds(view)))
+        eventually("a status", || {
+            Some(self.run("status run --json").json()).filter(|view| view["at"].is_u64() && holds(view))
+        })
     }
 
     /// Waits until `count` gates are open, and gives each one's state and number.
@@ -154,13 +156,13 @@ impl Sandbox {
 
     #[track_caller]
     pub fn await_lines(&self, name: &str, count: usize) -> Vec<String> {
-        eventually(|| Some(self.lines(name)).filter(|lines| lines.len() >= count))
+        eventually("more lines", || Some(self.lines(name)).filter(|lines| lines.len() >= count))
     }
 
     /// Waits until the background runner of `run` has said its last word.
     #[track_caller]
     pub fn await_runner(&self, state: &str) {
-        eventually(|| (self.read_json("run/status.json")["state"] == state).then_some(()));
+        eventually("the runner's state", || self.read_json("run/status.json")["state"] == state);
     }
 
     /// The processes that scripts have listed in `pids`, and that are alive.
@@ -206,7 +208,7 @@ impl Running {
 
     #[track_caller]
     pub fn wait(mut self) -> Ran {
-        let code = eventually(|| self.child.try_wait().unwrap()).code();
+        let code = eventually("the program to end", || self.child.try_wait().unwrap()).code();
         Ran { code, stdout: self.printed("stdout"), stderr: self.printed("stderr") }
     }
 }
@@ -248,18 +250,6 @@ impl Ran {
 pub fn assert_holds(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "{part:?} is not in:\n{text:.4000}");
-    }
-}
-
-#[track_caller]
-pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(found) = look() {
-            return found;
-        }
-        assert!(began.elapsed() < PATIENCE, "it never happened");
-        std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_millis(2), Duration::from_millis(100)));
     }
 }
 

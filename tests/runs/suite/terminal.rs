@@ -9,6 +9,7 @@ use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
+use test_support::eventually;
 
 hyperchart::chart! {
     chart Wide(names: Vec<u8>) {
@@ -52,8 +53,9 @@ impl Terminal {
 
     #[track_caller]
     fn expect(&self, text: &str) {
-        let end =
-            eventually(|| self.screen.lock().unwrap().windows(text.len()).position(|shown| shown == text.as_bytes()));
+        let end = eventually("text on the screen", || {
+            self.screen.lock().unwrap().windows(text.len()).position(|shown| shown == text.as_bytes())
+        });
         self.screen.lock().unwrap().drain(..end + text.len());
     }
 
@@ -65,7 +67,7 @@ impl Terminal {
 
     #[track_caller]
     fn exits(mut self, code: i32) {
-        assert_eq!(eventually(|| self.child.try_wait().unwrap()).code(), Some(code));
+        assert_eq!(eventually("the program to end", || self.child.try_wait().unwrap()).code(), Some(code));
     }
 }
 

@@ -3,8 +3,8 @@
 //! The list is a folder beside the runs, with a file for each, so a waiter never looks at any other run.
 
 use crate::hosts::{failed, replace};
+use hyperchart_runner::internal::safe_dir_name;
 use hyperchart_runner::store::FileStore;
-use hyperchart_runner::workspace::safe_dir_name;
 use hyperchart_runner::{Result, Run};
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -13,6 +13,9 @@ use std::path::PathBuf;
 
 /// Names the newest waiter. No run's file starts with a dot.
 const WAITER: &str = ".waiter";
+
+/// Its time is that of the last look for news, so that whoever expects a notice can tell silence from a stalled waiter.
+const LOOKED: &str = ".looked";
 
 /// One conversation with a coding agent.
 #[derive(Clone)]
@@ -103,6 +106,10 @@ impl Conversation {
     pub fn begin_waiting(&self) -> Result<()> {
         replace(&self.dir.join(WAITER), std::process::id().to_string().as_bytes())
             .map_err(failed("write to", &self.dir))
+    }
+
+    pub(super) fn note_look(&self) {
+        _ = File::create(self.dir.join(LOOKED));
     }
 
     /// Whether no newer waiter has begun.

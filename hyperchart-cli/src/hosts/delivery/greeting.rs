@@ -1,6 +1,6 @@
 //! What a conversation learns as it begins: the open gates of its project.
 
-use super::{Conversation, Watch, wording};
+use super::{Conversation, WatchedRun, wording};
 use crate::hosts::digest::{self, Fields, LISTED};
 use crate::hosts::runs::project_runs;
 use hyperchart_runner::run::RunState;
@@ -13,7 +13,10 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 /// The open gates of the project, if it has any.
 pub(crate) fn greeting(runner: &Runner, conversation: &Conversation, cwd: &Path) -> Result<Option<String>> {
-    let (mut gates, mut open, mut unread, began) = (Vec::new(), 0, 0, Instant::now());
+    let mut gates = Vec::new();
+    let mut open = 0;
+    let mut unread = 0;
+    let began = Instant::now();
     for (seen, meta) in project_runs(runner, conversation, cwd)?.take_while(|_| began.elapsed() < PATIENCE) {
         if meta.owner.as_ref() == Some(&conversation.name) {
             // Its host may have died between starting the run and noting that.
@@ -22,7 +25,7 @@ pub(crate) fn greeting(runner: &Runner, conversation: &Conversation, cwd: &Path)
         if seen.runner_status().is_some_and(|status| matches!(status.state, RunState::Complete | RunState::Failed)) {
             continue;
         }
-        let mut watch = Watch::new(seen.run().clone());
+        let mut watch = WatchedRun::new(seen.run().clone());
         unread += usize::from(watch.refresh(true).is_err());
         for branch in &watch.branches {
             open += branch.follower.machine().gate_numbers().len();

@@ -1,11 +1,11 @@
 //! Chooses what a conversation is told next, and keeps the receipts.
 
-use super::news::{Kind, News, Watch};
+use super::news::{News, NewsKind, WatchedRun};
 use super::{Conversation, wording};
 use crate::hosts::digest::{self, Fields};
 use hyperchart::Value;
+use hyperchart_runner::internal::safe_dir_name;
 use hyperchart_runner::store::StoreError;
-use hyperchart_runner::workspace::safe_dir_name;
 use hyperchart_runner::{Error, Result, Run, Runner};
 use std::collections::BTreeMap;
 
@@ -16,7 +16,7 @@ const NOTICE_BYTES: usize = 6000;
 pub(crate) struct Inbox {
     runner: Runner,
     conversation: Conversation,
-    watches: BTreeMap<String, Watch>,
+    watches: BTreeMap<String, WatchedRun>,
 }
 
 /// How far a piece of news has come.
@@ -35,12 +35,12 @@ struct Receipt<'a> {
 
 impl Receipt<'_> {
     fn exists(&self) -> Result<bool> {
-        self.run.has_receipt(&self.news.branch, self.news.seq, &self.audience)
+        self.run.receipts(&self.news.branch).has(self.news.seq, &self.audience)
     }
 
     /// Of all who ask, only one gets true.
     fn claim(&self) -> Result<bool> {
-        Ok(!self.exists()? && self.run.claim_receipt(&self.news.branch, self.news.seq, &self.audience)?)
+        Ok(!self.exists()? && self.run.receipts(&self.news.branch).claim(self.news.seq, &self.audience)?)
     }
 }
 
@@ -49,19 +49,21 @@ impl Inbox {
         Self { runner: runner.clone(), conversation: conversation.clone(), watches: BTreeMap::new() }
     }
 
-    pub fn watches(&self) -> impl DoubleEndedIterator<Item = &Watch> {
+    pub fn watches(&self) -> impl DoubleEndedIterator<Item = &WatchedRun> {
         self.watches.values()
     }
 
     /// Looks at each run again. One that cannot be reached just now has no news.
     pub fn refresh(&mut self) {
         self.look(false, None);
+        self.conversation.note_look();
     }
 
     fn look(&mut self, is_settled: bool, except: Option<&Run>) {
-        let (mut known, except) = (std::mem::take(&mut self.watches), except.map(|run| safe_dir_name(run.id())));
+        let mut known = std::mem::take(&mut self.watches);
+        let except = except.map(|run| safe_dir_name(run.id()));
         for entry in self.conversation.entries().into_iter().filter(|entry| Some(entry) != except.as_ref()) {
-            let find = || self.runner.find(&self.conversation.address(&entry).unwrap_or_default()).map(Watch::new);
+            let find = || self.runner.find(&self.conversation.address(&entry).unwrap_or_default()).map(WatchedRun::new);
             let watch = known.remove(&entry).map_or_else(find, Ok);
             match watch.and_then(|mut watch| watch.refresh(is_settled).map(|()| watch)) {
                 Ok(watch) if watch.damage.is_none() || exists(&watch.run) => _ = self.watches.insert(entry, watch),
@@ -71,7 +73,7 @@ impl Inbox {
         }
     }
 
-    fn receipt<'a>(&self, watch: &'a Watch, news: &'a News, stage: Stage) -> Receipt<'a> {
+    fn receipt<'a>(&self, watch: &'a WatchedRun, news: &'a News, stage: Stage) -> Receipt<'a> {
         let stage = match stage {
             Stage::Claimed => "claimed",
             Stage::Shown => "shown",
@@ -80,8 +82,11 @@ impl Inbox {
     }
 
     /// The one gate that the person is being asked, or else is to be asked next.
-    fn current_gate<'a>(&self, watches: impl Iterator<Item = &'a Watch>) -> Result<Option<(&'a Watch, &'a News)>> {
-        let mut gates: Vec<_> = news_of(watches).filter(|(_, news)| news.kind == Kind::Gate).collect();
+    fn current_gate<'a>(
+        &self,
+        watches: impl Iterator<Item = &'a WatchedRun>,
+    ) -> Result<Option<(&'a WatchedRun, &'a News)>> {
+        let mut gates: Vec<_> = news_of(watches).filter(|(_, news)| news.kind == NewsKind::Gate).collect();
         gates.sort_by_key(|(watch, news)| (watch.run.id(), news.seq));
         for &(watch, news) in &gates {
             if self.receipt(watch, news, Stage::Claimed).exists()? {
@@ -92,8 +97,8 @@ impl Inbox {
     }
 
     /// Every ending, and then the current gate.
-    fn due(&self) -> Result<impl Iterator<Item = (&Watch, &News)>> {
-        let endings = news_of(self.watches()).filter(|(_, news)| news.kind != Kind::Gate);
+    fn due(&self) -> Result<impl Iterator<Item = (&WatchedRun, &News)>> {
+        let endings = news_of(self.watches()).filter(|(_, news)| news.kind != NewsKind::Gate);
         Ok(endings.chain(self.current_gate(self.watches())?))
     }
 
@@ -122,23 +127,23 @@ impl Inbox {
     }
 
     /// Notes that a tool's answer tells how `branch` stands in `watch`. Says whether its gate is the current one.
-    pub fn report(&mut self, watch: &Watch, branch: &str) -> Result<bool> {
+    pub fn report(&mut self, watch: &WatchedRun, branch: &str) -> Result<bool> {
         self.mark_told(watch, |news| news.branch == branch)
     }
 
     /// Notes that the conversation itself left `run` stopped.
     pub fn report_stop(&mut self, run: &Run) -> Result<()> {
-        let mut watch = Watch::new(run.clone());
+        let mut watch = WatchedRun::new(run.clone());
         watch.refresh(true)?;
-        self.mark_told(&watch, |news| matches!(news.kind, Kind::Stopped | Kind::Died)).map(drop)
+        self.mark_told(&watch, |news| matches!(news.kind, NewsKind::Stopped | NewsKind::Died)).map(drop)
     }
 
     /// A gate that is not the current one stays untold. Says whether a gate was told.
-    fn mark_told(&mut self, watch: &Watch, is_meant: impl Fn(&News) -> bool) -> Result<bool> {
+    fn mark_told(&mut self, watch: &WatchedRun, is_meant: impl Fn(&News) -> bool) -> Result<bool> {
         let Ok(_turn) = self.conversation.turn() else { return Ok(false) };
         let mut has_asked = false;
         for news in watch.news.iter().filter(|news| is_meant(news)) {
-            if news.kind == Kind::Gate {
+            if news.kind == NewsKind::Gate {
                 self.look(true, Some(&watch.run));
                 let current = self.current_gate(self.watches().chain([watch]))?;
                 if !current.is_some_and(|(_, current)| std::ptr::eq(current, news)) {
@@ -161,11 +166,11 @@ impl Inbox {
     pub fn withdraw(&mut self) -> Result<()> {
         self.settle(|inbox, watch, news| {
             let claim = inbox.receipt(watch, news, Stage::Claimed);
-            watch.run.withdraw_receipt(&news.branch, news.seq, &claim.audience)
+            watch.run.receipts(&news.branch).withdraw(news.seq, &claim.audience)
         })
     }
 
-    fn settle(&mut self, unconfirmed: impl Fn(&Self, &Watch, &News) -> Result<()>) -> Result<()> {
+    fn settle(&mut self, unconfirmed: impl Fn(&Self, &WatchedRun, &News) -> Result<()>) -> Result<()> {
         let Ok(_turn) = self.conversation.turn() else { return Ok(()) };
         self.look(true, None);
         for (entry, watch) in &self.watches {
@@ -175,7 +180,7 @@ impl Inbox {
                 if self.receipt(watch, news, Stage::Claimed).exists()? && !shown.exists()? {
                     unconfirmed(self, watch, news)?;
                 }
-                finished += usize::from(news.kind == Kind::Complete && shown.exists()?);
+                finished += usize::from(news.kind == NewsKind::Complete && shown.exists()?);
             }
             if finished > 0 && finished == watch.branches.len() && !self.conversation.is_held(&watch.run) {
                 self.conversation.forget(entry);
@@ -186,16 +191,16 @@ impl Inbox {
     }
 }
 
-fn news_of<'a>(watches: impl Iterator<Item = &'a Watch>) -> impl Iterator<Item = (&'a Watch, &'a News)> {
+fn news_of<'a>(watches: impl Iterator<Item = &'a WatchedRun>) -> impl Iterator<Item = (&'a WatchedRun, &'a News)> {
     watches.flat_map(|watch| watch.news.iter().map(move |news| (watch, news)))
 }
 
 /// Our words, and then all that others wrote as one line of JSON.
-fn part(watch: &Watch, news: &News) -> Result<String> {
+fn part(watch: &WatchedRun, news: &News) -> Result<String> {
     let branch = watch.branch(&news.branch);
     let facts: Value = match (branch, branch.and_then(|branch| branch.gate.as_ref())) {
-        (Some(_), Some(gate)) if news.kind == Kind::Gate => digest::gate(gate),
-        (Some(branch), _) => digest::standing(&branch.follower, branch.state)?.done(),
+        (Some(_), Some(gate)) if news.kind == NewsKind::Gate => digest::gate(gate),
+        (Some(branch), _) => digest::result(&branch.overview()?, branch.follower.machine()).done(),
         (None, _) => (Fields::default().with("runId", watch.run.id()))
             .with("error", watch.damage.as_ref().map(|damage| digest::clipped(damage, digest::PASSAGE)))
             .done(),

@@ -12,7 +12,7 @@ pub(super) mod wording;
 pub(crate) use conversation::Conversation;
 pub(crate) use greeting::greeting;
 pub(crate) use inbox::Inbox;
-pub(crate) use news::{Branch, Kind, Watch, lacks_worker};
+pub(crate) use news::{NewsKind, WatchedBranch, WatchedRun};
 
 /// How often a waiter looks at its conversation's runs.
 pub(super) const TICK: std::time::Duration = std::time::Duration::from_millis(400);

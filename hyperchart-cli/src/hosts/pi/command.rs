@@ -5,8 +5,8 @@ use crate::hosts::tools::{Answer, Caller, Refusal, option, params, passed_in_fil
 use hyperchart::Value;
 use hyperchart_runner::Run;
 use hyperchart_runner::cli::words::shortened;
+use hyperchart_runner::internal::text::printable;
 use hyperchart_runner::run::{Executor, Summary};
-use hyperchart_runner::text::printable;
 use std::ffi::OsString;
 
 const USAGE: &str = "\
@@ -49,7 +49,7 @@ pub(super) fn execute(caller: &Caller, line: &str) -> Answer {
     let passed = |words: &[String]| words.iter().map(OsString::from).collect::<Vec<_>>();
     match (command, name, options) {
         ("run", Some(_), _) => going("started", caller.begin(passed(&words), false)?),
-        ("resume" | "retry", ..) => going("resumed", caller.go_on(command, &run()?, passed(options), false)?),
+        ("resume" | "retry", ..) => going("resumed", caller.resume_with(command, &run()?, passed(options), false)?),
         ("restart", ..) => going("started", restart(caller, &run()?, passed(options))?),
         ("status" | "", None, []) => listing(caller),
         ("status", ..) => {
@@ -59,16 +59,22 @@ pub(super) fn execute(caller: &Caller, line: &str) -> Answer {
         ("view", _, []) => view(caller, name),
         ("stop", _, []) => {
             let run = run()?;
-            say(format!("run {} {}", run.id(), if caller.halt(&run)? { "is stopped" } else { "is not running" }))
+            say(format!("run {} {}", run.id(), if caller.stop_run(&run)? { "is stopped" } else { "is not running" }))
         }
         ("delete", Some(_), []) => {
             let run = run()?;
-            let again = format!("delete {} --yes", hyperchart_runner::text::quoted(&run.address().to_string_lossy()));
-            Ok(say(format!("Delete run {}, with its log and transcripts?", run.id()))?.with("onConfirm", again))
+            let again =
+                format!("delete {} --yes", hyperchart_runner::internal::text::quoted(&run.address().to_string_lossy()));
+            let saved: String = run
+                .only_copies()?
+                .iter()
+                .map(|file| format!("\nIt holds the only copy of what it replaced at {}.", file.path.display()))
+                .collect();
+            Ok(say(format!("Delete run {}, with its log and transcripts?{saved}", run.id()))?.with("onConfirm", again))
         }
         ("delete", Some(_), [yes]) if yes == "--yes" => {
             let run = run()?;
-            run.clone().delete()?;
+            run.clone().delete_with_saved_files()?;
             say(format!("deleted run {}", run.id()))
         }
         ("help", ..) => say(USAGE),
@@ -97,7 +103,7 @@ fn steer(caller: &Caller, rest: &str) -> Answer {
 
 fn view(caller: &Caller, name: Option<&str>) -> Answer {
     let is_run = name.is_some_and(|name| caller.find(name).is_ok());
-    let named = |wanted| name.filter(|_| wanted).map(str::to_owned);
+    let named = |is_wanted| if is_wanted { name.map(str::to_owned) } else { None };
     let opened =
         caller.view(params::View { run_dir: named(is_run), chart_path: named(!is_run), ..Default::default() })?;
     say(opened.done().get("url").map(Value::to_text).unwrap_or_default())
@@ -106,7 +112,7 @@ fn view(caller: &Caller, name: Option<&str>) -> Answer {
 fn listing(caller: &Caller) -> Answer {
     let (runs, omitted) = caller.latest_runs()?;
     let line = |run: &Summary| {
-        let asks = if run.gates.is_empty() { "" } else { ", needs an answer" };
+        let asks = if run.needs_answer { ", needs an answer" } else { "" };
         format!(
             "{}  {}  {}{asks}\n",
             run.run_id,
@@ -123,7 +129,8 @@ fn listing(caller: &Caller) -> Answer {
 
 /// A new run of the same chart as it is now, with the same arguments and choices, in the same place.
 fn restart(caller: &Caller, run: &Run, options: Vec<OsString>) -> Answer {
-    let (meta, mut files) = (run.meta()?, Vec::new());
+    let meta = run.meta()?;
+    let mut files = Vec::new();
     let mut in_file = |content: &[u8]| {
         let file = passed_in_file(content)?;
         let path = file.path().to_owned();
@@ -150,6 +157,6 @@ fn restart(caller: &Caller, run: &Run, options: Vec<OsString>) -> Answer {
     words.extend(
         choices.into_iter().filter(|(name, _)| !is_given(name)).filter_map(|(name, value)| Some(option(name, value?))),
     );
-    caller.halt(run)?;
+    caller.stop_run(run)?;
     caller.begin([words, options].concat(), false)
 }

@@ -12,7 +12,7 @@ use super::digest::{Fields, inert};
 use super::tools::{Caller, Refusal, Server, Tool};
 use hyperchart::Value;
 use hyperchart_runner::Result;
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use notices::HostEvent;
 use serde::Deserialize;
 use std::collections::HashMap;
@@ -50,8 +50,10 @@ fn send(message: Fields) {
 }
 
 /// Serves until stdin ends.
-pub(super) fn serve(front: &Front, session: &str, wakes: bool) -> Result<()> {
-    let (server, conversation, cwd) = (Server::new(front)?, Conversation::new(HOST, session)?, super::current_dir()?);
+pub(super) fn serve(cli: &CliContext, session: &str, wakes: bool) -> Result<()> {
+    let server = Server::new(cli)?;
+    let conversation = Conversation::new(HOST, session)?;
+    let cwd = super::current_dir()?;
     let (events, heard) = channel();
     let inbox = Inbox::new(&server.runner, &conversation);
     let watcher = wakes.then(|| std::thread::spawn(move || notices::watch(inbox, &heard)));
@@ -69,6 +71,7 @@ pub(super) fn serve(front: &Front, session: &str, wakes: bool) -> Result<()> {
                     wakes,
                     cwd: cwd.clone(),
                     is_cancelled: Arc::new(move || cancelled.load(Ordering::Relaxed)),
+                    answer_by: None,
                     progress: Arc::new(move |line| {
                         send(Fields::default().with("id", id).or("progress", Value::from(line)))
                     }),

@@ -20,7 +20,10 @@ pub(super) enum HostEvent {
 
 /// Goes on until no more events can come.
 pub(super) fn watch(mut inbox: Inbox, events: &Receiver<HostEvent>) {
-    let (mut is_idle, mut sent, mut is_unconfirmed, mut widget) = (false, 0, false, Vec::new());
+    let mut is_idle = false;
+    let mut sent = 0;
+    let mut is_unconfirmed = false;
+    let mut widget = Vec::new();
     loop {
         match events.recv_timeout(TICK) {
             Ok(HostEvent::Busy) => is_idle = false,
@@ -38,7 +41,8 @@ pub(super) fn watch(mut inbox: Inbox, events: &Receiver<HostEvent>) {
             && !is_unconfirmed
             && let Ok(Some(notice)) = inbox.take()
         {
-            (is_idle, sent) = (false, sent + 1);
+            is_idle = false;
+            sent = sent + 1;
             send(Fields::default().with("notice", notice));
         }
         let lines = widget::lines(&inbox);

@@ -6,7 +6,8 @@ use serde_json::json;
 
 /// This program, and every tool as an action of one.
 pub(crate) fn setup(program: &str) -> Value {
-    let (mut properties, mut actions) = (serde_json::Map::new(), String::new());
+    let mut properties = serde_json::Map::new();
+    let mut actions = String::new();
     for tool in TOOLS {
         let own = tool.schema().get("properties").and_then(|all| all.as_object()).cloned().unwrap_or_default();
         let names = own.keys().filter(|name| *name != "cwd");
@@ -14,7 +15,9 @@ pub(crate) fn setup(program: &str) -> Value {
             names.map(|name| format!("{name}{}", if tool.requires(name) { "" } else { "?" })).collect();
         names.sort_by_key(|name| name.ends_with('?'));
         actions += &format!("\n- {}({}): {}", tool.name, names.join(", "), tool.description);
-        own.into_iter().for_each(|(name, property)| _ = properties.entry(name).or_insert(property));
+        for (name, property) in own {
+            _ = properties.entry(name).or_insert(property);
+        }
     }
     // These two mean something a little different to each action.
     properties["branchId"]["description"] = "The branch; for fork, the new one's name".into();

@@ -4,14 +4,14 @@ use super::{Caller, Refusal};
 use crate::hosts::failed;
 use hyperchart::Value;
 use hyperchart_runner::agents::HOST_VARIABLES;
-use hyperchart_runner::text;
+use hyperchart_runner::internal::text;
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-const GLANCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What a command printed.
 pub(crate) struct Printed {
@@ -35,21 +35,34 @@ pub(super) fn chart_word(chart: &str) -> OsString {
 impl Caller {
     /// Runs `hyperchart ARGS` in the caller's directory, passing on its progress.
     pub(crate) fn command(&self, args: &[OsString]) -> Result<Printed, Refusal> {
-        let run = || {
+        self.execute(self.program(), args)
+    }
+
+    /// `hyperchart`, with no arguments yet.
+    pub(super) fn program(&self) -> Command {
+        Command::new(&self.server.program)
+    }
+
+    fn execute(&self, mut command: Command, args: &[OsString]) -> Result<Printed, Refusal> {
+        let mut run = || {
             let mut stdout = tempfile::tempfile()?;
-            let mut command = Command::new(&self.server.program);
-            HOST_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+            for name in HOST_VARIABLES.iter() {
+                _ = command.env_remove(name);
+            }
             self.server.runner.share_store(&mut command);
             command.args(args).current_dir(&self.cwd).stdin(Stdio::null());
             let mut child = command.stdout(stdout.try_clone()?).stderr(Stdio::piped()).spawn()?;
-            let ((sender, lines), pipe) = (channel(), child.stderr.take());
+            let (sender, lines) = channel();
+            let pipe = child.stderr.take();
             std::thread::Builder::new().spawn(move || {
                 let lines = pipe.into_iter().flat_map(|pipe| BufReader::new(pipe).split(b'\n').map_while(Result::ok));
-                lines.for_each(|line| _ = sender.send(String::from_utf8_lossy(&line).into_owned()));
+                for line in lines {
+                    _ = sender.send(String::from_utf8_lossy(&line).into_owned());
+                }
             })?;
             let mut stderr = Vec::new();
             while !(self.is_cancelled)() {
-                match lines.recv_timeout(GLANCE) {
+                match lines.recv_timeout(POLL_INTERVAL) {
                     Ok(line) => {
                         (self.progress)(&line);
                         stderr.push(line);
@@ -62,7 +75,8 @@ impl Caller {
                 child.kill()?;
                 stderr.push("the call was cancelled".into());
             }
-            let (succeeded, mut bytes) = (child.wait()?.success(), Vec::new());
+            let succeeded = child.wait()?.success();
+            let mut bytes = Vec::new();
             stdout.rewind()?;
             stdout.read_to_end(&mut bytes)?;
             Ok(Printed { succeeded, stdout: String::from_utf8_lossy(&bytes).into_owned(), stderr })
@@ -71,8 +85,13 @@ impl Caller {
     }
 
     /// The same under `--json`: its answer, and the notes that it had for the person.
-    pub(super) fn query(&self, args: &[OsString], advice: &'static str) -> Result<(Value, Vec<String>), Refusal> {
-        let printed = self.command(&[args, &["--json".into()]].concat())?;
+    pub(super) fn query(
+        &self,
+        command: Command,
+        args: &[OsString],
+        advice: &'static str,
+    ) -> Result<(Value, Vec<String>), Refusal> {
+        let printed = self.execute(command, &[args, &["--json".into()]].concat())?;
         let answer = text::decode_json(printed.stdout.as_bytes()).ok();
         let said = |key| answer.as_ref()?.get(key)?.as_str();
         match &answer {
@@ -82,7 +101,8 @@ impl Caller {
             }
             _ => {
                 let unexplained = format!("the command gave no answer. {}", printed.stderr.join("\n"));
-                Err(Refusal::of_command(said("error").unwrap_or(&unexplained), said("next"), advice))
+                let next = answer.as_ref().and_then(|answer| answer.get("nextStep")?.decode().ok());
+                Err(Refusal::advising(said("error").unwrap_or(&unexplained), next, advice))
             }
         }
     }

@@ -3,12 +3,12 @@
 use super::launch::chart_word;
 use super::params::{Branches, Inspect, List, RunInspect};
 use super::{Answer, Caller};
-use crate::hosts::delivery::{Branch, Inbox, Kind, Watch, lacks_worker, wording};
+use crate::hosts::delivery::{Inbox, NewsKind, WatchedBranch, WatchedRun, wording};
 use crate::hosts::digest::{self, Fields, LINE, LISTED, PASSAGE, clipped};
 use crate::project::{self, KnownChart};
 use hyperchart::Value;
-use hyperchart_runner::run::{BranchInfo, RunState, Summary};
-use hyperchart_runner::{Run, Runnable};
+use hyperchart_runner::run::{BranchInfo, RunState, StopCause, Summary};
+use hyperchart_runner::{NextStep, Run, Runnable};
 
 const RUNS_LISTED: usize = 20;
 const CHARTS_LISTED: usize = 50;
@@ -47,7 +47,7 @@ impl Caller {
     /// The chart that CHART means, built if it is stale.
     pub(super) fn chart(&self, name: &str) -> Result<Runnable, super::Refusal> {
         let advice = "Fix what the message names, and call again.";
-        let (described, _) = self.query(&["describe".into(), chart_word(name)], advice)?;
+        let (described, _) = self.query(self.program(), &["describe".into(), chart_word(name)], advice)?;
         Ok(Runnable::from_json(&described, name)?)
     }
 
@@ -60,16 +60,17 @@ impl Caller {
     }
 
     pub(super) fn run_inspect(&self, params: RunInspect) -> Answer {
-        self.glance(&self.find(&params.run_dir)?, &params.branch_id, true)
+        self.look_once(&self.find(&params.run_dir)?, &params.branch_id, true)
     }
 
     /// Tells how a branch stands now, so that no notice need.
-    pub(super) fn glance(&self, run: &Run, branch: &str, may_ask: bool) -> Answer {
-        let (hold, watch) = (self.conversation.hold(run)?, Watch::glance(run, branch)?);
+    pub(super) fn look_once(&self, run: &Run, branch: &str, may_ask: bool) -> Answer {
+        let hold = self.conversation.hold(run)?;
+        let watch = WatchedRun::look_once(run, branch)?;
         if hold.is_some() && (may_ask || watch.branches[0].gate.is_none()) {
             self.inbox().report(&watch, branch)?;
         }
-        self.standing(&watch.branches[0], may_ask)
+        self.describe_branch(&watch.branches[0], may_ask)
     }
 
     pub(super) fn inbox(&self) -> Inbox {
@@ -77,23 +78,24 @@ impl Caller {
     }
 
     /// How a branch stands, and what to do about it.
-    pub(super) fn standing(&self, branch: &Branch, may_ask: bool) -> Answer {
-        let (follower, run, state, has_gate) =
-            (&branch.follower, branch.follower.run(), branch.state, branch.gate.is_some());
-        let next = match state {
-            RunState::Complete => wording::advice(Kind::Complete),
-            RunState::Failed => wording::advice(Kind::Failed),
-            _ if has_gate && may_ask => wording::advice(Kind::Gate),
-            _ if has_gate && state.is_under_way() => wording::QUEUED,
-            _ if lacks_worker(follower)? => wording::advice(Kind::Stalled),
-            RunState::Stopped if run.runner_status().is_some_and(|it| it.state.is_live()) => {
-                wording::advice(Kind::Died)
-            }
-            RunState::Stopped => wording::advice(Kind::Stopped),
+    pub(super) fn describe_branch(&self, branch: &WatchedBranch, may_ask: bool) -> Answer {
+        let run = branch.follower.run();
+        let mut overview = branch.overview()?;
+        overview.check_fit(run);
+        let condition = &overview.condition;
+        let next = match (&overview.next_step, condition.stop_cause) {
+            (Some(NextStep::RewindToFit { .. }), _) => super::refusal::CHART_CHANGED,
+            (Some(NextStep::Retry { .. } | NextStep::RewindToState { .. }), _) => wording::advice(NewsKind::Failed),
+            (Some(NextStep::Respond { .. }), _) if may_ask => wording::advice(NewsKind::Gate),
+            (Some(NextStep::Respond { .. }), None) => wording::QUEUED,
+            (_, Some(StopCause::Died)) => wording::advice(NewsKind::Died),
+            (_, Some(_)) => wording::advice(NewsKind::Stopped),
+            _ if condition.state == RunState::Complete => wording::advice(NewsKind::Complete),
+            _ if branch.lacks_worker() => wording::advice(NewsKind::Stalled),
             _ if !self.conversation.follows(run) => wording::WILL_NOT_WAKE,
-            _ => self.carry_on(),
+            _ => self.waiting_advice(),
         };
-        Ok(digest::run(follower, state)?.with("next", next))
+        Ok(digest::run(&overview, &branch.follower).with("next", next))
     }
 
     pub(super) fn branches(&self, params: Branches) -> Answer {

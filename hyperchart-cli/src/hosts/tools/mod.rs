@@ -17,7 +17,7 @@ use super::digest::{self, Fields};
 use hyperchart::Value;
 use hyperchart::schemars::generate::SchemaSettings;
 use hyperchart::schemars::{JsonSchema, Schema, transform::RecursiveTransform};
-use hyperchart_runner::cli::Front;
+use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::{Run, Runner};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -39,8 +39,8 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(front: &Front) -> hyperchart_runner::Result<Arc<Self>> {
-        Ok(Arc::new(Self { runner: front.runner()?, program: super::this_program()?, viewer: Default::default() }))
+    pub fn new(cli: &CliContext) -> hyperchart_runner::Result<Arc<Self>> {
+        Ok(Arc::new(Self { runner: cli.runner()?, program: super::this_program()?, viewer: Default::default() }))
     }
 }
 
@@ -52,6 +52,8 @@ pub(crate) struct Caller {
     /// Whether the host is woken by gates and endings.
     pub wakes: bool,
     pub cwd: PathBuf,
+    /// When a call that waits must return all the same, because its client is about to give up on it.
+    pub answer_by: Option<std::time::Instant>,
     pub is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>,
     /// Is told how a build is going.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
@@ -105,6 +107,18 @@ pub(crate) const TOOLS: &[Tool] = tools! {
     view(View), Adds, "Show a run, a chart or the project in the browser inspector, and give its URL for the person.";
 };
 
+/// Whether `value` holds a 64-bit integer that is just what JavaScript, in which most clients are written, rounds to.
+fn may_be_rounded(value: &Value) -> bool {
+    const WIDE: std::ops::RangeInclusive<f64> = (1u64 << 53) as f64..=u64::MAX as f64;
+    match value {
+        Value::Array(items) => items.iter().any(may_be_rounded),
+        Value::Object(fields) => fields.iter().any(|(_, field)| may_be_rounded(field)),
+        _ => value.as_number().is_some_and(|number| {
+            WIDE.contains(&number.as_f64().abs()) && number.as_f64().to_string() == value.to_string()
+        }),
+    }
+}
+
 /// A flat schema in the plain form that every model's API takes.
 fn schema<T: JsonSchema>() -> Schema {
     let plain = |schema: &mut Schema| {
@@ -117,7 +131,9 @@ fn schema<T: JsonSchema>() -> Schema {
         if let Some([only]) = schema.get("type").and_then(|kinds| kinds.as_array().cloned()).as_deref() {
             schema.insert("type".into(), only.clone());
         }
-        ["format", "title"].into_iter().for_each(|key| _ = schema.remove(key));
+        for key in ["format", "title"] {
+            _ = schema.remove(key);
+        }
     };
     let settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(plain));
     let settings = settings.with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None));
@@ -155,6 +171,10 @@ impl Tool {
                 _ => own.push((name.clone(), value.clone())),
             }
         }
+        if own.iter().any(|(_, value)| may_be_rounded(value)) {
+            let next = "Call again, with the whole of args or output as a string of JSON.";
+            return Err(Refusal::new("an integer above 2^53 may have lost digits on its way here", next));
+        }
         caller.cwd = caller.cwd.canonicalize().ok().filter(|dir| dir.is_dir()).ok_or_else(|| {
             let problem = format!("{} is not a directory", caller.cwd.display());
             Refusal::new(problem, "Give the project's directory as cwd, or leave cwd out.")
@@ -167,8 +187,9 @@ impl Caller {
     /// The run that `name` means here. `last` is the project's last, and a directory may be relative.
     pub(super) fn find(&self, name: &str) -> Result<Run, Refusal> {
         if name == "last" {
-            let newest = self.runs()?.next().map(|seen| seen.run().clone());
-            return Ok(newest.ok_or(hyperchart_runner::Error::NoRuns)?);
+            let mut project = hyperchart_runner::internal::Project::around(&self.cwd);
+            let newest = self.runs()?.find(|seen| seen.meta().is_ok_and(|meta| project.has(&meta)));
+            return Ok(newest.ok_or_else(|| hyperchart_runner::Error::NoRuns(project.dir().into()))?.run().clone());
         }
         let runner = &self.server.runner;
         let dir = Some(self.cwd.join(name)).filter(|dir| !name.is_empty() && dir.is_dir());
@@ -176,7 +197,7 @@ impl Caller {
     }
 
     /// The project's runs, newest first.
-    pub(super) fn runs(&self) -> Result<impl Iterator<Item = hyperchart_runner::run::Glimpse>, Refusal> {
+    pub(super) fn runs(&self) -> Result<impl Iterator<Item = hyperchart_runner::internal::PrefetchedRun>, Refusal> {
         Ok(super::runs::project_runs(&self.server.runner, &self.conversation, &self.cwd)?.map(|(seen, _)| seen))
     }
 }

@@ -19,7 +19,7 @@ impl Caller {
             _ => return Err(Refusal::new("stop takes either runDir or all: true", "Call again with one of them.")),
         };
         // One run that will not stop must not keep the others going.
-        let outcomes: Vec<_> = runs.iter().map(|run| self.halt(run)).collect();
+        let outcomes: Vec<_> = runs.iter().map(|run| self.stop_run(run)).collect();
         let mut stopped = Vec::new();
         for (run, was_running) in runs.iter().zip(outcomes) {
             stopped.extend(was_running?.then(|| run.id()));
@@ -36,7 +36,7 @@ impl Caller {
     }
 
     /// Stops a run, and says whether it was running. This conversation needs no notice of that.
-    pub(crate) fn halt(&self, run: &Run) -> Result<bool, Error> {
+    pub(crate) fn stop_run(&self, run: &Run) -> Result<bool, Error> {
         let hold = self.conversation.hold(run)?;
         let was_running = run.stop()?;
         if hold.is_some() {
@@ -57,9 +57,9 @@ impl Caller {
         let fork = run::Fork {
             name: params.branch_id.into(),
             at: params.from_seq_id,
-            work_dir: None,
             source: params.source_branch_id.map(Into::into),
             reason: params.reason,
+            ..run::Fork::default()
         };
         let made = self.find(&params.run_dir)?.fork(&fork)?;
         let heading = Fields::default().with("runId", &made.run_id).with("branchId", &made.branch_id);
@@ -67,7 +67,8 @@ impl Caller {
     }
 
     pub(super) fn rewind(&self, params: Rewind) -> Answer {
-        let (run, after) = (self.find(&params.run_dir)?, params.mode == Some(Mode::After));
+        let run = self.find(&params.run_dir)?;
+        let after = params.mode == Some(Mode::After);
         let to = match (params.state, params.seq_id, params.to) {
             (Some(path), None, None) => RewindTo::State { path, after },
             (None, Some(seq), None) => RewindTo::Record { seq, after },
@@ -80,12 +81,12 @@ impl Caller {
             self.inbox().report_stop(&run)?;
         }
         let answer = match params.start {
-            true => {
-                self.go_on("resume", &run, vec![option("branch", &params.branch_id)], false).map_err(|refusal| {
+            true => self.resume_with("resume", &run, vec![option("branch", &params.branch_id)], false).map_err(
+                |refusal| {
                     let problem = format!("the branch was rewound, but could not be resumed: {}", refusal.problem);
                     Refusal::new(problem, "Fix what the message names, then call run with this run as runDir.")
-                })?
-            }
+                },
+            )?,
             false => {
                 Fields::default().with("runId", run.id()).with("branchId", &params.branch_id).with("next", TO_RESUME)
             }

@@ -2,13 +2,16 @@
 
 use crate::hosts::digest::clipped;
 use hyperchart::model::value::ValueError;
-use hyperchart_runner::Error;
+use hyperchart_runner::internal::text::printable;
 use hyperchart_runner::run::GateError;
-use hyperchart_runner::text::printable;
+use hyperchart_runner::{Error, NextStep, RunOption};
 
 /// In characters. A compiler's errors fit, and a runaway message does not fill the model's context.
 const LONGEST: usize = 60_000;
 
+pub(super) const CHART_CHANGED: &str =
+    "Undo the edit, or call rewind with to: \"compatible\", which drops the work that no longer fits, and then run.";
+const NO_RUNS: &str = "Call run with a chartPath to start one.";
 const OTHERWISE: &str = "Fix what the message names and call again, or tell the person if you cannot.";
 
 /// Why a tool did nothing, and what the model should do next.
@@ -28,20 +31,28 @@ impl Refusal {
         Self::new(format!("the parameters are not valid: {error}"), "Correct them and call again.")
     }
 
-    /// The error of a command line, which may have suggested the command `next`.
-    pub(super) fn of_command(problem: &str, next: Option<&str>, otherwise: &'static str) -> Self {
-        let words: Vec<_> = next.unwrap_or_default().split(' ').collect();
-        let next = match words[..] {
-            ["list", ..] => "Call list to see this project's runs.",
-            ["stop", ..] => "The run is running. If it must be changed, call stop first.",
-            ["rewind", _, "--compatible", ..] => {
-                "Undo the edit, or call rewind with to: \"compatible\", which drops the work that no longer fits, and \
-                 then run."
-            }
-            ["rewind", ..] => "Call rewind with the state to go back to, and start: true.",
+    /// An error, with the advice for `next` if a tool can do that.
+    pub(super) fn advising(problem: &str, next: Option<NextStep>, otherwise: &'static str) -> Self {
+        let next = match next {
+            Some(NextStep::List) if otherwise != NO_RUNS => "Call list to see this project's runs.",
+            Some(NextStep::Stop { .. }) => "The run is running. If it must be changed, call stop first.",
+            Some(NextStep::RewindToFit { .. }) => CHART_CHANGED,
+            Some(NextStep::RewindToState { .. }) => "Call rewind with the state to go back to, and start: true.",
             _ => otherwise,
         };
         Self::new(problem, next)
+    }
+}
+
+/// An error's message, with the parameter that would get round it.
+fn explain(error: &Error) -> String {
+    match error.option() {
+        Some(RunOption::Chart) => format!("{error} with run's chartPath"),
+        Some(RunOption::Agent) => format!("{error} with run's agent"),
+        Some(RunOption::Replies) => format!("{error} with run's replies"),
+        // No tool has a parameter for the others.
+        Some(_) => format!("{} in a shell command", hyperchart_runner::cli::explain(error)),
+        None => error.to_string(),
     }
 }
 
@@ -60,9 +71,9 @@ impl From<Error> for Refusal {
                 "Call run_inspect to see how the run stands now."
             }
             Error::History(_) => "Call branches to see the run's branches and their last records.",
-            Error::NoRuns => "Call run with a chartPath to start one.",
+            Error::NoRuns(_) => NO_RUNS,
             _ => OTHERWISE,
         };
-        Self::of_command(&error.to_string(), error.next_command().as_deref(), otherwise)
+        Self::advising(&explain(&error), error.next_step(), otherwise)
     }
 }

@@ -3,7 +3,7 @@
 use super::launch::{chart_word, option};
 use super::params::{Respond, Retry, Start};
 use super::{Answer, Caller, Refusal};
-use crate::hosts::delivery::{Kind, Watch, wording};
+use crate::hosts::delivery::{NewsKind, WatchedRun, wording};
 use crate::hosts::digest::{self, LISTED, PASSAGE, clipped};
 use crate::hosts::failed;
 use hyperchart::Value;
@@ -16,8 +16,10 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 /// How often a call that waits looks at its run.
-const GLANCE: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+const STILL_RUNNING: &str = "The run is still running, and this call could wait no longer. Do not start another. \
+To wait on, call run with this runId as runDir, and wait: true.";
 const NOT_STARTED: &str = "Nothing was started. Fix what the message names and call again. A chart's \
     arguments go in args; inspect shows them, and list shows the charts.";
 
@@ -57,10 +59,10 @@ impl Caller {
                 // Asking for what is already so is a way to wait for it.
                 let state = run.follow(first, None)?.state()?;
                 if words.is_empty() && branches.len() <= 1 && state != run::RunState::Stopped {
-                    return self.attend(&run, first, *wait || !state.is_under_way(), &[]);
+                    return self.follow_started(&run, first, *wait || !state.is_under_way(), &[]);
                 }
                 words.extend(branches.drain(..).map(|branch| option("branch", branch)));
-                self.go_on("resume", &run, words, *wait)
+                self.resume_with("resume", &run, words, *wait)
             }
             (Some(_), None) if branches.iter().any(|branch| *branch != MAIN) => Err(Refusal::new(
                 "a new run has only the branch `main`",
@@ -83,13 +85,14 @@ impl Caller {
     }
 
     pub(super) fn retry(&self, params: Retry) -> Answer {
-        self.go_on("retry", &self.find(&params.run_dir)?, vec![option("branch", params.branch_id)], params.wait)
+        self.resume_with("retry", &self.find(&params.run_dir)?, vec![option("branch", params.branch_id)], params.wait)
     }
 
     pub(super) fn respond(&self, params: Respond) -> Answer {
         let run = self.find(&params.run_id)?;
         let send = |output: Option<Value>| {
-            let (gate, branch) = (Some(params.seq_id), params.branch_id.as_deref().map(Into::into));
+            let gate = Some(params.seq_id);
+            let branch = params.branch_id.as_deref().map(Into::into);
             // A runner is started below, so that it inherits nothing of the host's.
             let resume = run.has_workers();
             run.respond(&run::Answer { gate, branch, resume, ..run::Answer::new(params.event.as_str(), output) })
@@ -106,15 +109,15 @@ impl Caller {
         let branch = &answered.branch_id;
         let is_left = !answered.repeated && run.follow(branch, None)?.state()? == run::RunState::Stopped;
         let resumed = (is_left && answered.recorded)
-            .then(|| self.go_on("resume", &run, vec![option("branch", branch)], params.wait));
+            .then(|| self.resume_with("resume", &run, vec![option("branch", branch)], params.wait));
         let answer = match resumed {
             Some(Err(refusal)) if !run.store().is_locked().map_err(Error::from)? => Err(Refusal::new(
                 format!("the answer was recorded, but the run could not be resumed: {}", refusal.problem),
                 "Do not answer again. Fix what the message names, then call run with this runId as runDir.",
             )),
             Some(Ok(answer)) => Ok(answer),
-            _ if !answered.recorded || answered.repeated && !answered.running => self.glance(&run, branch, false),
-            _ => self.attend(&run, branch, params.wait, &[]),
+            _ if !answered.recorded || answered.repeated && !answered.running => self.look_once(&run, branch, false),
+            _ => self.follow_started(&run, branch, params.wait, &[]),
         };
         drop(hold);
         Ok(answer?
@@ -127,55 +130,63 @@ impl Caller {
     pub(crate) fn begin(&self, mut words: Vec<OsString>, wait: bool) -> Answer {
         words.insert(0, "run".into());
         words.extend(["--detach".into(), option("owner", &self.conversation.name)]);
-        let (status, notes) = self.query(&words, NOT_STARTED)?;
+        let (status, notes) = self.query(self.program(), &words, NOT_STARTED)?;
         let id = status.get("runId").and_then(Value::as_str).unwrap_or_default();
-        self.attend(&self.server.runner.find(id)?, MAIN, wait, &notes)
+        self.follow_started(&self.server.runner.find(id)?, MAIN, wait, &notes)
     }
 
     /// `hyperchart COMMAND RUN WORDS`, in the background.
-    pub(crate) fn go_on(&self, command: &str, run: &Run, words: Vec<OsString>, wait: bool) -> Answer {
+    pub(crate) fn resume_with(&self, command: &str, run: &Run, words: Vec<OsString>, wait: bool) -> Answer {
         let _hold = self.conversation.hold(run)?;
         let words = [vec![command.into(), run.address(), "--detach".into()], words].concat();
-        let (status, notes) = self.query(&words, NOT_STARTED)?;
-        self.attend(run, status.get("branch").and_then(Value::as_str).unwrap_or(MAIN), wait, &notes)
+        // The command itself names any secret that is missing.
+        let mut program = self.program();
+        run.restore_environment(&mut program)?;
+        let (status, notes) = self.query(program, &words, NOT_STARTED)?;
+        self.follow_started(run, status.get("branch").and_then(Value::as_str).unwrap_or(MAIN), wait, &notes)
     }
 
     /// Follows a run that has been set going, and either says so or waits until it has news.
-    fn attend(&self, run: &Run, branch: &str, wait: bool, notes: &[String]) -> Answer {
+    fn follow_started(&self, run: &Run, branch: &str, wait: bool, notes: &[String]) -> Answer {
         let _hold = self.conversation.follow(run)?;
-        let answer = if wait { self.wait_for(run, branch)? } else { self.leave(run, branch)? };
+        let answer = if wait {
+            self.wait_for(run, branch)?
+        } else {
+            self.answer_without_waiting(run, branch, self.waiting_advice())?
+        };
         Ok(answer.with_some("notes", notes, LISTED, |note| clipped(note, PASSAGE)))
     }
 
-    fn leave(&self, run: &Run, branch: &str) -> Answer {
-        let follower = run.follow(branch, None)?;
-        Ok((digest::heading(&follower).with("state", follower.state()?).with("runDir", digest::path(run.dir())))
-            .with("waiting", digest::waiting(&follower)?)
-            .with("next", self.carry_on()))
+    fn answer_without_waiting(&self, run: &Run, branch: &str, next: &str) -> Answer {
+        let overview = run.follow(branch, None)?.overview()?;
+        Ok(digest::heading(&overview).with("runDir", digest::path(run.dir())).with("next", next))
     }
 
-    pub(super) fn carry_on(&self) -> &'static str {
+    pub(super) fn waiting_advice(&self) -> &'static str {
         if self.wakes { wording::WILL_WAKE } else { wording::WILL_NOT_WAKE }
     }
 
     fn wait_for(&self, run: &Run, asked: &str) -> Answer {
-        let mut watch = Watch::new(run.clone()).including(asked);
+        let mut watch = WatchedRun::new(run.clone()).including(asked);
         let branch = loop {
             watch.refresh(false)?;
-            let wanted = watch.news.iter().filter(|news| news.branch == asked || news.kind == Kind::Gate);
+            let wanted = watch.news.iter().filter(|news| news.branch == asked || news.kind == NewsKind::Gate);
             match wanted.min_by_key(|news| news.branch != asked) {
                 // Nobody reads the answer to a cancelled call, so it must not count as telling.
-                _ if (self.is_cancelled)() => return self.leave(run, asked),
+                _ if (self.is_cancelled)() => return self.answer_without_waiting(run, asked, self.waiting_advice()),
                 _ if watch.damage.is_some() => break asked.into(),
                 Some(news) => break news.branch.clone(),
-                None => std::thread::sleep(GLANCE),
+                None if self.answer_by.is_some_and(|limit| std::time::Instant::now() >= limit) => {
+                    return self.answer_without_waiting(run, asked, STILL_RUNNING);
+                }
+                None => std::thread::sleep(POLL_INTERVAL),
             }
         };
         let is_current = self.inbox().report(&watch, &branch)?;
         match watch.branch(&branch) {
             // Where nothing wakes the host, no later notice would bring a gate that had to wait.
-            Some(branch) => self.standing(branch, is_current || !self.wakes),
-            None => self.glance(run, &branch, false),
+            Some(branch) => self.describe_branch(branch, is_current || !self.wakes),
+            None => self.look_once(run, &branch, false),
         }
     }
 }

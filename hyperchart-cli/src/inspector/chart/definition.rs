@@ -4,14 +4,14 @@ use super::Tree;
 use super::source::Spelling;
 use crate::inspector::json::{object, said};
 use hyperchart::Value;
-use hyperchart::machine::Place;
+use hyperchart::machine::ProgramNode;
 use hyperchart::model::chart::*;
 use hyperchart_runner::cli::words::{count, shortened, span};
 
 const CAPTION_CHARS: usize = 32;
 
 /// The line under a state's name.
-pub(super) fn caption(place: &Place) -> String {
+pub(super) fn caption(place: &ProgramNode) -> String {
     let (spelling, node) = (Spelling(place.chart), place.node);
     let detail = match &node.kind {
         NodeKind::Action(action) => match &action.task.work {
@@ -22,12 +22,13 @@ pub(super) fn caption(place: &Place) -> String {
                 .map(|program| spelling.expr(program).trim_matches('"').rsplit('/').next().unwrap_or_default().into()),
             Work::Function(function) => function.name.rsplit("::").next().map(str::to_owned),
             Work::User(_) => return "asks a person".into(),
+            Work::Merge(_) | Work::Wait(_) => None,
         },
         NodeKind::Map(map) => map.concurrency.map(|most| format!("{most} at a time")),
         NodeKind::Chart(embedded) => Some(embedded.chart.id.to_string()),
         NodeKind::Actor(actor) => actor.pool.map(|workers| count(workers as usize, "worker")),
         NodeKind::Post(post) => Some(receiver(place.chart, post)),
-        NodeKind::Answer(answer) => answer.event.as_ref().map(ToString::to_string),
+        NodeKind::Reply(answer) => answer.event.as_ref().map(ToString::to_string),
         _ => None,
     };
     let guarded = node.action().and_then(|action| action.guard.as_ref()).map(|_| "guarded".to_owned());
@@ -39,7 +40,7 @@ fn receiver(chart: &Chart, post: &Post) -> String {
     format!("{}.{}", if post.to_self { "self" } else { &chart[post.to].id }, post.message)
 }
 
-pub(super) fn of(place: &Place, tree: &Tree) -> Value {
+pub(super) fn of(place: &ProgramNode, tree: &Tree) -> Value {
     let (spelling, node) = (Spelling(place.chart), place.node);
     let chart = match &node.kind {
         NodeKind::Root { .. } => Some(place.chart),
@@ -54,7 +55,7 @@ pub(super) fn of(place: &Place, tree: &Tree) -> Value {
             "default": input.default.as_ref().map(Const::value),
         }
     });
-    let ways = node.ways().map(|(way, target)| {
+    let ways = node.edges().map(|(way, target)| {
         let to = &tree.states[place.number_of(target.node)];
         object! { "when": way.to_string(), "to": to.path.as_str(), "with": said(&spelling.bindings(&target.bindings, ", ")) }
     });
@@ -134,7 +135,7 @@ fn settings(spelling: Spelling, node: &Node) -> Settings {
             ("to", Some(receiver(spelling.0, post))),
             (if post.batch { "batch" } else { "message" }, Some(spelling.expr(&post.input))),
         ],
-        NodeKind::Answer(answer) => vec![
+        NodeKind::Reply(answer) => vec![
             ("answers", Some(answer.message.to_string())),
             ("output", answer.output.as_ref().map(|output| spelling.expr(output))),
         ],
@@ -163,6 +164,8 @@ fn work(spelling: Spelling, work: &Work) -> Settings {
             ("stdin", script.stdin.as_ref().map(|stdin| spelling.template(stdin))),
         ],
         Work::User(user) => vec![("prompt", Some(spelling.template(&user.prompt)))],
+        Work::Merge(_) => Vec::new(),
+        Work::Wait(wait) => vec![("for", wait.subject.as_ref().map(|subject| spelling.expr(subject)))],
         Work::Function(function) => {
             vec![("run", Some(format!("{}({})", function.name, spelling.list(&function.args))))]
         }

@@ -22,7 +22,7 @@ pub(super) struct Drawing {
 
 impl Drawing {
     pub fn of(program: &Program) -> Self {
-        let (tree, places) = (Tree::of(program), program.places().collect::<Vec<_>>());
+        let (tree, places) = (Tree::of(program), program.nodes().collect::<Vec<_>>());
         let captions: Vec<_> = places.iter().map(definition::caption).collect();
         let layout = Layout::of(&tree, &captions);
         let states = tree.drawn().map(|number| {

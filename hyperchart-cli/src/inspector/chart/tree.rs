@@ -1,8 +1,8 @@
 //! The states that are drawn, and the arrows between them. States are numbered as the machine numbers its places.
 
 use hyperchart::Str;
-use hyperchart::machine::{Place, Program};
-use hyperchart::model::chart::{NodeKind, Way};
+use hyperchart::machine::{Program, ProgramNode};
+use hyperchart::model::chart::{NodeKind, Trigger};
 
 pub struct Tree {
     pub states: Vec<State>,
@@ -57,7 +57,7 @@ impl Cause<Str> {
 impl Tree {
     pub fn of(program: &Program) -> Self {
         let mut tree = Self { states: Vec::new(), edges: Vec::new() };
-        for place in program.places() {
+        for place in program.nodes() {
             tree.add_state(&place);
             tree.add_ways(&place);
         }
@@ -69,7 +69,7 @@ impl Tree {
         tree
     }
 
-    fn add_state(&mut self, place: &Place) {
+    fn add_state(&mut self, place: &ProgramNode) {
         let (number, node) = (self.states.len(), place.node);
         let parent = place.parent.map(|parent| self.drawn_as(parent));
         let initial = node.initial().map(|initial| place.number_of(initial));
@@ -98,15 +98,15 @@ impl Tree {
         });
     }
 
-    fn add_ways(&mut self, place: &Place) {
+    fn add_ways(&mut self, place: &ProgramNode) {
         let (from, first) = (self.states.len() - 1, self.edges.len());
-        for (way, target) in place.node.ways() {
+        for (way, target) in place.node.edges() {
             let (cause, label) = match way {
-                Way::On(transition) => (Cause::Event(transition.event.clone()), Some(transition.event.to_string())),
-                Way::Done => (Cause::Done, None),
-                Way::After(_) => (Cause::Deadline, Some(way.to_string())),
-                Way::Catch => (Cause::Failure, Some(way.to_string())),
-                Way::Limit(_) => (Cause::Limit, Some(way.to_string())),
+                Trigger::On(transition) => (Cause::Event(transition.event.clone()), Some(transition.event.to_string())),
+                Trigger::Done => (Cause::Done, None),
+                Trigger::After(_) => (Cause::Deadline, Some(way.to_string())),
+                Trigger::Catch => (Cause::Failure, Some(way.to_string())),
+                Trigger::Limit(_) => (Cause::Limit, Some(way.to_string())),
             };
             let to = place.number_of(target.node);
             let at =

@@ -3,6 +3,7 @@
 /** @import { Chart, Query, Snapshot } from "./types.js" */
 import { call, url } from "./base/api.js";
 import { template } from "./base/route.js";
+import { toast } from "./base/widgets.js";
 
 export class Session {
   /**
@@ -56,8 +57,11 @@ export class Session {
    * @param {string} action
    * @param {object} fields
    */
-  act(action, fields = {}) {
-    return call(url(`${this.path}/${action}`), action === "stop" ? {} : { branch: this.run.branch, ...fields });
+  async act(action, fields = {}) {
+    const body = action === "stop" ? {} : { branch: this.run.branch, ...fields };
+    const answer = await call(url(`${this.path}/${action}`), body);
+    for (const note of answer.notes ?? []) toast(note, "failed");
+    return answer;
   }
 
   /**

@@ -7,7 +7,7 @@ use crate::inspector::error::{InspectorError, Result};
 use crate::inspector::json::{object, plain};
 use hyperchart::Value;
 use hyperchart::log::Pin;
-use hyperchart_runner::text;
+use hyperchart_runner::internal::text;
 use similar::{ChangeTag, TextDiff};
 use std::io::Read;
 use std::time::Duration;
@@ -73,7 +73,7 @@ impl Watched {
     }
 
     fn pin(&self, hash: &str) -> Result<&Pin> {
-        let mut pins = self.follower.witness().revisions.iter().map(|revision| &revision.pin);
+        let mut pins = self.follower.observer().revisions.iter().map(|revision| &revision.pin);
         pins.find(|pin| pin.hash == hash)
             .ok_or_else(|| InspectorError::Missing(format!("pinned file {hash} on this branch")))
     }

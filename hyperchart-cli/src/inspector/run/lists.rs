@@ -6,7 +6,7 @@ use crate::inspector::error::Result;
 use crate::inspector::json::{encoded, merged, object};
 use crate::label::label;
 use hyperchart::Value;
-use hyperchart::machine::{ItemView, Standing};
+use hyperchart::machine::{ItemView, StateStatus};
 use hyperchart::model::chart::ActionKind;
 use hyperchart_runner::cli::words::account;
 use std::collections::{BTreeMap, HashSet};
@@ -23,7 +23,7 @@ fn page<T>(look: &Look, all: impl Iterator<Item = T>, mut row: impl FnMut(T) -> 
 
 impl Watched {
     pub fn facts(&self, look: &Look) -> Result<Value> {
-        let story = self.follower.witness();
+        let story = self.follower.observer();
         let marks = story.marks.iter().skip(look.offset).take(look.limit());
         let rows = marks.clone().zip(past::read(&self.follower, marks.map(|mark| mark.seq))?).map(|(mark, found)| {
             object! {
@@ -43,8 +43,9 @@ impl Watched {
         let is_wanted = |visit: &&Visit| match visit.instance {
             Some(instance) => {
                 moment.focus.shows(instance)
-                    && within
-                        .is_none_or(|within| moment.story.tree.ancestry(instance.place()).any(|state| state == within))
+                    && within.is_none_or(|within| {
+                        moment.story.tree.ancestry(instance.node_number()).any(|state| state == within)
+                    })
             }
             None => within.is_none(),
         };
@@ -67,7 +68,7 @@ impl Watched {
                 "key": item.key,
                 "label": label(item.value),
                 "status": status,
-                "state": item.state.map(|state| moment.story.tree.states[state.place()].path.as_str()),
+                "state": item.state.map(|state| moment.story.tree.states[state.node_number()].path.as_str()),
                 "value": look.item.as_ref().filter(|path| *path == item.path.as_str()).map(|_| item.value.clone()),
             }
         }))
@@ -98,7 +99,7 @@ impl Moment<'_> {
             (None, Some(failure)) if failure.origin == visit.state => "failed",
             (None, Some(_)) => "stopped",
             (None, None) => {
-                self.word(if visit.kind == ActionKind::User { Standing::Asking } else { Standing::Running })
+                self.word(if visit.kind == ActionKind::User { StateStatus::Asking } else { StateStatus::Running })
             }
         };
         object! {
@@ -120,9 +121,9 @@ impl Moment<'_> {
     fn items(&self, map: usize) -> impl Iterator<Item = (ItemView<'_>, &'static str)> {
         let mut failed = None;
         self.machine.items(map, &self.focus).map(move |item| {
-            let has_failed = item.standing == Standing::Cancelled
+            let has_failed = item.status == StateStatus::Cancelled
                 && failed.get_or_insert_with(|| self.failed_scopes()).contains(&item.scope);
-            let status = if has_failed { "failed" } else { self.word(item.standing) };
+            let status = if has_failed { "failed" } else { self.word(item.status) };
             (item, status)
         })
     }

@@ -121,7 +121,7 @@ impl Watched {
             self.refresh()?;
             now = self.follower.state()?;
         }
-        let (follower, story) = (&self.follower, self.follower.witness());
+        let (follower, story) = (&self.follower, self.follower.observer());
         let head = story.marks.last().map_or(0, |mark| mark.seq);
         let (machine, at, now) = match look.at.filter(|&at| at != head) {
             Some(at) => (self.past.machine_after(follower, story.position(at)?)?, at, None),

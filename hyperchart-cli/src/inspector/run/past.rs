@@ -37,7 +37,7 @@ struct Folded {
 impl Past {
     /// The state after the record at `position` in the history.
     pub fn machine_after(&mut self, follower: &Follower<Story>, position: usize) -> Result<&Machine> {
-        let (marks, width) = (&follower.witness().marks, follower.witness().width());
+        let (marks, width) = (&follower.observer().marks, follower.observer().width());
         let spacing = SPACING.max(marks.len() / (COPIED_STATES / width.max(1)).clamp(1, COPIES));
         let is_before = |folded: &Folded| folded.records <= position + 1;
         let kept = self.kept.iter().chain(&self.near).filter(|kept| is_before(kept)).max_by_key(|kept| kept.records);

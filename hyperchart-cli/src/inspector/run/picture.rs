@@ -3,7 +3,7 @@
 use super::story::Ending;
 use super::{LISTED, Moment};
 use crate::inspector::json::{encoded, merged, object};
-use hyperchart::machine::{ActorStatus, Standing};
+use hyperchart::machine::{ActorStatus, StateStatus};
 use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::shortened;
 use hyperchart_runner::run::RunState;
@@ -17,7 +17,7 @@ struct Tally {
     entries: usize,
     /// Its last entry, among the story's steps.
     last_step: Option<usize>,
-    standing: Option<Standing>,
+    standing: Option<StateStatus>,
     /// Instances that are running or asking.
     active: usize,
     /// How its last visit ended, if not with an answer.
@@ -30,17 +30,17 @@ impl Moment<'_> {
         let (mut tallies, mut edges) = (vec![Tally::default(); tree.states.len()], vec![0_usize; tree.edges.len()]);
         let steps = self.story.steps.iter().take_while(|step| step.seq <= self.at);
         for (number, step) in steps.enumerate().filter(|(_, step)| self.focus.shows(step.instance)) {
-            tallies[step.instance.place()].last_step = Some(number);
-            match (step.edge, tree.states[step.instance.place()].keyword) {
+            tallies[step.instance.node_number()].last_step = Some(number);
+            match (step.edge, tree.states[step.instance.node_number()].keyword) {
                 (Some(edge), _) => edges[edge] += 1,
                 // Every item enters its first state at once, but an action counts only when it starts.
                 (None, "agent" | "script" | "user" | "fn") => {}
-                (None, _) => tallies[step.instance.place()].entries += 1,
+                (None, _) => tallies[step.instance.node_number()].entries += 1,
             }
         }
         for visit in self.story.visits_until(self.at) {
             let Some(instance) = visit.instance.filter(|&instance| self.focus.shows(instance)) else { continue };
-            let tally = &mut tallies[instance.place()];
+            let tally = &mut tallies[instance.node_number()];
             tally.entries += 1;
             tally.setback = visit
                 .end
@@ -49,16 +49,17 @@ impl Moment<'_> {
                 .map(|end| end.how.word());
         }
         for (instance, standing) in
-            self.machine.standings().into_iter().filter(|(instance, _)| self.focus.shows(*instance))
+            self.machine.leaf_statuses().into_iter().filter(|(instance, _)| self.focus.shows(*instance))
         {
-            tallies[instance.place()].active += usize::from(matches!(standing, Standing::Running | Standing::Asking));
-            for state in tree.ancestry(instance.place()) {
+            tallies[instance.node_number()].active +=
+                usize::from(matches!(standing, StateStatus::Running | StateStatus::Asking));
+            for state in tree.ancestry(instance.node_number()) {
                 tallies[state].standing = tallies[state].standing.max(Some(standing));
             }
         }
         let actors = self.actors();
         for mailbox in self.machine.mailboxes(0).filter(|mailbox| self.focus.shows(mailbox.actor)) {
-            tallies[mailbox.actor.place()].entries += 1;
+            tallies[mailbox.actor.node_number()].entries += 1;
         }
         let states = tree.drawn().filter_map(|state| self.state_json(state, &tallies, actors.get(&state)));
         object! { "states": states.collect::<Value>(), "edges": edges }
@@ -109,8 +110,8 @@ impl Moment<'_> {
         let message = |name: &Str, input: &Value| object! { "name": name, "content": shortened(&input.to_string(), MESSAGE_CHARS) };
         let mut actors = BTreeMap::<_, (usize, Vec<_>)>::new();
         for mailbox in mailboxes {
-            let (queued, listed) = actors.entry(mailbox.actor.place()).or_default();
-            *queued += mailbox.waiting;
+            let (queued, listed) = actors.entry(mailbox.actor.node_number()).or_default();
+            *queued += mailbox.queued;
             let in_hand = mailbox
                 .in_hand
                 .iter()
@@ -119,7 +120,7 @@ impl Moment<'_> {
                 object! {
                     "path": mailbox.path,
                     "status": encoded(&mailbox.status),
-                    "queued": mailbox.waiting,
+                    "queued": mailbox.queued,
                     "mailbox": mailbox.next.iter().map(|(name, input)| message(name, input)).collect::<Value>(),
                     "inHand": in_hand.collect::<Value>(),
                 }
@@ -129,16 +130,16 @@ impl Moment<'_> {
     }
 
     /// The API's word for a standing. Nothing runs in a run that has no runner.
-    pub(super) fn word(&self, standing: Standing) -> &'static str {
+    pub(super) fn word(&self, standing: StateStatus) -> &'static str {
         match standing {
-            Standing::Done => "done",
-            Standing::Cancelled => "cancelled",
-            Standing::Waiting => "waiting",
-            Standing::Running if self.is_driven() => "running",
-            Standing::Running if self.now == Some(RunState::Waiting) => "waiting",
-            Standing::Running => "stopped",
-            Standing::Asking => "asking",
-            Standing::Failed => "failed",
+            StateStatus::Done => "done",
+            StateStatus::Cancelled => "cancelled",
+            StateStatus::Idle => "waiting",
+            StateStatus::Running if self.is_driven() => "running",
+            StateStatus::Running if self.now == Some(RunState::Waiting) => "waiting",
+            StateStatus::Running => "stopped",
+            StateStatus::Asking => "asking",
+            StateStatus::Failed => "failed",
         }
     }
 }

@@ -37,7 +37,7 @@ impl Moment<'_> {
             "locked": run.store().is_locked()?,
             "stopReason": run.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped),
             "waiting": self.waiting(state)?,
-            "warning": self.follower.misfit(),
+            "warning": self.follower.overview()?.warning,
             "workDir": run.work_dir(branch)?.to_string_lossy().into_owned(),
             "history": index.history(branch.head).into_iter().map(|seqs| vec![*seqs.start(), *seqs.end()]).collect::<Vec<_>>(),
             "logLines": index.end().lines,

@@ -8,7 +8,7 @@ use hyperchart::Str;
 use hyperchart::log::{ActorFact, Fact, Millis, Pin, Record, Seq, StatePath, Verdict};
 use hyperchart::machine::{Instance, Machine, Program};
 use hyperchart::model::chart::ActionKind;
-use hyperchart_runner::run::Witness;
+use hyperchart_runner::run::Observer;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -80,7 +80,7 @@ pub(super) struct Revision {
     pub visit: usize,
 }
 
-impl Witness for Story {
+impl Observer for Story {
     fn new(program: &Arc<Program>) -> Self {
         let (marks, visits, steps, revisions, latest, open, working, inside) = Default::default();
         Self { tree: Tree::of(program), marks, visits, steps, revisions, latest, open, working, inside }
@@ -155,14 +155,14 @@ impl Story {
             end: None,
         });
         self.open.insert(visit);
-        self.working += usize::from(kind != ActionKind::User);
+        self.working += usize::from(!matches!(kind, ActionKind::User | ActionKind::Wait));
         visit
     }
 
     fn end(&mut self, visit: usize, record: &Record, how: Ending) {
         if self.visits[visit].end.is_none() {
             self.open.remove(&visit);
-            self.working -= usize::from(self.visits[visit].kind != ActionKind::User);
+            self.working -= usize::from(!matches!(self.visits[visit].kind, ActionKind::User | ActionKind::Wait));
             self.visits[visit].end = Some(End { seq: record.seq, time: record.time, how });
         }
     }
@@ -183,6 +183,7 @@ impl Story {
             Fact::Completed { event, .. } | Fact::Validated { event, verdict: Verdict::Accepted, .. } => {
                 Ending::Answered(event.name.clone())
             }
+            Fact::SignalTaken { name, .. } => Ending::Answered(name.clone()),
             Fact::TimerFired { .. } => Ending::TimedOut,
             Fact::Caught(_) => Ending::Failed,
             _ => return,
@@ -196,7 +197,7 @@ impl Story {
         for (instance, container) in machine.entries() {
             self.inside.remove(&instance);
             let Some(container) = container else { continue };
-            let (seq, to) = (record.seq, instance.place());
+            let (seq, to) = (record.seq, instance.node_number());
             if let Some(from) = self.inside.insert(container, to) {
                 let edges = self.tree.way_taken(from, to, cause);
                 self.steps.extend(edges.map(|edge| Step { seq, instance, edge: Some(edge) }));
@@ -215,6 +216,7 @@ impl Story {
 fn cause(fact: &Fact) -> Cause<&str> {
     match fact {
         Fact::Completed { event, .. } | Fact::Validated { event, .. } => Cause::Event(&event.name),
+        Fact::SignalTaken { name, .. } => Cause::Event(name),
         Fact::TimerFired { .. } => Cause::Deadline,
         Fact::Caught(_) => Cause::Failure,
         Fact::Actor(fact) => match &**fact {

@@ -5,10 +5,10 @@ use super::{Look, Moment, Watched, past, required};
 use crate::inspector::error::Result;
 use crate::inspector::json::{encoded, merged, object, plain};
 use hyperchart::log::{Fact, Pins, Usage, Verdict};
-use hyperchart::machine::{Machine, Operand, Order};
+use hyperchart::machine::{Machine, Operand, WorkSpec};
 use hyperchart::{Str, Value};
 use hyperchart_runner::history::BranchRecord;
-use hyperchart_runner::text::quoted;
+use hyperchart_runner::internal::text::quoted;
 
 /// A visit with its records, which say on which branches its files are.
 pub(super) struct Opened<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Opened<'a> {
 
 impl Watched {
     pub fn visit(&mut self, look: &Look) -> Result<Value> {
-        let (story, invoke) = (self.follower.witness(), *required(&look.visit, "visit")?);
+        let (story, invoke) = (self.follower.observer(), *required(&look.visit, "visit")?);
         let visit = &story.visits[story.visit(invoke)?];
         let machine = match visit.instance.and_then(|instance| self.follower.machine().open_visit(instance)) {
             Some(open) if open == invoke => self.follower.machine(),
@@ -38,22 +38,23 @@ impl Watched {
 fn given(machine: &Machine, visit: &Visit) -> Value {
     let operand = |operand: &Operand| match operand {
         Operand::Value(value) => value.clone(),
+        Operand::Changed(_) => "changed()".into(),
         Operand::Read(read) => {
             format!("read({}){}{}", read.path, if read.field().is_empty() { "" } else { "." }, read.field()).into()
         }
     };
-    let order = match machine.job_of(&visit.state).map(|job| job.order) {
-        Some(Order::Agent { task, reads, resume, .. }) => {
+    let order = match machine.job_of(&visit.state).map(|job| job.spec.work) {
+        Some(WorkSpec::Agent { task, reads, resume, .. }) => {
             object! { "prompt": task, "resume": resume, "reads": reads.iter().map(operand).collect::<Value>() }
         }
-        Some(Order::Script { run, env, stdin }) => object! {
+        Some(WorkSpec::Script { run, env, stdin }) => object! {
             "command": run.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "),
             "env": Value::object(env.iter().map(|(name, value)| (name.clone(), operand(value)))),
             "stdin": stdin,
         },
-        Some(Order::User { prompt }) => object! { "prompt": prompt },
-        Some(Order::Function { args }) => object! { "arguments": args.iter().map(operand).collect::<Value>() },
-        None => Value::Null,
+        Some(WorkSpec::User { prompt }) => object! { "prompt": prompt },
+        Some(WorkSpec::Function { args }) => object! { "arguments": args.iter().map(operand).collect::<Value>() },
+        Some(WorkSpec::Merge(_)) | None => Value::Null,
     };
     let item = visit.instance.and_then(|instance| machine.item_around(instance)).cloned();
     merged(&object! { "inputs": machine.inputs_of(&visit.state), "item": item }, &order)
@@ -108,7 +109,9 @@ impl Moment<'_> {
         });
         let events: Value = events.collect();
         let (run, visit) = (self.follower.run(), opened.visit);
-        let gate = (self.now.is_some() && visit.end.is_none()).then(|| self.follower.gate_at(&visit.state)).flatten();
+        let gate = (self.now.is_some() && visit.end.is_none())
+            .then(|| self.follower.question_at(self.now?, &visit.state).map(|it| it.gate))
+            .flatten();
         let sessions = opened.branches.iter().map(|branch| run.session_progress(branch, &visit.state, visit.invoke));
         let session = sessions.filter_map(Result::transpose).next().transpose()?;
         Ok(object! {

@@ -4,8 +4,9 @@ use crate::inspector::error::{InspectorError, Result};
 use crate::inspector::json::{encoded, object};
 use hyperchart::log::{Seq, present};
 use hyperchart::{Str, Value};
+use hyperchart_runner::Run;
+use hyperchart_runner::internal::text;
 use hyperchart_runner::run::{Answer, Fork, Resume, RewindTo};
-use hyperchart_runner::{Run, text};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -50,7 +51,7 @@ pub(super) fn act(run: &Run, name: &str, body: &[u8]) -> Result<Value> {
     let shown = |branch: Option<Str>| branch.unwrap_or_else(|| run.latest_branch());
     let resume = |branch, retry| {
         run.resume_in_background(&Resume { branches: vec![shown(branch)], retry })
-            .map(|()| object! { "runId": run.id() })
+            .map(|notes| object! { "runId": run.id(), "notes": encoded(&notes) })
     };
     Ok(match Value::object([(name, fields)]).decode().map_err(|error| invalid(&error))? {
         Action::Respond { event, output, gate, branch, resume } => encoded(&run.respond(&Answer {

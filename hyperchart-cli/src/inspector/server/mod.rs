@@ -74,7 +74,7 @@ impl Drop for Server {
 /// The host as a URL spells it. No browser can reach "every address", so that becomes the machine's name.
 fn advertised(host: &str, bound: IpAddr) -> String {
     match host.parse::<Ipv6Addr>() {
-        _ if bound.is_unspecified() => hyperchart_runner::platform::host_name(),
+        _ if bound.is_unspecified() => hyperchart_runner::internal::host_name(),
         Ok(address) => format!("[{address}]"),
         Err(_) => host.into(),
     }

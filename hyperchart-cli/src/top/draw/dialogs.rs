@@ -4,7 +4,7 @@ use super::frame_around;
 use super::text::{Page, fitted, plain, scrolled};
 use crate::top::app::App;
 use crate::top::dialog::{Dialog, Form};
-use hyperchart_runner::text::printable;
+use hyperchart_runner::internal::text::printable;
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};

@@ -5,7 +5,7 @@ use super::text::{Page, fitted, plain, scrollbar, since};
 use crate::top::app::App;
 use crate::top::detail::Row as StateRow;
 use hyperchart::log::MAIN;
-use hyperchart::machine::Standing;
+use hyperchart::machine::StateStatus;
 use hyperchart_runner::cli::words::{count, phase};
 use hyperchart_runner::run::{RunState, Summary};
 use ratatui::Frame;
@@ -28,24 +28,24 @@ fn cursor_style(has_cursor: bool) -> Style {
 }
 
 /// A sign that reads without colour, and its colour.
-fn sign(standing: Option<Standing>) -> (&'static str, Style) {
+fn sign(standing: Option<StateStatus>) -> (&'static str, Style) {
     match standing {
         None => ("·", Style::new().dim()),
-        Some(Standing::Done) => ("✓", Style::new().green()),
-        Some(Standing::Cancelled | Standing::Waiting) => ("○", Style::new()),
-        Some(Standing::Running) => ("●", Style::new().cyan()),
-        Some(Standing::Asking) => ("?", Style::new().yellow().bold()),
-        Some(Standing::Failed) => ("✗", Style::new().red()),
+        Some(StateStatus::Done) => ("✓", Style::new().green()),
+        Some(StateStatus::Cancelled | StateStatus::Idle) => ("○", Style::new()),
+        Some(StateStatus::Running) => ("●", Style::new().cyan()),
+        Some(StateStatus::Asking) => ("?", Style::new().yellow().bold()),
+        Some(StateStatus::Failed) => ("✗", Style::new().red()),
     }
 }
 
 fn state_of(run: &Summary) -> Span<'static> {
     let (standing, word) = match run.state {
-        _ if !run.gates.is_empty() => (Standing::Asking, "asking"),
-        RunState::Complete => (Standing::Done, run.state.name()),
-        RunState::Failed | RunState::Damaged => (Standing::Failed, run.state.name()),
-        RunState::Stopped | RunState::Waiting => (Standing::Waiting, run.state.name()),
-        _ => (Standing::Running, run.state.name()),
+        _ if run.needs_answer => (StateStatus::Asking, "asking"),
+        RunState::Complete => (StateStatus::Done, run.state.name()),
+        RunState::Failed | RunState::Damaged => (StateStatus::Failed, run.state.name()),
+        RunState::Stopped | RunState::Waiting => (StateStatus::Idle, run.state.name()),
+        _ => (StateStatus::Running, run.state.name()),
     };
     let (sign, style) = sign(Some(standing));
     Span::styled(format!("{sign} {word}"), style)
@@ -53,8 +53,8 @@ fn state_of(run: &Summary) -> Span<'static> {
 
 fn runs_title(app: &App) -> Line<'static> {
     let number = |is_counted: fn(&Summary) -> bool| app.all_runs.iter().filter(|run| is_counted(run)).count();
-    let asking = number(|run| !run.gates.is_empty());
-    let running = number(|run| run.gates.is_empty() && run.state.is_live());
+    let asking = number(|run| run.needs_answer);
+    let running = number(|run| !run.needs_answer && run.state.is_live());
     let parts = [
         (!app.filter.is_empty(), plain(&format!("{} with “{}”", app.runs.len(), app.filter))),
         (asking > 0, format!("{asking} asking").yellow().bold()),
@@ -145,7 +145,7 @@ pub(super) fn states(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_curso
 
 /// A row of the tree, and the columns of its name.
 fn state_line(row: &StateRow, is_live: bool, width: usize) -> (Line<'static>, Range<u16>) {
-    let standing = row.standing.map(|it| if it == Standing::Running && !is_live { Standing::Waiting } else { it });
+    let standing = row.standing.map(|it| if it == StateStatus::Running && !is_live { StateStatus::Idle } else { it });
     let ((sign, style), indent) = (sign(standing), "  ".repeat(row.depth));
     let name = fitted(&row.name, width.saturating_sub(indent.len() + 2).max(4));
     let name = if standing.is_none() { name.dim() } else { name };

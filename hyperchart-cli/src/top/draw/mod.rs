@@ -5,7 +5,7 @@ mod lists;
 mod reading;
 mod text;
 
-use super::actions::Deed;
+use super::actions::UserAction;
 use super::app::{App, Pane};
 use super::dialog::Dialog;
 use hyperchart_runner::run::RunState;
@@ -66,9 +66,9 @@ fn last_line(frame: &mut Frame<'_>, area: Rect, app: &App) {
         _ if app.popup.is_some() => hints(&[("Esc", "close"), ("↑↓", "scroll")], area.width),
         (Some(Dialog::Filter(input)), _) => return dialogs::input(frame, area, " Filter: ".bold(), input, true),
         (Some(Dialog::Confirm(action)), _) => {
-            let verb = match action.deed {
-                Deed::Stop => "Stop",
-                Deed::Retry => "Retry",
+            let verb = match action.action {
+                UserAction::Stop => "Stop",
+                UserAction::Retry => "Retry",
                 _ => "Resume",
             };
             plain(&format!(" {verb} {}? y/n ", action.run)).yellow().reversed().bold().into()

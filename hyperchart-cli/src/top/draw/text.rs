@@ -3,7 +3,7 @@
 use crate::top::app::Scroll;
 use hyperchart::log::Millis;
 use hyperchart_runner::cli::words::{shortened, span};
-use hyperchart_runner::text::printable;
+use hyperchart_runner::internal::text::printable;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;

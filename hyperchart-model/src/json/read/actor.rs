@@ -1,6 +1,6 @@
 //! Actors, and the states that send and answer messages.
 
-use super::cursor::At;
+use super::cursor::Cursor;
 use super::outline::behaviour;
 use super::state::TRANSITION;
 use super::{Reader, types};
@@ -9,7 +9,7 @@ use crate::chart::*;
 use crate::check::Code;
 
 impl Reader<'_> {
-    pub(super) fn actor(self, at: At) -> Actor {
+    pub(super) fn actor(self, at: Cursor) -> Actor {
         let worker = behaviour(at);
         let pool = (at.kind() == "actorPool").then(|| {
             for key in ["input", "protocol"].into_iter().filter(|key| at.peek(key).is_some()) {
@@ -19,7 +19,7 @@ impl Reader<'_> {
             }
             at.field("concurrency").count(1, Code::InvalidActorPoolConcurrency)
         });
-        let owner = Self { node: self.outline[self.node].parent.unwrap_or(NodeId::ROOT), inside: true, ..self };
+        let owner = Self { node: self.outline[self.node].parent.unwrap_or(NodeId::ROOT), has_item: true, ..self };
         Actor {
             input: types::ty(at.field("input")),
             input_value: owner.content(at.field("inputValue"), Code::InvalidActorDeclaration),
@@ -29,8 +29,9 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn post(self, at: At) -> Post {
-        let (call, batch) = (at.kind().starts_with("call"), at.kind().ends_with("Batch"));
+    pub(super) fn post(self, at: Cursor) -> Post {
+        let call = at.kind().starts_with("call");
+        let batch = at.kind().ends_with("Batch");
         let done = if call { at.optional("target") } else { Some(at.field("target")) };
         Post {
             to: self.addressee(at.field("to")),
@@ -43,7 +44,7 @@ impl Reader<'_> {
         }
     }
 
-    fn addressee(self, at: At) -> NodeId {
+    fn addressee(self, at: Cursor) -> NodeId {
         let path = at.name(Code::InvalidActorTarget);
         self.outline.find(&path).filter(|&node| self.outline[node].is_actor).unwrap_or_else(|| {
             at.unknown(Code::InvalidActorTarget, format!("there is no actor `{path}`"), &path, self.outline.paths());
@@ -51,9 +52,9 @@ impl Reader<'_> {
         })
     }
 
-    pub(super) fn answer(self, at: At) -> Answer {
+    pub(super) fn answer(self, at: Cursor) -> ReplyState {
         let in_actor = self.outline.actor_around(self.node).is_some();
-        Answer {
+        ReplyState {
             message: if in_actor { at.field("message").name(Code::InvalidActorState) } else { Str::default() },
             event: at.optional("event").map(|at| at.name(Code::InvalidNamedReply)),
             output: at.optional("output").map(|at| self.content(at, Code::InvalidSingleReply)),
@@ -62,7 +63,7 @@ impl Reader<'_> {
     }
 }
 
-fn message((name, at): (&Str, At)) -> Message {
+fn message((name, at): (&Str, Cursor)) -> Message {
     let input = types::ty(at.object(Code::InvalidProtocolMessage, "`{input, reply}`").field("input"));
     let code = Code::InvalidReplyContract;
     let returns = at.optional("reply").map_or(Returns::Void, |reply| {

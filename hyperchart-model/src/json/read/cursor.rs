@@ -1,7 +1,7 @@
-//! A place in the JSON that can read itself and report what it should have been.
+//! Reads typed values from a position in the JSON, and reports what should have been there.
 //!
-//! A failed read gives a stand-in and reading goes on, so that one pass finds every mistake.
-//! Tables that hold a stand-in are thrown away.
+//! A failed read gives a placeholder and reading goes on, so that one pass finds every mistake.
+//! Tables that hold a placeholder are thrown away.
 
 use crate::chart::{List, Mark};
 use crate::check::{Code, hint, suggest};
@@ -19,8 +19,8 @@ const MAX_KEY_BYTES: usize = 1_024;
 
 /// What reading one file has found so far.
 #[derive(Default)]
-pub(super) struct Notes {
-    places: RefCell<Vec<Place>>,
+pub(super) struct Findings {
+    locations: RefCell<Vec<Location>>,
     pub(super) errors: RefCell<Vec<LoadDiagnostic>>,
     pub(super) warnings: RefCell<Vec<LoadDiagnostic>>,
     /// Counts those that were not kept, too.
@@ -31,21 +31,21 @@ pub(super) struct Notes {
     pub(super) contracts: RefCell<HashMap<(Str, Str), Value>>,
 }
 
-struct Place {
+struct Location {
     parent: Option<Mark>,
     key: Str,
     failed: bool,
 }
 
-impl Notes {
-    pub(super) fn top<'a>(&'a self, value: &'a Value) -> At<'a> {
-        self.place(None, Str::default(), Some(value))
+impl Findings {
+    pub(super) fn top<'a>(&'a self, value: &'a Value) -> Cursor<'a> {
+        self.location(None, Str::default(), Some(value))
     }
 
-    fn place<'a>(&'a self, parent: Option<Mark>, key: Str, value: Option<&'a Value>) -> At<'a> {
-        let mut places = self.places.borrow_mut();
-        places.push(Place { parent, key, failed: false });
-        At { value, mark: Mark(places.len() as u32 - 1), notes: self }
+    fn location<'a>(&'a self, parent: Option<Mark>, key: Str, value: Option<&'a Value>) -> Cursor<'a> {
+        let mut locations = self.locations.borrow_mut();
+        locations.push(Location { parent, key, failed: false });
+        Cursor { value, mark: Mark(locations.len() as u32 - 1), findings: self }
     }
 
     pub(super) fn report(&self, code: Code, mark: Mark, message: String) {
@@ -53,29 +53,29 @@ impl Notes {
         self.failures.set(self.failures.get() + usize::from(!warns));
         let mut list = if warns { &self.warnings } else { &self.errors }.borrow_mut();
         if list.len() < MAX_DIAGNOSTICS {
-            let places = self.places.borrow();
-            let keys: Vec<_> = outward(&places, mark).map(|place| &place.key).collect();
+            let locations = self.locations.borrow();
+            let keys: Vec<_> = with_ancestors(&locations, mark).map(|location| &location.key).collect();
             let steps = keys.iter().rev().skip(1).map(|key| key.replace('~', "~0").replace('/', "~1"));
             list.push(LoadDiagnostic { code, message, pointer: steps.flat_map(|step| ["/".into(), step]).collect() });
         }
     }
 }
 
-fn outward(places: &[Place], mark: Mark) -> impl Iterator<Item = &Place> {
-    std::iter::successors(places.get(mark.0 as usize), |place| places.get(place.parent?.0 as usize))
+fn with_ancestors(locations: &[Location], mark: Mark) -> impl Iterator<Item = &Location> {
+    std::iter::successors(locations.get(mark.0 as usize), |location| locations.get(location.parent?.0 as usize))
 }
 
 /// A place in the file, where there may be no value.
 #[derive(Clone, Copy)]
-pub(super) struct At<'a> {
+pub(super) struct Cursor<'a> {
     pub(super) value: Option<&'a Value>,
     pub(super) mark: Mark,
-    pub(super) notes: &'a Notes,
+    pub(super) findings: &'a Findings,
 }
 
-impl<'a> At<'a> {
+impl<'a> Cursor<'a> {
     fn child(self, key: Str, value: Option<&'a Value>) -> Self {
-        self.notes.place(Some(self.mark), key, value)
+        self.findings.location(Some(self.mark), key, value)
     }
 
     /// The value under `key`, for a look that reports nothing.
@@ -102,17 +102,34 @@ impl<'a> At<'a> {
         self.peek(key).map(|value| self.child(Str::new_static(key), Some(value)))
     }
 
+    /// A field of this state that may also stand on its `action`.
+    pub(super) fn on_state_or_action(self, key: &'static str, code: Code) -> Option<Self> {
+        let is_on_action = self.peek("action").is_some_and(|action| action.get(key).is_some());
+        let on_action = if is_on_action { self.field("action").optional(key) } else { None };
+        if let (Some(_), Some(second)) = (self.peek(key), on_action) {
+            second.fail(code, format!("the state has `{key}` too; keep one"));
+        }
+        self.optional(key).or(on_action)
+    }
+
+    /// Refuses any field of this object that is not `known`.
+    pub(super) fn refuse_unknown_fields(self, code: Code, owner: &str, known: &[&str]) {
+        for (key, field) in self.all_entries(code).into_iter().filter(|(key, _)| !known.contains(&key.as_str())) {
+            field.unknown(code, format!("{owner} has no `{key}`"), key, known.iter().copied());
+        }
+    }
+
     /// Reports a mistake, unless one was reported for this place or for what holds it.
     pub(super) fn fail(self, code: Code, message: impl Into<String>) {
-        if !outward(&self.notes.places.borrow(), self.mark).any(|place| place.failed) {
-            self.notes.places.borrow_mut()[self.mark.0 as usize].failed = true;
-            self.notes.report(code, self.mark, message.into());
+        if !with_ancestors(&self.findings.locations.borrow(), self.mark).any(|location| location.failed) {
+            self.findings.locations.borrow_mut()[self.mark.0 as usize].failed = true;
+            self.findings.report(code, self.mark, message.into());
         }
     }
 
     /// Reports that `name` is none of `known`.
     pub(super) fn unknown<'n>(self, code: Code, message: String, name: &str, known: impl Iterator<Item = &'n str>) {
-        let hint = if self.notes.failures.get() < MAX_HINTS { hint(name, known) } else { String::new() };
+        let hint = if self.findings.failures.get() < MAX_HINTS { hint(name, known) } else { String::new() };
         self.fail(code, message + &hint);
     }
 
@@ -124,7 +141,9 @@ impl<'a> At<'a> {
             let at = self.child(key.clone(), Some(value));
             match suggest(key, known.split(' ')).filter(|near| self.peek(near).is_none()) {
                 Some(near) => at.fail(code, format!("there is no field `{key}`; did you mean `{near}`?")),
-                None => self.notes.report(Code::UnknownField, at.mark, format!("the field `{key}` has no effect here")),
+                None => {
+                    self.findings.report(Code::UnknownField, at.mark, format!("the field `{key}` has no effect here"))
+                }
             }
         }
     }
@@ -214,20 +233,20 @@ impl<'a> At<'a> {
     }
 
     /// A whole number from `least` up.
-    pub(super) fn whole(self, least: u64, code: Code) -> u64 {
+    pub(super) fn whole_number(self, least: u64, code: Code) -> u64 {
         self.value.and_then(Value::as_u64).filter(|&number| number >= least).unwrap_or_else(|| {
             self.expected(code, &format!("a whole number from {least} up"));
             least
         })
     }
 
-    /// Like [`whole`](Self::whole). No run counts past `u32::MAX`, so more means the same.
+    /// Like [`whole_number`](Self::whole_number). No run counts past `u32::MAX`, so more means the same.
     pub(super) fn count(self, least: u64, code: Code) -> u32 {
-        self.whole(least, code).try_into().unwrap_or(u32::MAX)
+        self.whole_number(least, code).try_into().unwrap_or(u32::MAX)
     }
 
     /// Checks a field that repeats what its place already says.
-    pub(super) fn repeats(self, key: &'static str, known: Option<&str>, code: Code) {
+    pub(super) fn check_redundant(self, key: &'static str, known: Option<&str>, code: Code) {
         let Some(field) = self.optional(key) else { return };
         match known {
             Some(known) if field.as_str() == Some(known) => {}

@@ -1,7 +1,7 @@
 //! Expressions, templates and selectors.
 
 use super::Reader;
-use super::cursor::At;
+use super::cursor::Cursor;
 use crate::chart::*;
 use crate::check::Code;
 use crate::json::{ESCAPE, is_data, is_escape, is_selector};
@@ -10,7 +10,7 @@ use crate::{Str, Value};
 const MALFORMED: Code = Code::InvalidTemplate;
 
 impl Reader<'_> {
-    pub(super) fn expr(self, at: At, code: Code) -> Expr {
+    pub(super) fn expr(self, at: Cursor, code: Code) -> Expr {
         match at.kind() {
             "template" => Expr::Template(self.template(at, code)),
             "const" => Expr::Const(Const::Json(literal(at.field("value"), code))),
@@ -21,19 +21,19 @@ impl Reader<'_> {
     }
 
     /// The expressions listed under `key`.
-    pub(super) fn exprs(self, at: At, key: &'static str, code: Code) -> List<Expr> {
+    pub(super) fn exprs(self, at: Cursor, key: &'static str, code: Code) -> List<Expr> {
         at.list(key, code, |at| self.expr(at, code))
     }
 
     /// The expressions named under `key`.
-    pub(super) fn bindings(self, at: At, key: &'static str, code: Code) -> List<Binding> {
+    pub(super) fn bindings(self, at: Cursor, key: &'static str, code: Code) -> List<Binding> {
         let binding =
-            |(name, at): (&Str, At)| Binding { name: name.clone(), value: self.expr(at, code), mark: at.mark };
+            |(name, at): (&Str, Cursor)| Binding { name: name.clone(), value: self.expr(at, code), mark: at.mark };
         at.table(key, code, binding)
     }
 
     /// What is sent to or from an actor: plain JSON with selectors in it.
-    pub(super) fn content(self, at: At, code: Code) -> Expr {
+    pub(super) fn content(self, at: Cursor, code: Code) -> Expr {
         match at.value.filter(|value| !is_data(value)) {
             None => Expr::Const(Const::Json(literal(at, code))),
             Some(value) if is_selector(value) => Expr::Ref(self.selector(at, MALFORMED)),
@@ -43,23 +43,25 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn template(self, at: At, code: Code) -> Template {
+    pub(super) fn template(self, at: Cursor, code: Code) -> Template {
         if at.kind() != "template" {
             at.expected(code, r#"a template, `{"kind": "template", "strings": […], "refs": […]}`"#);
         }
-        let (texts, holes) = (at.field("strings"), at.field("refs"));
+        let texts = at.field("strings");
+        let selectors = at.field("refs");
         let strings: List<Str> = texts.items(MALFORMED).into_iter().map(|at| at.text(MALFORMED)).collect();
-        let refs: List<Ref> = holes.items(MALFORMED).into_iter().map(|at| self.selector(at, MALFORMED)).collect();
-        if strings.len() != refs.len() + 1 && holes.value.and_then(Value::as_array).is_some() {
-            let (strings, refs) = (strings.len(), refs.len());
+        let refs: List<Ref> = selectors.items(MALFORMED).into_iter().map(|at| self.selector(at, MALFORMED)).collect();
+        if strings.len() != refs.len() + 1 && selectors.value.and_then(Value::as_array).is_some() {
+            let strings = strings.len();
+            let refs = refs.len();
             texts.fail(MALFORMED, format!("a template has one string more than it has refs, not {strings} and {refs}"));
         }
         Template { strings, refs, mark: at.mark }
     }
 
-    pub(super) fn selector(self, at: At, code: Code) -> Ref {
+    pub(super) fn selector(self, at: Cursor, code: Code) -> Ref {
         let source = self.source(at.object(code, "a selector"), code).unwrap_or(Source::Error);
-        let obvious = match source {
+        let omissible = match source {
             Source::Visit(_) => Some("state"),
             Source::Key(_) | Source::Item(_) => Some("map"),
             Source::File(_) | Source::Destination(_) | Source::Read(_) | Source::Files { .. } => Some("artifact"),
@@ -76,12 +78,12 @@ impl Reader<'_> {
             path: path.map(|at| steps(at, path_code)).unwrap_or_default(),
             or: at.peek("or").cloned().map(Const::Json),
             json: at.flag("json", code),
-            implicit: obvious.is_some_and(|key| at.peek(key).is_none()),
+            implicit: omissible.is_some_and(|key| at.peek(key).is_none()),
             mark: at.mark,
         }
     }
 
-    fn source(self, at: At, code: Code) -> Option<Source> {
+    fn source(self, at: Cursor, code: Code) -> Option<Source> {
         let producer = || self.state(at.field("state"), code, Code::UnknownInputResult);
         Some(match at.kind() {
             "arg" => Source::Arg(at.field("name").name(code)),
@@ -101,11 +103,18 @@ impl Reader<'_> {
             "artifactPath" => Source::Destination(self.artifact(at, code)?),
             "joinArtifactOf" => {
                 let artifact = self.artifact(at, code)?;
-                Source::Files { artifact, maps: self.crossed(at, artifact.node, code) }
+                Source::Files { artifact, maps: self.crossed_maps(at, artifact.node, code) }
             }
             "results" => {
                 let node = producer()?;
-                Source::Results { node, maps: self.crossed(at, node, code), optional: at.flag("optional", code) }
+                Source::Results { node, maps: self.crossed_maps(at, node, code), optional: at.flag("optional", code) }
+            }
+            "diff" => Source::Diff(self.named_state(at, code)?),
+            "changed" => Source::Changed(self.named_state(at, code)?),
+            "diffs" => {
+                let map = self.state(at.field("map"), code, Code::InvalidDiffRef)?;
+                let outer = at.list("maps", code, |at| self.state(at, code, Code::InvalidMapRef));
+                Source::Diffs(outer.iter().flatten().copied().chain([map]).collect())
             }
             "asset" => Source::Asset(at.field("name").name(code)),
             "actorInput" => Source::ActorInput,
@@ -117,8 +126,16 @@ impl Reader<'_> {
         })
     }
 
+    /// The `state` that a `diff` or a `changed` may name. The outer `None` is a mistake.
+    fn named_state(self, at: Cursor, code: Code) -> Option<Option<NodeId>> {
+        match at.optional("state") {
+            Some(state) => self.state(state, code, Code::InvalidDiffRef).map(Some),
+            None => Some(None),
+        }
+    }
+
     /// The state that is named by its path or, in an actor, by its id.
-    pub(super) fn state(self, at: At, malformed: Code, unknown: Code) -> Option<NodeId> {
+    pub(super) fn state(self, at: Cursor, malformed: Code, unknown: Code) -> Option<NodeId> {
         let name = at.name(malformed);
         let actor = self.outline.actor_around(self.node);
         let found = actor.and_then(|actor| self.outline.child(actor, &name)).or_else(|| self.outline.find(&name));
@@ -133,7 +150,7 @@ impl Reader<'_> {
         found
     }
 
-    fn input(self, at: At, code: Code) -> Option<Source> {
+    fn input(self, at: Cursor, code: Code) -> Option<Source> {
         let field = at.field("name");
         let name = field.name(code);
         let from = match at.optional("state") {
@@ -152,16 +169,16 @@ impl Reader<'_> {
         found
     }
 
-    fn nearest_map(self, from: NodeId, inside: bool) -> Option<NodeId> {
-        let mut around = self.outline.ancestry(from).skip(usize::from(!inside));
+    fn nearest_map(self, from: NodeId, has_item: bool) -> Option<NodeId> {
+        let mut around = self.outline.ancestry(from).skip(usize::from(!has_item));
         around.find(|&node| self.outline[node].at.kind() == "map")
     }
 
-    fn map(self, at: At, code: Code) -> Option<NodeId> {
+    fn map(self, at: Cursor, code: Code) -> Option<NodeId> {
         if let Some(name) = at.optional("map") {
             return self.state(name, code, Code::InvalidMapRef);
         }
-        let map = self.nearest_map(self.node, self.inside);
+        let map = self.nearest_map(self.node, self.has_item);
         if map.is_none() {
             let code =
                 self.outline.actor_around(self.node).map_or(Code::InvalidMapRef, |_| Code::ActorIsolationViolation);
@@ -170,7 +187,7 @@ impl Reader<'_> {
         map
     }
 
-    fn crossed(self, at: At, producer: NodeId, code: Code) -> List<NodeId> {
+    fn crossed_maps(self, at: Cursor, producer: NodeId, code: Code) -> List<NodeId> {
         match at.optional("maps") {
             Some(maps) => {
                 maps.items(code).into_iter().filter_map(|at| self.state(at, code, Code::InvalidMapRef)).collect()
@@ -179,7 +196,7 @@ impl Reader<'_> {
         }
     }
 
-    fn artifact(self, at: At, code: Code) -> Option<ArtifactId> {
+    fn artifact(self, at: Cursor, code: Code) -> Option<ArtifactId> {
         let state = at.field("state");
         let node = self.state(state, code, Code::UnknownFileSource)?;
         let path = &self.outline[node].path;
@@ -189,7 +206,10 @@ impl Reader<'_> {
             return None;
         }
         let Some(field) = at.optional("artifact") else {
-            if let Some(second) = names().nth(1) {
+            // A guard that reads its own state means the action's artifact, since its own are yet to be written.
+            let guard_reads_action = self.in_guard && node == self.node && at.kind() == "artifactOf";
+            let is_clear = guard_reads_action && self.outline.task_artifacts(node, "action").count() == 1;
+            if !is_clear && let Some(second) = names().nth(1) {
                 let message = format!("`{path}` has several artifacts; name one, as in `\"artifact\": \"{second}\"`");
                 at.fail(Code::AmbiguousArtifact, message);
             }
@@ -204,23 +224,23 @@ impl Reader<'_> {
     }
 }
 
-fn literal(at: At, code: Code) -> Value {
+fn literal(at: Cursor, code: Code) -> Value {
     at.value.cloned().unwrap_or_else(|| {
         at.expected(code, "a value");
         Value::Null
     })
 }
 
-fn fields<'a>(at: At<'a>, code: Code, read: impl Fn(At<'a>) -> Expr) -> Expr {
-    let field = |(name, at): (&Str, At<'a>)| Binding { name: name.clone(), value: read(at), mark: at.mark };
+fn fields<'a>(at: Cursor<'a>, code: Code, read: impl Fn(Cursor<'a>) -> Expr) -> Expr {
+    let field = |(name, at): (&Str, Cursor<'a>)| Binding { name: name.clone(), value: read(at), mark: at.mark };
     Expr::Object(at.all_entries(code).into_iter().map(field).collect())
 }
 
-fn steps(at: At, code: Code) -> List<Step> {
+fn steps(at: Cursor, code: Code) -> List<Step> {
     if at.value.and_then(Value::as_array).is_none() {
         return at.name(code).split('.').map(|key| Step::Field(key.into())).collect();
     }
-    let step = |at: At| match (at.optional("optional"), at.optional("without")) {
+    let step = |at: Cursor| match (at.optional("optional"), at.optional("without")) {
         (Some(key), _) => Step::Optional(key.text(code)),
         (None, Some(keys)) => Step::Without(keys.items(code).into_iter().map(|key| key.text(code)).collect()),
         (None, None) => Step::Field(at.text(code)),

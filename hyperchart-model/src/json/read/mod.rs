@@ -1,20 +1,22 @@
 //! `chart.json` to tables. This reads shapes and resolves names; [`crate::check`] does the rest.
 
 mod actor;
+mod checkout;
 mod cursor;
 mod expr;
 mod outline;
+mod sandbox;
 mod state;
 mod task;
 mod types;
 
 use super::{LoadDiagnostic, LoadError};
-use crate::chart::{Asset, Chart, Const, NodeId, Param};
-use crate::check::{Code, check_whole};
+use crate::chart::{Asset, Chart, Const, NodeId, Param, SignalDeclaration};
+use crate::check::{Code, check_whole, footprint};
 use crate::value::MAX_DEPTH;
 use crate::{Str, Value};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cursor::{At, Notes};
+use cursor::{Cursor, Findings};
 use outline::Outline;
 
 /// A chart that can run.
@@ -30,8 +32,8 @@ pub struct Loaded {
 ///
 /// Mistakes of shape and unknown names are reported together. The graph is checked once there are none.
 pub fn load(json: &Value) -> Result<Loaded, LoadError> {
-    let notes = Notes::default();
-    let top = notes.top(json);
+    let findings = Findings::default();
+    let top = findings.top(json);
     let chart = if json.nests_deeper_than(MAX_DEPTH) {
         top.fail(Code::TooLarge, format!("the JSON nests more than {MAX_DEPTH} levels deep"));
         None
@@ -39,8 +41,8 @@ pub fn load(json: &Value) -> Result<Loaded, LoadError> {
         chart(top)
     };
     match chart {
-        Some(chart) => Ok(Loaded { chart, warnings: notes.warnings.into_inner() }),
-        None => Err(LoadError { diagnostics: notes.errors.into_inner() }),
+        Some(chart) => Ok(Loaded { chart, warnings: findings.warnings.into_inner() }),
+        None => Err(LoadError { diagnostics: findings.errors.into_inner() }),
     }
 }
 
@@ -50,18 +52,22 @@ struct Reader<'a> {
     outline: &'a Outline<'a>,
     node: NodeId,
     /// For a map: whether an item is at hand.
-    inside: bool,
+    has_item: bool,
+    /// Whether the node's guard is being read.
+    in_guard: bool,
 }
 
-/// Nothing, if it has a mistake.
-fn chart(at: At) -> Option<Chart> {
-    let failures = at.notes.failures.get();
-    let sound = || at.notes.failures.get() == failures;
-    at.value.and_then(Value::as_object).or_else(|| {
+/// Reads a chart. Gives `None` if it has a mistake.
+fn chart(at: Cursor) -> Option<Chart> {
+    let failures = at.findings.failures.get();
+    let has_no_errors = || at.findings.failures.get() == failures;
+    if at.value.and_then(Value::as_object).is_none() {
         at.expected(Code::InvalidChart, "a chart, which is an object");
-        None
-    })?;
-    if let Some(kind) = at.optional("kind").filter(|_| at.kind() != "chart") {
+        return None;
+    }
+    if at.kind() != "chart"
+        && let Some(kind) = at.optional("kind")
+    {
         kind.expected(Code::InvalidChartKind, r#""chart""#);
     }
     let id = at.field("id").name(Code::InvalidChartId);
@@ -69,33 +75,38 @@ fn chart(at: At) -> Option<Chart> {
     let args = at.table("args", Code::InvalidChartArgs, argument);
     let open_args = !at.flag("closedArgs", Code::InvalidChartArgs);
     let output = at.optional("output").map(types::ty);
+    let signals = at.table("signals", Code::InvalidSignal, signal);
     let assets = at.table("assets", Code::InvalidAsset, asset);
     let outline = Outline::read(at)?;
-    let readers = (0..outline.slots.len() as u32).map(|n| Reader { outline: &outline, node: NodeId(n), inside: false });
-    let chart = Chart {
+    let readers = (0..outline.nodes.len() as u32).map(|n| Reader {
+        outline: &outline,
+        node: NodeId(n),
+        has_item: false,
+        in_guard: false,
+    });
+    let mut chart = Chart {
         id,
         doc,
         args,
         open_args,
         output,
+        signals,
         nodes: readers.map(Reader::read_node).collect(),
         assets,
-        crate_dir: Default::default(),
+        ..Chart::default()
     };
-    if sound() {
+    if has_no_errors() {
+        chart.footprint = footprint(&chart);
         for diagnostic in check_whole(&chart) {
-            at.notes.report(diagnostic.code, diagnostic.mark, diagnostic.message);
+            at.findings.report(diagnostic.code, diagnostic.mark, diagnostic.message);
         }
     }
-    sound().then_some(chart)
+    has_no_errors().then_some(chart)
 }
 
-fn argument((name, at): (&Str, At)) -> Param {
-    const FIELDS: [&str; 3] = ["description", "default", "schema"];
+fn argument((name, at): (&Str, Cursor)) -> Param {
     let code = Code::InvalidChartArgument;
-    for (key, field) in at.all_entries(code).into_iter().filter(|(key, _)| !FIELDS.contains(&key.as_str())) {
-        field.unknown(code, format!("an argument has no `{key}`"), key, FIELDS.into_iter());
-    }
+    at.refuse_unknown_fields(code, "an argument", &["description", "default", "schema"]);
     Param {
         name: name.clone(),
         doc: at.description(code),
@@ -105,7 +116,14 @@ fn argument((name, at): (&Str, At)) -> Param {
     }
 }
 
-fn asset((name, at): (&Str, At)) -> Asset {
+fn signal((name, at): (&Str, Cursor)) -> SignalDeclaration {
+    let code = Code::InvalidSignal;
+    at.refuse_unknown_fields(code, "a signal", &["description", "schema"]);
+    let payload = at.optional("schema").map(types::ty);
+    SignalDeclaration { name: name.clone(), doc: at.description(code), payload, mark: at.mark }
+}
+
+fn asset((name, at): (&Str, Cursor)) -> Asset {
     let code = Code::InvalidAsset;
     let bytes = match at.object(code, "`{text}` or `{base64}`").optional("base64") {
         Some(encoded) => BASE64_STANDARD.decode(encoded.text(code).as_bytes()).unwrap_or_else(|error| {

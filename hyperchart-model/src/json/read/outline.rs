@@ -1,14 +1,14 @@
 //! The first pass: gives every state and actor its id, so that the second can resolve names.
 
-use super::cursor::At;
+use super::cursor::Cursor;
 use crate::chart::{MAX_NESTING, MAX_STATES, NodeId};
 use crate::check::Code;
 use crate::{Str, Value};
 use std::collections::{HashMap, HashSet};
 
 /// A node before it is read.
-pub(super) struct Slot<'a> {
-    pub(super) at: At<'a>,
+pub(super) struct OutlineNode<'a> {
+    pub(super) at: Cursor<'a>,
     pub(super) id: &'a str,
     pub(super) path: Str,
     pub(super) parent: Option<NodeId>,
@@ -19,24 +19,24 @@ pub(super) struct Slot<'a> {
 
 /// Every node of one chart.
 pub(super) struct Outline<'a> {
-    pub(super) slots: Vec<Slot<'a>>,
+    pub(super) nodes: Vec<OutlineNode<'a>>,
     by_path: HashMap<Str, NodeId>,
     by_id: HashMap<(NodeId, &'a str), NodeId>,
 }
 
 /// The states that are listed under each container's path, as `(id, path, place)`.
-type Families<'a> = HashMap<Option<&'a str>, Vec<(&'a str, &'a Str, At<'a>)>>;
+type ChildrenByParent<'a> = HashMap<Option<&'a str>, Vec<(&'a str, &'a Str, Cursor<'a>)>>;
 
 fn split(path: &str) -> (Option<&str>, &str) {
     path.rsplit_once('.').map_or((None, path), |(parent, id)| (Some(parent), id))
 }
 
-fn is_container(at: At) -> bool {
+fn is_container(at: Cursor) -> bool {
     matches!(at.kind(), "compound" | "region" | "parallel" | "map")
 }
 
 /// Where an actor's `initial` and `states` are.
-pub(super) fn behaviour(actor: At) -> At {
+pub(super) fn behaviour(actor: Cursor) -> Cursor {
     match actor.kind() {
         "actorPool" => actor.field("worker").object(Code::InvalidActorDeclaration, "the pool's worker"),
         _ => actor,
@@ -44,42 +44,49 @@ pub(super) fn behaviour(actor: At) -> At {
 }
 
 impl<'a> Outline<'a> {
-    /// Nothing, if some node has no place: each mention of it would be a false mistake.
-    pub(super) fn read(chart: At<'a>) -> Option<Self> {
-        let failures = chart.notes.failures.get();
-        let root =
-            Slot { at: chart, id: "", path: Str::default(), parent: None, is_actor: false, children: Vec::new() };
-        let mut outline = Self { slots: vec![root], by_path: HashMap::new(), by_id: HashMap::new() };
-        let states = counted(chart.field("states"), Code::InvalidStates);
-        outline.add_family(NodeId::ROOT, None, &families(&states));
-        if chart.notes.failures.get() == failures {
-            for (path, at) in chart.optional("actors").map(|all| counted(all, Code::InvalidActors)).unwrap_or_default()
+    /// Gives `None` if some node cannot be placed in the tree, since each mention of it would be reported as a mistake.
+    pub(super) fn read(chart: Cursor<'a>) -> Option<Self> {
+        let failures = chart.findings.failures.get();
+        let root = OutlineNode {
+            at: chart,
+            id: "",
+            path: Str::default(),
+            parent: None,
+            is_actor: false,
+            children: Vec::new(),
+        };
+        let mut outline = Self { nodes: vec![root], by_path: HashMap::new(), by_id: HashMap::new() };
+        let states = counted_entries(chart.field("states"), Code::InvalidStates);
+        outline.add_children(NodeId::ROOT, None, &group_by_parent(&states));
+        if chart.findings.failures.get() == failures {
+            for (path, at) in
+                chart.optional("actors").map(|all| counted_entries(all, Code::InvalidActors)).unwrap_or_default()
             {
                 outline.add_actor(path, at.object(Code::InvalidActorDeclaration, "an actor"));
             }
         }
-        (chart.notes.failures.get() == failures).then_some(outline)
+        (chart.findings.failures.get() == failures).then_some(outline)
     }
 
-    fn add(&mut self, at: At<'a>, id: &'a str, path: Str, parent: NodeId, is_actor: bool) -> NodeId {
-        let node = NodeId(self.slots.len() as u32);
+    fn add(&mut self, at: Cursor<'a>, id: &'a str, path: Str, parent: NodeId, is_actor: bool) -> NodeId {
+        let node = NodeId(self.nodes.len() as u32);
         self.by_path.insert(path.clone(), node);
         if !is_actor {
             self.by_id.insert((parent, id), node);
-            self.slots[parent.index()].children.push(node);
+            self.nodes[parent.index()].children.push(node);
         }
-        self.slots.push(Slot { at, id, path, parent: Some(parent), is_actor, children: Vec::new() });
+        self.nodes.push(OutlineNode { at, id, path, parent: Some(parent), is_actor, children: Vec::new() });
         node
     }
 
-    fn add_family(&mut self, parent: NodeId, path: Option<&str>, families: &Families<'a>) {
-        for &(id, path, at) in families.get(&path).into_iter().flatten() {
+    fn add_children(&mut self, parent: NodeId, path: Option<&str>, children: &ChildrenByParent<'a>) {
+        for &(id, path, at) in children.get(&path).into_iter().flatten() {
             let node = self.add(at, id, path.clone(), parent, false);
-            self.add_family(node, Some(path), families);
+            self.add_children(node, Some(path), children);
         }
     }
 
-    fn add_actor(&mut self, path: &'a Str, at: At<'a>) {
+    fn add_actor(&mut self, path: &'a Str, at: Cursor<'a>) {
         let (owner_path, id) = split(path);
         let Some(name) = id.strip_prefix('@') else {
             return at.fail(Code::InvalidActorName, "an actor is listed as `@name` or `owner.@name`");
@@ -90,23 +97,23 @@ impl<'a> Outline<'a> {
             let message = format!("`{owner}` is not a compound, a parallel or a map, so it cannot own an actor");
             return at.fail(Code::InvalidActorOwner, message);
         };
-        at.repeats("name", Some(name), Code::InvalidActorName);
-        at.repeats("path", Some(path), Code::InvalidActorName);
-        at.repeats("owner", owner_path, Code::InvalidActorOwner);
+        at.check_redundant("name", Some(name), Code::InvalidActorName);
+        at.check_redundant("path", Some(path), Code::InvalidActorName);
+        at.check_redundant("owner", owner_path, Code::InvalidActorOwner);
         let prefix = match at.kind() {
             "actor" => path.to_string(),
             "actorPool" => format!("{path}.$worker"),
             _ => return at.field("kind").expected(Code::InvalidActorDeclaration, r#""actor" or "actorPool""#),
         };
         let actor = self.add(at, name, path.clone(), owner, true);
-        for (id, state) in counted(behaviour(at).field("states"), Code::InvalidActorStates) {
+        for (id, state) in counted_entries(behaviour(at).field("states"), Code::InvalidActorStates) {
             state.object(Code::InvalidActorState, "a state");
             if is_container(state) {
                 let message = "an actor's states cannot nest; list them side by side";
                 state.field("kind").fail(Code::InvalidActorState, message);
             }
-            state.repeats("id", Some(id), Code::InvalidActorState);
-            state.repeats("parent", Some(&prefix), Code::InvalidActorState);
+            state.check_redundant("id", Some(id), Code::InvalidActorState);
+            state.check_redundant("parent", Some(&prefix), Code::InvalidActorState);
             self.add(state, id, format!("{prefix}.{id}").into(), actor, false);
         }
     }
@@ -126,7 +133,7 @@ impl<'a> Outline<'a> {
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
-        self.slots.iter().skip(1).map(|slot| slot.path.as_str())
+        self.nodes.iter().skip(1).map(|outlined| outlined.path.as_str())
     }
 
     /// `node`, then its parent, and so on up to the root.
@@ -141,18 +148,23 @@ impl<'a> Outline<'a> {
 
     /// The names of a state's inputs.
     pub(super) fn inputs(&self, node: NodeId) -> impl Iterator<Item = &'a str> {
-        let slot = &self[node];
-        keys(slot.at.peek("input").filter(|_| slot.has_inputs()).or(slot.at.peek("params")))
+        let outlined = &self[node];
+        let inputs = if outlined.has_inputs() { outlined.at.peek("input") } else { None };
+        keys(inputs.or(outlined.at.peek("params")))
     }
 
     /// The names of an action's artifacts, then its guard's.
     pub(super) fn artifacts(&self, node: NodeId) -> impl Iterator<Item = &'a str> {
-        let at = self[node].at;
-        ["action", "validate"].into_iter().flat_map(move |task| keys(at.peek(task).and_then(|t| t.get("artifacts"))))
+        self.task_artifacts(node, "action").chain(self.task_artifacts(node, "validate"))
+    }
+
+    /// The names of the artifacts that the node declares under the field `task`.
+    pub(super) fn task_artifacts(&self, node: NodeId, task: &str) -> impl Iterator<Item = &'a str> {
+        keys(self[node].at.peek(task).and_then(|task| task.get("artifacts")))
     }
 }
 
-impl Slot<'_> {
+impl OutlineNode<'_> {
     /// Whether `input` declares inputs. On an actor it is a type, and on a `send` or `call` the message.
     pub(super) fn has_inputs(&self) -> bool {
         self.parent.is_some()
@@ -162,10 +174,10 @@ impl Slot<'_> {
 }
 
 impl<'a> std::ops::Index<NodeId> for Outline<'a> {
-    type Output = Slot<'a>;
+    type Output = OutlineNode<'a>;
 
-    fn index(&self, node: NodeId) -> &Slot<'a> {
-        &self.slots[node.index()]
+    fn index(&self, node: NodeId) -> &OutlineNode<'a> {
+        &self.nodes[node.index()]
     }
 }
 
@@ -174,8 +186,8 @@ fn keys(table: Option<&Value>) -> impl Iterator<Item = &str> {
 }
 
 /// The entries of a table of nodes, which count towards the limit on states.
-fn counted(table: At<'_>, code: Code) -> Vec<(&Str, At<'_>)> {
-    let states = &table.notes.states;
+fn counted_entries(table: Cursor<'_>, code: Code) -> Vec<(&Str, Cursor<'_>)> {
+    let states = &table.findings.states;
     let before = states.replace(states.get() + table.value.and_then(Value::as_object).map_or(0, |all| all.len()));
     if states.get() <= MAX_STATES {
         return table.all_entries(code);
@@ -185,9 +197,9 @@ fn counted(table: At<'_>, code: Code) -> Vec<(&Str, At<'_>)> {
     Vec::new()
 }
 
-fn families<'a>(states: &[(&'a Str, At<'a>)]) -> Families<'a> {
-    let listed: HashMap<&str, At> = states.iter().map(|&(path, at)| (path.as_str(), at)).collect();
-    let mut families = Families::new();
+fn group_by_parent<'a>(states: &[(&'a Str, Cursor<'a>)]) -> ChildrenByParent<'a> {
+    let listed: HashMap<&str, Cursor> = states.iter().map(|&(path, at)| (path.as_str(), at)).collect();
+    let mut children = ChildrenByParent::new();
     let mut refused = HashSet::new();
     for &(path, at) in states {
         at.object(Code::InvalidState, "a state");
@@ -208,14 +220,14 @@ fn families<'a>(states: &[(&'a Str, At<'a>)]) -> Families<'a> {
         };
         if let Some((code, message)) = problem {
             // One container's fault is reported once, and the depth once in all.
-            if refused.insert(parent.filter(|_| code != Code::TooLarge)) {
+            if refused.insert(if code == Code::TooLarge { None } else { parent }) {
                 at.fail(code, message);
             }
             continue;
         }
-        at.repeats("id", Some(id), Code::InvalidStateId);
-        at.repeats("parent", parent, Code::InvalidState);
-        families.entry(parent).or_default().push((id, path, at));
+        at.check_redundant("id", Some(id), Code::InvalidStateId);
+        at.check_redundant("parent", parent, Code::InvalidState);
+        children.entry(parent).or_default().push((id, path, at));
     }
-    families
+    children
 }

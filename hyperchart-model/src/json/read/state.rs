@@ -1,6 +1,7 @@
 //! States and their targets.
 
-use super::cursor::At;
+use super::cursor::Cursor;
+use super::sandbox::sandbox_entry;
 use super::{Reader, types};
 use crate::chart::*;
 use crate::check::Code;
@@ -14,37 +15,46 @@ const KINDS: &str = r#"a kind of state, such as "state", "final", "compound", "p
 
 const FIELDS: &str = "kind id parent action transitions input inputs params after validate onReject retries onReenter \
     retry catch limit concurrency outcome output notify args on to event target description initial onDone over \
-    regions chart message self";
+    regions chart message self checkout setup protect sandbox signal payload for";
 
 impl Reader<'_> {
     pub(super) fn read_node(self) -> Node {
-        let slot = &self.outline[self.node];
-        let at = slot.at;
+        let outlined = &self.outline[self.node];
+        let at = outlined.at;
         let mut node = Node {
-            id: slot.id.into(),
-            path: slot.path.clone(),
+            id: outlined.id.into(),
+            path: outlined.path.clone(),
             doc: Str::default(),
-            parent: slot.parent,
+            parent: outlined.parent,
             inputs: List::EMPTY,
             on: List::EMPTY,
             catch: None,
             limit: None,
+            checkout: None,
+            sandbox: sandbox_entry(at),
             kind: NodeKind::Receive,
             mark: at.mark,
         };
-        if slot.parent.is_none() {
+        if outlined.parent.is_none()
+            && let Some(checkout) = at.optional("checkout")
+        {
+            let fix = "put its states in a compound that has one, or run it with `--checkout own`";
+            checkout.fail(Code::InvalidCheckout, format!("a chart has no `checkout`; {fix}"));
+        }
+        if outlined.parent.is_none() {
             node.kind = NodeKind::Root { initial: self.initial(at) };
             return node;
         }
         node.doc = at.description(Code::InvalidState);
-        if slot.is_actor {
+        if outlined.is_actor {
             node.kind = NodeKind::Actor(self.actor(at));
             return node;
         }
         at.check_spelling(Code::InvalidState, FIELDS);
-        let inputs = if slot.has_inputs() { "input" } else { "params" };
+        let inputs = if outlined.has_inputs() { "input" } else { "params" };
         node.inputs = at.table(inputs, Code::InvalidInput, types::input);
         node.kind = self.kind(at);
+        node.checkout = self.checkout(at);
         node.on = match at.kind() {
             "receive" => self.transitions(at, "on", Code::InvalidReceive, Code::InvalidReceive),
             _ => self.transitions(at, "transitions", Code::InvalidTransitions, Code::InvalidTransitionTarget),
@@ -57,7 +67,7 @@ impl Reader<'_> {
         node
     }
 
-    fn kind(self, at: At) -> NodeKind {
+    fn kind(self, at: Cursor) -> NodeKind {
         match at.kind() {
             "state" => NodeKind::Action(self.action(at)),
             "final" => NodeKind::Final(self.final_state(at)),
@@ -76,14 +86,20 @@ impl Reader<'_> {
             "map" => NodeKind::Map(Map {
                 over: self.selector(at.field("over").object(Code::InvalidMap, "a selector"), Code::InvalidTemplate),
                 concurrency: at.optional("concurrency").map(|at| at.count(1, Code::InvalidMap)),
-                reenter: Self { inside: true, ..self }.reenter(at),
+                reenter: Self { has_item: true, ..self }.reenter(at),
                 initial: self.initial(at),
                 done: self.on_done(at),
             }),
             "chart" => self.embedded(at),
             "send" | "sendBatch" | "call" | "callBatch" => NodeKind::Post(self.post(at)),
+            "signal" => NodeKind::SendSignal(SendSignal {
+                signal: at.field("signal").name(Code::InvalidSignal),
+                payload: at.optional("payload").map(|at| self.expr(at, Code::InvalidSignal)),
+                subject: at.optional("for").map(|at| self.word(at, Code::InvalidSignal)),
+                done: self.on_done(at),
+            }),
             "receive" => NodeKind::Receive,
-            "reply" => NodeKind::Answer(self.answer(at)),
+            "reply" => NodeKind::Reply(self.answer(at)),
             _ => {
                 let code = if at.peek("action").is_some() { Code::InvalidState } else { Code::MissingAction };
                 at.field("kind").expected(code, KINDS);
@@ -96,7 +112,7 @@ impl Reader<'_> {
         self.outline[self.node].parent.is_some_and(|parent| self.outline[parent].at.kind() == "parallel")
     }
 
-    fn child(self, at: At, (malformed, unknown): TargetCodes) -> NodeId {
+    fn child(self, at: Cursor, (malformed, unknown): TargetCodes) -> NodeId {
         let id = at.name(malformed);
         self.outline.child(self.node, &id).unwrap_or_else(|| {
             let message = match self.outline[self.node].path.as_str() {
@@ -108,17 +124,17 @@ impl Reader<'_> {
         })
     }
 
-    pub(super) fn initial(self, at: At) -> NodeId {
+    pub(super) fn initial(self, at: Cursor) -> NodeId {
         let malformed = if self.outline[self.node].is_actor { Code::UnknownInitialState } else { Code::InvalidInitial };
         self.child(at.field("initial"), (malformed, Code::UnknownInitialState))
     }
 
-    fn regions(self, at: At) -> List<NodeId> {
+    fn regions(self, at: Cursor) -> List<NodeId> {
         let code = Code::InvalidRegion;
         at.field("regions").items(code).into_iter().map(|region| self.child(region, (code, code))).collect()
     }
 
-    fn on_done(self, at: At) -> Target {
+    fn on_done(self, at: Cursor) -> Target {
         let done = at.field("onDone");
         if done.value.is_none() {
             done.fail(Code::MissingOnDone, "`onDone` is missing; name the state that follows this one");
@@ -126,8 +142,8 @@ impl Reader<'_> {
         self.target(done, (Code::InvalidOnDone, Code::UnknownOnDoneTarget))
     }
 
-    fn transitions(self, at: At, key: &'static str, table: Code, entry: Code) -> List<Transition> {
-        let transition = |(event, at): (&Str, At)| Transition {
+    fn transitions(self, at: Cursor, key: &'static str, table: Code, entry: Code) -> List<Transition> {
+        let transition = |(event, at): (&Str, Cursor)| Transition {
             event: event.clone(),
             target: self.target(at, (entry, TRANSITION.1)),
             mark: at.mark,
@@ -136,7 +152,7 @@ impl Reader<'_> {
     }
 
     /// A sibling's name, or an object with that as `target`.
-    pub(super) fn target(self, at: At, (malformed, unknown): TargetCodes) -> Target {
+    pub(super) fn target(self, at: Cursor, (malformed, unknown): TargetCodes) -> Target {
         let name = if matches!(at.value, Some(Value::Object(_))) { at.field("target") } else { at };
         let id = name.name(malformed);
         let parent = self.outline[self.node].parent.unwrap_or(NodeId::ROOT);
@@ -152,7 +168,7 @@ impl Reader<'_> {
         Target { node, bindings: self.bindings(at, "input", Code::InvalidBinding), mark: name.mark }
     }
 
-    fn final_state(self, at: At) -> Final {
+    fn final_state(self, at: Cursor) -> Final {
         if let Some(action) = at.optional("action") {
             action.fail(Code::InvalidFinalState, "a final state does no work; move the action to a state before it");
         }
@@ -161,13 +177,13 @@ impl Reader<'_> {
             outcome.expected(Code::InvalidFinalOutcome, r#""complete" or "failed""#);
         }
         Final {
-            failed: outcome.and_then(At::as_str) == Some("failed"),
+            failed: outcome.and_then(Cursor::as_str) == Some("failed"),
             output: at.optional("output").map(|at| self.expr(at, Code::InvalidOutput)),
             notify: at.optional("notify").map(|at| self.notify(at)),
         }
     }
 
-    fn notify(self, at: At) -> Notify {
+    fn notify(self, at: Cursor) -> Notify {
         let code = Code::InvalidTerminalNotification;
         let scope = at.object(code, "`{prompt, artifacts, scope}`").optional("scope");
         let scope = match scope.map(|scope| self.state(scope, code, Code::UnknownNotificationScope)) {
@@ -187,8 +203,9 @@ impl Reader<'_> {
         }
     }
 
-    fn embedded(self, at: At) -> NodeKind {
-        let (args, done) = (self.bindings(at, "args", Code::InvalidBinding), self.on_done(at));
+    fn embedded(self, at: Cursor) -> NodeKind {
+        let args = self.bindings(at, "args", Code::InvalidBinding);
+        let done = self.on_done(at);
         match super::chart(at.field("chart")) {
             Some(chart) => NodeKind::Chart(Embedded { chart: chart.into(), args, done }),
             None => NodeKind::Receive,

@@ -1,6 +1,7 @@
 //! Actions and guards.
 
-use super::cursor::At;
+use super::checkout::patterns;
+use super::cursor::Cursor;
 use super::{Reader, types};
 use crate::chart::*;
 use crate::check::Code;
@@ -8,39 +9,46 @@ use crate::json::JAVASCRIPT;
 use crate::{Str, Value};
 
 const FIELDS: &str = "kind uid name task model thinking tools reads command args env stdin module export reply \
-    eventReply artifacts prompt options context";
+    eventReply artifacts prompt options context protect client mcp sandbox commit from for";
 
 impl Reader<'_> {
-    pub(super) fn action(self, state: At) -> Action {
+    pub(super) fn action(self, state: Cursor) -> Action {
         let at = state.field("action");
         if at.value.is_none() {
             at.fail(Code::MissingAction, "the state has no `action`; give it an agent, a script or a user");
         }
         let work = match at.object(Code::InvalidAction, "an action").kind() {
-            "agent" => Work::Agent(self.agent(at)),
+            "agent" => Work::Agent(self.agent(state, at)),
             "script" => Work::Script(self.script(at, Code::InvalidScript)),
             "user" => Work::User(User {
                 prompt: self.template(at.field("prompt"), Code::InvalidUserPrompt),
                 options: at.list("options", Code::InvalidUserOption, |at| at.text(Code::InvalidUserOption)),
             }),
             "fn" => Work::Function(self.function(at)),
+            "merge" => Work::Merge(self.merge(state, at)),
+            "wait" => {
+                let subject = state.on_state_or_action("for", Code::InvalidWait);
+                Work::Wait(Wait { subject: subject.map(|at| self.word(at, Code::InvalidWait)) })
+            }
             _ => {
-                at.field("kind").expected(Code::InvalidActionKind, r#""agent", "script", "user" or "fn""#);
-                absent(Str::default())
+                at.field("kind")
+                    .expected(Code::InvalidActionKind, r#""agent", "script", "user", "fn", "merge" or "wait""#);
+                missing_function(Str::default())
             }
         };
         Action {
             task: self.task(at, work),
-            guard: self.guard(state),
+            guard: Self { in_guard: true, ..self }.guard(state),
             after: state.optional("after").map(|at| self.after(at)),
             retry: state.optional("retry").map(retry),
             reenter: self.reenter(state),
         }
     }
 
-    fn task(self, at: At, work: Work) -> Task {
+    fn task(self, at: Cursor, work: Work) -> Task {
         at.check_spelling(Code::InvalidAction, FIELDS);
         let reply = match (at.optional("reply"), at.optional("eventReply")) {
+            _ if matches!(work, Work::Merge(_)) => Reply::Event(Merge::reply_type()),
             (None, None) => Reply::Any,
             (Some(output), None) => Reply::Output(types::ty(output)),
             (output, Some(event)) => {
@@ -51,17 +59,22 @@ impl Reader<'_> {
             }
         };
         let code = Code::InvalidArtifact;
-        let artifact = |(name, at): (&Str, At)| Artifact {
+        let artifact = |(name, at): (&Str, Cursor)| Artifact {
             name: name.clone(),
             path: self.template(at.object(code, "`{path, shape}`").field("path"), code),
             shape: at.optional("shape").map(types::ty),
+            existing: at.flag("existing", code),
             mark: at.mark,
         };
         Task { work, reply, artifacts: at.table("artifacts", code, artifact) }
     }
 
-    fn agent(self, at: At) -> Agent {
+    fn agent(self, state: Cursor, at: Cursor) -> Agent {
         let code = Code::InvalidAgentOption;
+        let context = at.optional("context");
+        if let Some(context) = context.filter(|context| context.as_str() != Some("none")) {
+            context.expected(code, r#""none""#);
+        }
         Agent {
             profile: at.optional("name").map(|at| at.name(Code::InvalidAgentName)),
             task: at.optional("task").map(|at| self.template(at, Code::InvalidTemplate)),
@@ -69,32 +82,40 @@ impl Reader<'_> {
             thinking: at.optional("thinking").map(|at| at.name(code)),
             tools: at.optional("tools").map(|at| at.items(code).into_iter().map(|at| at.text(code)).collect()),
             reads: self.exprs(at, "reads", Code::InvalidTemplate),
+            protect: patterns(state.on_state_or_action("protect", Code::InvalidProtect)),
+            client: at.optional("client").map(|at| at.name(code)),
+            mcp: at.list("mcp", code, |at| at.name(code)),
+            project_context: context.is_none(),
         }
     }
 
-    fn script(self, at: At, code: Code) -> Script {
+    fn script(self, at: Cursor, code: Code) -> Script {
         let command = at.field("command");
         if !matches!(command.value, Some(Value::Object(_))) {
             command.name(code);
         }
-        let word = |at: At| match at.value {
-            Some(Value::Object(_)) => self.expr(at, code),
-            _ => Expr::Const(Const::Json(at.text(code).into())),
-        };
-        let variable = |(name, at): (&Str, At)| Binding {
+        let variable = |(name, at): (&Str, Cursor)| Binding {
             name: name.clone(),
             value: self.expr(at, Code::InvalidTemplate),
             mark: at.mark,
         };
         let args = at.optional("args").map(|args| args.items(code)).unwrap_or_default();
         Script {
-            run: [command].into_iter().chain(args).map(word).collect(),
+            run: [command].into_iter().chain(args).map(|at| self.word(at, code)).collect(),
             env: at.table("env", Code::InvalidScript, variable),
             stdin: at.optional("stdin").map(|at| self.template(at, Code::InvalidTemplate)),
         }
     }
 
-    fn function(self, at: At) -> Function {
+    /// One word of a command: plain text, or an expression.
+    pub(super) fn word(self, at: Cursor, code: Code) -> Expr {
+        match at.value {
+            Some(Value::Object(_)) => self.expr(at, code),
+            _ => Expr::Const(Const::Json(at.text(code).into())),
+        }
+    }
+
+    fn function(self, at: Cursor) -> Function {
         let code = Code::InvalidFunction;
         Function {
             name: at.field("name").name(code),
@@ -104,14 +125,19 @@ impl Reader<'_> {
         }
     }
 
-    fn guard(self, state: At) -> Option<Guard> {
-        let (on_reject, retries) = (state.optional("onReject"), state.optional("retries"));
+    fn guard(self, state: Cursor) -> Option<Guard> {
+        let on_reject = state.optional("onReject");
+        let retries = state.optional("retries");
         let Some(at) = state.optional("validate") else {
             // TypeScript Hyperchart lets an actor's states carry these, to no effect.
             if self.outline.actor_around(self.node).is_none() {
                 let message = "this applies to a guard, and the state has no `validate`";
-                on_reject.inspect(|at| at.fail(Code::InvalidOnReject, message));
-                retries.inspect(|at| at.fail(Code::InvalidRetries, message));
+                if let Some(at) = on_reject {
+                    at.fail(Code::InvalidOnReject, message);
+                }
+                if let Some(at) = retries {
+                    at.fail(Code::InvalidRetries, message);
+                }
             }
             return None;
         };
@@ -120,14 +146,15 @@ impl Reader<'_> {
             "script" => Work::Script(self.script(at, code)),
             "fn" => Work::Function(self.function(at)),
             "tsImport" => {
-                let (module, export) = (at.field("module").name(code), at.field("export").name(code));
+                let module = at.field("module").name(code);
+                let export = at.field("export").name(code);
                 let message = format!("the guard `{export}` is written in JavaScript, so it cannot run here");
-                at.notes.report(Code::NeedsJavascript, at.mark, message);
-                absent(format!("{JAVASCRIPT}{module}#{export}").into())
+                at.findings.report(Code::NeedsJavascript, at.mark, message);
+                missing_function(format!("{JAVASCRIPT}{module}#{export}").into())
             }
             _ => {
                 at.field("kind").expected(code, r#""script" or "fn""#);
-                absent(Str::default())
+                missing_function(Str::default())
             }
         };
         if let Some(policy) = on_reject.filter(|at| !matches!(at.as_str(), Some("resume" | "restart"))) {
@@ -136,11 +163,11 @@ impl Reader<'_> {
         Some(Guard {
             task: self.task(at, work),
             retries: retries.map(|at| at.count(0, Code::InvalidRetries)),
-            restart: on_reject.and_then(At::as_str) == Some("restart"),
+            restart: on_reject.and_then(Cursor::as_str) == Some("restart"),
         })
     }
 
-    fn after(self, at: At) -> After {
+    fn after(self, at: Cursor) -> After {
         let code = Code::InvalidAfter;
         let delay = at.object(code, "`{delayMs, target}`").field("delayMs");
         let number = delay.value.and_then(Value::as_number).filter(|number| number.as_f64() > 0.0);
@@ -153,8 +180,9 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn reenter(self, state: At) -> Option<Reenter> {
-        let (at, code) = (state.optional("onReenter")?, Code::InvalidOnReenter);
+    pub(super) fn reenter(self, state: Cursor) -> Option<Reenter> {
+        let at = state.optional("onReenter")?;
+        let code = Code::InvalidOnReenter;
         if at.kind() == "resume" {
             return Some(Reenter::Resume(self.template(at.field("message"), code)));
         }
@@ -166,14 +194,14 @@ impl Reader<'_> {
 }
 
 /// A function that this program does not have.
-fn absent(name: Str) -> Work {
+fn missing_function(name: Str) -> Work {
     Work::Function(Function { name, args: List::EMPTY, takes_context: false, call: None })
 }
 
-fn retry(at: At) -> Retry {
+fn retry(at: Cursor) -> Retry {
     let code = Code::InvalidRetry;
     Retry {
         attempts: at.object(code, "`{attempts, backoffMs}`").field("attempts").count(1, code),
-        backoff_ms: at.optional("backoffMs").map_or(0, |at| at.whole(0, code)),
+        backoff_ms: at.optional("backoffMs").map_or(0, |at| at.whole_number(0, code)),
     }
 }

@@ -1,11 +1,11 @@
 //! Schemas, and the inputs that they declare.
 
-use super::cursor::At;
+use super::cursor::Cursor;
 use crate::chart::{Const, Param, Type};
 use crate::check::Code;
 use crate::{Str, Value};
 
-pub(super) fn ty(at: At) -> Type {
+pub(super) fn ty(at: Cursor) -> Type {
     let code = Code::InvalidSchema;
     if at.kind() != "jsonSchema" {
         at.expected(code, r#"a type, `{"kind": "jsonSchema", "schema": …}`"#);
@@ -18,11 +18,11 @@ pub(super) fn ty(at: At) -> Type {
     let Some(contract) = at.optional("runtimeContract") else { return Type::Schema(schema) };
     let id = contract.object(code, "`{id, version}`").field("id").name(code);
     let version = contract.field("version").name(code);
-    let earlier = at.notes.contracts.borrow_mut().insert((id.clone(), version), schema.clone());
+    let earlier = at.findings.contracts.borrow_mut().insert((id.clone(), version), schema.clone());
     match earlier {
         None => {
             let message = format!("the contract `{id}` is written in JavaScript; only its JSON Schema is checked");
-            at.notes.report(Code::NeedsJavascript, contract.mark, message);
+            at.findings.report(Code::NeedsJavascript, contract.mark, message);
         }
         Some(earlier) if earlier != schema => {
             let message = format!("this version of the contract `{id}` already has another schema; give it a new one");
@@ -33,7 +33,7 @@ pub(super) fn ty(at: At) -> Type {
     Type::Contract { schema, contract: contract.value.cloned().unwrap_or_default() }
 }
 
-pub(super) fn input((name, at): (&Str, At)) -> Param {
+pub(super) fn input((name, at): (&Str, Cursor)) -> Param {
     if let Some(contract) = at.optional("runtimeContract") {
         contract.fail(Code::InvalidInput, "an input cannot have a contract; give it a plain schema");
     }

@@ -51,7 +51,7 @@ impl Writer<'_> {
         let named = |node: NodeId| (!selector.implicit).then(|| self.state(node));
         let artifact = |kind, id: &ArtifactId| {
             let artifact = self.chart[id.node].action().and_then(|action| action.artifacts().nth(id.index as usize));
-            let name = artifact.filter(|_| !selector.implicit).map(|artifact| artifact.name.clone());
+            let name = if selector.implicit { None } else { artifact.map(|artifact| artifact.name.clone()) };
             Fields::kind(kind).with("state", self.state(id.node)).maybe("artifact", name)
         };
         let fields = match &selector.source {
@@ -71,6 +71,12 @@ impl Writer<'_> {
                 .with("state", self.state(*node))
                 .maybe("maps", self.crossed(maps))
                 .flag("optional", *optional),
+            Source::Diff(node) => Fields::kind("diff").maybe("state", node.map(|node| self.state(node))),
+            Source::Changed(node) => Fields::kind("changed").maybe("state", node.map(|node| self.state(node))),
+            Source::Diffs(maps) => {
+                let mut outer: Vec<Value> = maps.iter().map(|&map| self.state(map).into()).collect();
+                Fields::kind("diffs").maybe("map", outer.pop()).maybe("maps", (!outer.is_empty()).then_some(outer))
+            }
             Source::Asset(name) => Fields::kind("asset").with("name", name.clone()),
             Source::ActorInput => Fields::kind("actorInput"),
             Source::Message(name) => Fields::kind("messageInput").with("message", name.clone()),

@@ -4,7 +4,7 @@ mod expr;
 mod state;
 mod task;
 
-use crate::chart::{Asset, Chart, Const, List, NodeId, NodeKind, Param, Type};
+use crate::chart::{Asset, Chart, Const, List, NodeId, NodeKind, Param, SignalDeclaration, Type};
 use crate::{Str, Value};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -19,6 +19,8 @@ pub fn describe(chart: &Chart) -> Value {
         .table("args", &chart.args, |arg| (arg.name.clone(), argument(arg)))
         .flag("closedArgs", !chart.open_args)
         .maybe("output", chart.output.as_ref().map(describe_type))
+        .table("signals", &chart.signals, |declared| (declared.name.clone(), signal(declared)))
+        .maybe("sandbox", chart[NodeId::ROOT].sandbox.as_ref().map(state::sandbox))
         .maybe("initial", chart[NodeId::ROOT].initial().map(|initial| chart[initial].id.clone()))
         .with("states", Value::object(states))
         .with("actors", Value::object(actors.map(|(id, node)| (node.path.clone(), describe_node(chart, id)))))
@@ -62,6 +64,10 @@ fn argument(arg: &Param) -> Value {
         .maybe("default", arg.default.as_ref().map(Const::value))
         .maybe("schema", arg.ty.as_ref().map(describe_type))
         .into()
+}
+
+fn signal(signal: &SignalDeclaration) -> Value {
+    Fields::default().description(&signal.doc).maybe("schema", signal.payload.as_ref().map(describe_type)).into()
 }
 
 fn asset(asset: &Asset) -> Value {

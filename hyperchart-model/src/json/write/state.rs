@@ -40,18 +40,30 @@ impl Writer<'_> {
                 self.head("receive").with("on", Value::object(entries))
             }
             NodeKind::Post(post) => self.post(post),
-            NodeKind::Answer(answer) => self
+            NodeKind::SendSignal(send) => self
+                .head("signal")
+                .with("signal", send.signal.clone())
+                .maybe("payload", send.payload.as_ref().map(|payload| self.expr(payload)))
+                .maybe("for", send.subject.as_ref().map(|subject| self.word(subject))),
+            NodeKind::Reply(answer) => self
                 .head("reply")
                 .with("message", answer.message.clone())
                 .maybe("event", answer.event.clone())
                 .maybe("output", answer.output.as_ref().map(|output| self.content(output))),
         };
-        let routes =
-            !matches!(node.kind, NodeKind::Final(_) | NodeKind::Chart(_) | NodeKind::Receive | NodeKind::Answer(_));
-        let done = if matches!(node.kind, NodeKind::Post(_) | NodeKind::Answer(_)) { "target" } else { "onDone" };
+        let routes = node.is_container() || matches!(node.kind, NodeKind::Action(_) | NodeKind::Post(_));
+        let done = if matches!(node.kind, NodeKind::Post(_) | NodeKind::Reply(_)) { "target" } else { "onDone" };
         let limit =
             |limit: &Limit| self.target(Fields::default().with("entries", u64::from(limit.entries)), &limit.target);
+        let fields = match &node.checkout {
+            Some(checkout) => fields
+                .with("checkout", "own")
+                .list("setup", &checkout.setup, |word| self.word(word))
+                .list("protect", &checkout.protect, |pattern| pattern.text.clone().into()),
+            None => fields,
+        };
         fields
+            .maybe("sandbox", node.sandbox.as_ref().map(sandbox))
             .maybe("initial", node.initial().map(id))
             .maybe("transitions", routes.then(transitions))
             .maybe(done, node.done().map(|target| self.short_target(target)))
@@ -132,6 +144,17 @@ impl Writer<'_> {
             }
         }
     }
+}
+
+pub(super) fn sandbox(entry: &SandboxEntry) -> Value {
+    let Some(sandbox) = &entry.allows else { return "off".into() };
+    let text = |text: &Str| text.clone().into();
+    let fields = Fields::default().list("writes", &sandbox.writes, text);
+    let fields = match &sandbox.network {
+        Network::All => fields.with("network", "all"),
+        Network::Hosts(hosts) => fields.list("network", hosts, text),
+    };
+    fields.list("secrets", &sandbox.secrets, text).into()
 }
 
 /// The schema's `default` is the input's, whatever the type says.

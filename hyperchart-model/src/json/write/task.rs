@@ -8,6 +8,8 @@ use crate::{Str, Value};
 impl Writer<'_> {
     pub(super) fn action_state(self, fields: Fields, action: &Action) -> Fields {
         let guard = action.guard.as_ref();
+        // A merge's guard is not asked twice, so it has no policy.
+        let policy = if matches!(action.task.work, Work::Merge(_)) { None } else { guard };
         let after = |after: &After| self.target(Fields::default().with("delayMs", after.delay_ms), &after.target);
         let retry = |retry: Retry| {
             Fields::default().with("attempts", u64::from(retry.attempts)).with("backoffMs", retry.backoff_ms)
@@ -15,8 +17,8 @@ impl Writer<'_> {
         fields
             .with("action", self.action(&action.task))
             .maybe("validate", guard.map(|guard| self.guard(&guard.task)))
-            .maybe("onReject", guard.map(|guard| if guard.restart { "restart" } else { "resume" }))
-            .maybe("retries", guard.and_then(|guard| guard.retries).map(u64::from))
+            .maybe("onReject", policy.map(|guard| if guard.restart { "restart" } else { "resume" }))
+            .maybe("retries", policy.and_then(|guard| guard.retries).map(u64::from))
             .maybe("after", action.after.as_ref().map(after))
             .maybe("retry", action.retry.map(retry))
             .maybe("onReenter", action.reenter.as_ref().map(|policy| self.reenter(policy)))
@@ -55,7 +57,11 @@ impl Writer<'_> {
                 .list("reads", &agent.reads, |read| self.expr(read))
                 .maybe("model", agent.model.clone())
                 .maybe("thinking", agent.thinking.clone())
-                .maybe("tools", agent.tools.as_deref().map(texts)),
+                .maybe("tools", agent.tools.as_deref().map(texts))
+                .list("protect", &agent.protect, |pattern| pattern.text.clone().into())
+                .maybe("client", agent.client.clone())
+                .list("mcp", &agent.mcp, |name| name.clone().into())
+                .maybe("context", (!agent.project_context).then_some("none")),
             Work::Script(script) => {
                 let mut words = script.run.iter().map(|word| self.word(word));
                 let fields = fields
@@ -71,10 +77,14 @@ impl Writer<'_> {
                 .with("name", function.name.clone())
                 .list("args", &function.args, |arg| self.expr(arg))
                 .flag("context", function.takes_context),
+            Work::Wait(wait) => fields.maybe("for", wait.subject.as_ref().map(|subject| self.word(subject))),
+            // Its reply is always the same, and it has no artifacts.
+            Work::Merge(merge) => return self.merge(fields, merge).into(),
         };
         let fields = fields.table("artifacts", &task.artifacts, |artifact| {
             let path = Fields::default().with("path", self.template(&artifact.path));
-            (artifact.name.clone(), path.maybe("shape", artifact.shape.as_ref().map(describe_type)).into())
+            let typed = path.maybe("shape", artifact.shape.as_ref().map(describe_type));
+            (artifact.name.clone(), typed.flag("existing", artifact.existing).into())
         });
         match &task.reply {
             Reply::Any => fields.into(),
@@ -83,7 +93,18 @@ impl Writer<'_> {
         }
     }
 
-    fn word(self, word: &Expr) -> Value {
+    fn merge(self, fields: Fields, merge: &Merge) -> Fields {
+        let commit = |commit: &Commit| match commit {
+            Commit::One(message) => self.template(message),
+            Commit::Each => "each".into(),
+        };
+        let item = |item: &MapItem| {
+            Fields::default().with("map", self.chart[item.map].path.clone()).with("key", self.expr(&item.key))
+        };
+        fields.maybe("commit", merge.commit.as_ref().map(commit)).maybe("from", merge.from.as_ref().map(item))
+    }
+
+    pub(super) fn word(self, word: &Expr) -> Value {
         match word {
             Expr::Const(literal) if literal.value().as_str().is_some() => literal.value(),
             _ => self.expr(word),

@@ -13,7 +13,7 @@ static STATUS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[a-z ]*error:? \
 
 static LIMIT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"rate.?limit|too many requests|overloaded|throttl|usage.?limit|quota|hit your [\w -]*limit|limit reached|allowance reached|retry delay",
+        r"rate.?limit|too many requests|overloaded|throttl|usage.?limit|quota|hit your [\w -]*limit|limit reached|limits reached|retry delay",
     )
 });
 
@@ -67,7 +67,7 @@ mod tests {
             limited("Claude AI usage limit reached|1798800000", Some(1_798_800_000_000)),
             limited("You have hit your ChatGPT usage limit (plus plan). Try again in ~90 min.", Some(5_401_000)),
             limited("Server requested 7200s retry delay (max: 60s). 429 later", Some(7_201_000)),
-            limited("429 Monthly allowance reached (resets in 3h 20m).", Some(12_001_000)),
+            limited("429 Monthly limits reached (resets in 3h 20m).", Some(12_001_000)),
             limited("429 Rate limit reached. Please try again in 1.5s.", Some(2_500)),
             (None, Fault::Unavailable("500 mock 500".into())),
             (Some(503), Fault::Unavailable("no".into())),

@@ -26,8 +26,10 @@ fn spelling<'a>(written: &'a str, known: &[&'a str]) -> &'a str {
 
 /// An unknown name is left out, as the other client may have it. That would hide a slip in a common one.
 pub(super) fn check_spelling(written: &str) -> Result<(), String> {
-    const COMMON: [&str; 7] = ["Read", "Write", "Edit", "Glob", "Grep", "Bash", "WebFetch"];
-    match suggest(written, COMMON).filter(|_| !COMMON.iter().any(|name| name.eq_ignore_ascii_case(written))) {
+    const COMMON: [&str; 8] = ["Read", "Write", "Edit", "Glob", "Grep", "Bash", "WebFetch", "WebSearch"];
+    // Other tools' ways of writing these, such as `web_search`, are their own names and no slips.
+    let letters = written.replace(['_', '-', '/'], "");
+    match suggest(written, COMMON).filter(|_| !COMMON.iter().any(|name| name.eq_ignore_ascii_case(&letters))) {
         Some(near) => Err(format!("there is no such tool; did you mean `{near}`?")),
         None => Ok(()),
     }

@@ -1,15 +1,14 @@
 //! What a run keeps under `sessions/` about its agents, and the way to reach one that is at work.
 
-mod board;
+mod live_sessions;
 mod progress;
 mod recorder;
-mod scribe;
-mod steering;
 mod transcript;
+mod transcript_writer;
 
 pub use progress::{Progress, SessionProgress, SessionStatus};
-pub use steering::{MAX_STEER_BYTES, SteerError};
+pub(crate) use transcript::TranscriptFiles;
 pub use transcript::{Entry, EntryKind, ToolUse, Transcript};
 
-pub(super) use board::Board;
+pub(super) use live_sessions::LiveSessions;
 pub(super) use recorder::Recorder;

@@ -1,7 +1,7 @@
 //! `sessions/progress.json`: what each agent is doing now.
 
-use crate::Result;
-use crate::run::{Run, names};
+use crate::store::{Documents, layout};
+use crate::stored::JsonDocuments;
 use hyperchart::Str;
 use hyperchart::log::{Millis, Seq, StatePath, Usage};
 use serde::{Deserialize, Serialize};
@@ -153,33 +153,27 @@ impl SessionProgress {
 
 /// Where a visit's last progress stays after it has left `progress.json`.
 pub(super) fn summary_name(branch: &str, state: &StatePath, invoke: Seq) -> String {
-    format!("{}/session.json", names::visit(branch, state, invoke))
+    format!("{}/session.json", layout::visit(branch, state, invoke))
 }
 
-impl Run {
-    /// What its agents are doing, at most a quarter of a second ago. If no runner has the run, none is live.
-    pub fn progress(&self) -> Result<Progress> {
-        Ok(if self.store().is_locked()? { self.written_progress() } else { self.abandoned_progress() })
+impl Progress {
+    /// What the last runner wrote. The file is not synced, so one that cannot be read counts as none.
+    pub(crate) fn read(documents: &dyn Documents) -> Self {
+        Self { version: 1, ..documents.read(PROGRESS).ok().flatten().unwrap_or_default() }
     }
 
-    /// The progress of one visit, however long ago it ended.
-    pub fn session_progress(&self, branch: &str, state: &StatePath, invoke: Seq) -> Result<Option<SessionProgress>> {
-        let mut recent = self.progress()?.sessions.into_values();
-        let found = recent.find(|session| session.branch_id == branch && session.invoke_seq_id == invoke);
-        Ok(found.or_else(|| self.read(&summary_name(branch, state, invoke)).ok().flatten()))
-    }
-
-    /// The file is not synced, so one that cannot be read counts as none.
-    fn written_progress(&self) -> Progress {
-        Progress { version: 1, ..self.read(PROGRESS).ok().flatten().unwrap_or_default() }
-    }
-
-    /// The progress that a runner left when it let go, or died.
-    pub(super) fn abandoned_progress(&self) -> Progress {
-        let mut progress = self.written_progress();
-        for session in progress.sessions.values_mut().filter(|session| session.status.is_live()) {
+    /// The same, once that runner has let go or died.
+    pub(crate) fn abandoned(mut self) -> Self {
+        for session in self.sessions.values_mut().filter(|session| session.status.is_live()) {
             session.end(SessionStatus::Cancelled, session.last_activity_at);
         }
-        progress
+        self
+    }
+}
+
+impl SessionProgress {
+    /// How the last attempt at a visit ended, if one has.
+    pub(crate) fn read(documents: &dyn Documents, branch: &str, state: &StatePath, invoke: Seq) -> Option<Self> {
+        documents.read(&summary_name(branch, state, invoke)).ok().flatten()
     }
 }

@@ -5,8 +5,9 @@
 //! and again, to the same file, when it ends; the later line wins. An entry with long text is shortened
 //! there, and kept whole in a file of its own.
 
-use crate::Result;
-use crate::run::{Run, names};
+use crate::error::Result;
+use crate::store::{Documents, layout};
+use crate::stored::JsonDocuments;
 use hyperchart::log::{Millis, Seq, StatePath};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -28,7 +29,7 @@ pub struct Entry {
     /// The rest of a tool call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool: Option<ToolUse>,
-    /// Whether text has been left out, which [`Run::transcript_entry`] gives.
+    /// Whether text has been left out, which [`Run::transcript_entry`](crate::Run::transcript_entry) gives.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shortened: bool,
 }
@@ -79,11 +80,11 @@ pub struct Transcript {
 
 /// Where one visit's transcript is kept.
 #[derive(Clone)]
-pub(super) struct Folder(String);
+pub(crate) struct TranscriptFiles(String);
 
-impl Folder {
+impl TranscriptFiles {
     pub fn of(branch: &str, state: &StatePath, invoke: Seq) -> Self {
-        Self(format!("{}/transcript", names::visit(branch, state, invoke)))
+        Self(format!("{}/transcript", layout::visit(branch, state, invoke)))
     }
 
     pub fn segment(&self, first: u64) -> String {
@@ -95,46 +96,26 @@ impl Folder {
     }
 
     /// Up to `limit` entries that come just before `before`, or else the newest.
-    pub fn read(&self, run: &Run, limit: usize, before: Option<u64>) -> Result<Transcript> {
-        let (files, before) = (run.store().list(&self.0)?, before.unwrap_or(u64::MAX));
+    pub fn read(&self, documents: &dyn Documents, limit: usize, before: Option<u64>) -> Result<Transcript> {
+        let (files, before) = (documents.list(&self.0)?, before.unwrap_or(u64::MAX));
         let segments = files.iter().filter_map(|file| file.strip_suffix(".jsonl")?.parse::<u64>().ok());
         let mut found = BTreeMap::new();
         for first in segments.rev().filter(|first| *first < before) {
             if found.len() >= limit {
                 break;
             }
-            let lines = run.store().get(&self.segment(first), 0)?.unwrap_or_default();
-            // Transcripts are not synced, so a crash may have torn a line.
-            let entries = lines.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Entry>);
+            let entries = documents.read_lines::<Entry>(&self.segment(first))?.into_iter();
             found.extend(entries.filter(|entry| entry.index < before).map(|entry| (entry.index, entry)));
         }
         let surplus = found.len().saturating_sub(limit);
         let entries: Vec<_> = found.into_values().skip(surplus).collect();
         Ok(Transcript { earlier: entries.first().map(|first| first.index).filter(|index| *index > 0), entries })
     }
-}
-
-impl Run {
-    /// The newest `limit` entries of what an agent did on `branch` in the visit that record `invoke` began,
-    /// or the `limit` that come before entry `before`. Long text is shortened.
-    ///
-    /// Work that a fork inherited is under the branch that did it. A visit with no agent has no entries.
-    pub fn transcript(
-        &self,
-        branch: &str,
-        state: &StatePath,
-        invoke: Seq,
-        limit: usize,
-        before: Option<u64>,
-    ) -> Result<Transcript> {
-        Folder::of(branch, state, invoke).read(self, limit, before)
-    }
-
-    /// One entry of a [`transcript`](Self::transcript), with nothing left out.
-    pub fn transcript_entry(&self, branch: &str, state: &StatePath, invoke: Seq, index: u64) -> Result<Option<Entry>> {
-        let folder = Folder::of(branch, state, invoke);
-        match folder.read(self, 1, Some(index.saturating_add(1)))?.entries.pop().filter(|entry| entry.index == index) {
-            Some(entry) if entry.shortened => Ok(self.read(&folder.whole(index))?.or(Some(entry))),
+    /// One entry, with nothing left out.
+    pub fn entry(&self, documents: &dyn Documents, index: u64) -> Result<Option<Entry>> {
+        let last = self.read(documents, 1, Some(index.saturating_add(1)))?.entries.pop();
+        match last.filter(|entry| entry.index == index) {
+            Some(entry) if entry.shortened => Ok(documents.read(&self.whole(index))?.or(Some(entry))),
             entry => Ok(entry),
         }
     }

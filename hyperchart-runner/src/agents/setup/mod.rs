@@ -2,17 +2,15 @@
 
 mod definition;
 mod front_matter;
-mod places;
-mod settings;
 
 use super::drivers::rules;
 use super::{AgentConfig, AgentError, AgentOptions, ClaudeCode, Driver, Pi};
-use crate::Runnable;
+use crate::chart::Runnable;
+use crate::settings::{SearchPaths, Settings};
 use definition::Definition;
 use hyperchart::Str;
 use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Work};
-use places::Places;
-use settings::Settings;
+
 use std::collections::BTreeMap;
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::{Path, PathBuf};
@@ -33,7 +31,7 @@ fn key(chart: &Chart, agent: &Agent) -> DefinitionKey {
 }
 
 /// All that a run needs to start its agents.
-pub(super) struct Cast {
+pub(super) struct AgentRegistry {
     pub driver: Arc<dyn Driver>,
     pub max_agents: u32,
     pub chart_id: Str,
@@ -50,7 +48,7 @@ pub(super) struct Role<'a> {
     pub tools: Option<Vec<String>>,
 }
 
-impl Cast {
+impl AgentRegistry {
     /// Gives `None` if the chart has no agent state. `config` gets the choices that it does not hold yet.
     pub fn gather(
         chart: &Runnable,
@@ -67,40 +65,44 @@ impl Cast {
         let agents: Vec<_> = agents.collect();
         let Some(widest) = agents.iter().map(|(.., width)| *width).max() else { return Ok(None) };
 
-        let places = Places::around(work_dir);
-        let driver = choose_driver(options, config, &places)?;
+        let search_paths = SearchPaths::around(work_dir);
+        let driver = choose_driver(options, config, &search_paths)?;
         if config.client.as_deref() != Some(driver.name()) {
-            let settings = Settings::read(&places.settings(driver.name()), driver.name())?;
+            let settings = Settings::read(&search_paths.settings(driver.name()), driver.name())?;
             // One client's name for a model means nothing to another.
             let model = if config.client.is_some() { options.model.clone() } else { config.model.take() };
+            // What a run of TypeScript Hyperchart brings along stays, unless the settings now say otherwise.
+            let brought = if config.client.is_none() { config.clone() } else { AgentConfig::default() };
             *config = AgentConfig {
                 client: Some(driver.name().into()),
                 model,
                 budget_usd: config.budget_usd,
                 max_agents: config.max_agents.or(settings.max_agents),
-                roles: settings.roles,
-                toolsets: settings.toolsets,
+                roles: brought.roles.into_iter().chain(settings.roles).collect(),
+                toolsets: brought.toolsets.into_iter().chain(settings.toolsets).collect(),
             };
         }
         let max_agents = config.max_agents.map_or(widest.clamp(DEFAULT_MAX_AGENTS, MOST_BY_CHART), u32::from);
         let (chart_id, definitions) = (chart.chart().id.clone(), HashMap::new());
-        let mut cast = Self { driver, max_agents, chart_id, config: config.clone(), definitions };
+        let mut registry = Self { driver, max_agents, chart_id, config: config.clone(), definitions };
         for (owner, state, agent, _) in agents {
-            if let Entry::Vacant(unread) = cast.definitions.entry(key(owner, agent)) {
+            if let Entry::Vacant(unread) = registry.definitions.entry(key(owner, agent)) {
                 let find = |name: &Str| {
                     let own_dir = (!owner.crate_dir.is_empty()).then(|| Path::new(owner.crate_dir.as_str()));
-                    let folders = places.definitions(cast.driver.name(), &owner.id, own_dir.or(chart.dir.as_deref()));
+                    let folders =
+                        search_paths.definitions(registry.driver.name(), &owner.id, own_dir.or(chart.dir.as_deref()));
                     // The outer chart may supply what the one inside it leaves to its users.
-                    let outer = places.definitions(cast.driver.name(), &cast.chart_id, chart.dir.as_deref());
+                    let outer =
+                        search_paths.definitions(registry.driver.name(), &registry.chart_id, chart.dir.as_deref());
                     let mut folders: Vec<_> = folders.into_iter().filter(|own| !outer.contains(own)).collect();
                     folders.extend(outer);
                     Definition::find(name, &folders, state)
                 };
                 unread.insert(agent.profile.as_ref().map(find).transpose()?.unwrap_or_default());
             }
-            cast.role(owner, agent).map_err(|problem| AgentError::State { state: state.clone(), problem })?;
+            registry.role(owner, agent).map_err(|problem| AgentError::State { state: state.clone(), problem })?;
         }
-        Ok(Some(cast))
+        Ok(Some(registry))
     }
 
     /// The real paths of the definitions in use.
@@ -164,13 +166,17 @@ fn width(chart: &Chart, state: NodeId) -> u32 {
     asked.fold(1, u32::saturating_mul)
 }
 
-fn choose_driver(options: &AgentOptions, config: &AgentConfig, places: &Places) -> Result<Arc<dyn Driver>, AgentError> {
+fn choose_driver(
+    options: &AgentOptions,
+    config: &AgentConfig,
+    search_paths: &SearchPaths,
+) -> Result<Arc<dyn Driver>, AgentError> {
     let built_in: [Arc<dyn Driver>; 2] = [Arc::new(ClaudeCode), Arc::new(Pi)];
     let drivers: Vec<_> = options.driver.iter().cloned().chain(built_in).collect();
     let own = options.driver.as_ref().map(|driver| driver.name().to_owned());
     let mut name = options.client.clone().or(config.client.clone()).or(own);
     if name.is_none() {
-        name = Settings::read(&places.shared_settings(), "")?.agent;
+        name = Settings::read(&search_paths.shared_settings(), "")?.agent;
     }
     let Some(name) = name else {
         let preferred = drivers.iter().filter(|driver| Some(driver.name()) == options.preferred.as_deref());

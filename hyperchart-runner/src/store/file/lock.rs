@@ -3,7 +3,7 @@
 //! A writer holds it exclusively. Asking whether there is a writer holds it shared for an instant.
 
 use super::disk;
-use crate::store::{StoreError, Stored};
+use crate::store::{StoreError, StoreResult};
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -18,7 +18,7 @@ pub(super) struct Lock(File);
 
 impl Lock {
     /// Takes the lock of the run in `dir`, or gives `None` if a writer has it.
-    pub fn take(dir: &Path) -> Stored<Option<Self>> {
+    pub fn take(dir: &Path) -> StoreResult<Option<Self>> {
         let (path, began) = (disk::inside(dir, LOCK)?, Instant::now());
         while began.elapsed() < PATIENCE {
             let file = disk::options().read(true).write(true).create(true).open(&path);
@@ -36,16 +36,16 @@ impl Lock {
         Err(StoreError::io("lock", &path)(std::io::ErrorKind::TimedOut.into()))
     }
 
-    pub fn is_held(dir: &Path) -> Stored<bool> {
+    pub fn is_held(dir: &Path) -> StoreResult<bool> {
         let path = disk::inside(dir, LOCK)?;
         disk::open_from(&path, 0)?.map_or(Ok(false), |file| Self(file).has_writer(&path))
     }
 
-    fn has_writer(self, path: &Path) -> Stored<bool> {
+    fn has_writer(self, path: &Path) -> StoreResult<bool> {
         Ok(!granted(self.0.try_lock_shared(), path)?)
     }
 
-    fn is_at(&self, path: &Path) -> Stored<bool> {
+    pub fn is_at(&self, path: &Path) -> StoreResult<bool> {
         let held = self.0.metadata().map_err(StoreError::io("lock", path))?;
         Ok(disk::if_found(fs::metadata(path), "lock", path)?.is_some_and(|named| named.ino() == held.ino()))
     }
@@ -58,7 +58,7 @@ impl Drop for Lock {
     }
 }
 
-fn granted(attempt: Result<(), TryLockError>, path: &Path) -> Stored<bool> {
+fn granted(attempt: Result<(), TryLockError>, path: &Path) -> StoreResult<bool> {
     match attempt {
         Ok(()) => Ok(true),
         Err(TryLockError::WouldBlock) => Ok(false),

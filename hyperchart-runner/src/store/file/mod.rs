@@ -4,12 +4,14 @@
 //! the first to be deleted. So a crash in either leaves no run, and never part of one. A run that
 //! has lost its log in some other way still counts, so that it can be shown as damaged and deleted.
 
+mod calls;
 pub(super) mod disk;
 mod journal;
 mod lock;
+mod registry;
 mod run;
 
-use super::{Created, RunStore, Store, StoreError, Stored, names};
+use super::{Created, Registry, RunLocation, RunStore, Store, StoreError, StoreResult, names};
 use etcetera::BaseStrategy;
 use run::FileRun;
 use std::fs;
@@ -29,7 +31,7 @@ impl FileStore {
     }
 
     /// `$HYPERCHART_HOME/runs`, or else `hyperchart/runs` in the platform's directory for state.
-    pub fn default_dir() -> Stored<PathBuf> {
+    pub fn default_dir() -> StoreResult<PathBuf> {
         let usual = || Some(etcetera::choose_base_strategy().ok()?.state_dir()?.join("hyperchart"));
         Ok(Self::chosen_home().or_else(usual).ok_or(StoreError::NoHome)?.join("runs"))
     }
@@ -44,7 +46,7 @@ impl FileStore {
     }
 
     /// Like [`Store::create`], in `dir`, which may exist and hold other files. It is not [linked](Self::link).
-    pub fn create_at(&self, dir: &Path, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> Stored<Created> {
+    pub fn create_at(&self, dir: &Path, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> StoreResult<Created> {
         names::run_id(id)?;
         documents.iter().try_for_each(|(name, _)| names::document(name).map(drop))?;
         let made = disk::make_dirs(dir)?;
@@ -55,7 +57,7 @@ impl FileStore {
     }
 
     /// The run in `dir`, which is only read. Its id is the `runId` in `meta.json`, or else the directory's name.
-    pub fn open_at(&self, dir: &Path) -> Stored<Arc<dyn RunStore>> {
+    pub fn open_at(&self, dir: &Path) -> StoreResult<Arc<dyn RunStore>> {
         if !holds_run(dir)? {
             return Err(StoreError::NoSuchRun(dir.display().to_string()));
         }
@@ -65,7 +67,7 @@ impl FileStore {
     }
 
     /// Lets a run that is kept elsewhere be found by its id.
-    pub fn link(&self, run: &dyn RunStore) -> Stored<()> {
+    pub fn link(&self, run: &dyn RunStore) -> StoreResult<()> {
         let entry = self.runs_dir.join(names::run_id(run.id())?);
         if fs::canonicalize(&entry).is_ok_and(|dir| dir == run.local_dir()) {
             return Ok(());
@@ -92,7 +94,7 @@ impl FileStore {
     }
 
     /// Whether `id` leads to a run. A link's directory may be gone, or hold another run by now.
-    fn finds(&self, id: &str) -> Stored<bool> {
+    fn finds(&self, id: &str) -> StoreResult<bool> {
         let entry = self.runs_dir.join(id);
         let found = names::run_id(id).is_ok() && holds_run(&entry)?;
         Ok(found && (!entry.is_symlink() || stated_id(&disk::real_path(&entry)?).is_none_or(|stated| stated == id)))
@@ -100,22 +102,26 @@ impl FileStore {
 }
 
 impl Store for FileStore {
-    fn create(&self, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> Stored<Created> {
+    fn create(&self, id: &str, documents: &[(&str, &[u8])], log: &[u8]) -> StoreResult<Created> {
         self.create_at(&self.runs_dir.join(id), id, documents, log)
     }
 
-    fn open(&self, id: &str) -> Stored<Arc<dyn RunStore>> {
+    fn open(&self, id: &str) -> StoreResult<Arc<dyn RunStore>> {
         if !self.finds(id)? {
             return Err(StoreError::NoSuchRun(id.into()));
         }
         Ok(Arc::new(self.run(disk::real_path(&self.runs_dir.join(id))?, id)))
     }
 
-    fn ids(&self) -> Stored<Vec<String>> {
+    fn ids(&self) -> StoreResult<Vec<String>> {
         let mut ids = disk::list(&self.runs_dir)?;
         // One entry that cannot be read must not hide the others.
         ids.retain(|id| self.finds(id).unwrap_or(false));
         Ok(ids)
+    }
+
+    fn registry(&self) -> Option<&dyn Registry> {
+        Some(self)
     }
 
     fn name(&self) -> String {
@@ -124,7 +130,7 @@ impl Store for FileStore {
     }
 }
 
-fn holds_run(dir: &Path) -> Stored<bool> {
+fn holds_run(dir: &Path) -> StoreResult<bool> {
     let holds = |name| disk::kind(&dir.join(name)).map(|kind| kind.is_some());
     Ok(holds(names::LOG)? || holds(lock::LOCK)? && holds("meta.json")? && !holds(run::NEW_LOG)?)
 }

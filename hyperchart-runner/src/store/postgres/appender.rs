@@ -1,9 +1,11 @@
 //! Commits the appends of all of a process's runs together: whatever arrives during one commit shares the next.
 
-use super::database::{Connection, Database, Failure, PAUSE};
-use super::lease::Lease;
+use super::connection::Connection;
+use super::database::{Database, RETRY_DELAY};
+use super::failure::Failure;
+use super::lease::ProcessLease;
 use super::log::log_length;
-use crate::store::Stored;
+use crate::store::StoreResult;
 use foldhash::HashSet;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{mpsc, oneshot};
@@ -41,17 +43,18 @@ const APPEND_ONE: &str = concat!(
 
 pub(super) struct Append {
     pub run: i64,
-    pub tenure: i64,
+    pub token: i64,
     pub start: i64,
     pub bytes: Vec<u8>,
-    /// Hears whether it passed the fence.
-    pub done: oneshot::Sender<Stored<bool>>,
+    /// Is told whether the append passed the fence.
+    pub done: oneshot::Sender<StoreResult<bool>>,
 }
 
 pub(super) async fn serve(database: &Database, lease: i64, mut inbox: mpsc::UnboundedReceiver<Append>) {
     let mut connection = None;
     while let Some(first) = inbox.recv().await {
-        let (mut size, mut batch) = (first.bytes.len(), vec![first]);
+        let mut size = first.bytes.len();
+        let mut batch = vec![first];
         while size < BATCH_BYTES
             && let Ok(next) = inbox.try_recv()
         {
@@ -64,45 +67,50 @@ pub(super) async fn serve(database: &Database, lease: i64, mut inbox: mpsc::Unbo
 
 /// A connection that the appending thread drives itself. For a process with one run, the hand-offs
 /// to the database's thread and back cost half as much as the commit.
-pub(super) struct Lane {
+pub(super) struct InlineAppender {
     runtime: Option<Runtime>,
     connection: Option<Connection>,
 }
 
-impl Lane {
+impl InlineAppender {
     pub fn new() -> Self {
         Self { runtime: Builder::new_current_thread().enable_all().build().ok(), connection: None }
     }
 
     /// Commits `append` unless the lease lapses first. Gives it back if this thread belongs to a runtime.
-    pub fn take(&mut self, lease: &Lease, append: Append) -> Option<Append> {
-        let Some(runtime) = self.runtime.as_ref().filter(|_| Handle::try_current().is_err()) else {
+    pub fn try_commit(&mut self, lease: &ProcessLease, append: Append) -> Option<Append> {
+        let Some(runtime) = &self.runtime else { return Some(append) };
+        if Handle::try_current().is_ok() {
             return Some(append);
-        };
+        }
         let committed = commit(&lease.database, lease.id, &mut self.connection, vec![append]);
         runtime.block_on(lease.state.while_valid(committed));
         None
     }
 }
 
-impl Drop for Lane {
+impl Drop for InlineAppender {
     fn drop(&mut self) {
         // A plain drop would panic inside another runtime.
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
 /// Tries for as long as it takes, since the lapse of the lease ends it.
 async fn commit(database: &Database, lease: i64, connection: &mut Option<Connection>, batch: Vec<Append>) {
     let mut outcome = match &batch[..] {
-        [one] => {
-            database.ask_on(connection, APPEND_ONE, &[&lease, &one.run, &one.tenure, &one.start, &one.bytes]).await
+        [append] => {
+            database
+                .query_on(connection, APPEND_ONE, &[&lease, &append.run, &append.token, &append.start, &append.bytes])
+                .await
         }
-        _ => ask_for_all(database, lease, connection, &batch).await,
+        _ => append_batch(database, lease, connection, &batch).await,
     };
-    while outcome.as_ref().is_err_and(Failure::may_pass) {
-        tokio::time::sleep(PAUSE).await;
-        outcome = ask_for_all(database, lease, connection, &batch).await;
+    while outcome.as_ref().is_err_and(Failure::is_transient) {
+        tokio::time::sleep(RETRY_DELAY).await;
+        outcome = append_batch(database, lease, connection, &batch).await;
     }
     let outcome = outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>());
     for Append { run, done, .. } in batch {
@@ -110,14 +118,15 @@ async fn commit(database: &Database, lease: i64, connection: &mut Option<Connect
     }
 }
 
-async fn ask_for_all(
+async fn append_batch(
     database: &Database,
     lease: i64,
     connection: &mut Option<Connection>,
     batch: &[Append],
 ) -> Result<Vec<Row>, Failure> {
-    let column = |of: fn(&Append) -> i64| batch.iter().map(of).collect::<Vec<_>>();
-    let (runs, tenures, starts) = (column(|one| one.run), column(|one| one.tenure), column(|one| one.start));
-    let bytes: Vec<_> = batch.iter().map(|one| &one.bytes[..]).collect();
-    database.ask_on(connection, APPEND, &[&lease, &runs, &tenures, &starts, &bytes]).await
+    let runs: Vec<_> = batch.iter().map(|append| append.run).collect();
+    let tokens: Vec<_> = batch.iter().map(|append| append.token).collect();
+    let starts: Vec<_> = batch.iter().map(|append| append.start).collect();
+    let bytes: Vec<_> = batch.iter().map(|append| &append.bytes[..]).collect();
+    database.query_on(connection, APPEND, &[&lease, &runs, &tokens, &starts, &bytes]).await
 }

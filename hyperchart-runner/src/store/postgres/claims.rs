@@ -1,12 +1,14 @@
-//! A worker's side of the queue.
+//! How a worker claims runs from the queue, and hands them back.
 
-use super::database::{Failure, Params, held};
-use super::lease::{Offer, REAP};
-use super::queue::{order_in, texts};
+use super::connection::Params;
+use super::database::lock;
+use super::failure::Failure;
+use super::lease::{Capabilities, END_EXPIRED};
+use super::queue::{as_strs, order_from_row};
 use super::run::PostgresRun;
-use super::tenure::{Hold, PostgresJournal, Ticket};
-use super::{PostgresStore, Site, token};
-use crate::store::{Order, RunStore, Stored};
+use super::run_lease::{FencingToken, PostgresJournal, RunLeaseGuard};
+use super::{PostgresStore, StoreContext, random_id};
+use crate::store::{RunStore, StoreResult, WorkOrder};
 use hyperchart::Str;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,8 +20,8 @@ pub(crate) const MOST_CRASHES: i32 = 5;
 const REGISTER: &str =
     "insert into revisions (hash, chart) select * from unnest($1::text[], $2::text[]) on conflict do nothing";
 
-/// Takes the runs that have waited longest in the lines `$3`. Gives a row for each, or else one row of nulls. All
-/// have the seconds until a timer is due, and until another process may have fallen silent.
+/// Takes the runs that have waited longest in the queues `$3`. Gives a row for each, or else one row of nulls. All
+/// have the seconds until a timer is due, and until another process's lease may expire.
 ///
 /// A crash counts against every run that the worker had, so the one at fault is found by narrowing down: of the runs
 /// with two crashes a worker holds 16 at a time, and of those with more, one. With `$4` a run is only to be set aside.
@@ -53,13 +55,13 @@ const CLAIM: &str = "
             select min(due) from runs
             where case when revision is null then '' else chart end = line and due > now() and lease is null
         )) - now())::float8 as timer,
-        extract(epoch from (select min(expires) from leases where id <> $1) - now())::float8 as silence
+        extract(epoch from (select min(expires) from leases where id <> $1) - now())::float8 as expiry
         from unnest($3) as line
     ) as next left join taken on true";
 
-const CLEAR: &str = "update runs set crashes = 0 where key = $1 and lease = $2 and tenure = $3 returning key";
+const RESET_CRASHES: &str = "update runs set crashes = 0 where key = $1 and lease = $2 and tenure = $3 returning key";
 
-const NOTE: &str = "
+const RECORD_REVISION: &str = "
     update runs set revision = $4, retry = array(select unnest(retry) except select unnest($5::text[])), refusal = null
     where key = $1 and lease = $2 and tenure = $3 returning key";
 
@@ -78,72 +80,82 @@ const REFUSE: &str = "
 /// One worker's way to take runs. It has a lease of its own.
 #[derive(Clone)]
 pub(crate) struct Claims {
-    site: Arc<Site>,
-    /// The ids of its compiled charts, and `""` if it takes runs of a `chart.json`.
-    lines: Vec<String>,
+    context: Arc<StoreContext>,
+    /// The queues that it takes from: the ids of its compiled charts, and `""` if it takes runs of a `chart.json`.
+    queues: Vec<String>,
 }
 
 impl Claims {
     /// `compiled` holds the id and the revision of each chart that the worker was built with.
-    pub fn open(store: &PostgresStore, compiled: Vec<(String, String)>, takes_json: bool) -> Stored<Self> {
+    pub fn open(store: &PostgresStore, compiled: Vec<(String, String)>, takes_json: bool) -> StoreResult<Self> {
         let (charts, revisions): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
         store.0.database.query(REGISTER, &[&revisions, &charts])?;
-        let offer = Offer { worker: Some(token()), revisions, takes_json };
-        let site = Site::new(store.0.database.clone(), store.0.dir.clone(), offer);
-        site.lease()?;
-        let lines: BTreeSet<_> = charts.into_iter().chain(takes_json.then(String::new)).collect();
-        Ok(Self { site, lines: lines.into_iter().collect() })
+        let capabilities = Capabilities { worker: Some(random_id()), revisions, takes_json };
+        let context = StoreContext::new(store.0.database.clone(), store.0.dir.clone(), capabilities);
+        context.lease()?;
+        let queues: BTreeSet<_> = charts.into_iter().chain(takes_json.then(String::new)).collect();
+        Ok(Self { context, queues: queues.into_iter().collect() })
     }
 
     /// Locks up to `most` runs that are due, longest waiting first, and says how soon to look again.
-    pub fn take(&self, most: usize) -> Stored<(Vec<Claim>, Option<Duration>)> {
-        let (lease, database) = (self.site.lease()?, &self.site.database);
-        let mut tickets: Vec<_> = (0..most).map(|_| Ticket::new(&lease)).collect();
-        let numbers: Vec<_> = tickets.iter().map(|ticket| ticket.number).collect();
+    pub fn take(&self, most: usize) -> StoreResult<(Vec<Claim>, Option<Duration>)> {
+        let lease = self.context.lease()?;
+        let database = &self.context.database;
+        let mut tokens: Vec<_> = (0..most).map(|_| FencingToken::new(&lease)).collect();
+        let numbers: Vec<_> = tokens.iter().map(|token| token.number).collect();
         // Not repeated, since that could put one number on two runs.
-        let ask = |sql, params| {
-            let asked = database.block_on(lease.state.while_valid(database.ask(Duration::ZERO, sql, params)));
-            asked.unwrap_or_else(|| Err(database.explain(&Failure::Silence)))
+        let query = |sql, params| {
+            let asked =
+                database.block_on(lease.state.while_valid(database.query_with_retries(Duration::ZERO, sql, params)));
+            asked.unwrap_or_else(|| Err(database.explain(&Failure::Timeout)))
         };
-        let params: Params = &[&lease.id, &numbers, &self.lines, &MOST_CRASHES];
-        let (rows, mut claims) = (ask(CLAIM, params)?, Vec::new());
+        let params: Params = &[&lease.id, &numbers, &self.queues, &MOST_CRASHES];
+        let rows = query(CLAIM, params)?;
+        let mut claims = Vec::new();
         let seconds_to = |column| rows.first().and_then(|row| row.get::<_, Option<f64>>(column));
-        if seconds_to("silence").is_some_and(|seconds| seconds <= 0.0) {
-            ask(REAP, &[])?;
+        if seconds_to("expiry").is_some_and(|seconds| seconds <= 0.0) {
+            query(END_EXPIRED, &[])?;
         }
         for row in &rows {
-            let Some(ticket) = tickets.extract_if(.., |ticket| Some(ticket.number) == row.get("tenure")).next() else {
+            let Some(token) = tokens.extract_if(.., |token| Some(token.number) == row.get("tenure")).next() else {
                 continue;
             };
-            let run = PostgresRun::new(&self.site, row.get("key"), row.get("id"));
-            let hold = run.begin(ticket)?;
-            *held(&run.claimed) = Some(PostgresJournal::boxed(hold.clone(), row.get("log_length")));
-            claims.push(Claim { order: order_in(row), crashes: row.get("crashes"), run, hold });
+            let run = PostgresRun::new(&self.context, row.get("key"), row.get("id"));
+            let guard = run.begin(token)?;
+            *lock(&run.claimed) = Some(PostgresJournal::boxed(guard.clone(), row.get("log_length")));
+            claims.push(Claim { order: order_from_row(row), crashes: row.get("crashes"), run, guard });
         }
         let may_have_more = claims.len() == most || claims.iter().any(|claim| claim.crashes > 0);
-        let pause = seconds_to("timer").into_iter().chain(seconds_to("silence")).chain(may_have_more.then_some(0.0));
-        let pause = pause.reduce(f64::min).and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
+        let seconds = if may_have_more {
+            Some(0.0)
+        } else {
+            [seconds_to("timer"), seconds_to("expiry")].into_iter().flatten().reduce(f64::min)
+        };
+        let pause = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok());
         Ok((claims, pause))
     }
 
     /// Returns when there may be a run to take.
-    pub async fn news(&self) {
-        self.site.work.notified().await;
+    pub async fn wait_for_work(&self) {
+        self.context.worker_wakeup.notified().await;
     }
 
     /// Hands back every run that is still held.
     pub fn close(&self) {
-        self.site.lease.try_lock().ok().and_then(|mut lease| lease.take()).inspect(|lease| lease.end());
+        let lease = self.context.lease.try_lock().ok().and_then(|mut lease| lease.take());
+        if let Some(lease) = lease {
+            lease.end();
+        }
     }
 }
 
 /// A run that a worker has locked. Dropping this releases it, and it is due as before unless it was settled.
 pub(crate) struct Claim {
-    pub order: Order,
-    /// How many workers in a row have fallen silent while they had it.
+    pub order: WorkOrder,
+    /// How many workers in a row lost their leases while they had it.
     pub crashes: i32,
     run: PostgresRun,
-    hold: Arc<Hold>,
+    guard: Arc<RunLeaseGuard>,
 }
 
 impl Claim {
@@ -153,35 +165,39 @@ impl Claim {
     }
 
     /// Notes the revision that the run now has, and that the log holds the retries of these branches.
-    pub fn note(&self, revision: Option<&str>, retried: &[Str]) -> Stored<()> {
+    pub fn record_revision(&self, revision: Option<&str>, retried: &[Str]) -> StoreResult<()> {
         if let Some(revision) = revision {
-            self.hold.0.query(REGISTER, &[&vec![revision], &vec![self.order.chart.as_str()]])?;
+            self.guard.query(REGISTER, &[&vec![revision], &vec![self.order.chart.as_str()]])?;
         }
-        self.hold.0.fenced(NOTE, &[&revision, &texts(retried)]).map(drop)
+        self.guard.fenced(RECORD_REVISION, &[&revision, &as_strs(retried)]).map(drop)
     }
 
     /// Notes that the run has made progress, so that its crashes no longer count.
-    pub fn clear(&self) -> Stored<()> {
-        self.hold.0.fenced(CLEAR, &[]).map(|_| self.run.site.work.notify_one())
+    pub fn reset_crashes(&self) -> StoreResult<()> {
+        self.guard.fenced(RESET_CRASHES, &[])?;
+        self.run.context.worker_wakeup.notify_one();
+        Ok(())
     }
 
     /// Leaves these branches to wait for a person, or at most for `pause`. With none, workers are done with the run.
-    pub fn settle(&self, waiting: &[Str], pause: Option<Duration>) -> Stored<()> {
+    pub fn settle(&self, waiting: &[Str], pause: Option<Duration>) -> StoreResult<()> {
         // The database's calendar ends sooner than a deadline can.
         const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
-        let branches = Some(texts(waiting)).filter(|branches| !branches.is_empty());
-        let seconds = pause.filter(|_| branches.is_some()).map(|pause| pause.min(LONGEST).as_secs_f64());
-        self.hold.0.fenced(SETTLE, &[&branches, &seconds]).map(drop)
+        let (branches, seconds) = match waiting {
+            [] => (None, None),
+            _ => (Some(as_strs(waiting)), pause.map(|pause| pause.min(LONGEST).as_secs_f64())),
+        };
+        self.guard.fenced(SETTLE, &[&branches, &seconds]).map(drop)
     }
 
     /// Leaves the run to other workers.
-    pub fn refuse(&self, reason: &str) -> Stored<()> {
-        self.hold.0.fenced(REFUSE, &[&reason.replace('\0', "")]).map(drop)
+    pub fn refuse(&self, reason: &str) -> StoreResult<()> {
+        self.guard.fenced(REFUSE, &[&reason.replace('\0', "")]).map(drop)
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        held(&self.run.claimed).take();
+        lock(&self.run.claimed).take();
     }
 }

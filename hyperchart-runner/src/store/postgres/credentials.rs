@@ -1,29 +1,17 @@
-//! The credentials that a store takes from the environment.
+//! Finds the variables that hold the store's credentials, so that steps do not inherit them.
 
-use super::settings::Settings;
-use crate::runner::{BUCKET_PREFIX, STORE_VARIABLE};
-use crate::store::secrets::split_credentials;
-use tokio_postgres::Config;
-
-pub(super) const PASSWORD: &str = "PGPASSWORD";
+use super::environment::Environment;
+use super::settings::{Parameters, Server, Settings};
+use crate::variables::{BUCKET_PREFIX, STORE_VARIABLE};
 
 /// Those of the `AWS_*` variables that prove who is asking.
 const AWS_KEYS: [&str; 3] = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
-pub(super) type Environment = [(String, String)];
+/// Two servers do not have the same password of this length by chance, as they may have `postgres`.
+const UNIQUE_PASSWORD_BYTES: usize = 12;
 
-pub(super) fn environment() -> Vec<(String, String)> {
-    std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
-}
-
-/// The variables that set a bucket up, by their usual names: the store's own if it has any, and else the usual ones.
-#[cfg(feature = "s3")]
-pub(super) fn bucket_settings(environment: &Environment) -> impl Iterator<Item = (String, &str)> {
-    let prefix = if has_own_bucket_settings(environment) { BUCKET_PREFIX } else { "AWS_" };
-    environment.iter().filter_map(move |(name, value)| Some((format!("AWS_{}", name.strip_prefix(prefix)?), &**value)))
-}
-
-fn has_own_bucket_settings(environment: &Environment) -> bool {
+/// Whether the bucket is set up by `HYPERCHART_AWS_*`, which leaves the keys in `AWS_*` to steps.
+pub(super) fn has_own_bucket_settings(environment: &Environment) -> bool {
     environment.iter().any(|(name, _)| name.starts_with(BUCKET_PREFIX))
 }
 
@@ -31,28 +19,27 @@ fn has_own_bucket_settings(environment: &Environment) -> bool {
 ///
 /// One that has another password, or names another database, is there for the steps.
 pub(super) fn variables_of(settings: &Settings, environment: &Environment) -> Vec<String> {
-    let ours = &settings.config;
-    let is_ours = |theirs: &Config| {
-        (theirs.get_password(), theirs.get_dbname()) == (ours.get_password(), ours.get_dbname())
-            && theirs.get_password().is_some()
-            && theirs.get_hosts() == ours.get_hosts()
-    };
     let uses_aws_keys = settings.artifacts.is_some() && !has_own_bucket_settings(environment);
-    let is_credential = |(name, value): &&(String, String)| match name.as_str() {
+    let is_credential = |&(name, value): &(&str, &str)| match name {
         STORE_VARIABLE => false,
-        PASSWORD => ours.get_password() == Some(value.as_bytes()),
+        "PGPASSWORD" => settings.servers.iter().any(|server| server.config.get_password() == Some(value.as_bytes())),
         name if AWS_KEYS.contains(&name) => uses_aws_keys,
-        _ => login_in(value).is_some_and(|theirs| is_ours(&theirs)),
+        _ => settings.servers.iter().any(|server| logs_in_to(server, value)),
     };
-    environment.iter().filter(is_credential).map(|(name, _)| name.clone()).collect()
+    environment.iter().filter(is_credential).map(|(name, _)| name.to_owned()).collect()
 }
 
-/// The server, database and password in a URL. Other programs have schemes and settings that we would refuse.
-fn login_in(url: &str) -> Option<Config> {
-    let rest = url.trim().split_once("://")?.1;
-    let (login, query) =
-        rest.split_at(rest.len() - split_credentials(rest).1.split_once('?').map_or(0, |(_, query)| query.len()));
-    let is_needed = |setting: &&str| ["password=", "host=", "dbname="].iter().any(|key| setting.starts_with(key));
-    let needed: Vec<_> = query.split('&').filter(is_needed).collect();
-    Some(Settings::parse(&format!("postgres://{login}{}", needed.join("&"))).ok()?.config)
+/// Whether `url` has the server's password and database. Other programs have schemes and settings of their own.
+fn logs_in_to(server: &Server, url: &str) -> bool {
+    let Some(Ok(mut theirs)) = url.trim().split_once("://").map(|(_, rest)| Parameters::from_url(rest)) else {
+        return false;
+    };
+    let Some(password) = theirs.take("password") else { return false };
+    let dbname = theirs.take_text("dbname").or(theirs.take_text("user"));
+    // A hosted database has several names, such as one for its pooler.
+    let is_same_server =
+        password.bytes.len() >= UNIQUE_PASSWORD_BYTES || theirs.take_list("host").contains(&server.host);
+    is_same_server
+        && server.config.get_password() == Some(&password.bytes)
+        && server.config.get_dbname() == dbname.as_deref()
 }

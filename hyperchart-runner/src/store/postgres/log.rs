@@ -1,9 +1,9 @@
 //! Reading a run's log.
 
-use super::pages::{Page, Pages};
+use super::pages::{Page, PagedReader};
 use super::run::PostgresRun;
-use super::signed;
-use crate::store::Stored;
+use super::to_bigint;
+use crate::store::StoreResult;
 use std::io::{BufRead, Cursor};
 
 /// Many readers want only a line or two, so pages start small and grow.
@@ -34,18 +34,21 @@ const READ: &str = concat!(
 );
 
 impl PostgresRun {
-    pub(super) fn log_from(&self, offset: u64) -> Stored<Box<dyn BufRead + Send>> {
+    pub(super) fn log_from(&self, offset: u64) -> StoreResult<Box<dyn BufRead + Send>> {
         if let Some(known) = self.snapshot.as_ref().and_then(|snapshot| snapshot.log_from(offset)) {
             return Ok(Box::new(Cursor::new(known.to_vec())));
         }
-        let (run, mut offset, mut size) = (self.clone(), signed(offset), FIRST_PAGE_BYTES);
-        let mut fetch = move || -> Stored<Page> {
+        let run = self.clone();
+        let mut offset = to_bigint(offset);
+        let mut size = FIRST_PAGE_BYTES;
+        let mut fetch = move || -> StoreResult<Page> {
             let row = run.query(READ, &[&offset, &size])?.pop().ok_or_else(|| run.missing())?;
             let bytes = row.get::<_, Vec<&[u8]>>(1).concat();
-            (offset, size) = (offset + bytes.len() as i64, LARGEST_PAGE_BYTES.min(size * 8));
+            offset += bytes.len() as i64;
+            size = LARGEST_PAGE_BYTES.min(size * 8);
             let has_more = !bytes.is_empty() && offset < row.get(0);
             Ok((bytes, has_more))
         };
-        Ok(Box::new(Pages::new(fetch()?, fetch)))
+        Ok(Box::new(PagedReader::new(fetch()?, fetch)))
     }
 }

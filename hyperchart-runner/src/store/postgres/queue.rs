@@ -1,7 +1,7 @@
 //! Leaving a run to the workers.
 
 use super::run::PostgresRun;
-use crate::store::{Order, Queue, Queued, Stored};
+use crate::store::{Queue, Queued, StoreResult, WorkOrder};
 use hyperchart::Str;
 use tokio_postgres::Row;
 
@@ -18,7 +18,7 @@ const SUBMIT: &str = "
 const WITHDRAW: &str =
     "update runs set branches = null, retry = '{}', due = null where key = $1 and branches is not null returning key";
 
-/// What [`queued_in`] reads from a row of `runs`.
+/// What [`queued_from_row`] reads from a row of `runs`.
 macro_rules! queued_columns {
     () => {
         "chart as chart_id, revision, branches, retry, due <= now() as is_due,
@@ -34,19 +34,19 @@ const CALL: &str = "
     update runs set called = true, due = case when branches is not null then least(due, now()) end where key = $1
     returning pg_notify(current_schema(), case when lease is null then '' else key::text end)::text";
 
-pub(super) fn texts(names: &[Str]) -> Vec<&str> {
+pub(super) fn as_strs(names: &[Str]) -> Vec<&str> {
     names.iter().map(Str::as_str).collect()
 }
 
-pub(super) fn order_in(row: &Row) -> Order {
+pub(super) fn order_from_row(row: &Row) -> WorkOrder {
     let names = |column| row.get::<_, Vec<&str>>(column).into_iter().map(Str::from).collect();
     let chart = row.get::<_, &str>("chart_id").into();
-    Order { chart, revision: row.get("revision"), branches: names("branches"), retry: names("retry") }
+    WorkOrder { chart, revision: row.get("revision"), branches: names("branches"), retry: names("retry") }
 }
 
-pub(super) fn queued_in(row: &Row) -> Option<Queued> {
+pub(super) fn queued_from_row(row: &Row) -> Option<Queued> {
     row.get::<_, Option<Vec<&str>>>("branches").map(|_| Queued {
-        order: order_in(row),
+        order: order_from_row(row),
         is_due: row.get::<_, Option<bool>>("is_due").unwrap_or(false),
         due_at: row.get::<_, Option<i64>>("due_at").map(i64::cast_unsigned),
         has_worker: row.get("has_worker"),
@@ -55,24 +55,25 @@ pub(super) fn queued_in(row: &Row) -> Option<Queued> {
 }
 
 impl Queue for PostgresRun {
-    fn submit(&self, order: &Order) -> Stored<()> {
-        let (branches, retry) = (texts(&order.branches), texts(&order.retry));
+    fn submit(&self, order: &WorkOrder) -> StoreResult<()> {
+        let branches = as_strs(&order.branches);
+        let retry = as_strs(&order.retry);
         let rows = self.query(SUBMIT, &[&order.chart.as_str(), &order.revision, &branches, &retry])?;
         rows.first().map(drop).ok_or_else(|| self.missing())
     }
 
-    fn withdraw(&self) -> Stored<bool> {
+    fn withdraw(&self) -> StoreResult<bool> {
         Ok(!self.query(WITHDRAW, &[])?.is_empty())
     }
 
-    fn queued(&self) -> Stored<Option<Queued>> {
+    fn queued(&self) -> StoreResult<Option<Queued>> {
         match &self.snapshot {
             Some(snapshot) => Ok(snapshot.queued.clone()),
-            None => Ok(self.query(QUEUED, &[])?.first().and_then(queued_in)),
+            None => Ok(self.query(QUEUED, &[])?.first().and_then(queued_from_row)),
         }
     }
 
-    fn call(&self) -> Stored<()> {
+    fn call(&self) -> StoreResult<()> {
         self.query(CALL, &[]).map(drop)
     }
 }

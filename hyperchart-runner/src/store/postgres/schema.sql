@@ -27,7 +27,7 @@ create table revisions (
 create table runs (
     key bigint generated always as identity primary key,
     id text collate "C" not null unique,
-    -- The writer: its process, and which of that process's locks this is.
+    -- The writer: its process's lease, and the fencing token that tells that process's locks apart.
     lease bigint references leases on delete set null,
     tenure bigint,
     -- The order for workers. There is one exactly when `branches` is not null.
@@ -39,12 +39,12 @@ create table runs (
     due timestamptz,
     -- Whether anything has been left for it since a worker took it.
     called boolean not null default false,
-    -- How many writers in a row have fallen silent while they had it, with no progress in between.
+    -- How many writers in a row lost their leases while they had it, with no progress in between.
     crashes integer not null default 0,
     refused_by bigint[] not null default '{}',
     refusal text
 );
--- A line for each compiled chart and one for every chart.json, so that no worker walks through the runs of others.
+-- A queue for each compiled chart and one for every chart.json, so that no worker walks through the runs of others.
 create index runs_in_line on runs ((case when revision is null then '' else chart end), due)
     where due is not null and lease is null;
 create index runs_suspected on runs (crashes desc, due) where crashes >= 2 and due is not null and lease is null;

@@ -1,11 +1,11 @@
 //! What a listing needs of many runs, fetched in one statement.
 
-use super::Site;
+use super::StoreContext;
 use super::log::{FIRST_PAGE_BYTES, log_length};
-use super::queue::{queued_columns, queued_in};
+use super::queue::{queued_columns, queued_from_row};
 use super::run::PostgresRun;
-use crate::run::names::{CHART, META, STATUS};
-use crate::store::{Queued, RunStore, Stored, Wanted};
+use crate::store::layout::{CHART, META, STATUS};
+use crate::store::{Prefetch, Queued, RunStore, StoreResult};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -56,24 +56,34 @@ impl Snapshot {
 }
 
 /// A run that is gone, or is another store's, is given back as it is.
-pub(super) fn take(site: &Arc<Site>, runs: Vec<Arc<dyn RunStore>>, wanted: Wanted) -> Stored<Vec<Arc<dyn RunStore>>> {
+pub(super) fn take(
+    context: &Arc<StoreContext>,
+    runs: Vec<Arc<dyn RunStore>>,
+    wanted: Prefetch,
+) -> StoreResult<Vec<Arc<dyn RunStore>>> {
     if runs.is_empty() {
         return Ok(runs);
     }
-    let (ids, with_history) = (runs.iter().map(|run| run.id()).collect::<Vec<_>>(), wanted == Wanted::History);
-    let rows = site.database.query(FETCH, &[&ids, &with_history, &FIRST_PAGE_BYTES])?;
+    let ids = runs.iter().map(|run| run.id()).collect::<Vec<_>>();
+    let with_history = wanted == Prefetch::History;
+    let rows = context.database.query(FETCH, &[&ids, &with_history, &FIRST_PAGE_BYTES])?;
     let by_id: HashMap<&str, _> = rows.iter().map(|row| (row.get("id"), row)).collect();
     let bytes = |row: &tokio_postgres::Row, column: &str| row.get::<_, Option<&[u8]>>(column).map(Arc::<[u8]>::from);
     let charts: HashMap<_, _> = rows.iter().filter_map(|row| bytes(row, "digest").zip(bytes(row, "chart"))).collect();
     let replace = |run: Arc<dyn RunStore>| -> Arc<dyn RunStore> {
-        let Some(row) = by_id.get(run.id()).filter(|_| run.local_dir().starts_with(&site.dir)) else { return run };
+        if !run.local_dir().starts_with(&context.dir) {
+            return run;
+        }
+        let Some(row) = by_id.get(run.id()) else { return run };
         let mut documents = vec![(META, bytes(row, "meta")), (STATUS, bytes(row, "status"))];
         let chart = bytes(row, "digest").and_then(|digest| charts.get(&digest).cloned());
-        documents.extend(with_history.then_some((CHART, chart)));
-        let mut seen = PostgresRun::new(site, row.get("key"), run.id());
+        if with_history {
+            documents.push((CHART, chart));
+        }
+        let mut seen = PostgresRun::new(context, row.get("key"), run.id());
         seen.snapshot = Some(Arc::new(Snapshot {
             is_locked: row.get("is_locked"),
-            queued: queued_in(row),
+            queued: queued_from_row(row),
             log_length: row.get::<_, i64>("log_length").cast_unsigned(),
             log: row.get("log"),
             documents,

@@ -6,7 +6,7 @@ use crate::machine::Machine;
 use crate::machine::contract::retyped_event;
 use crate::machine::definitions::{reply_type, sender_definition};
 use crate::machine::fold::{Replayed, refuse, undecodable};
-use crate::machine::order::event_as_recorded;
+use crate::machine::recorded_order::event_as_recorded;
 use crate::machine::schedule::Due;
 use crate::machine::tree::{Activity, Inst, Role};
 use crate::{Str, Value};
@@ -186,7 +186,7 @@ impl Machine {
                     .then(|| format!("the state is no longer a {kind} of `{event}` to `{to}`"))
             }
             ActorFact::Replied { handling, event, .. } => match &self.node(self.handler_of(handling).ok()?.1).kind {
-                NodeKind::Answer(answer) if answer.event != *event => Some("the state now gives another reply".into()),
+                NodeKind::Reply(answer) if answer.event != *event => Some("the state now gives another reply".into()),
                 _ => None,
             },
             _ => None,
@@ -261,7 +261,7 @@ impl Machine {
         let (id, state) = self.handler_of(handling)?;
         let mail = self.mail_in_hand(id, handling)?;
         match &self.node(state).kind {
-            NodeKind::Answer(answer) if answer.message == mail.name && !self.worker(id).replied => {
+            NodeKind::Reply(answer) if answer.message == mail.name && !self.worker(id).replied => {
                 let ty = self.program.actor(self.frame(state.frame).owner).and_then(|actor| reply_type(actor, answer));
                 if let (Some(ty), Some(output), None) = (ty, &answered.output, &answered.event) {
                     self.retyped(ty, output).map_err(|error| undecodable("the reply", error))?;

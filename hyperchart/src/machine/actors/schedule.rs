@@ -193,7 +193,7 @@ impl Machine {
     }
 
     fn render_answer(&self, state: Inst) -> Replayed<Answered> {
-        let (NodeKind::Answer(answer), Some(actor)) =
+        let (NodeKind::Reply(answer), Some(actor)) =
             (&self.node(state).kind, self.program.actor(self.frame(state.frame).owner))
         else {
             return refuse("the state is no reply");

@@ -116,8 +116,13 @@ class Link {
  * @param {Context} ctx
  * @param {Record<string, unknown>} params
  * @param {AbortSignal | undefined} signal
+ * @param {boolean} mayHaveNewGate Whether a gate may have opened since the last prompt, unseen by whoever sent that.
  */
-async function requireLeave(ctx, { action, runId, runDir, seqId, event, output, replies }, signal) {
+async function requireLeave(ctx, { action, runId, runDir, seqId, event, output, replies }, signal, mayHaveNewGate) {
+  // With no terminal there is nobody to ask, so an answer must come straight from a prompt.
+  if (ctx.mode !== "tui" && action === "respond" && mayHaveNewGate) {
+    throw new Error("The person has not seen this question, so nothing was sent.\n\nNext: Ask them, and end your turn.");
+  }
   if (ctx.mode !== "tui" || (action !== "respond" && !replies)) return;
   const shown = (/** @type {unknown} */ part) => JSON.stringify(part) ?? "";
   const words =
@@ -132,6 +137,7 @@ async function requireLeave(ctx, { action, runId, runDir, seqId, event, output, 
 export default function hyperchart(pi) {
   /** @type {Link | undefined} */
   let link;
+  let mayHaveNewGate = false;
 
   /** @param {Context} ctx */
   const linked = (ctx) => {
@@ -159,7 +165,10 @@ export default function hyperchart(pi) {
   pi.on("agent_start", () => link?.send({ host: "busy" }));
   pi.on("agent_settled", (_, ctx) => link && linked(ctx).sendIdle());
   pi.on("message_end", ({ message }) => {
-    if (message?.customType === NOTICE) link?.send({ host: "shown" });
+    if (message?.role === "user") mayHaveNewGate = false;
+    if (message?.customType !== NOTICE) return;
+    mayHaveNewGate = true;
+    link?.send({ host: "shown" });
   });
   pi.on("session_shutdown", (_, ctx) => {
     link?.close();
@@ -173,11 +182,12 @@ export default function hyperchart(pi) {
     description: setup.description,
     parameters: setup.parameters,
     async execute(_id, params, signal, onUpdate, ctx) {
-      await requireLeave(ctx, params, signal);
+      await requireLeave(ctx, params, signal, mayHaveNewGate);
       /** @param {string} text */
       const result = (text) => ({ content: [{ type: "text", text }], details: {} });
       const { text, error } = await linked(ctx).ask({ tool: params }, (line) => onUpdate?.(result(line)), signal);
       if (error) throw new Error(error);
+      mayHaveNewGate ||= ["run", "retry", "respond", "rewind"].includes(String(params.action));
       return result(text ?? "");
     },
   });

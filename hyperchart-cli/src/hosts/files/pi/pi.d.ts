@@ -16,7 +16,7 @@ export interface Context {
 
 interface Event {
   reason?: string;
-  message?: { customType?: string };
+  message?: { role?: string; customType?: string };
 }
 
 interface ToolResult {

@@ -34,7 +34,8 @@ pub(super) fn build(setup: &Setup, tools: &[Tool], has_sandbox: bool) -> Result<
         // Approving a file tool by its name would let it out of the working directory.
         _ => Vec::new(),
     });
-    let approved: Vec<_> = approved.collect();
+    let readable = setup.readable.iter().map(|dir| format!("Read(/{}/**)", escaped(dir)));
+    let approved: Vec<_> = approved.chain(readable).collect();
     let secrets = setup.secret_variables.iter().map(|name| json!({"name": name, "mode": "deny"}));
     let settings = json!({
         "permissions": {"allow": approved, "deny": protections(setup)},
@@ -56,6 +57,9 @@ pub(super) fn build(setup: &Setup, tools: &[Tool], has_sandbox: bool) -> Result<
     set("--allowedTools", FINISH);
     set("--tools", &tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(","));
     set(if setup.resume { "--resume" } else { "--session-id" }, &setup.conversation);
+    if let Some(project) = &setup.project_dir {
+        set("--add-dir", &project.to_string_lossy());
+    }
     if let Some(model) = &setup.model {
         set("--model", model);
     }
@@ -73,13 +77,20 @@ pub(super) fn build(setup: &Setup, tools: &[Tool], has_sandbox: bool) -> Result<
     Ok(Command { program: "claude".into(), args, env, dir: setup.work_dir.clone(), ..Command::default() })
 }
 
+/// In a rule these characters have a meaning, and `?` matches them too. An absolute path starts with two slashes.
+fn escaped(path: &std::path::Path) -> String {
+    path.to_string_lossy().replace(['[', ']', '(', ')', '\\'], "?")
+}
+
 /// The rules that keep every tool from changing what is protected.
 fn protections(setup: &Setup) -> Vec<String> {
-    let folders = PROTECTED_FOLDERS.map(|name| format!("Edit(./**/{name}/**)"));
-    let paths = setup.protected.iter().filter_map(|path| {
-        // In a rule these have a meaning, and `?` matches them too.
-        let inner = path.strip_prefix(&setup.work_dir).ok()?.to_string_lossy().replace(['[', ']', '(', ')', '\\'], "?");
-        Some(format!("Edit(./{inner}{})", if path.is_file() { "" } else { "/**" }))
+    let roots = [".".to_owned()].into_iter().chain(setup.project_dir.iter().map(|dir| format!("/{}", escaped(dir))));
+    let folders = roots.flat_map(|root| PROTECTED_FOLDERS.map(|name| format!("Edit({root}/**/{name}/**)")));
+    let paths = setup.protected.iter().map(|path| {
+        let pattern = path
+            .strip_prefix(&setup.work_dir)
+            .map_or(format!("/{}", escaped(path)), |inner| format!("./{}", escaped(inner)));
+        format!("Edit({pattern}{})", if path.is_file() { "" } else { "/**" })
     });
-    folders.into_iter().chain(paths).collect()
+    folders.chain(paths).collect()
 }

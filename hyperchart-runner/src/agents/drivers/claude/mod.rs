@@ -1,22 +1,23 @@
 //! Claude Code, over `stream-json`. `finish` is served as an MCP tool on the same two pipes.
 
 mod command;
-mod fence;
-mod meter;
+mod sandbox;
+mod tool_policy;
+mod usage;
 
 use super::client::{Client, Protocol, Turn};
 use super::digits::{self, Streamed};
 use super::json::Fields;
 use super::{faults, rules, tools};
-use crate::agents::conversation::new_uuid;
+use crate::agents::attempt::new_uuid;
 use crate::agents::{AgentEvent, Conversing, Driver, Fault, Line, Setup};
 use crate::clock;
-use fence::Fence;
 use hyperchart::Value;
 use hyperchart::log::Millis;
-use meter::Meter;
 use serde_json::json;
 use std::collections::HashMap;
+use tool_policy::ToolPolicy;
+use usage::UsageCounter;
 
 /// What Claude Code calls our tool.
 const FINISH: &str = "mcp__hyperchart__finish";
@@ -46,15 +47,23 @@ impl Driver for ClaudeCode {
 
     fn converse(&self, setup: Setup, line: Line) -> Conversing<'_> {
         Box::pin(async move {
-            let has_sandbox = crate::jobs::blocking(crate::platform::has_shell_sandbox).await;
+            let has_sandbox = crate::blocking::blocking(sandbox::has_shell_sandbox).await;
             let tools = command::offered(&setup, has_sandbox);
             let mut client = Client::start(command::build(&setup, &tools, has_sandbox)?, &line).await?;
-            let fence = Fence::raise(tools, &mut client)?;
-            let meter = Meter::start(setup.resume, &mut client);
+            let tool_policy = ToolPolicy::install(tools, &mut client)?;
+            let usage = UsageCounter::start(setup.resume, &mut client);
             let (streamed, finishes) = Default::default();
             client
                 .serve(
-                    StreamJson { setup, fence, meter, streamed, finishes, quota_lifts: None, is_interrupted: false },
+                    StreamJson {
+                        setup,
+                        tool_policy,
+                        usage,
+                        streamed,
+                        finishes,
+                        quota_lifts: None,
+                        is_interrupted: false,
+                    },
                     line,
                 )
                 .await
@@ -64,8 +73,8 @@ impl Driver for ClaudeCode {
 
 struct StreamJson {
     setup: Setup,
-    fence: Fence,
-    meter: Meter,
+    tool_policy: ToolPolicy,
+    usage: UsageCounter,
     streamed: Streamed,
     /// The place of each `finish` call in the model's latest reply, by its id.
     finishes: HashMap<String, u64>,
@@ -95,13 +104,13 @@ impl Protocol for StreamJson {
         let events = match (&*message.text("type"), &*message.text("subtype")) {
             ("stream_event", _) => self.streamed(&message.at("event"), client).into_iter().collect(),
             ("assistant", _) if !message.text("parent_tool_use_id").is_empty() => {
-                self.meter.subagent_replied(message.at("message").text("id"), client);
+                self.usage.subagent_replied(message.at("message").text("id"), client);
                 blocks(&message)
             }
             ("assistant" | "user", _) => blocks(&message),
             ("control_response", _) => {
-                Fence::confirm(&message.at("response"))?;
-                self.meter.answered(&message.at("response")).into_iter().collect()
+                ToolPolicy::confirm(&message.at("response"))?;
+                self.usage.answered(&message.at("response")).into_iter().collect()
             }
             ("system", "api_retry") => {
                 let (error, wait) = (message.text("error"), clock::span(message.count("retry_delay_ms")));
@@ -144,7 +153,7 @@ impl StreamJson {
             "content_block_delta" if self.finishes.values().any(|place| *place == event.count("index")) => {
                 self.streamed.push(event.count("index"), &delta.text("partial_json"));
             }
-            "message_stop" => self.meter.call_ended(client),
+            "message_stop" => self.usage.call_ended(client),
             _ => {}
         }
         delta
@@ -162,7 +171,7 @@ impl StreamJson {
         // A prompt that came too late for this turn is about to start another.
         client.turn =
             if client.unread.is_empty() || client.turn == Turn::Finishing { Turn::Idle } else { Turn::Prompted };
-        if let Some(spent) = self.meter.turn_ended(result) {
+        if let Some(spent) = self.usage.turn_ended(result) {
             line.tell(spent).await;
         }
         // A turn that failed is still labelled a success; only the flag tells.
@@ -191,7 +200,8 @@ impl StreamJson {
             let reply = json!({"jsonrpc": "2.0", "id": call_id, key: outcome});
             json!({"subtype": "success", "request_id": id, "response": {"mcp_response": reply}})
         } else if request.text("subtype") == "hook_callback" {
-            let verdict = self.fence.judge(&request.at("input"), &self.setup.work_dir, client.turn == Turn::Finishing);
+            let verdict =
+                self.tool_policy.judge(&request.at("input"), &self.setup.work_dir, client.turn == Turn::Finishing);
             json!({"subtype": "success", "request_id": id, "response": verdict})
         } else {
             json!({"subtype": "error", "request_id": id, "error": "nobody is here to answer"})

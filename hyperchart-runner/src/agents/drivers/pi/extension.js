@@ -22,8 +22,9 @@ import { fileURLToPath } from "node:url";
  */
 
 /**
- * @type {{ description: string, parameters: object, secretVariables: string[],
- *   protectedFolders: string[], protectedPaths: string[], rules: { tool: string, pattern: string, written: string }[] }}
+ * @type {{ description: string, parameters: object, secretVariables: string[], projectDir: string | null,
+ *   protectedFolders: string[], protectedPaths: string[], readableFolders: string[],
+ *   rules: { tool: string, pattern: string, written: string }[] }}
  */
 const step = JSON.parse(readFileSync(process.env.HYPERCHART_PI_STEP ?? "", "utf8"));
 
@@ -94,10 +95,13 @@ function wayTo(path) {
  */
 function objection(tool, written) {
   const ways = meanings(written).map(wayTo);
-  if (ways.some((way) => way[0] === "..")) {
+  const isIn = (/** @type {string[]} */ place, /** @type {string[]} */ way) => place.every((name, at) => way[at] === name);
+  const folders = [...(step.projectDir === null ? [] : [step.projectDir]), ...(["write", "edit"].includes(tool) ? [] : step.readableFolders)];
+  const isInReach = (/** @type {string} */ path) => folders.some((folder) => relative(folder, destination(path)).split(sep)[0] !== "..");
+  if (meanings(written).some((path) => wayTo(path)[0] === ".." && !isInReach(path))) {
     return `${written} is outside the working directory, ${workDir}.`;
   }
-  const isEntered = (/** @type {string[]} */ place) => ways.some((way) => place.every((name, at) => way[at] === name));
+  const isEntered = (/** @type {string[]} */ place) => ways.some((way) => isIn(place, way));
   const isProtected = ways.flat().some((name) => PROTECTED.includes(name)) || step.protectedPaths.map(wayTo).some(isEntered);
   return isProtected && ["write", "edit"].includes(tool) ? `${written} is protected, and cannot be changed.` : undefined;
 }

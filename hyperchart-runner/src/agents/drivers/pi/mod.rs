@@ -69,8 +69,10 @@ fn command(setup: &Setup) -> Result<Command, Fault> {
     let step = json!({
         "description": setup.finish_description,
         "parameters": setup.finish_schema,
-        "protectedFolders": super::PROTECTED_FOLDERS,
+        "projectDir": setup.project_dir.as_ref().map(|dir| dir.to_string_lossy()),
+    "protectedFolders": super::PROTECTED_FOLDERS,
         "protectedPaths": setup.protected.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
+        "readableFolders": setup.readable.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>(),
         "rules": ruled.collect::<Vec<_>>(),
         "secretVariables": setup.secret_variables,
     });

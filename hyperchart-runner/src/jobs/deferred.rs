@@ -1,0 +1,46 @@
+//! Writes to a run's documents from an async task, without blocking its runtime.
+
+use crate::blocking::blocking_briefly;
+use crate::store::{Documents, Durability, StoreResult};
+use std::sync::Arc;
+
+/// Collects writes in memory, and carries them out in order on another thread. None of them is synced.
+pub(crate) struct DeferredWrites {
+    store: Arc<dyn Documents>,
+    waiting: Vec<(String, Write)>,
+}
+
+enum Write {
+    Append(Vec<u8>),
+    Put(Vec<u8>),
+}
+
+impl DeferredWrites {
+    pub fn new(store: Arc<dyn Documents>) -> Self {
+        Self { store, waiting: Vec::new() }
+    }
+
+    pub fn append(&mut self, name: String, bytes: Vec<u8>) {
+        self.waiting.push((name, Write::Append(bytes)));
+    }
+
+    pub fn put(&mut self, name: String, bytes: Vec<u8>) {
+        self.waiting.push((name, Write::Put(bytes)));
+    }
+
+    /// Returns once all that was collected has been written.
+    pub async fn flush(&mut self) -> StoreResult<()> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
+
+        let (store, writes) = (self.store.clone(), std::mem::take(&mut self.waiting));
+        blocking_briefly(move || {
+            writes.iter().try_for_each(|(name, write)| match write {
+                Write::Append(bytes) => store.append(name, bytes),
+                Write::Put(bytes) => store.put(name, bytes, Durability::Cached),
+            })
+        })
+        .await
+    }
+}

@@ -1,9 +1,0 @@
-//! The suite that every store must pass, on the stores that need no server.
-
-#[macro_use]
-mod suite;
-
-use hyperchart_runner::store::{FileStore, MemoryStore};
-
-store_suite!(memory, (MemoryStore::new(), ()));
-store_suite!(files, tempfile::tempdir().map(|home| (FileStore::new(home.path().join("runs")), home)).unwrap());

@@ -1,0 +1,47 @@
+//! The real Claude Code and Pi, against a scripted model. `.ci/suites/agent-clients` runs this with no network.
+
+mod claude_only;
+mod protocol;
+mod recovery;
+mod rig;
+mod safety;
+
+/// Makes each case a test on each client.
+macro_rules! on_both_clients {
+    ($($file:ident::$case:ident),* $(,)?) => {
+        mod claude { $(#[test] fn $case() { crate::$file::$case("claude") })* }
+        mod pi { $(#[test] fn $case() { crate::$file::$case("pi") })* }
+    };
+}
+
+on_both_clients! {
+    protocol::a_rejected_finish_and_a_guards_feedback_lead_to_a_written_file,
+    protocol::a_silent_agent_is_reminded_twice_and_bad_answers_are_capped,
+    protocol::an_integer_of_64_bits_keeps_its_digits,
+    protocol::no_tool_runs_after_an_accepted_finish,
+    protocol::nested_and_recursive_schemas_reach_the_model,
+    protocol::steering_arrives_after_the_current_tool,
+    protocol::steering_reaches_an_agent_that_is_still_starting,
+    protocol::steering_that_comes_too_late_starts_no_work_and_is_kept,
+    protocol::the_terminal_shows_what_the_agent_is_doing,
+    protocol::fix_tests_repairs_a_broken_crate,
+    recovery::stopping_ends_the_tool_and_resuming_goes_on,
+    recovery::a_killed_runner_leaves_no_process_and_resumes_the_conversation,
+    recovery::only_unread_steering_is_sent_again_after_a_killed_runner,
+    recovery::a_429_a_500_and_a_cut_stream_are_waited_out,
+    recovery::a_permanent_error_fails_with_its_text,
+    recovery::a_spent_quota_parks_the_run,
+    recovery::the_budget_stops_a_turn_and_spend_is_counted_once,
+    recovery::a_client_that_is_killed_is_resumed,
+    recovery::a_conversation_that_the_client_has_lost_begins_again,
+    safety::file_tools_stay_in_the_working_directory,
+    safety::an_agent_cannot_answer_for_a_person_or_give_itself_a_shell,
+    safety::the_shell_is_sandboxed_or_absent_by_default,
+    safety::a_shell_with_no_sandbox_is_offered_only_when_asked_for,
+    safety::a_shell_rule_allows_no_other_command,
+    safety::a_path_rule_allows_no_other_file,
+    safety::keys_stay_out_of_the_run_directory,
+    safety::a_key_that_a_provider_quotes_stays_out_of_the_run_directory,
+    safety::an_agent_of_a_typescript_run_works_in_its_project,
+    safety::long_prompts_and_commands_arrive_as_text,
+}

@@ -1,0 +1,155 @@
+//! A scratch project and home directory, and the fixture program run in them.
+
+use hyperchart::log::{Fact, MAIN, Usage};
+use hyperchart_runner::agents::{Entry, EntryKind, SessionProgress};
+use hyperchart_runner::{Run, Runner};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use test_support::eventually;
+
+pub fn fixture() -> PathBuf {
+    test_support::program("agent-fixture")
+}
+
+pub struct Project {
+    pub program: PathBuf,
+    pub env: Vec<(String, String)>,
+    root: tempfile::TempDir,
+}
+
+/// A program that is killed if its test fails.
+pub struct Running(pub Option<Child>);
+
+impl Running {
+    pub fn exits(mut self, code: i32) -> Said {
+        let Output { status, stdout, stderr } = self.0.take().unwrap().wait_with_output().unwrap();
+        let said = Said { out: String::from_utf8(stdout).unwrap(), err: String::from_utf8(stderr).unwrap() };
+        assert_eq!(status.code(), Some(code), "{}\n{}", said.out, said.err);
+        said
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.as_mut().map(|child| child.kill().and_then(|()| child.wait()));
+    }
+}
+
+pub struct Said {
+    pub out: String,
+    pub err: String,
+}
+
+impl Said {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+}
+
+/// The whole lines of a file that may still be growing.
+pub fn json_lines(file: &Path) -> Vec<Value> {
+    let text = std::fs::read_to_string(file).unwrap_or_default();
+    text.lines().flat_map(serde_json::from_str).collect()
+}
+
+impl Project {
+    pub fn new(chart: &str) -> Self {
+        let mut project = Self { program: fixture(), env: Vec::new(), root: tempfile::tempdir().unwrap() };
+        std::fs::create_dir_all(project.path("home/work")).unwrap();
+        project.set("CHART", chart);
+        project.set("HOME", project.path("home").display());
+        project.set("HYPERCHART_HOME", project.path("state").display());
+        project
+    }
+
+    pub fn set(&mut self, variable: &str, value: impl ToString) {
+        self.env.push((variable.into(), value.to_string()));
+    }
+
+    /// The working directory is `home/work`.
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(path)
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(path).parent().unwrap()).unwrap();
+        std::fs::write(self.path(path), content).unwrap();
+    }
+
+    pub fn start(&self, args: &[&str]) -> Running {
+        let mut command = Command::new(&self.program);
+        command.args(args).current_dir(self.path("home/work"));
+        command.env_remove("CLAUDE_CONFIG_DIR").env_remove("HYPERCHART_STORE").envs(self.env.iter().cloned());
+        Running(Some(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+    }
+
+    pub fn exits(&self, code: i32, args: &[&str]) -> Said {
+        self.start(args).exits(code)
+    }
+
+    pub fn run(&self) -> Run {
+        eventually("a run began", || Runner::in_dir(self.path("state/runs")).find("last").ok())
+    }
+
+    pub fn facts(&self) -> Vec<Fact> {
+        let (mut log, mut facts) = (self.run().log(), Vec::new());
+        log.refresh(|line| facts.extend(line.records().iter().map(|record| record.fact.clone()))).unwrap();
+        facts
+    }
+
+    /// What the whole log has spent.
+    pub fn spent(&self) -> Usage {
+        let mut total = Usage::default();
+        for fact in self.facts() {
+            if let Fact::Usage { usage, .. } = fact {
+                total += usage;
+            }
+        }
+        total
+    }
+
+    /// How often an action has had to wait.
+    pub fn waits(&self) -> usize {
+        self.facts().iter().filter(|fact| matches!(fact, Fact::RetryScheduled { parked: true, .. })).count()
+    }
+
+    /// The transcript of the last visit to `state`.
+    pub fn transcript(&self, state: &str) -> Vec<Entry> {
+        let sessions = self.run().progress().unwrap().sessions.into_values();
+        let of_state = sessions.filter(|session| session.state.as_str() == state && session.branch_id == MAIN);
+        let invoke = of_state.map(|session| session.invoke_seq_id).max().unwrap();
+        self.run().transcript(MAIN, &state.into(), invoke, 1000, None).unwrap().entries
+    }
+
+    /// The results of the calls of `tool` in the state `work`, and whether each is an error.
+    pub fn results(&self, tool: &str) -> Vec<(String, bool)> {
+        let calls = self.transcript("work").into_iter().filter_map(|entry| entry.tool);
+        calls.filter(|call| call.name.eq_ignore_ascii_case(tool)).map(|it| (it.result.unwrap(), it.is_error)).collect()
+    }
+
+    /// All the text of one kind in the state `work`.
+    pub fn text(&self, kind: EntryKind) -> String {
+        self.transcript("work").into_iter().filter(|it| it.kind == kind).map(|it| it.text + "\n").collect()
+    }
+
+    /// Waits until `count` agents are in a tool call.
+    pub fn in_tools(&self, count: usize) -> Vec<SessionProgress> {
+        eventually("the agents called their tools", || {
+            let progress = self.run().progress().unwrap();
+            let busy: Vec<_> = progress.live().filter(|session| session.current_tool.is_some()).cloned().collect();
+            (busy.len() >= count).then_some(busy)
+        })
+    }
+
+    /// Fails if `secret` is in any of the run's files.
+    pub fn assert_run_lacks(&self, secret: &str) {
+        let found = Command::new("grep").args(["-rlF", secret]).arg(self.run().dir()).output().unwrap();
+        assert_eq!((String::from_utf8_lossy(&found.stdout).as_ref(), found.status.code()), ("", Some(1)));
+    }
+}
+
+/// The argument that gives a map `count` items.
+pub fn items(count: usize) -> String {
+    format!("items={}", Value::from_iter((0..count).map(|item| item.to_string())))
+}
