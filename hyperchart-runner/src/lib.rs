@@ -17,7 +17,7 @@
 //! #[tokio::main]
 //! async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //!     let runs = tempfile::tempdir()?;
-//!     let mut execution = Runner::in_dir(runs.path()).start::<Greet>(GreetArgs::new("world")).await?;
+//!     let mut execution = Runner::in_dir(runs.path()).start::<Greet>(GreetArgs::new("world".into())).await?;
 //!     while let Some(event) = execution.next_event().await {
 //!         if let RunEvent::Gate(gate) = event {
 //!             execution.respond(Answer::new("YES", None).to(&gate)).await?;
