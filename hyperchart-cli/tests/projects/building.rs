@@ -37,7 +37,13 @@ fn gated() -> Place {
 }
 
 fn until(place: &Place, text: &str) {
-    eventually(text, || place.hyperchart("", "status last").ends(0).out.contains(text));
+    eventually(text, || place.hyperchart("app", "status last").ends(0).out.contains(text));
+}
+
+/// Runs a command outside the project, with the id of the project's newest run in place of `RUN`.
+fn from_outside(place: &Place, command: &str) -> Ran {
+    let status = place.hyperchart("app", "status last --json").ends(0).json();
+    place.hyperchart("", &command.replace("RUN", status["runId"].as_str().unwrap()))
 }
 
 #[test]
@@ -96,20 +102,20 @@ fn a_run_goes_on_with_its_chart_as_it_is_now() {
     place.cargo("app/.hypercharts", "clean --package hypercharts").ends(0);
     std::fs::remove_dir_all(place.root.join("app/.hypercharts/target")).unwrap();
     place.write("app/.hypercharts/prompt.md", "Start?");
-    place.hyperchart("", "resume last --no-wait").ends(3).says("Start?");
+    from_outside(&place, "resume RUN --no-wait").ends(3).says("Start?");
 
     place.edit(GATED, "\"ready\"", "\"later\"");
-    place.hyperchart("", "respond last GO").ends(0).says("building gated");
+    from_outside(&place, "respond RUN GO").ends(0).says("building gated");
     until(&place, "is failed");
     place.edit(GATED, "\"later\"", "\".hypercharts\"");
-    place.hyperchart("", "retry last --no-wait").ends(3).says("Again?");
+    from_outside(&place, "retry RUN --no-wait").ends(3).says("Again?");
 
     place.edit(GATED, "on DONE => second", "on CHECKED => second");
-    place.hyperchart("", "resume last --no-wait").ends(2).says("--compatible");
+    from_outside(&place, "resume RUN --no-wait").ends(2).says("--compatible");
     place.edit(GATED, "as written", "as edited");
-    place.hyperchart("", "rewind last --compatible").ends(0).says("building gated");
-    place.hyperchart("", "resume last --no-wait").ends(3);
-    place.hyperchart("", "respond last GO").ends(0);
+    from_outside(&place, "rewind RUN --compatible").ends(0).says("building gated");
+    from_outside(&place, "resume RUN --no-wait").ends(3);
+    from_outside(&place, "respond RUN GO").ends(0);
     until(&place, "as edited");
 }
 
@@ -120,11 +126,11 @@ fn a_chart_that_no_longer_compiles_does_not_block_its_live_run() {
     place.hyperchart("app", "run gated --detach").ends(0);
     until(&place, "Begin?");
     place.edit(GATED, "=> done", "=> dome");
-    place.hyperchart("", "respond last GO").ends(0);
+    from_outside(&place, "respond RUN GO").ends(0);
     until(&place, "Again?");
-    place.hyperchart("", "stop last").ends(0).says("stopped run");
-    place.hyperchart("", "respond last GO").ends(2).says("dome");
-    place.hyperchart("", "status last").ends(0).says("Again?");
+    from_outside(&place, "stop RUN").ends(0).says("stopped run");
+    from_outside(&place, "respond RUN GO").ends(2).says("dome");
+    from_outside(&place, "status RUN").ends(0).says("Again?");
 }
 
 /// A repository with the workspace's files as they are now, committed or not.
@@ -181,7 +187,10 @@ fn an_installation_from_packages_gives_charts_those_packages() {
     let mut place = Place::new();
     copy_of_workspace(&place);
     place
-        .cargo("source", "package --workspace --exclude hyperchart-workspace --no-verify --target-dir ../packed")
+        .cargo(
+            "source",
+            "package --workspace --exclude hyperchart-workspace --exclude *test* --no-verify --target-dir ../packed",
+        )
         .ends(0);
     Ran::of(
         place.command("sh", "unpacked", "-c").arg("for crate in ../packed/package/*.crate; do tar -xf $crate; done"),

@@ -6,7 +6,6 @@ use serde_json::json;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 use test_support::eventually;
 
 #[hyperchart::events]
