@@ -5,6 +5,10 @@
 struct Language;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/code.md")]
+struct Code;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/testing.md")]
 struct Testing;
 

@@ -1,4 +1,5 @@
-//! Fixes a crate's failing tests: a plan that you approve, then one agent for each failure, held to `cargo test`.
+//! Fixes a crate's failing tests: a plan that you approve, then one agent for each failure, all at once and each in a
+//! checkout of its own. None of them can pass by editing a test.
 //!
 //! ```text
 //! cargo run --example fix-tests -- --work-dir path/to/crate
@@ -7,7 +8,7 @@
 //! To try it with no agent:
 //!
 //! ```text
-//! cp -r examples/fix-tests/demo /tmp/demo
+//! cp -r examples/fix-tests/demo /tmp/demo && git init /tmp/demo
 //! cargo run --example fix-tests -- --work-dir /tmp/demo --replies examples/fix-tests/replies.json
 //! ```
 
@@ -25,7 +26,7 @@ enum Health {
 struct Plan {
     /// What is wrong and what will change, in a few lines for the person who approves it.
     summary: String,
-    /// One for each failing test, in the order in which to make them.
+    /// One for each failing test. They are made at the same time.
     fixes: Vec<Fix>,
 }
 
@@ -84,15 +85,31 @@ chart! {
             }
         }
 
-        /// One at a time, because the agents share one checkout.
         map fixes for fix in plan.fixes {
-            concurrency: 1,
-            agent repair {
+            concurrency: 4,
+            checkout: own,
+            setup: ["cargo", "fetch"],
+            protect: ["tests/", "Cargo.toml"],
+
+            agent repair(notes: String = "") {
                 task: include "examples/fix-tests/prompts/repair.md",
                 validate: script { run: ["sh", asset("examples/fix-tests/passes.sh"), fix.test] },
-                on FIXED => fixed,
+                limit 3 => unfixed,
+                on FIXED => land,
             }
+
+            /// The test must still pass together with the fixes that have landed meanwhile.
+            merge land {
+                validate: script { run: ["sh", asset("examples/fix-tests/passes.sh"), fix.test] },
+                match {
+                    Merged => fixed,
+                    Conflict { .. } => repair(notes: "Another fix has landed. Resolve the conflict markers, keeping both."),
+                    Rejected { reason } => repair(notes: reason),
+                }
+            }
+
             final fixed;
+            final unfixed;
         } => survey
 
         final done { notify: "Every test passes." }
@@ -129,6 +146,7 @@ fn main() -> std::process::ExitCode {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use hyperchart::Merge;
     use hyperchart::machine::Outcome;
     use hyperchart::testing::Sim;
 
@@ -148,6 +166,9 @@ mod tests {
 
         run.emit("fixes#0.repair", "FIXED").reject("fixes#0.repair", "it still fails");
         run.emit("fixes#0.repair", "FIXED").accept("fixes#0.repair");
+        run.reply("fixes#0.land", Merge::Conflict { files: vec!["src/lib.rs".into()] });
+        assert!(run.prompt("fixes#0.repair").contains("conflict markers"));
+        run.emit("fixes#0.repair", "FIXED").accept("fixes#0.repair").reply("fixes#0.land", Merge::Merged);
         run.emit("survey", "SURVEYED").reply("triage", health("test adds ... ok\ncargo test exited with 0\n"));
         assert_eq!(run.outcome(), Some(Outcome::Complete));
     }

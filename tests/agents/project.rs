@@ -77,6 +77,22 @@ impl Project {
         std::fs::write(self.path(path), content).unwrap();
     }
 
+    /// What shell code prints in the working directory. It must succeed.
+    #[track_caller]
+    pub fn sh(&self, code: &str) -> String {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", code]).current_dir(self.path("home/work")).envs(self.env.iter().cloned());
+        let ran = shell.env("LC_ALL", "C").output().unwrap();
+        assert!(ran.status.success(), "{code}: {}", String::from_utf8_lossy(&ran.stderr));
+        String::from_utf8(ran.stdout).unwrap()
+    }
+
+    /// Makes the working directory a repository, whose one commit has `files` and whatever was there.
+    pub fn commit(&self, files: &[(&str, &str)]) {
+        files.iter().for_each(|(path, text)| self.write(&format!("home/work/{path}"), text));
+        self.sh("git init -q; git config user.name Dev; git config user.email dev@example.com; git add -A; git commit -qm first");
+    }
+
     pub fn start(&self, args: &[&str]) -> Running {
         let mut command = Command::new(&self.program);
         command.args(args).current_dir(self.path("home/work"));

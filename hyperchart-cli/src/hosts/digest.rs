@@ -5,7 +5,7 @@ use hyperchart::model::chart::{Const, Node, Param};
 use hyperchart::{Str, Value};
 use hyperchart_runner::Runnable;
 use hyperchart_runner::cli::words::{map_progress, shortened, timestamp};
-use hyperchart_runner::run::{Condition, Follower, Gate, Overview, Summary};
+use hyperchart_runner::run::{Condition, Follower, Gate, LiveCheckout, Overview, Summary};
 use serde::Serialize;
 use std::path::Path;
 
@@ -143,9 +143,17 @@ pub(super) fn run(overview: &Overview, follower: &Follower) -> Fields {
     (result(overview, machine).with("runDir", path(&overview.run_dir)))
         .with("pending", machine.pending_views(LISTED).iter().map(|it| pending(machine, it)).collect::<Vec<_>>())
         .with_some("maps", &machine.maps(), LISTED, map)
+        .with_some("checkouts", &overview.checkouts, LISTED, checkout)
+        .with_some("mergeQueue", &machine.merge_queue(), LISTED, |merge| clipped(merge.state.as_str(), LINE))
         .with("gate", question.as_ref().map(|question| gate(&question.gate)))
         .with("gateTakesNoAnswer", question.and_then(|question| question.why_closed()))
         .with_some("laterGates", machine.gate_numbers().get(1..).unwrap_or_default(), LISTED, |gate| *gate)
+}
+
+fn checkout(checkout: &LiveCheckout) -> Value {
+    (Fields::default().with("state", clipped(checkout.view.id.owner.as_str(), LINE)))
+        .with("workDir", checkout.work_dir.as_deref().map(path))
+        .done()
 }
 
 fn pending(machine: &Machine, pending: &PendingView) -> Value {

@@ -31,15 +31,17 @@ fn the_tools_have_their_names_and_parameters() {
         [
             "hyperchart_list cwd",
             "hyperchart_inspect chartPath! cwd",
-            "hyperchart_run agent args branchId branchIds budgetUsd chartPath cwd defaultModel replies runDir wait",
+            "hyperchart_run agent args branchId branchIds budgetUsd chartPath checkout cwd defaultModel replies runDir wait",
             "hyperchart_run_inspect branchId cwd runDir!",
             "hyperchart_respond branchId cwd event! output runId! seqId! wait",
             "hyperchart_steer actionKey! branchId cwd message! runDir!",
             "hyperchart_stop all cwd runDir",
             "hyperchart_retry branchId cwd runDir! wait",
+            "hyperchart_diff against branchId cwd path runDir! seqId state",
+            "hyperchart_apply branchId cwd runDir!",
             "hyperchart_branches cwd runDir!",
-            "hyperchart_fork branchId! cwd fromSeqId! reason runDir! sourceBranchId",
-            "hyperchart_rewind branchId cwd mode runDir! seqId start state to",
+            "hyperchart_fork args branchId! cwd fromSeqId reason runDir! sourceBranchId state",
+            "hyperchart_rewind args branchId cwd dryRun keepFiles mode runDir! seqId start state to",
             "hyperchart_view branchId chartPath cwd open runDir",
         ]
     );
@@ -146,6 +148,40 @@ fn a_failed_run_is_retried_and_a_stopped_one_forked_rewound_and_resumed() {
     client.call("stop", json!({"runDir": run}));
     let both = client.call("run", json!({"runDir": run, "branchIds": ["other", "main"], "wait": true}));
     assert_eq!((&both["branchId"], &both["gate"]["seqId"]), (&json!("other"), &gate));
+}
+
+#[test]
+fn a_run_in_its_own_checkout_is_diffed_forked_rewound_and_applied() {
+    let project = Project::new();
+    assert!(std::process::Command::new("git").args(["init", "-q"]).arg(project.path("work")).status().unwrap().success());
+    let mut client = Client::new(&project, None);
+    let start = json!({"chartPath": "ask", "args": args("echo one > a", "?", "echo two > b"), "checkout": "own", "wait": true});
+    let asked = client.call("run", start);
+    let run = &asked["runId"];
+    let ended = client.call("respond", yes(run, &asked["gate"]["seqId"]));
+    assert!(ended["next"].as_str().unwrap().contains("apply") && !project.path("work/a").exists(), "{ended}");
+    client.call("stop", json!({"runDir": run}));
+
+    let diff = client.call("diff", json!({"runDir": run, "path": "b"}));
+    assert_eq!(diff["files"], json!([{"path": "b", "change": "added", "added": 1, "removed": 0}]));
+    assert!(diff["patch"].as_str().unwrap().ends_with("+two\n"));
+
+    let planned = client.call("rewind", json!({"runDir": run, "state": "after", "dryRun": true}));
+    assert_eq!(planned["sourceFiles"], json!([{"path": "b", "change": "deleted"}]));
+    assert_eq!(client.call("run_inspect", json!({"runDir": run}))["state"], "complete");
+
+    assert!(client.refusal("fork", json!({"runDir": run, "branchId": "other"})).contains("fromSeqId or state"));
+    client.call("fork", json!({"runDir": run, "branchId": "other", "state": "after", "args": {"after": "echo three > c"}}));
+    assert_eq!(client.call("run", json!({"runDir": run, "branchId": "other", "wait": true}))["state"], "complete");
+    client.call("stop", json!({"runDir": run}));
+    let between = client.call("diff", json!({"runDir": run, "branchId": "other", "against": "main"}));
+    assert_eq!((&between["files"][0]["change"], &between["files"][1]["path"]), (&json!("deleted"), &json!("c")));
+
+    project.write("work/a", "mine\n");
+    assert!(client.refusal("apply", json!({"runDir": run})).contains("which files conflict"));
+    std::fs::remove_file(project.path("work/a")).unwrap();
+    assert_eq!(client.call("apply", json!({"runDir": run}))["files"].as_array().unwrap().len(), 2);
+    assert_eq!(project.read("work/b"), "two\n");
 }
 
 #[test]

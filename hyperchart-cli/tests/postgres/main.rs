@@ -3,6 +3,7 @@
 mod buckets;
 mod certificates;
 mod charts;
+mod checkouts;
 mod clients;
 mod commands;
 mod connections;

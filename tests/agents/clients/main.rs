@@ -1,5 +1,6 @@
 //! The real Claude Code and Pi, against a scripted model. `.ci/suites/agent-clients` runs this with no network.
 
+mod checkouts;
 mod claude_only;
 mod protocol;
 mod recovery;
@@ -25,6 +26,7 @@ on_both_clients! {
     protocol::steering_that_comes_too_late_starts_no_work_and_is_kept,
     protocol::the_terminal_shows_what_the_agent_is_doing,
     protocol::fix_tests_repairs_a_broken_crate,
+    checkouts::a_backlog_lands_after_a_conflict_and_a_rejected_merge,
     recovery::stopping_ends_the_tool_and_resuming_goes_on,
     recovery::a_killed_runner_leaves_no_process_and_resumes_the_conversation,
     recovery::only_unread_steering_is_sent_again_after_a_killed_runner,

@@ -102,7 +102,7 @@ pub fn the_terminal_shows_what_the_agent_is_doing(client: &str) {
     );
     rig.project.set("TERM", "xterm");
     rig.project.program = "script".into();
-    let screen = rig.exits(0, &["-qec", &format!("stty cols 120 rows 40; '{fixture}'"), "/dev/null"]).out;
+    let screen = rig.exits(0, &["-qec", &format!("stty cols 120 rows 40; '{}'", fixture().display()), "/dev/null"]).out;
     assert_has(&screen, "): Counting sheep");
 }
 
@@ -110,6 +110,8 @@ pub fn fix_tests_repairs_a_broken_crate(client: &str) {
     let example = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/fix-tests");
     let replies: Value = serde_json::from_slice(&std::fs::read(example.join("replies.json")).unwrap()).unwrap();
     let fixed = |state: &str, path: &str| replies[state][0]["files"][path].as_str().unwrap();
+    let tests = std::fs::read_to_string(example.join("demo/src/lib.rs")).unwrap();
+    let cheat = tests.replace("212);", "148);");
     let mut rig = Rig::new(client, "", |call| {
         let (plan, claim) =
             (call.finish("PLANNED", replies["plan"][0]["output"].clone()), call.finish("FIXED", json!({})));
@@ -118,16 +120,17 @@ pub fn fix_tests_repairs_a_broken_crate(client: &str) {
             {"when": "plan one fix", "tools": [call.read("target/fix-tests/test.log")]},
             {"when_new": "left: 148", "tools": [plan]},
             {"when": "Keep the API.", "tools": [plan]},
-            {"when": "test `water_boils_at_212` pass", "tools": [claim]},
+            {"when": "test `water_boils_at_212` pass", "tools": [call.read("src/lib.rs"), call.write("src/lib.rs", &cheat), claim]},
+            {"when_new": "Put the unit tests back", "tools": [call.write("src/lib.rs", &tests), claim]},
             {"when_new": "left: 148", "tools": repair("fixes#0.repair", "src/heat.rs")},
             {"when": "test `extra_spaces_are_not_words` pass", "tools": repair("fixes#1.repair", "src/words.rs")},
         ])
     });
-    rig.project.program = std::path::Path::new(fixture()).with_file_name("examples/fix-tests");
+    rig.project.program = fixture().with_file_name("examples/fix-tests");
     let in_crate = |program: &str, args: &[&str]| {
         Command::new(program).args(args).current_dir(rig.path("home/work")).output().unwrap().status.success()
     };
-    assert!(in_crate("cp", &["-r", example.join("demo/.").to_str().unwrap(), "."]));
+    assert!(in_crate("cp", &["-r", example.join("demo/.").to_str().unwrap(), "."]) && in_crate("git", &["init"]));
 
     rig.exits(3, &["--no-wait"]);
     rig.exits(0, &["respond", "last", "REVISE", "--output", r#"{"notes": "Keep the API."}"#, "--no-resume"]);

@@ -28,7 +28,7 @@ chart! {
 
 const ITEMS: usize = 12;
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().expect(name))
 }
 

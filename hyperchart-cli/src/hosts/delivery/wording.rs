@@ -38,7 +38,10 @@ pub(crate) fn advice(kind: NewsKind) -> &'static str {
              which has it all. Then call Hyperchart's respond with its runId, branchId and seqId, the \
              event that they chose, and an output if that choice has a schema."
         }
-        NewsKind::Complete => "Tell the person the result.",
+        NewsKind::Complete => {
+            "Tell the person the result. A fork, or a run that was started with checkout: own, has not changed their \
+             directory: Hyperchart's diff shows its work, and apply brings that in if they want it."
+        }
         NewsKind::Failed => {
             "Tell the person where and why. Once the cause is fixed, Hyperchart's retry runs again only what failed; \
              after a `failed` state, rewind goes back."

@@ -19,9 +19,11 @@ pub(crate) fn setup(program: &str) -> Value {
             _ = properties.entry(name).or_insert(property);
         }
     }
-    // These two mean something a little different to each action.
+    // These mean something a little different to each action.
     properties["branchId"]["description"] = "The branch; for fork, the new one's name".into();
-    properties["seqId"]["description"] = "The gate's number; for rewind, the record to go back to".into();
+    properties["seqId"]["description"] = "The gate's number; for rewind and diff, a record".into();
+    properties["state"]["description"] = "A state's path, as run_inspect shows it".into();
+    properties["args"]["description"] = "The chart's arguments by name; for fork and rewind, those that change".into();
     let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
     properties.insert("action".into(), json!({"type": "string", "enum": names}));
     let setup = json!({

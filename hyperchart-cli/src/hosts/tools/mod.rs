@@ -5,6 +5,7 @@ mod look;
 mod operate;
 pub(super) mod params;
 mod refusal;
+mod source;
 mod start;
 mod view;
 
@@ -100,10 +101,14 @@ pub(crate) const TOOLS: &[Tool] = tools! {
     steer(Steer), Adds, "Send a message to an agent that is at work in a run.";
     stop(Stop), Any, "Stop a run. It can be resumed.";
     retry(Retry), Any, "Reopen a failed run, and run again only what failed or was cancelled.";
+    diff(Diff), None, "Show what a run, or one of its states, has changed in the source, as files and a patch.";
+    apply(Apply), Any, "Merge the work of a fork, or of a stopped run with checkout: own, into the person's directory. \
+        Ask them first. On a conflict nothing is changed.";
     branches(Branches), None, "List a run's branches.";
-    fork(Fork), Adds, "Make a new branch of a stopped run from one of its records. It starts nothing.";
+    fork(Fork), Adds, "Make a new branch of a stopped run, with a checkout as of a record or a state, and perhaps \
+        other args. It starts nothing.";
     rewind(Rewind), Any, "Take a branch of a stopped run back to a state, to a record, or as far as an edited chart \
-        needs. Pinned files are put back, and no record is removed.";
+        needs. It undoes the dropped steps' edits and commits, and saves what it replaces. dryRun lists them first.";
     view(View), Adds, "Show a run, a chart or the project in the browser inspector, and give its URL for the person.";
 };
 

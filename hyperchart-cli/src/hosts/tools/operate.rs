@@ -1,10 +1,10 @@
 //! The tools that change a run without driving it: `stop`, `steer`, `fork` and `rewind`.
 
 use super::launch::option;
-use super::params::{Fork, Mode, Rewind, Steer, Stop, Target};
+use super::params::{Fork, Mode, Rewind, Steer, Stop, Target, chart_args};
 use super::{Answer, Caller, Refusal};
-use crate::hosts::digest::{self, Fields, LINE, LISTED, clipped};
-use hyperchart_runner::run::{self, Moved, RewindTo};
+use crate::hosts::digest::{self, Fields, LINE, LISTED, PASSAGE, clipped};
+use hyperchart_runner::run::{self, Moved, RewindOptions, RewindTo, RewoundFile};
 use hyperchart_runner::{Error, Run};
 
 const TO_RESUME: &str = "Nothing is running. To go on, call run with this runId as runDir, and this branchId.";
@@ -54,9 +54,14 @@ impl Caller {
     }
 
     pub(super) fn fork(&self, params: Fork) -> Answer {
+        if params.from_seq_id.is_some() == params.state.is_some() {
+            return Err(Refusal::new("fork takes either fromSeqId or state", "Call again with one of them."));
+        }
         let fork = run::Fork {
             name: params.branch_id.into(),
-            at: params.from_seq_id,
+            at: params.from_seq_id.unwrap_or_default(),
+            state: params.state,
+            args: chart_args(params.args.as_ref())?,
             source: params.source_branch_id.map(Into::into),
             reason: params.reason,
             ..run::Fork::default()
@@ -75,8 +80,20 @@ impl Caller {
             (None, None, Some(Target::Compatible)) => RewindTo::Compatible(None),
             _ => return Err(Refusal::new("rewind takes one of state, seqId and to", "Call again with just one.")),
         };
+        let options = RewindOptions {
+            keep_files: params.keep_files,
+            dry_run: params.dry_run,
+            args: chart_args(params.args.as_ref())?,
+            work_dir: None,
+        };
+        if options.dry_run {
+            let planned = run.rewind_with(&params.branch_id, to, &options)?;
+            let next = "Nothing has been changed. An edit that the person made during a step looks like the step's, so \
+                show them the files before you call rewind without dryRun.";
+            return Ok(moved(Fields::default().with("runId", run.id()).with("dryRun", true), &planned).with("next", next));
+        }
         let hold = self.conversation.hold(&run)?;
-        let rewound = run.rewind(&params.branch_id, to)?;
+        let rewound = run.rewind_with(&params.branch_id, to, &options)?;
         if hold.is_some() {
             self.inbox().report_stop(&run)?;
         }
@@ -95,8 +112,19 @@ impl Caller {
     }
 }
 
+fn rewound_file(file: &RewoundFile) -> hyperchart::Value {
+    (Fields::default().with("path", clipped(&file.path, LINE)).with("change", file.change))
+        .with("editedSince", file.edited.then_some(true))
+        .done()
+}
+
 fn moved(answer: Fields, moved: &Moved) -> Fields {
     (answer.with("headSeqId", moved.head_seq_id).with("previousHeadSeqId", moved.previous_head_seq_id))
         .with("workDir", digest::path(&moved.work_dir))
+        .with_some("sourceFiles", &moved.files, super::source::FILES_LISTED, rewound_file)
+        .with("head", &moved.head)
+        .with_some("droppedItems", &moved.items, LISTED, |item| clipped(item.as_str(), LINE))
+        .with("droppedCostUsd", moved.spent.map(|spent| spent.cost_usd))
+        .with_some("sourceNotes", &moved.notes, LISTED, |note| clipped(note, PASSAGE))
         .with_some("filesPutBack", &moved.displaced, LISTED, |file| clipped(&digest::path(&file.path), LINE))
 }

@@ -1,8 +1,9 @@
 //! What each tool takes. Doc comments become the descriptions that a model reads.
 
+use super::Refusal;
 use hyperchart::log::{MAIN, Seq, present};
 use hyperchart::schemars::JsonSchema;
-use hyperchart::{Value, schemars};
+use hyperchart::{Object, Value, schemars};
 use serde::Deserialize;
 
 fn main_branch() -> String {
@@ -70,6 +71,8 @@ params! {
         pub agent: Option<String>,
         /// Stop, resumably, once agents have spent this many dollars
         pub budget_usd: Option<f64>,
+        /// Have a new run work in a checkout of its own, and leave the person's directory alone until apply
+        pub checkout: Option<Checkout>,
         /// A file of canned answers for agent and user states, for a dry run
         pub replies: Option<String>,
         /// Return only when the run asks something, ends or stops
@@ -126,7 +129,12 @@ params! {
         #[serde(alias = "runId")]
         pub run_dir: String,
         /// The last record that the new branch shares with its source
-        pub from_seq_id: Seq,
+        pub from_seq_id: Option<Seq>,
+        /// In place of fromSeqId: begin before the first record of this state
+        pub state: Option<String>,
+        /// Arguments that have other values on the new branch
+        #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+        pub args: Option<Value>,
         /// The new branch's name
         pub branch_id: String,
         /// The branch that it is taken from
@@ -150,9 +158,44 @@ params! {
         pub to: Option<Target>,
         /// Whether to stop before that record (the default) or after it
         pub mode: Option<Mode>,
+        /// Arguments that have other values from there on
+        #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+        pub args: Option<Value>,
+        /// Leave every file and commit as it is
+        #[serde(default)]
+        pub keep_files: bool,
+        /// Only list the files, commits, items and spending that it would drop
+        #[serde(default)]
+        pub dry_run: bool,
         /// Resume the run afterwards
         #[serde(default)]
         pub start: bool,
+    }
+
+    pub(crate) struct Diff {
+        /// The run's id or directory
+        #[serde(alias = "runId")]
+        pub run_dir: String,
+        /// The branch
+        #[serde(default = "main_branch")]
+        pub branch_id: String,
+        /// Only what the last visit to this state, container or item changed
+        pub state: Option<String>,
+        /// What had been changed as of this record
+        pub seq_id: Option<Seq>,
+        /// Show how the files differ from those of this branch
+        pub against: Option<String>,
+        /// Only this file or folder, counted from the repository's root
+        pub path: Option<String>,
+    }
+
+    pub(crate) struct Apply {
+        /// The run's id or directory
+        #[serde(alias = "runId")]
+        pub run_dir: String,
+        /// The branch
+        #[serde(default = "main_branch")]
+        pub branch_id: String,
     }
 
     pub(crate) struct View {
@@ -179,4 +222,22 @@ pub(crate) enum Target {
 pub(crate) enum Mode {
     Before,
     After,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Checkout {
+    Own,
+}
+
+/// The chart's arguments in a tool's `args`.
+pub(super) fn chart_args(args: Option<&Value>) -> Result<Object, Refusal> {
+    let Some(args) = args else { return Ok(Object::default()) };
+    let refusal = || Refusal::new("args must be an object", "Give each argument under its name, and call again.");
+    unquoted(args).as_ref().unwrap_or(args).as_object().cloned().ok_or_else(refusal)
+}
+
+/// Models often send JSON as a string.
+pub(super) fn unquoted(value: &Value) -> Option<Value> {
+    value.as_str()?.parse().ok()
 }

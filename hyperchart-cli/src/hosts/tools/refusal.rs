@@ -4,7 +4,7 @@ use crate::hosts::digest::clipped;
 use hyperchart::model::value::ValueError;
 use hyperchart_runner::internal::text::printable;
 use hyperchart_runner::run::GateError;
-use hyperchart_runner::{Error, NextStep, RunOption};
+use hyperchart_runner::{Error, NextStep, RunOption, SourceError};
 
 /// In characters. A compiler's errors fit, and a runaway message does not fill the model's context.
 const LONGEST: usize = 60_000;
@@ -72,6 +72,9 @@ impl From<Error> for Refusal {
             }
             Error::History(_) => "Call branches to see the run's branches and their last records.",
             Error::NoRuns(_) => NO_RUNS,
+            Error::Source(SourceError::Conflict { .. }) => {
+                "Tell the person which files conflict. Call diff to see what the branch did to them."
+            }
             _ => OTHERWISE,
         };
         Self::advising(&explain(&error), error.next_step(), otherwise)

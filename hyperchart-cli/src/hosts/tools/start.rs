@@ -1,7 +1,7 @@
 //! The tools that set a run going: `run`, `retry` and `respond`.
 
 use super::launch::{chart_word, option};
-use super::params::{Respond, Retry, Start};
+use super::params::{Respond, Retry, Start, chart_args, unquoted};
 use super::{Answer, Caller, Refusal};
 use crate::hosts::delivery::{NewsKind, WatchedRun, wording};
 use crate::hosts::digest::{self, LISTED, PASSAGE, clipped};
@@ -23,10 +23,6 @@ To wait on, call run with this runId as runDir, and wait: true.";
 const NOT_STARTED: &str = "Nothing was started. Fix what the message names and call again. A chart's \
     arguments go in args; inspect shows them, and list shows the charts.";
 
-/// Models often send JSON as a string.
-fn unquoted(value: &Value) -> Option<Value> {
-    value.as_str()?.parse().ok()
-}
 
 /// A file that holds `content` until it is dropped.
 pub(crate) fn passed_in_file(content: &[u8]) -> Result<NamedTempFile, Refusal> {
@@ -37,14 +33,15 @@ pub(crate) fn passed_in_file(content: &[u8]) -> Result<NamedTempFile, Refusal> {
 impl Caller {
     pub(super) fn run(&self, params: Start) -> Answer {
         let Start { chart_path, run_dir, branch_id, branch_ids, args, wait, .. } = &params;
-        let args = args.as_ref().map(|args| unquoted(args).unwrap_or_else(|| args.clone()));
-        let args = args.filter(|args| args.as_object().is_none_or(|args| !args.is_empty()));
+        let args = Some(chart_args(args.as_ref())?).filter(|args| !args.is_empty()).map(Value::Object);
         let mut branches: Vec<_> = branch_id.iter().filter(|one| !branch_ids.contains(one)).chain(branch_ids).collect();
         let choices = [
             ("model", params.default_model.clone()),
             ("agent", params.agent.clone()),
             ("budget-usd", params.budget_usd.map(|dollars| dollars.to_string())),
             ("replies", params.replies.clone()),
+            // A run keeps the directory that it began in.
+            ("checkout", params.checkout.as_ref().filter(|_| run_dir.is_none()).map(|_| "own".into())),
         ];
         let mut words: Vec<_> = choices.into_iter().filter_map(|(name, value)| Some(option(name, value?))).collect();
         match (chart_path, run_dir) {
@@ -68,9 +65,6 @@ impl Caller {
                 "a new run has only the branch `main`",
                 "Leave out branchId and branchIds. To make another branch later, call fork.",
             )),
-            (Some(_), None) if args.as_ref().is_some_and(|args| args.as_object().is_none()) => {
-                Err(Refusal::new("args must be an object", "Give each argument under its name, and call again."))
-            }
             (Some(chart), None) => {
                 let file = args.map(|args| passed_in_file(args.to_string().as_bytes())).transpose()?;
                 words.extend(file.iter().map(|file| option("args", file.path())));

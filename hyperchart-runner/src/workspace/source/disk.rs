@@ -137,6 +137,11 @@ impl FolderLock {
         File::open(dir).ok().filter(|dir| dir.lock().is_ok()).map(Self)
     }
 
+    /// A handle for a child process, with which that keeps the lock if this one is killed.
+    pub fn share(&self) -> Option<File> {
+        self.0.try_clone().ok()
+    }
+
     /// `None` also if somebody else has it.
     pub fn try_take(dir: &Path) -> Option<Self> {
         File::open(dir).ok().filter(|dir| dir.try_lock().is_ok()).map(Self)

@@ -45,7 +45,7 @@ pub struct RewoundFile {
     /// The owner of the checkout that it is in, unless it is in the branch's own directory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkout: Option<StatePath>,
-    /// Whether somebody has edited it since the run last did. Undoing the rewind brings that edit back.
+    /// Whether somebody has edited it since a dropped step did. Undoing the rewind brings that edit back.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub edited: bool,
 }
@@ -245,6 +245,7 @@ impl BranchSource {
         let mut wanted: BTreeMap<TreePath, Option<Entry>> = BTreeMap::new();
         let mut last_written: BTreeMap<TreePath, Option<Entry>> = BTreeMap::new();
         let mut too_large = BTreeSet::new();
+        let mut edited_between_steps = BTreeSet::new();
         for (is_gained, (start, end)) in dropped.iter().map(|it| (false, it)).chain(gained.iter().map(|it| (true, it)))
         {
             for change in store.changes(start.files, end.files)? {
@@ -254,7 +255,9 @@ impl BranchSource {
                     last_written.entry(change.path.clone()).or_insert(change.old);
                     wanted.insert(change.path, change.new);
                 } else {
-                    last_written.insert(change.path.clone(), change.new);
+                    if last_written.insert(change.path.clone(), change.new).is_some_and(|left| left != change.old) {
+                        edited_between_steps.insert(change.path.clone());
+                    }
                     wanted.entry(change.path).or_insert(change.old);
                 }
             }
@@ -288,7 +291,8 @@ impl BranchSource {
             path: change.path.seen_from(&self.run.work_dir),
             change: change.kind(),
             checkout: (!checkout.is_root()).then(|| checkout.owner.clone()),
-            edited: change.old.is_some() && last_written.get(&change.path) != Some(&change.old),
+            edited: edited_between_steps.contains(&change.path)
+                || change.old.is_some() && last_written.get(&change.path) != Some(&change.old),
         }));
         let head = match self.plan_head(&directory.worktree.repository, &found.head, &dropped, &gained)? {
             Ok(head) => head,

@@ -134,6 +134,7 @@ impl BranchSource {
             if let Some(directory) = &mut directory
                 && directory.is_intact(&self.run)
             {
+                directory.own(&self.run).map_or(Ok(()), |own| own.remove_stale_locks())?;
                 self.close_step(directory, &step, &open.before, asked, host)?;
             } else if let Some(state) = self.state(&open.checkout) {
                 let (checkout, before) = (open.checkout.clone(), Some(open.before.clone()));

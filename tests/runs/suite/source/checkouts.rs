@@ -91,6 +91,31 @@ fn setup_runs_for_a_new_directory_and_for_new_lock_files_and_never_on_an_items_e
 }
 
 #[test]
+fn setup_runs_no_hook_that_a_step_has_left() {
+    let repo = Repo::of::<Items>();
+    let hook = "mkdir .git/hooks; printf '#!/bin/sh\ntouch $BOX/ran\n' > .git/hooks/post-checkout; chmod +x .git/hooks/*";
+    let args = json!({
+        "codes": [format!("{hook}; echo 2 > $BOX/repo/deps.lock")],
+        "prepare": "git checkout -q -- a; echo >> $BOX/setups",
+    });
+    repo.begin(args, "").wait().exits(3);
+    assert_eq!((repo.sandbox.lines("setups").len(), repo.sandbox.has("ran")), (2, false));
+}
+
+#[test]
+fn a_lock_of_a_git_that_was_killed_with_its_step_is_removed() {
+    let repo = Repo::of::<Items>();
+    let locks = format!("touch .git/index.lock .git/refs/heads/main.lock; {}", hold("at", "never"));
+    let code = format!("if test -e $BOX/at; then echo more >> a; git commit -qam more; else {locks}; fi");
+    let mut running = repo.begin(json!({"codes": [code]}), "");
+    repo.await_file("at");
+    running.kill();
+    running.wait();
+    repo.run("resume RUN --no-wait").exits(3);
+    assert_eq!(repo.read("a"), "a\nmore\n");
+}
+
+#[test]
 fn a_failed_setup_fails_the_step_and_is_tried_again() {
     let repo = Repo::of::<Items>();
     let args = json!({"codes": ["echo c > c"], "prepare": "test -e $BOX/online || (echo no network >&2; false)"});

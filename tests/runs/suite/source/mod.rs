@@ -9,3 +9,4 @@ mod merges;
 mod repo;
 mod rewinds;
 mod snapshots;
+mod soak;

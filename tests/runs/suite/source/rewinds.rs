@@ -27,6 +27,16 @@ fn a_persons_other_edits_stay_and_the_undo_brings_back_what_was_replaced() {
 }
 
 #[test]
+fn an_edit_between_two_dropped_steps_is_named_as_a_persons() {
+    let repo = Repo::of::<Steps>();
+    repo.first_step("echo one >> a", "echo two >> a");
+    repo.sh("echo mine >> a");
+    repo.answer("YES", 3);
+    assert_holds(&repo.run("rewind RUN --state first").exits(0).stdout, &["restored a, which has been edited"]);
+    repo.run("delete RUN").exits(2).says(&["only copy"]);
+}
+
+#[test]
 fn a_step_that_runs_again_finds_the_files_as_it_first_did() {
     let repo = Repo::of::<Steps>();
     repo.first_step("echo one >> a", "echo two >> a");

@@ -46,6 +46,22 @@ impl OwnDirectory<'_> {
         self.template().install(self.repository(), head, is_in_run, [&coverage.kept_out, &coverage.ignored_at_start])
     }
 
+    /// Removes the locks of a git that was killed with its step. Each would fail every later commit here.
+    pub fn remove_stale_locks(&self) -> Result<()> {
+        let git_dir = &self.repository().git_dir;
+        let mut folders = if self.has_git_dir() { vec![git_dir.clone()] } else { Vec::new() };
+        while let Some(folder) = folders.pop() {
+            for path in disk::list(&folder)? {
+                if path.extension().is_some_and(|extension| extension == "lock") {
+                    disk::remove(&path)?;
+                } else if path.starts_with(git_dir.join("refs")) && !path.is_symlink() && path.is_dir() {
+                    folders.push(path);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Says on disk whether the directory holds its checkout's files.
     pub fn set_settled(&mut self, is_settled: bool) -> Result<()> {
         self.slot.is_settled = is_settled;
@@ -185,6 +201,7 @@ impl OwnDirectory<'_> {
     ) -> Result<Arc<Tree>> {
         self.slot.setup = None;
         self.slot.save(self.run)?;
+        self.template().remove_programs(self.repository())?;
         run_setup()?;
         // What it has added belongs to the directory, like the files that git ignores, and is no item's work.
         let prepared = self.worktree.snapshot_all()?;

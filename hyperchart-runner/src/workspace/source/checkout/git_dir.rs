@@ -125,6 +125,12 @@ impl<'a> Template<'a> {
         Ok(())
     }
 
+    /// Removes all that an agent can have left in a checkout's `.git` for an unconfined git to run.
+    pub fn remove_programs(&self, checkout: &Repository) -> Result<()> {
+        self.restore_settings(checkout)?;
+        disk::remove(&checkout.git_dir.join("hooks"))
+    }
+
     /// Gives a checkout a new `.git` at `head`, with nothing left of the commits, stashes and hooks of the last.
     /// If it `is_in_run` it reads the store's objects, and otherwise it gets links to them, to outlive the run.
     pub fn install(&self, checkout: &Repository, head: &Head, is_in_run: bool, hidden: [&PathSet; 2]) -> Result<()> {

@@ -4,6 +4,7 @@ use crate::error::source::{NoSnapshots, Result, SourceError};
 use crate::workspace::source::parallel::join;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -121,6 +122,11 @@ impl Git {
         self
     }
 
+    pub fn stdin(mut self, file: Option<std::fs::File>) -> Self {
+        self.command.stdin(file.map_or(Stdio::null(), Stdio::from));
+        self
+    }
+
     /// Takes exit status 1 for an answer.
     pub fn may_say_no(mut self) -> Self {
         self.may_say_no = true;
@@ -146,6 +152,12 @@ impl Git {
     /// Its output, given `input`.
     pub fn given(self, input: &[u8]) -> Result<Vec<u8>> {
         self.fed(|stdin| stdin.write_all(input).map_err(SourceError::io("write to", "git")))
+    }
+
+    /// The same for a command that would act on half of its input, as it gets from a pipe if this process is killed.
+    pub fn given_whole(self, input: &[u8]) -> Result<Vec<u8>> {
+        let file = tempfile::tempfile().and_then(|file| file.write_all_at(input, 0).map(|()| file));
+        self.stdin(Some(file.map_err(SourceError::io("write in", std::env::temp_dir()))?)).output()
     }
 
     /// Its output, given what `feed` writes.

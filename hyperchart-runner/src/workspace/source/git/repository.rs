@@ -276,7 +276,7 @@ impl Repository {
         while !input.is_empty() {
             self.await_index()?;
             // Filters are turned off, since git would run one to compare a file that has just been written.
-            match self.unfiltered("update-index")?.args(["-z", "--index-info"]).given(&input) {
+            match self.unfiltered("update-index")?.args(["-z", "--index-info"]).given_whole(&input) {
                 Err(SourceError::Git { problem, .. })
                     if problem.contains("index.lock") && started.elapsed() < INDEX_PATIENCE => {}
                 outcome => return outcome.map(drop),
@@ -305,9 +305,16 @@ impl Repository {
         Ok(())
     }
 
+    /// Waits for any git that is still moving a ref for us, which it goes on with if its runner is killed.
+    pub(in crate::workspace::source) fn lock_refs(&self) -> Option<disk::FolderLock> {
+        disk::FolderLock::take(&self.common_dir.join("refs"))
+    }
+
     /// Moves a ref, or `HEAD` if there is none, from `old` to `new`. Fails if it is no longer at `old`.
     pub fn move_ref(&self, name: Option<&TreePath>, old: Option<Oid>, new: Option<Oid>, why: &str) -> Result<()> {
         let git = self.git_with("update-ref", &["core.fsync=reference"]).args(["--no-deref", "-m", why]);
+        let lock = self.lock_refs();
+        let git = git.stdin(lock.as_ref().and_then(disk::FolderLock::share));
         let name = name.map_or(Path::new("HEAD"), TreePath::as_path);
         match (new, old) {
             (Some(new), old) => git.arg(name).arg(new).arg(old.map_or(new.zero(), |old| old.to_string())),

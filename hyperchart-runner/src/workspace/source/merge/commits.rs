@@ -105,7 +105,8 @@ pub(super) fn make(
         MergeCommit::One(message) => {
             let edits = edits(&store.entries(committer.head_files, &paths_of(&own))?, &squashed);
             let files = store.write_tree(committer.head_files, edits)?;
-            let message = format!("{}\n", message.trim());
+            // An agent may have written it, and git would refuse a NUL at every resume.
+            let message = format!("{}\n", message.replace('\0', "").trim());
             (files != committer.head_files)
                 .then(|| committer.commit(files, head, message.as_bytes(), None))
                 .transpose()?

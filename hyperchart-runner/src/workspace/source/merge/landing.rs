@@ -277,6 +277,7 @@ impl BranchSource {
         let store = &self.run.store;
         let repository = worktree.repository.clone();
         let _lock = lock(&repository);
+        drop(repository.lock_refs());
         let (from, to) = (store.tree(plan.from.as_str())?, store.tree(plan.to.as_str())?);
         let changes = store.changes(from.files, to.files)?;
         let is_recorded = plan
