@@ -153,9 +153,12 @@ fn a_failed_run_is_retried_and_a_stopped_one_forked_rewound_and_resumed() {
 #[test]
 fn a_run_in_its_own_checkout_is_diffed_forked_rewound_and_applied() {
     let project = Project::new();
-    assert!(std::process::Command::new("git").args(["init", "-q"]).arg(project.path("work")).status().unwrap().success());
+    assert!(
+        std::process::Command::new("git").args(["init", "-q"]).arg(project.path("work")).status().unwrap().success()
+    );
     let mut client = Client::new(&project, None);
-    let start = json!({"chartPath": "ask", "args": args("echo one > a", "?", "echo two > b"), "checkout": "own", "wait": true});
+    let start =
+        json!({"chartPath": "ask", "args": args("echo one > a", "?", "echo two > b"), "checkout": "own", "wait": true});
     let asked = client.call("run", start);
     let run = &asked["runId"];
     let ended = client.call("respond", yes(run, &asked["gate"]["seqId"]));
@@ -171,7 +174,10 @@ fn a_run_in_its_own_checkout_is_diffed_forked_rewound_and_applied() {
     assert_eq!(client.call("run_inspect", json!({"runDir": run}))["state"], "complete");
 
     assert!(client.refusal("fork", json!({"runDir": run, "branchId": "other"})).contains("fromSeqId or state"));
-    client.call("fork", json!({"runDir": run, "branchId": "other", "state": "after", "args": {"after": "echo three > c"}}));
+    client.call(
+        "fork",
+        json!({"runDir": run, "branchId": "other", "state": "after", "args": {"after": "echo three > c"}}),
+    );
     assert_eq!(client.call("run", json!({"runDir": run, "branchId": "other", "wait": true}))["state"], "complete");
     client.call("stop", json!({"runDir": run}));
     let between = client.call("diff", json!({"runDir": run, "branchId": "other", "against": "main"}));

@@ -31,7 +31,10 @@ fn desk(cluster: &Cluster) -> Machine {
     let desk = cluster.machine();
     let chart = hyperchart_runner::Runnable::of::<Marks>().describe();
     std::fs::write(desk.root.path().join("chart.json"), chart.to_string()).unwrap();
-    sh(&desk, "git init -q; git config user.name Dev; git config user.email dev@example.com; git config commit.gpgsign false");
+    sh(
+        &desk,
+        "git init -q; git config user.name Dev; git config user.email dev@example.com; git config commit.gpgsign false",
+    );
     sh(&desk, "git commit -q --allow-empty -m first");
     desk
 }

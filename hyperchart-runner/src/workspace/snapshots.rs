@@ -112,8 +112,10 @@ impl SnapshotConfig {
             Err(why) => return Ok(Snapshots::Unavailable(why)),
         };
         let is_here = || matches!(&stored, Ok(Some(stored)) if machine.source(&CheckoutId::default()).is_none_or(|it| stored.holds(&it.latest)));
-        if is_over && has_taken && !is_here() {
-            return Ok(Snapshots::NotWanted);
+        if needs_history && has_taken && !is_here() {
+            // Refused before the run is taken, so that a worker leaves it to the one that has them.
+            let elsewhere = SourceError::Needed(NoSnapshots::Elsewhere(run.dir().join(RunSource::STORE)));
+            return if is_over { Ok(Snapshots::NotWanted) } else { Err(elsewhere.into()) };
         }
         let own_root = workspace.is_made_by_run.then(|| run.inner_work_dir(&workspace.branch));
         Ok(Snapshots::Ready(SourceSetup { project, own_root, needs_history, limit: self.limit() }))

@@ -17,7 +17,9 @@ const CRATE: [(&str, &str); 4] = [
 pub fn a_backlog_lands_after_a_conflict_and_a_rejected_merge(client: &str) {
     let prices = |prices: &str| format!("pub const PRICES: [u32; 2] = [{prices}];\n");
     let rig = Rig::new(client, "backlog", |call| {
-        let edit = |file: &str, text: &str, event| json!([call.read(file), call.write(file, text), call.finish(event, json!({}))]);
+        let edit = |file: &str, text: &str, event| {
+            json!([call.read(file), call.write(file, text), call.finish(event, json!({}))])
+        };
         json!([
             {"when": "Resolve the conflicts", "tools": [call.read("src/lib.rs")]},
             {"when_new": "<<<<<<<", "tools": edit("src/lib.rs", &prices("5, 0"), "RESOLVED")},
@@ -33,7 +35,9 @@ pub fn a_backlog_lands_after_a_conflict_and_a_rejected_merge(client: &str) {
     let issues = json!([{"id": 1, "title": "Tea is too cheap"}, {"id": 2, "title": "Cake is too cheap"}]);
     assert_has(&rig.exits(3, &["--no-wait", &format!("issues={issues}")]).err, "+pub const PRICES: [u32; 2] = [5, 7];");
     let merges = rig.facts().into_iter().filter_map(|fact| match fact {
-        Fact::Completed { action, event, .. } if action.state.as_str().ends_with(".land") => Some(event.name.to_string()),
+        Fact::Completed { action, event, .. } if action.state.as_str().ends_with(".land") => {
+            Some(event.name.to_string())
+        }
         _ => None,
     });
     assert_eq!(merges.collect::<Vec<_>>(), ["MERGED", "CONFLICT", "REJECTED", "MERGED"]);

@@ -90,7 +90,9 @@ impl Caller {
             let planned = run.rewind_with(&params.branch_id, to, &options)?;
             let next = "Nothing has been changed. An edit that the person made during a step looks like the step's, so \
                 show them the files before you call rewind without dryRun.";
-            return Ok(moved(Fields::default().with("runId", run.id()).with("dryRun", true), &planned).with("next", next));
+            return Ok(
+                moved(Fields::default().with("runId", run.id()).with("dryRun", true), &planned).with("next", next)
+            );
         }
         let hold = self.conversation.hold(&run)?;
         let rewound = run.rewind_with(&params.branch_id, to, &options)?;

@@ -43,7 +43,9 @@ impl Caller {
         let mut unmerged = Vec::new();
         for work in if options == DiffOptions::default() { run.unapplied_work()? } else { Vec::new() } {
             match work {
-                UnappliedWork::Checkout { branch, owner } if branch == params.branch_id.as_str() => unmerged.push(owner),
+                UnappliedWork::Checkout { branch, owner } if branch == params.branch_id.as_str() => {
+                    unmerged.push(owner)
+                }
                 _ => {}
             }
         }

@@ -23,7 +23,6 @@ To wait on, call run with this runId as runDir, and wait: true.";
 const NOT_STARTED: &str = "Nothing was started. Fix what the message names and call again. A chart's \
     arguments go in args; inspect shows them, and list shows the charts.";
 
-
 /// A file that holds `content` until it is dropped.
 pub(crate) fn passed_in_file(content: &[u8]) -> Result<NamedTempFile, Refusal> {
     let written = NamedTempFile::new().and_then(|mut file| file.write_all(content).map(|()| file));

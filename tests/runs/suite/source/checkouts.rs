@@ -93,7 +93,8 @@ fn setup_runs_for_a_new_directory_and_for_new_lock_files_and_never_on_an_items_e
 #[test]
 fn setup_runs_no_hook_that_a_step_has_left() {
     let repo = Repo::of::<Items>();
-    let hook = "mkdir .git/hooks; printf '#!/bin/sh\ntouch $BOX/ran\n' > .git/hooks/post-checkout; chmod +x .git/hooks/*";
+    let hook =
+        "mkdir .git/hooks; printf '#!/bin/sh\ntouch $BOX/ran\n' > .git/hooks/post-checkout; chmod +x .git/hooks/*";
     let args = json!({
         "codes": [format!("{hook}; echo 2 > $BOX/repo/deps.lock")],
         "prepare": "git checkout -q -- a; echo >> $BOX/setups",
