@@ -9,12 +9,15 @@ use test_support::eventually;
 const HELLO: &str = "app/.hypercharts/src/bin/hello.rs";
 const GATED: &str = "app/.hypercharts/src/bin/gated.rs";
 
+const PUBLISHED: [&str; 5] =
+    ["hyperchart-model", "hyperchart-macros", "hyperchart", "hyperchart-runner", "hyperchart-cli"];
+
 const GATED_SOURCE: &str = r#"
 hyperchart::chart! {
     chart Gated -> String {
         user first { prompt: include "prompt.md", on GO => check }
         script check { run: ["test", "-e", "ready"], on DONE => second }
-        user second { prompt: "Again?", on GO => done }
+        user second { prompt: "Again?", on END => done }
         final done = "as written";
     }
 }
@@ -115,7 +118,7 @@ fn a_run_goes_on_with_its_chart_as_it_is_now() {
     place.edit(GATED, "as written", "as edited");
     from_outside(&place, "rewind RUN --compatible").ends(0).says("building gated");
     from_outside(&place, "resume RUN --no-wait").ends(3);
-    from_outside(&place, "respond RUN GO").ends(0);
+    from_outside(&place, "respond RUN END").ends(0);
     until(&place, "as edited");
 }
 
@@ -129,7 +132,7 @@ fn a_chart_that_no_longer_compiles_does_not_block_its_live_run() {
     from_outside(&place, "respond RUN GO").ends(0);
     until(&place, "Again?");
     from_outside(&place, "stop RUN").ends(0).says("stopped run");
-    from_outside(&place, "respond RUN GO").ends(2).says("dome");
+    from_outside(&place, "respond RUN END").ends(2).says("dome");
     from_outside(&place, "status RUN").ends(0).says("Again?");
 }
 
@@ -189,7 +192,10 @@ fn an_installation_from_packages_gives_charts_those_packages() {
     place
         .cargo(
             "source",
-            "package --workspace --exclude hyperchart-workspace --exclude *test* --no-verify --target-dir ../packed",
+            &format!(
+                "package {} --no-verify --target-dir ../packed",
+                PUBLISHED.map(|name| format!("-p {name}")).join(" ")
+            ),
         )
         .ends(0);
     Ran::of(
