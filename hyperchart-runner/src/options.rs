@@ -43,9 +43,9 @@ pub enum Patience {
     /// It waits.
     #[default]
     Wait,
-    /// It lets go once nothing is left but questions for a person.
+    /// It lets go once nothing is left but questions for a person, and waits for signals.
     LeaveAtGates,
-    /// It lets go once nothing is left but questions and timers.
+    /// It lets go once nothing is left but those and timers.
     LeaveWhenIdle,
     /// The same, but it stays for a timer unless `hyperchart serve` is there to resume the run in time.
     LeaveToServer,

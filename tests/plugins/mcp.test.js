@@ -3,7 +3,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import assert from "node:assert/strict";
-import { rmSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ANSWER, HELD, Project, THINKING, eventually, program } from "./support.js";
@@ -48,6 +48,9 @@ test("a stock client calls every tool", async (t) => {
   };
 
   assert.equal((await call("list", {})).charts.length, 2);
+  const hold = { kind: "state", action: { kind: "wait" }, transitions: { GO: "done" } };
+  const listen = { id: "listen", initial: "hold", signals: { GO: {} }, states: { hold, done: { kind: "final" } } };
+  writeFileSync(join(project.dir, ".hypercharts/listen.json"), JSON.stringify(listen));
   assert.equal((await call("inspect", { chartPath: "ask" })).chartId, "ask");
   const args = { before: "true", question: "Ship it?", after: "[ -e go ]" };
   const { runId: runDir, gate } = await call("run", { chartPath: "ask", args, wait: true });
@@ -63,6 +66,9 @@ test("a stock client calls every tool", async (t) => {
   for (const subject of [{}, { runDir, branchId: "other" }, { chartPath: "ask" }]) {
     assert.equal((await fetch((await call("view", { ...subject, open: false })).url)).status, 200);
   }
+
+  await call("run", { chartPath: "listen" });
+  assert.equal((await call("signal", { runDir: "last", name: "GO", wait: true })).state, "complete");
 
   // The run's own agent is a Claude Code, with the plugin installed and a gate open in the project.
   await call("run", { chartPath: "think", agent: "claude", budgetUsd: 0.5 });

@@ -1,10 +1,10 @@
 //! Runs and charts as short JSON for a model. None of it grows with the run.
 
-use hyperchart::machine::{Machine, MapView, PendingView};
+use hyperchart::machine::{KeptSignal, Machine, MapView, PendingView, WaitView};
 use hyperchart::model::chart::{Const, Node, Param};
 use hyperchart::{Str, Value};
 use hyperchart_runner::Runnable;
-use hyperchart_runner::cli::words::{map_progress, shortened, timestamp};
+use hyperchart_runner::cli::words::{map_progress, shortened, signal_name, timestamp};
 use hyperchart_runner::run::{Condition, Follower, Gate, LiveCheckout, Overview, Summary};
 use serde::Serialize;
 use std::path::Path;
@@ -139,12 +139,15 @@ pub(super) fn result(overview: &Overview, machine: &Machine) -> Fields {
 pub(super) fn run(overview: &Overview, follower: &Follower) -> Fields {
     let machine = follower.machine();
     let map = |map: &MapView| format!("{}: {}", clipped(map.state.as_str(), LINE), map_progress(map));
+    let kept = |signal: &KeptSignal| signal_name(&signal.name, signal.subject.as_deref());
     let question = follower.questions(overview.condition.state, 1).pop();
     (result(overview, machine).with("runDir", path(&overview.run_dir)))
         .with("pending", machine.pending_views(LISTED).iter().map(|it| pending(machine, it)).collect::<Vec<_>>())
         .with_some("maps", &machine.maps(), LISTED, map)
         .with_some("checkouts", &overview.checkouts, LISTED, checkout)
         .with_some("mergeQueue", &machine.merge_queue(), LISTED, |merge| clipped(merge.state.as_str(), LINE))
+        .with_some("waits", &machine.waits(), LISTED, |it| wait(machine, it))
+        .with_some("keptSignals", &machine.kept_signals().collect::<Vec<_>>(), LISTED, kept)
         .with("gate", question.as_ref().map(|question| gate(&question.gate)))
         .with("gateTakesNoAnswer", question.and_then(|question| question.why_closed()))
         .with_some("laterGates", machine.gate_numbers().get(1..).unwrap_or_default(), LISTED, |gate| *gate)
@@ -153,6 +156,18 @@ pub(super) fn run(overview: &Overview, follower: &Follower) -> Fields {
 fn checkout(checkout: &LiveCheckout) -> Value {
     (Fields::default().with("state", clipped(checkout.view.id.owner.as_str(), LINE)))
         .with("workDir", checkout.work_dir.as_deref().map(path))
+        .done()
+}
+
+/// A state that waits, and the signals that it takes.
+fn wait(machine: &Machine, wait: &WaitView) -> Value {
+    let declared = machine.program().signals().filter(|declared| wait.signals.contains(&declared.name));
+    let signals = declared.map(|it| {
+        Fields::default().with("name", &it.name).with("schema", it.payload.as_ref().map(|ty| ty.schema())).done()
+    });
+    (Fields::default().with("state", clipped(wait.state.as_str(), LINE)).with("signals", signals.collect::<Vec<_>>()))
+        .with("subject", wait.subject.as_ref().map(|subject| clipped(subject, PASSAGE)))
+        .with("until", wait.deadline.map(timestamp))
         .done()
 }
 

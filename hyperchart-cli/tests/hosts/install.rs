@@ -58,5 +58,5 @@ fn it_refuses_a_folder_that_is_not_its_own() {
     std::fs::remove_file(project.path("pi/extensions/hyperchart/index.js")).unwrap();
     assert!(install().status.success());
     let setup: Value = serde_json::from_str(&project.read("pi/extensions/hyperchart/setup.json")).unwrap();
-    assert_eq!(setup["parameters"]["properties"]["action"]["enum"].as_array().unwrap().len(), 12);
+    assert_eq!(setup["parameters"]["properties"]["action"]["enum"].as_array().unwrap().len(), 15);
 }

@@ -31,9 +31,10 @@ fn the_tools_have_their_names_and_parameters() {
         [
             "hyperchart_list cwd",
             "hyperchart_inspect chartPath! cwd",
-            "hyperchart_run agent args branchId branchIds budgetUsd chartPath checkout cwd defaultModel replies runDir wait",
+            "hyperchart_run agent args branchId branchIds budgetUsd chartPath checkout cwd defaultModel key replies runDir wait",
             "hyperchart_run_inspect branchId cwd runDir!",
             "hyperchart_respond branchId cwd event! output runId! seqId! wait",
+            "hyperchart_signal branchId cwd data id name! runDir! subject wait",
             "hyperchart_steer actionKey! branchId cwd message! runDir!",
             "hyperchart_stop all cwd runDir",
             "hyperchart_retry branchId cwd runDir! wait",

@@ -106,6 +106,8 @@ pub enum Command<C: ChartArgument> {
     Status(StatusArgs),
     /// Answer a question that a run is asking
     Respond(RespondArgs),
+    /// Send a signal to a run, such as the result of a build
+    Signal(SignalArgs),
     /// Send a message to an agent that is at work
     Steer(SteerArgs),
     /// End a run's actions; it can be resumed
@@ -143,6 +145,9 @@ pub enum Command<C: ChartArgument> {
     /// Run the notifier until it has taken a run's notices.
     #[command(hide = true)]
     DeliverNotices(RunArg),
+    /// Record the signals that have been left for a run with no runner.
+    #[command(hide = true)]
+    RecordSignals(RunArg),
 }
 
 #[derive(Args)]
@@ -294,7 +299,7 @@ pub struct Driving {
     /// Run in the background, or with --store, on a worker
     #[arg(long)]
     pub detach: bool,
-    /// Exit with status 3 when only a person's answer is left to wait for
+    /// Exit with status 3 when only answers and signals are left to wait for
     #[arg(long)]
     pub no_wait: bool,
 }
@@ -353,6 +358,29 @@ pub struct RespondArgs {
     #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
     pub output: Option<String>,
     /// Leave a stopped run stopped
+    #[arg(long)]
+    pub no_resume: bool,
+}
+
+#[derive(Args)]
+pub struct SignalArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// The signal, as the chart declares it
+    #[arg(value_name = "NAME")]
+    pub signal: Str,
+    /// Its payload
+    #[arg(long, value_name = "JSON", allow_hyphen_values = true)]
+    pub data: Option<String>,
+    /// What it is about, for a `wait` with `for:`
+    #[arg(long = "for", value_name = "SUBJECT", allow_hyphen_values = true)]
+    pub subject: Option<Str>,
+    /// Sending the same id again changes nothing
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    pub id: Option<Str>,
+    #[command(flatten)]
+    pub branch: BranchArg,
+    /// Leave a run that has no runner as it is
     #[arg(long)]
     pub no_resume: bool,
 }

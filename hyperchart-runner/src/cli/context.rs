@@ -165,6 +165,8 @@ impl CliContext {
             }
             Command::Branches(run) => self.branches(&self.find(&run.name)?),
             Command::Respond(args) => self.respond(args),
+            Command::Signal(args) => self.signal(args),
+            Command::RecordSignals(run) => self.find(&run.name)?.record_signals(None),
             Command::Steer(args) => self.steer(&args),
             Command::Stop(run) => self.stop(&self.find(&run.name)?),
             Command::Delete(args) => self.delete(&args),

@@ -46,14 +46,15 @@ impl CliContext {
             follower.refresh(|_, _| {})?;
             let overview = follower.overview()?;
             let Condition { state, waiting, .. } = &overview.condition;
-            let needs_person = waiting.as_ref().is_some_and(|waiting| waiting.awaited == Awaited::Person);
+            let awaits_outside =
+                waiting.as_ref().is_some_and(|it| matches!(it.awaited, Awaited::Person | Awaited::Signal));
             match state {
                 _ if args.driving.detach => break (overview, 0),
                 _ if before != *state => {}
                 RunState::Complete => break (overview, 0),
                 RunState::Failed => break (overview, FAILED),
                 RunState::Stopped => break (overview, STOPPED),
-                _ if needs_person && args.driving.no_wait => break (overview, WAITING),
+                _ if awaits_outside && args.driving.no_wait => break (overview, WAITING),
                 _ => std::thread::sleep(Duration::from_millis(250)),
             }
         };

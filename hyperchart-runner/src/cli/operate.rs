@@ -1,9 +1,10 @@
-//! The commands that change a run without driving it: `respond`, `steer` and `stop`.
+//! The commands that change a run without driving it: `respond`, `signal`, `steer` and `stop`.
 
-use super::commands::{RespondArgs, SteerArgs};
+use super::commands::{RespondArgs, SignalArgs, SteerArgs};
 use super::context::{CliContext, tell};
 use super::start::print_notice;
-use crate::run::{Answer, Displaced, StopCause};
+use super::words::signal_name;
+use crate::run::{Answer, Displaced, Signal, StopCause};
 use crate::workspace::DisplacedFiles;
 use crate::{Error, NextStep, Result, Run};
 use hyperchart::Value;
@@ -18,6 +19,13 @@ pub(super) fn describe_displaced(run: &Run, file: &Displaced) -> String {
     } else {
         format!("put back {path}; what was there is saved as {}", copy.display())
     }
+}
+
+/// The JSON that was typed as the value of `flag`.
+fn typed_json(flag: &str, typed: Option<String>) -> Result<Option<Value>> {
+    let not_json =
+        |error| ValueError::new(format_args!(r#"it must be JSON, so text needs its quotes, as in '"text"': {error}"#));
+    typed.map(|json| json.parse().map_err(not_json)).transpose().map_err(Error::invalid(flag))
 }
 
 /// Whether there is a person at a terminal.
@@ -46,11 +54,7 @@ impl CliContext {
 
     pub(super) fn respond(&self, args: RespondArgs) -> Result<()> {
         let run = self.find(&args.run.name)?;
-        let not_json = |error| {
-            ValueError::new(format_args!(r#"it must be JSON, so text needs its quotes, as in '"text"': {error}"#))
-        };
-        let output =
-            args.output.map(|json| json.parse().map_err(not_json)).transpose().map_err(Error::invalid("--output"))?;
+        let output = typed_json("--output", args.output)?;
         let answer =
             Answer { gate: args.gate, branch: args.branch, resume: !args.no_resume, ..Answer::new(args.event, output) };
         let answered = run.respond(&answer);
@@ -83,6 +87,30 @@ impl CliContext {
             let next = self.suggest(&next(run.id(), &answered.branch_id));
             let question = crate::text::shortened(&answered.prompt, 400);
             format!("`{}` (gate {}) {what}\n  asked: {question}\n  next: {next}", answered.state, answered.gate)
+        })
+    }
+
+    pub(super) fn signal(&self, args: SignalArgs) -> Result<()> {
+        let run = self.find(&args.run.name)?;
+        let sent = run.signal(&Signal {
+            subject: args.subject,
+            id: args.id,
+            branch: args.branch.name.into(),
+            resume: !args.no_resume,
+            ..Signal::new(args.signal, typed_json("--data", args.data)?)
+        })?;
+        for note in &sent.notes {
+            tell(&format!("note: {note}"));
+        }
+        self.answer(&sent, || {
+            let next = self.suggest(&NextStep::status(run.id(), &sent.branch_id));
+            let signal = signal_name(&sent.name, sent.subject.as_deref());
+            let what = match (sent.repeated, sent.running) {
+                (true, _) => format!("already has a signal with the id `{}`, so nothing has changed", sent.id),
+                (_, true) => format!("has the signal {signal}"),
+                (_, false) => format!("has the signal {signal}, and is not running"),
+            };
+            format!("run {} {what}\n  next: {next}", run.id())
         })
     }
 

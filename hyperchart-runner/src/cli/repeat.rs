@@ -27,12 +27,15 @@ impl CliContext {
             follower.refresh(|_, _| {})?;
             let machine = follower.machine();
             let pending = machine.pending_views(usize::MAX);
-            let only_asks = !pending.is_empty() && pending.iter().all(|pending| pending.gate.is_some());
+            let listening =
+                machine.waits().iter().filter(|wait| !wait.is_container && !wait.signals.is_empty()).count();
+            let asking = pending.iter().filter(|pending| pending.gate.is_some()).count();
+            let only_waits = !pending.is_empty() && asking + listening == pending.len();
             match (machine.outcome(), custody) {
                 (Some(Outcome::Complete), _) => break 0,
                 (Some(Outcome::Failed), _) => break FAILED,
                 (None, Custody::Nobody) => break STOPPED,
-                (None, _) if only_asks => break WAITING,
+                (None, _) if only_waits => break WAITING,
                 (None, Custody::Resumable(left)) if left.cause == StopCause::LeftToWait => break WAITING,
                 (None, Custody::Resumable(_)) => break STOPPED,
                 (None, Custody::Process | Custody::Workers) => run.store().wait(Duration::from_secs(1)),

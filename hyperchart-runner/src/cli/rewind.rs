@@ -4,7 +4,7 @@ use super::arguments;
 use super::commands::{ForkArgs, RewindArgs};
 use super::context::{Charts, CliContext, tell};
 use super::operate::{can_ask, confirms, describe_displaced};
-use super::words::{count, spending};
+use super::words::{count, signal_name, spending};
 use crate::run::{ChangeKind, Fork, Moved, RewindOptions, RewindTo, RewoundFile};
 use crate::text::first_few;
 use crate::{Error, NextStep, Result, Run};
@@ -47,6 +47,11 @@ fn dropped(moved: &Moved, most: usize) -> String {
     lines.extend(
         first_few(&moved.items, most)
             .map(|items| format!("{drop} {}: {items}", count(moved.items.len(), "finished item"))),
+    );
+    let signals = moved.signals.iter().map(|signal| signal_name(&signal.name, signal.subject.as_deref()));
+    lines.extend(
+        first_few(signals, most)
+            .map(|signals| format!("{drop} {} that arrived later: {signals}", count(moved.signals.len(), "signal"))),
     );
     lines.extend(moved.spent.iter().map(|spent| format!("{drop} work that cost {}", spending(spent))));
     lines.extend(moved.notes.iter().map(|note| format!("note: {note}")));

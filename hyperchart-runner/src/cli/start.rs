@@ -210,7 +210,9 @@ impl CliContext {
         let headline = match (&ending.stand, overview.failure) {
             (Stand::Complete, _) => format!("completed in {}", span(took)),
             (_, Some(failure)) => failed_at(&failure),
-            (Stand::Waiting, _) => "is waiting for an answer".into(),
+            (Stand::Waiting, _) if overview.gate_count > 0 => "is waiting for an answer".into(),
+            (Stand::Waiting, _) if overview.condition.awaits_signal => "is waiting for a signal".into(),
+            (Stand::Waiting, _) => "is waiting for a timer".into(),
             (Stand::Stopped(Some(reason)), _) => format!("was stopped: {reason}"),
             _ => "was stopped".into(),
         };

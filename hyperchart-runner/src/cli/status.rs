@@ -3,11 +3,14 @@
 use super::commands::StatusArgs;
 use super::context::CliContext;
 use super::progress::describe_pending;
-use super::words::{count, failed_at, map_progress, shortened, spending, spending_with_share};
+use super::words::{
+    count, failed_at, map_progress, shortened, signal_name, spending, spending_with_share, timestamp, waiting_for,
+};
 use crate::form::Input;
 use crate::run::{Condition, Follower, Gate, Overview, Question, Status, StopCause};
 use crate::{NextStep, Result};
-use hyperchart::machine::{ActorStatus, PendingView, View};
+use hyperchart::machine::{ActorStatus, Machine, PendingView, View, WaitView};
+use hyperchart::model::chart::ActionKind;
 
 /// How many of each kind of thing are listed.
 const LISTED: usize = 20;
@@ -34,6 +37,7 @@ fn headline(overview: &Overview) -> String {
     let state = match &condition.waiting {
         Some(waiting) => waiting.to_string(),
         None if condition.needs_answer => format!("{}, waiting for an answer", condition.state.name()),
+        None if condition.awaits_signal => format!("{}, waiting for a signal", condition.state.name()),
         None => condition.state.name().into(),
     };
     format!("{chart_id} is {state} (run {run_id}, branch {branch}, record {at})")
@@ -57,7 +61,8 @@ fn work(view: &View, condition: &Condition) -> Vec<String> {
     };
     let actors = view.actors.iter().flatten().filter(|(_, actor)| actor.status != ActorStatus::Stopped);
     let mut lines = first_few(view.maps.iter().map(|map| format!("  {}: {}", map.state, map_progress(map))));
-    lines.extend(first_few(view.pending.iter().filter(|pending| pending.gate.is_none()).map(action)));
+    let is_work = |pending: &&PendingView| pending.gate.is_none() && pending.kind != ActionKind::Wait;
+    lines.extend(first_few(view.pending.iter().filter(is_work).map(action)));
     lines.extend(first_few(actors.map(|(path, actor)| {
         let status = format!("{:?}", actor.status).to_lowercase();
         format!("  {path} is {status}, with {} waiting", count(actor.mailbox.len(), "message"))
@@ -87,6 +92,7 @@ impl CliContext {
             Some(dir) => format!("  {} works in {}", checkout.view.id.owner, dir.display()),
             None => format!("  {} has a checkout, which is made again when it is needed", checkout.view.id.owner),
         })));
+        lines.extend(self.waits_and_signals(overview, follower.machine(), view));
         let question = |question: &Question| match question.why_closed() {
             Some(why) => format!("{}\n  {why}", asks(&question.gate)),
             // No answer would be taken while the chart does not fit.
@@ -113,15 +119,33 @@ impl CliContext {
             lines.push(format!("  changed: {counts}"));
         }
         lines.push(format!("  files: {}\n  run:   {}", overview.work_dir.display(), overview.run_dir.display()));
-        // Each question has already been given its commands.
+        // Each question and each wait has already been given its commands.
         let next = overview
             .next_step
             .as_ref()
             .or(changes.as_ref().map(|(_, next)| next).filter(|_| overview.outcome.is_some()));
-        if let Some(next) = next.filter(|next| !matches!(next, NextStep::Respond { .. })) {
+        if let Some(next) = next.filter(|next| !matches!(next, NextStep::Respond { .. } | NextStep::Signal { .. })) {
             lines.push(format!("  next:  {}", self.suggest(next)));
         }
         lines.join("\n")
+    }
+
+    /// The states that wait, with the command for each signal, and the signals that no state has taken.
+    fn waits_and_signals(&self, overview: &Overview, machine: &Machine, view: &View) -> Vec<String> {
+        let wait = |wait: &WaitView| {
+            let next = |name| NextStep::signal(&overview.run_id, &overview.branch, machine, wait, name);
+            let commands: String =
+                wait.signals.iter().map(|name| format!("\n    {}", self.suggest(&next(name)))).collect();
+            format!("  {} {}{commands}", wait.state, waiting_for(wait))
+        };
+        let mut lines = first_few(view.waits.iter().map(wait));
+        if !view.signals.is_empty() {
+            lines.push(format!("  {} that no state has taken:", count(view.signals.len(), "signal")));
+            lines.extend(first_few(view.signals.iter().map(|kept| {
+                format!("    {}, from {}", signal_name(&kept.name, kept.subject.as_deref()), timestamp(kept.arrived_at))
+            })));
+        }
+        lines
     }
 
     /// A question, with the command for each answer.

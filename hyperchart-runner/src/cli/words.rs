@@ -2,7 +2,7 @@
 
 use crate::run::FailureSummary;
 use hyperchart::log::{ActorFact, Fact, Occasion, Snapshot, Usage, Verdict};
-use hyperchart::machine::{MapView, PendingView, PhaseView, QueuedMerge};
+use hyperchart::machine::{MapView, PendingView, PhaseView, QueuedMerge, WaitView};
 use hyperchart::model::chart::ActionKind;
 
 pub use crate::clock::{span, timestamp};
@@ -36,9 +36,6 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
 /// What a fact says, in a line that starts with its state.
 pub fn account(fact: &Fact) -> String {
     let quote = |text: &str| shortened(text, QUOTE_CHARS);
-    let about = |subject: &Option<hyperchart::Str>| {
-        subject.as_ref().map(|subject| format!(" for {}", quote(subject))).unwrap_or_default()
-    };
     let said = match fact {
         Fact::Args { .. } => return "run started".into(),
         Fact::ArgsChanged { args } => {
@@ -72,10 +69,12 @@ pub fn account(fact: &Fact) -> String {
             format!("{what} {}: {}", timestamp(*at), quote(&failure.message()))
         }
         Fact::SignalReceived { signal, sender: None } => {
-            return format!("signal {}{} arrived", signal.name, about(&signal.subject));
+            return format!("signal {} arrived", signal_name(&signal.name, signal.subject.as_deref()));
         }
-        Fact::SignalReceived { signal, .. } => format!("sent signal {}{}", signal.name, about(&signal.subject)),
-        Fact::SignalTaken { name, subject, .. } => format!("took signal {name}{}", about(subject)),
+        Fact::SignalReceived { signal, .. } => {
+            format!("sent signal {}", signal_name(&signal.name, signal.subject.as_deref()))
+        }
+        Fact::SignalTaken { name, subject, .. } => format!("took signal {}", signal_name(name, subject.as_deref())),
         Fact::Session { .. } => "conversation opened".into(),
         Fact::Usage { usage, .. } => spending(usage),
         Fact::Actor(fact) => match &**fact {
@@ -112,6 +111,23 @@ fn snapshot_account(snapshot: &Snapshot) -> String {
     match snapshot.state.as_ref().unwrap_or(owner).as_str() {
         "" => format!("{said}{notes}"),
         subject => format!("{subject}: {said}{notes}"),
+    }
+}
+
+/// `CI for 3f2a`, or only the name of a signal that has no subject.
+pub fn signal_name(name: &str, subject: Option<&str>) -> String {
+    subject.map_or(name.into(), |subject| format!("{name} for {}", shortened(subject, QUOTE_CHARS)))
+}
+
+/// `waits for CI for 3f2a, until 2027-01-31T09:30:00Z`, to follow the state's name.
+pub fn waiting_for(wait: &WaitView) -> String {
+    let names = wait.signals.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(" or ");
+    let signals = signal_name(&names, wait.subject.as_deref());
+    match wait.deadline.map(timestamp) {
+        _ if wait.is_container => format!("takes {signals} at any time"),
+        Some(until) if wait.signals.is_empty() => format!("sleeps until {until}"),
+        Some(until) => format!("waits for {signals}, until {until}"),
+        None => format!("waits for {signals}"),
     }
 }
 

@@ -175,17 +175,17 @@ impl Branch {
 
     /// Where the branch stands, if its runner has nothing more to do for it.
     pub fn stand(&self, patience: Patience) -> Option<Stand> {
-        let (wake, has_gates) = (self.machine.next_wake(), !self.gates.is_empty());
-        let awaits_retry = || self.machine.pending_views(usize::MAX).iter().any(|pending| pending.gate.is_none());
+        let wake = self.machine.next_wake();
+        let awaits_outside = !self.gates.is_empty() || self.machine.awaits_signal();
         match (self.machine.outcome(), patience) {
             _ if !self.jobs.is_quiet() || wake.is_some_and(|wake| wake <= clock::now()) => None,
             (Some(Outcome::Complete), _) => Some(Stand::Complete),
             (Some(Outcome::Failed), _) => Some(Stand::Failed),
-            (None, _) if wake.is_none() && !has_gates => {
+            (None, _) if wake.is_none() && !awaits_outside => {
                 Some(Stand::Stopped(Some("no state can make progress".into())))
             }
             (None, Patience::LeaveWhenIdle) => Some(Stand::Waiting),
-            (None, Patience::LeaveAtGates) if has_gates && (wake.is_none() || !awaits_retry()) => Some(Stand::Waiting),
+            (None, Patience::LeaveAtGates) if awaits_outside && !self.machine.is_sleeping() => Some(Stand::Waiting),
             (None, _) => None,
         }
     }

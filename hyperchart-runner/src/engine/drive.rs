@@ -2,11 +2,11 @@
 
 use super::branch::{Branch, Task};
 use super::status_writer::StatusWriter;
-use super::{Input, LoadedBranch, LoadedRun, Shared, leaving};
+use super::{Input, LoadedBranch, LoadedRun, Shared, leaving, stage_signals};
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::events::{Ending, RunEvent, Stand};
-use crate::inbox::Inbox;
+use crate::inbox::{Inbox, LeftSignal, SignalFate};
 use crate::options::Patience;
 use crate::secrets::Secrets;
 use crate::stored::{LockedRun, Receipts, RunState};
@@ -14,6 +14,7 @@ use hyperchart::Str;
 use hyperchart::log::{Fact, Millis, Record, Seq, Verdict};
 use hyperchart::machine::{JobId, Machine, Report, Turn};
 use hyperchart::model::value::ValueError;
+use std::collections::BTreeMap;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::task::{Context, Waker};
@@ -37,6 +38,9 @@ const BLOCKED: Duration = Duration::from_millis(100);
 const LONGEST_CATCH_UP: Millis = 1_000;
 /// How soon a timer that is being held back is looked at again.
 const HELD_TIMER_POLL: Millis = 5;
+
+/// Signals come in bursts, and each new runner replays the log, so one that may leave stays this long after the last.
+const STAY_AFTER_SIGNAL: Duration = Duration::from_millis(500);
 
 /// An engine whose thread is calling a function in place.
 pub(super) struct Unattended {
@@ -87,6 +91,9 @@ pub(crate) struct Engine {
     /// Staged records and waiting jobs, for after the sync.
     unannounced: Vec<(usize, Record)>,
     unacknowledged: Vec<oneshot::Sender<()>>,
+    /// By their files, the signals whose senders wait for that too.
+    unacknowledged_signals: BTreeMap<String, SignalFate>,
+    last_signal: Option<Instant>,
     /// Set once the runner is stopping, with the reason if there is one.
     stopping: Option<Option<String>>,
     broken: Option<Error>,
@@ -107,11 +114,7 @@ impl Engine {
         ended: oneshot::Sender<Result<Vec<Ending>>>,
     ) -> Result<Self> {
         let mut engine = Self {
-            status: StatusWriter::start(
-                &loaded.locked,
-                &shared,
-                opened.iter().map(|branch| branch.name().clone()).collect(),
-            )?,
+            status: StatusWriter::start(&loaded, &shared, opened.iter().map(|branch| branch.name().clone()).collect())?,
             loaded,
             shared,
             runtime,
@@ -121,6 +124,8 @@ impl Engine {
             swept: 0,
             unannounced: Vec::new(),
             unacknowledged: Vec::new(),
+            unacknowledged_signals: BTreeMap::new(),
+            last_signal: None,
             stopping: None,
             broken: None,
             catching_up_until: None,
@@ -151,7 +156,11 @@ impl Engine {
             let records = self.loaded.record_answers(&mut opened, Some(deadline))?;
             self.unannounced.extend(records.into_iter().map(|record| (index, record)));
         }
+        let name = opened.name().clone();
         self.branches.push(Branch::new(opened, index, self.shared.clone()));
+        for left in self.left_signals(None)?.into_iter().filter(|left| left.branch == name) {
+            self.record_signal(left)?;
+        }
         self.step(index, Machine::resume)
     }
 
@@ -198,6 +207,7 @@ impl Engine {
                 let least = if wake > 0 && self.catching_up_until.is_some() { HELD_TIMER_POLL } else { 0 };
                 Duration::from_millis(wake.saturating_sub(clock::now()).max(least)).min(LONGEST_WAIT)
             });
+            let patience = patience.min(self.stay_after_signal().unwrap_or(LONGEST_WAIT));
             let mut next = self.inputs.recv_timeout(patience).ok();
             while let Some(input) = next {
                 self.attempt(|engine| engine.take(input));
@@ -229,6 +239,9 @@ impl Engine {
         let gates =
             self.branches.iter().flat_map(|branch| branch.gates.overdue(now).map(|gate| (branch.index(), gate)));
         self.take_answers(gates.collect::<Vec<_>>())?;
+        if self.branches.iter().any(|branch| branch.machine.next_timer().is_some_and(|timer| timer <= now)) {
+            self.take_signals(None)?;
+        }
         let hold = self.first_undecided_deadline(now);
         for index in 0..self.branches.len() {
             self.step(index, |machine, turn| {
@@ -282,6 +295,7 @@ impl Engine {
                 let all = (0..self.branches.len()).flat_map(|index| gates.iter().map(move |&gate| (index, gate)));
                 self.take_answers(all)?;
             }
+            Input::Signals(files) => self.take_signals(Some(files))?,
             Input::Sweep => {
                 if self.broken.is_none() {
                     self.loaded.locked.writer.verify()?;
@@ -313,6 +327,48 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// The signals in `files`, or else all that have been left, less those that have been staged.
+    fn left_signals(&self, files: Option<Vec<String>>) -> Result<Vec<LeftSignal>> {
+        // After a failed write, a machine may be ahead of the log.
+        if !self.loaded.program.has_signals() || self.broken.is_some() {
+            return Ok(Vec::new());
+        }
+        let inbox = Inbox::of(&self.shared.run);
+        let mut files = files.map_or_else(|| inbox.signal_files(), Ok)?;
+        files.retain(|file| !self.unacknowledged_signals.contains_key(file));
+        inbox.signals_in(&files)
+    }
+
+    /// Records signals, and has states take them in the same sync.
+    fn take_signals(&mut self, files: Option<Vec<String>>) -> Result<()> {
+        for left in self.left_signals(files)? {
+            if let Some(index) = self.record_signal(left)?.filter(|_| self.stopping.is_none()) {
+                self.step(index, Machine::advance)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the index of the signal's branch, if that is being driven.
+    fn record_signal(&mut self, left: LeftSignal) -> Result<Option<usize>> {
+        let index = self.branches.iter().position(|branch| *branch.name() == left.branch);
+        let mut fates = Vec::new();
+        match index {
+            Some(index) => self.step(index, |machine, turn| fates.push(left.give_to(machine, turn)))?,
+            None => {
+                let LoadedRun { locked, program, .. } = &mut self.loaded;
+                fates = stage_signals(locked, program, &left.branch, std::slice::from_ref(&left))?.fates;
+            }
+        }
+        self.unacknowledged_signals.extend(fates.pop().map(|fate| (left.file, fate)));
+        Ok(index)
+    }
+
+    /// How much longer more signals are waited for.
+    fn stay_after_signal(&self) -> Option<Duration> {
+        STAY_AFTER_SIGNAL.checked_sub(self.last_signal?.elapsed())
     }
 
     fn record_snapshots(&mut self, index: usize) -> Result<()> {
@@ -347,8 +403,12 @@ impl Engine {
             self.loaded.locked.writer.commit()?;
             for (index, record) in self.unannounced.drain(..) {
                 let branch = self.branches[index].name().clone();
-                if let Fact::RetryScheduled { failure, at, parked: true } = &record.fact {
-                    self.shared.outbox.parked(&branch, record.seq, failure, *at)?;
+                match &record.fact {
+                    Fact::RetryScheduled { failure, at, parked: true } => {
+                        self.shared.outbox.parked(&branch, record.seq, failure, *at)?;
+                    }
+                    Fact::SignalReceived { .. } | Fact::SignalTaken { .. } => self.last_signal = Some(Instant::now()),
+                    _ => {}
                 }
                 self.shared.announce(RunEvent::Fact { branch, record });
             }
@@ -365,6 +425,9 @@ impl Engine {
                     is_staged = true;
                 }
             }
+        }
+        while let Some((file, fate)) = self.unacknowledged_signals.pop_first() {
+            Inbox::of(&self.shared.run).acknowledge_signal(&file, &fate)?;
         }
         if self.live != self.live_branches().count() {
             // The other branches may go on for hours.
@@ -406,6 +469,7 @@ impl Engine {
     /// Where each branch stands, once there is nothing more to do for any.
     fn stands(&self) -> Option<Vec<Stand>> {
         let patience = match self.patience {
+            Patience::LeaveToServer | Patience::LeaveWhenIdle if self.stay_after_signal().is_some() => Patience::Wait,
             Patience::LeaveToServer => leaving::patience_with_server(&self.shared.run, &self.branches),
             patience => patience,
         };

@@ -11,12 +11,14 @@ mod gates;
 mod leaving;
 mod loaded_run;
 mod running_jobs;
+mod signals;
 mod source;
 mod start;
 mod status_writer;
 
 pub(crate) use drive::Engine;
 pub(crate) use loaded_run::{LoadedBranch, LoadedRun};
+pub(crate) use signals::stage_signals;
 pub(crate) use start::{EngineHandle, EngineSetup, StartedEngine};
 
 use crate::agents::Agents;
@@ -41,6 +43,8 @@ enum Input {
     Finished { job: (usize, JobId), end: JobEnd, took: Duration },
     /// Answers have been left for the gates with these numbers.
     Answered(Vec<Seq>),
+    /// Signals have been left in these files.
+    Signals(Vec<String>),
     /// An answer may have been left without a word.
     Sweep,
     /// With the reason, unless a person asked.

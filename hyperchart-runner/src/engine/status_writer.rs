@@ -2,12 +2,12 @@
 //!
 //! It is apart from the engine's thread, so that a busy engine still shows that it is alive.
 
-use super::{Input, Shared};
+use super::{Input, LoadedRun, Shared};
 use crate::error::{Error, Result};
 use crate::events::RunEvent;
 use crate::inbox::{InboxReader, Message};
 use crate::store::{Durability, layout};
-use crate::stored::{Environment, JsonDocuments, LockedRun, RunState, RunnerStatus, StoredRun, Unfinished};
+use crate::stored::{Environment, JsonDocuments, RunState, RunnerStatus, StoredRun, Unfinished};
 use crate::{clock, platform};
 use hyperchart::Str;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -25,8 +25,9 @@ struct StatusFile {
 }
 
 impl StatusWriter {
-    pub fn start(locked: &LockedRun, shared: &Arc<Shared>, branch_ids: Vec<Str>) -> Result<Self> {
-        let inbox = InboxReader::open(locked, shared.agents.are_needed())?;
+    pub fn start(loaded: &LoadedRun, shared: &Arc<Shared>, branch_ids: Vec<Str>) -> Result<Self> {
+        let locked = &loaded.locked;
+        let inbox = InboxReader::open(locked, shared.agents.are_needed(), loaded.program.has_signals())?;
         locked.end_pause();
         let status = RunnerStatus {
             version: 2,
@@ -118,6 +119,7 @@ impl StatusFile {
 fn pass_on(message: Message, shared: &Shared) {
     match message {
         Message::Answers(gates) => shared.tell(Input::Answered(gates)),
+        Message::Signals(files) => shared.tell(Input::Signals(files)),
         Message::Steering(received) => shared.agents.steer(received),
         Message::Stop => {
             shared.announce(RunEvent::Stopping);

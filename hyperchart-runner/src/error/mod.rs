@@ -6,6 +6,7 @@ mod agent;
 mod key;
 mod next_step;
 mod run;
+mod signal;
 pub(crate) mod source;
 mod workspace;
 
@@ -13,6 +14,7 @@ pub use agent::{AgentError, MAX_STEER_BYTES, SteerError};
 pub use key::{KeyError, MAX_KEY_BYTES};
 pub use next_step::{NextStep, RunOption};
 pub use run::{EnvironmentError, GateError, MoveError, RewindError};
+pub use signal::SignalError;
 pub use source::{NoSnapshots, SourceError};
 pub use workspace::{SharedFileError, WorkspaceError};
 
@@ -70,6 +72,9 @@ pub enum Error {
     /// An answer was not taken.
     #[error(transparent)]
     Gate(#[from] GateError),
+    /// A signal was not recorded.
+    #[error(transparent)]
+    Signal(#[from] SignalError),
     /// A key starts no run, or names none.
     #[error(transparent)]
     Key(#[from] KeyError),

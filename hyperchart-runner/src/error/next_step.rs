@@ -2,11 +2,12 @@
 
 use super::{AgentError, Error, GateError, KeyError};
 use crate::events::Gate;
+use crate::form::Input;
 use crate::store::StoreError;
 use crate::text::quoted;
 use hyperchart::Str;
 use hyperchart::log::{MAIN, Seq};
-use hyperchart::machine::{Machine, RetryRefused};
+use hyperchart::machine::{Machine, RetryRefused, WaitView};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -42,6 +43,8 @@ pub enum NextStep {
     UndoRewind { run: String, branch: Str, head: Seq },
     /// Answer a gate. Whatever is absent is the person's to choose; `output` is JSON, or a sketch of it.
     Respond { run: String, branch: Str, gate: Option<Seq>, event: Option<Str>, output: Option<String> },
+    /// Send a signal that a state waits for. `data` is JSON, or a sketch of it.
+    Signal { run: String, branch: Str, name: Str, subject: Option<Str>, data: Option<String> },
 }
 
 /// The choice that would get round an error. Its message ends so that ` with NAME` can follow.
@@ -82,6 +85,13 @@ impl NextStep {
         }
     }
 
+    /// Sending the signal `name` to `wait`, which is a state of `machine`.
+    pub fn signal(run: &str, branch: &str, machine: &Machine, wait: &WaitView, name: &Str) -> Self {
+        let declared = machine.program().signals().find(|declared| declared.name == *name);
+        let data = declared.and_then(|declared| declared.payload.as_ref()).map(|ty| Input::of(&ty.schema()).sketch());
+        Self::Signal { run: run.into(), branch: branch.into(), name: name.clone(), subject: wait.subject.clone(), data }
+    }
+
     /// What gets a failed branch going again.
     pub fn after_failure(run: &str, branch: &str, machine: &Machine) -> Self {
         let (run, branch) = (run.into(), branch.into());
@@ -103,6 +113,12 @@ impl NextStep {
             Self::RewindToState { run, branch } => ("rewind", run, Some(branch), " --state STATE".into()),
             Self::RewindToFit { run, branch } => ("rewind", run, Some(branch), " --compatible".into()),
             Self::UndoRewind { run, branch, head } => ("rewind", run, Some(branch), format!(" --at {head} --after")),
+            Self::Signal { run, branch, name, subject, data } => {
+                let subject = subject.as_ref().map(|subject| format!(" --for {}", quoted(subject)));
+                let data = data.as_ref().map(|data| format!(" --data {}", quoted(data)));
+                let rest = format!(" {}{}{}", quoted(name), subject.unwrap_or_default(), data.unwrap_or_default());
+                ("signal", run, Some(branch), rest)
+            }
             Self::Respond { run, branch, gate, event, .. } => {
                 let event = quoted(event.as_deref().unwrap_or("EVENT"));
                 let gate = gate.map_or("SEQ".into(), |gate| gate.to_string());

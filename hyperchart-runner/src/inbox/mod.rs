@@ -1,12 +1,14 @@
 //! How other processes reach the runner of a live run, since they never write its log.
 //!
 //! A sender leaves a document (an answer, a steering message or a request to stop) and adds a line to the *doorbell*.
-//! The runner's [`InboxReader`] turns those into [`Message`]s. All of it is kept in the run, so it works in any store.
+//! A signal needs no such line. The runner's [`InboxReader`] turns those into [`Message`]s. All of it is kept in the run, so it works in any store.
 
 mod answers;
+mod signals;
 mod steering;
 
 pub(crate) use answers::{GateFiles, StoredAnswer};
+pub(crate) use signals::{LeftSignal, SignalFate};
 pub(crate) use steering::{Delivery, ReceivedSteering, Steering};
 
 use crate::error::Result;
@@ -24,6 +26,8 @@ const RESUME: &str = "user-interactions/.resume";
 pub(crate) enum Message {
     /// Answers wait for the gates with these numbers.
     Answers(Vec<Seq>),
+    /// Signals wait in these files.
+    Signals(Vec<String>),
     Steering(ReceivedSteering),
     Stop,
 }
@@ -85,26 +89,31 @@ pub(crate) struct InboxReader {
     /// How much of the doorbell has been read.
     offset: u64,
     takes_steering: bool,
+    takes_signals: bool,
 }
 
 impl InboxReader {
-    /// Drops what was meant for an earlier runner. Answers stay, since they are meant for the run.
-    pub fn open(locked: &LockedRun, takes_steering: bool) -> Result<Self> {
+    /// Drops what was meant for an earlier runner. Answers and signals stay, since they are meant for the run.
+    pub fn open(locked: &LockedRun, takes_steering: bool, takes_signals: bool) -> Result<Self> {
         locked.run.store.remove(STOP)?;
         locked.run.store.remove(DOORBELL)?;
-        Ok(Self { run: locked.run.clone(), offset: 0, takes_steering })
+        Ok(Self { run: locked.run.clone(), offset: 0, takes_steering, takes_signals })
     }
 
-    /// What has been left since the last call. Unless it is to `look_anyway`, it looks only if the doorbell has rung.
+    /// What has been left since the last call. Unless it is to `look_anyway`, it looks for all but signals only if
+    /// the doorbell has rung.
     ///
     /// What cannot be read now is found by a later call, or its sender gives up and says so.
     pub fn read(&mut self, look_anyway: bool) -> Vec<Message> {
+        let (inbox, mut messages) = (Inbox::of(&self.run), Vec::new());
+        if self.takes_signals {
+            messages.extend(inbox.signal_files().ok().filter(|files| !files.is_empty()).map(Message::Signals));
+        }
         let rings = self.run.store.get(DOORBELL, self.offset).ok().flatten().unwrap_or_default();
         if rings.is_empty() && !look_anyway {
-            return Vec::new();
+            return messages;
         }
         self.offset += rings.len() as u64;
-        let (inbox, mut messages) = (Inbox::of(&self.run), Vec::new());
         if inbox.has_stop_request().unwrap_or(false) {
             messages.push(Message::Stop);
         }

@@ -1,7 +1,7 @@
 //! Listing a run's branches, and forking one. A fork only appends to the log.
 
 use super::targets::{changing_args, first_record_of, head_before, history_at};
-use super::{Displaced, Follower, HeadMove, Observer, RewoundFile, Run, RunState};
+use super::{Displaced, DroppedSignal, Follower, HeadMove, Observer, RewoundFile, Run, RunState};
 use crate::chart::Runnable;
 use crate::clock;
 use crate::error::{Error, Result};
@@ -65,6 +65,9 @@ pub struct Moved {
     /// The finished items of maps that a rewind has dropped.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<StatePath>,
+    /// The signals that a rewind has dropped. They come again only if they are sent again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub signals: Vec<DroppedSignal>,
     /// What agents had spent in the history that a rewind has dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spent: Option<Usage>,
@@ -88,6 +91,7 @@ impl Moved {
             files: Vec::new(),
             head: None,
             items: Vec::new(),
+            signals: Vec::new(),
             spent: None,
             notes: Vec::new(),
             dry_run: false,

@@ -81,11 +81,12 @@ impl Run {
     }
 
     /// Starts a runner on this machine, with the run's own variables, which lets go again when it can only wait.
-    /// Does nothing if another process is starting one. The notes name any variable that it cannot get.
-    pub(crate) fn resume_unattended(&self, resumable: &Resumable) -> Result<Vec<String>> {
-        let Some(_launching) = self.try_launch_lock()? else { return Ok(Vec::new()) };
+    /// Gives notes on any variable that it cannot get, or `None` if another process has the run or is starting a runner.
+    pub(crate) fn resume_unattended(&self, resumable: &Resumable) -> Result<Option<Vec<String>>> {
+        self.stored.make_local_folder(self.dir())?;
+        let Some(_launching) = self.try_launch_lock()? else { return Ok(None) };
         if self.store().is_locked()? {
-            return Ok(Vec::new());
+            return Ok(None);
         }
         let program = match self.executor()? {
             Executor::Program(program) => program,
@@ -98,7 +99,7 @@ impl Run {
             command.current_dir(dir);
         }
         self.launch(command, ProgramCall::Resume { branches: &resumable.branches, patience: Patience::LeaveToServer })?;
-        Ok(notes)
+        Ok(Some(notes))
     }
 
     /// Has a server resume `branches`, which this process has just stopped only because the machine is going down.

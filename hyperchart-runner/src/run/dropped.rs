@@ -1,11 +1,27 @@
-//! What a rewind drops besides files: the finished items of maps, and what agents have spent.
+//! What a rewind drops besides files: the finished items of maps, signals, and what agents have spent.
 
 use crate::history::Observer;
 use crate::workspace::source::SourceHistory;
+use hyperchart::Str;
 use hyperchart::log::{Fact, Index, Record, Seq, StatePath, Usage};
 use hyperchart::machine::{Machine, Program};
+use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+
+/// A signal from outside that arrived after the point to which a branch is rewound.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct DroppedSignal {
+    /// The record that received it, which has its payload.
+    pub seq_id: Seq,
+    /// Its name.
+    pub name: Str,
+    /// What it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<Str>,
+}
 
 /// What a history has that a rewind may drop.
 #[derive(Default)]
@@ -14,6 +30,7 @@ pub(super) struct Droppable {
     /// By each item of a map: the last record of its actions.
     items: HashMap<StatePath, Seq>,
     spending: Vec<(Seq, Usage)>,
+    signals: Vec<DroppedSignal>,
 }
 
 /// The items of maps that `state` is in, outermost first.
@@ -35,6 +52,10 @@ impl Observer for Droppable {
             Fact::Invoked { action, .. } | Fact::Completed { action, .. } | Fact::Validated { action, .. } => {
                 self.items.extend(items_around(&action.state).map(|item| (item, record.seq)));
             }
+            Fact::SignalReceived { signal, sender: None } => {
+                let (name, subject) = (signal.name.clone(), signal.subject.clone());
+                self.signals.push(DroppedSignal { seq_id: record.seq, name, subject });
+            }
             _ => {}
         }
     }
@@ -53,6 +74,11 @@ impl Droppable {
             .collect();
         items.sort_by_key(|(item, last)| (**last, std::cmp::Reverse(item.as_str().len())));
         items.into_iter().map(|(item, _)| item.clone()).collect()
+    }
+
+    /// The signals that are not in the history of `head`, oldest first.
+    pub fn signals(&self, index: &Index, head: Option<Seq>) -> Vec<DroppedSignal> {
+        self.signals.iter().filter(|signal| !index.in_history(head, signal.seq_id)).cloned().collect()
     }
 
     /// What has been spent in records that are not in the history of `head`, if anything has.

@@ -1,6 +1,6 @@
 //! The handle on a run that this process is driving.
 
-use super::{Answer, Answered, Fork, Moved, Overview, Run, Status};
+use super::{Answer, Answered, Fork, Moved, Overview, Run, Signal, Signalled, Status};
 use crate::engine::{EngineHandle, StartedEngine};
 use crate::error::{Error, Result};
 use crate::events::{Ending, RunEvent, Stand};
@@ -98,6 +98,12 @@ impl Remote {
     pub async fn respond(&self, answer: Answer) -> Result<Answered> {
         let run = self.run.clone();
         crate::blocking::blocking(move || run.respond(&Answer { resume: false, ..answer })).await
+    }
+
+    /// Sends a signal, and returns once the log holds it.
+    pub async fn signal(&self, signal: Signal) -> Result<Signalled> {
+        let run = self.run.clone();
+        crate::blocking::blocking(move || run.signal(&Signal { resume: false, ..signal })).await
     }
 
     /// Makes a branch while the run goes on. It starts only when it is [admitted](Self::admit).

@@ -1,4 +1,4 @@
-//! The operations on runs: start, resume, answer, steer, stop, fork, rewind, apply, move, and look.
+//! The operations on runs: start, resume, answer, signal, steer, stop, fork, rewind, apply, move, and look.
 //!
 //! The command line, the MCP server, the inspector and the terminal view are all clients of this.
 
@@ -28,11 +28,14 @@ mod respond;
 mod rewind;
 mod runner;
 mod session;
+mod signal;
 mod summary;
 mod targets;
 mod waiting;
 
-pub use crate::error::{EnvironmentError, GateError, KeyError, MAX_KEY_BYTES, MoveError, RewindError, SharedFileError};
+pub use crate::error::{
+    EnvironmentError, GateError, KeyError, MAX_KEY_BYTES, MoveError, RewindError, SharedFileError, SignalError,
+};
 pub use crate::events::{Choice, Gate};
 pub use crate::history::Observer;
 pub use crate::stored::{Meta, NestedNotice, Pause, RunState, RunnerStatus};
@@ -43,6 +46,7 @@ pub use checkouts::{LiveCheckout, UnappliedWork};
 pub use control::Resume;
 pub use conversation::AgentVisit;
 pub use diffs::{ChangesOf, DiffOptions};
+pub use dropped::DroppedSignal;
 pub use execution::{Execution, Remote};
 pub use executor::Executor;
 pub use follower::{Follower, Status};
@@ -53,6 +57,7 @@ pub use respond::{Answer, Answered};
 pub use rewind::{RewindOptions, RewindTo};
 pub use runner::Runner;
 pub use session::Session;
+pub use signal::{Signal, Signalled};
 pub use summary::Summary;
 pub use waiting::{Awaited, Waiting};
 

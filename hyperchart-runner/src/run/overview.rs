@@ -3,6 +3,7 @@
 //! The command line, `top`, MCP and the inspector each put an [`Overview`] into their own words. None of them works any
 //! of this out again, so they cannot disagree.
 
+use super::waiting::first_signal_wait;
 use super::{Follower, Gate, LiveCheckout, Observer, Run, RunState, Waiting};
 use crate::clock;
 use crate::error::{NextStep, Result};
@@ -52,6 +53,9 @@ pub struct Condition {
     pub state: RunState,
     /// Whether an answer is all that it needs to go on. A branch that was stopped with a gate open does not.
     pub needs_answer: bool,
+    /// Whether a `wait` takes signals now.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_signal: bool,
     /// Why it is stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_cause: Option<StopCause>,
@@ -190,6 +194,7 @@ impl Run {
         let state = self.state(branch, machine.outcome())?;
         let oldest_gate = machine.oldest_gates(1).pop();
         let mut condition = Condition { state, waiting: self.waiting(state, machine)?, ..Condition::default() };
+        condition.awaits_signal = first_signal_wait(machine).is_some();
         if state == RunState::Stopped {
             let (cause, reason) = self.why_stopped(branch, oldest_gate.is_some())?;
             condition.stop_cause = Some(cause);
@@ -241,6 +246,20 @@ impl Run {
         }
     }
 
+    /// The signal that would resume a stopped branch, if it needs one to get any further.
+    fn awaited_signal(&self, branch: &Str, machine: &Machine, condition: &Condition) -> Option<NextStep> {
+        let is_in_time = condition.wake_at.is_none_or(|wake| wake > clock::now());
+        if condition.stop_cause != Some(StopCause::LeftToWait) || !is_in_time {
+            return None;
+        }
+        let wait = first_signal_wait(machine)?;
+        let has_come = machine
+            .kept_signals()
+            .any(|kept| wait.signals.contains(&kept.name) && (wait.subject.is_none() || wait.subject == kept.subject));
+        let name = wait.signals.first().filter(|_| !has_come)?;
+        Some(NextStep::signal(self.id(), branch, machine, &wait, name))
+    }
+
     /// `run_usage` is what the whole run has spent.
     pub(super) fn overview(
         &self,
@@ -267,7 +286,9 @@ impl Run {
                 event: None,
                 output: None,
             }),
-            RunState::Stopped => Some(NextStep::resume(self.id(), branch)),
+            RunState::Stopped => Some(
+                self.awaited_signal(branch, machine, &condition).unwrap_or_else(|| NextStep::resume(self.id(), branch)),
+            ),
             _ => None,
         };
         Overview {

@@ -22,6 +22,8 @@ pub(super) enum ProgramCall<'a> {
     RecordAnswers {
         branch: &'a str,
     },
+    /// The same for signals.
+    RecordSignals,
     RewindToFit {
         branch: &'a str,
         options: &'a RewindOptions,
@@ -69,6 +71,7 @@ impl ProgramCall<'_> {
                 };
                 ("resume", on_all(branches, flag))
             }
+            Self::RecordSignals => ("record-signals", Vec::new()),
             Self::DeliverNotices => ("deliver-notices", Vec::new()),
         }
     }

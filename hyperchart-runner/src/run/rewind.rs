@@ -8,6 +8,7 @@ use crate::chart::Runnable;
 use crate::clock;
 use crate::error::{Error, NoSnapshots, Result, RewindError};
 use crate::history::{FoldedHistory, Log};
+use crate::inbox::Inbox;
 use crate::stored::LockedRun;
 use crate::workspace::source::{BranchSource, PastRewind, Rewind, RewindPlan, RunSource, SourceHistory};
 use crate::workspace::{self, HeadChange, Workspace, made_dir, recording, stored_snapshots};
@@ -184,6 +185,7 @@ impl Run {
         let mut moved = Moved {
             previous_head_seq_id: branch.head,
             items: old.observer.finished_items(&old.machine, log.index(), head),
+            signals: old.observer.signals(log.index(), head),
             spent: old.observer.spent(log.index(), head),
             dry_run: options.dry_run,
             ..Moved::new(self.id(), name, head, workspace.dir())
@@ -207,6 +209,9 @@ impl Run {
         let prepare = |locked: &mut LockedRun| {
             workspace::note_rewind(locked, name)?;
             locked.hold_back(name)?;
+            // A runner that was killed may have left behind a signal that it had recorded, which must stay dropped.
+            let inbox = Inbox::of(&self.stored);
+            inbox.signal_files()?.iter().try_for_each(|file| inbox.withdraw_signal(file))?;
             if let Some(dir) = &options.work_dir {
                 locked.set_work_dir(dir.clone())?;
             }

@@ -24,6 +24,9 @@ pub struct Summary {
     pub state: RunState,
     /// Whether an answer is all that it needs to go on.
     pub needs_answer: bool,
+    /// Whether a `wait` takes signals now.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_signal: bool,
     /// Why it is stopped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stop_cause: Option<StopCause>,
@@ -133,6 +136,7 @@ impl Summary {
         let condition = run.condition(&self.branch, machine)?;
         self.state = condition.state;
         self.needs_answer = condition.needs_answer;
+        self.awaits_signal = condition.awaits_signal;
         self.stop_cause = condition.stop_cause;
         self.waiting = condition.waiting;
         self.log_bytes = index.end().bytes;

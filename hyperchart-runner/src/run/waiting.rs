@@ -5,7 +5,7 @@ use crate::clock;
 use crate::error::Result;
 use crate::store::Queued;
 use hyperchart::log::Millis;
-use hyperchart::machine::Machine;
+use hyperchart::machine::{Machine, WaitView};
 use serde::Serialize;
 use std::fmt;
 
@@ -32,6 +32,8 @@ pub enum Awaited {
     Worker,
     /// It has an open gate.
     Person,
+    /// It has no open gate, and a state waits for a signal.
+    Signal,
     /// It has only a deadline or a retry to wait for.
     Timer,
 }
@@ -41,6 +43,7 @@ impl fmt::Display for Awaited {
         out.write_str(match self {
             Self::Worker => "waiting for a worker",
             Self::Person => "waiting for a person",
+            Self::Signal => "waiting for a signal",
             Self::Timer => "waiting for a timer",
         })
     }
@@ -56,11 +59,16 @@ impl fmt::Display for Waiting {
     }
 }
 
+/// The first `wait` that takes signals.
+pub(super) fn first_signal_wait(machine: &Machine) -> Option<WaitView> {
+    machine.waits().into_iter().find(|wait| !wait.is_container && !wait.signals.is_empty())
+}
+
 impl Run {
     /// What a branch in the state [`Waiting`](RunState::Waiting) waits for.
     pub(super) fn waiting(&self, state: RunState, machine: &Machine) -> Result<Option<Waiting>> {
         let queued = if state == RunState::Waiting { self.stored.queued()? } else { None };
-        Ok(queued.map(|queued| Waiting::of(queued, !machine.gates().is_empty())))
+        Ok(queued.map(|queued| Waiting::of(queued, !machine.gates().is_empty(), first_signal_wait(machine).is_some())))
     }
 }
 
@@ -70,10 +78,11 @@ impl Waiting {
         self.awaited == Awaited::Worker && self.problem.is_some()
     }
 
-    fn of(queued: Queued, has_gates: bool) -> Self {
+    fn of(queued: Queued, has_gates: bool, awaits_signal: bool) -> Self {
         Self {
             awaited: match queued {
                 Queued { is_due: true, .. } => Awaited::Worker,
+                _ if awaits_signal && !has_gates => Awaited::Signal,
                 Queued { due_at: Some(_), .. } if !has_gates => Awaited::Timer,
                 _ => Awaited::Person,
             },
@@ -91,7 +100,11 @@ impl Waiting {
 impl Summary {
     /// Whether `run` still waits as this says, which can change with no new record.
     pub(super) fn waits_as_before(&self, run: &Run) -> bool {
-        let now = || run.stored.queued().map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty())));
+        let now = || {
+            run.stored
+                .queued()
+                .map(|queued| queued.map(|queued| Waiting::of(queued, !self.gates.is_empty(), self.awaits_signal)))
+        };
         let has_expired = self.needs_answer && self.deadline.is_some_and(|deadline| deadline <= clock::now());
         self.state == RunState::Complete || !has_expired && now().is_ok_and(|now| now == self.waiting)
     }

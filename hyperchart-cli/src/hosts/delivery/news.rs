@@ -96,6 +96,8 @@ impl WatchedBranch {
             (RunState::Complete, _) => vec![news(NewsKind::Complete, head, 0)],
             (RunState::Failed, _) => vec![news(NewsKind::Failed, head, 0)],
             (_, Some(StopCause::Died)) => gate.into_iter().chain(stop(NewsKind::Died)).collect(),
+            // It goes on by itself when its signal comes.
+            (_, Some(StopCause::LeftToWait)) if self.condition.awaits_signal => gate.into_iter().collect(),
             // The gate of a run that was stopped on purpose must not hold up those of other runs.
             (RunState::Stopped, _) if !self.condition.needs_answer => stop(NewsKind::Stopped).into_iter().collect(),
             (RunState::Waiting, _) if has_lasted => {

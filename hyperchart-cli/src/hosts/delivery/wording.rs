@@ -12,6 +12,9 @@ pub(crate) const GREETING: &str = "Runs in this project are waiting for the pers
 pub(crate) const QUEUED: &str = "The run waits at a gate, but another gate comes first, and the person is asked one at \
     a time. Do not ask this one yet, and never answer it yourself.";
 
+pub(crate) const AWAITS_SIGNAL: &str = "The run waits for a signal from outside, and goes on by itself when that comes. \
+    Send one with signal only if you know that what it says has happened.";
+
 pub(crate) const WILL_WAKE: &str = "The run goes on in the background. Do not poll it: end your turn or do other \
     work, and you will be told when it asks something or ends.";
 

@@ -88,6 +88,7 @@ impl Caller {
             (Some(NextStep::Retry { .. } | NextStep::RewindToState { .. }), _) => wording::advice(NewsKind::Failed),
             (Some(NextStep::Respond { .. }), _) if may_ask => wording::advice(NewsKind::Gate),
             (Some(NextStep::Respond { .. }), None) => wording::QUEUED,
+            (Some(NextStep::Signal { .. }), _) => wording::AWAITS_SIGNAL,
             (_, Some(StopCause::Died)) => wording::advice(NewsKind::Died),
             (_, Some(_)) => wording::advice(NewsKind::Stopped),
             _ if condition.state == RunState::Complete => wording::advice(NewsKind::Complete),

@@ -98,6 +98,8 @@ pub(crate) const TOOLS: &[Tool] = tools! {
         given. The run goes on in the background, and outlives this conversation.";
     run_inspect(RunInspect), None, "Show how a run stands: what is under way, its open gate, its failure or its output.";
     respond(Respond), Any, "Send the person's answer to a gate. Ask them first, and never choose for them.";
+    signal(Signal), Any, "Send a signal to a run, such as the result of a build. Send only what you know to be true. \
+        It is kept until a state takes it.";
     steer(Steer), Adds, "Send a message to an agent that is at work in a run.";
     stop(Stop), Any, "Stop a run. It can be resumed.";
     retry(Retry), Any, "Reopen a failed run, and run again only what failed or was cancelled.";
@@ -196,7 +198,7 @@ impl Caller {
             let newest = self.runs()?.find(|seen| seen.meta().is_ok_and(|meta| project.has(&meta)));
             return Ok(newest.ok_or_else(|| hyperchart_runner::Error::NoRuns(project.dir().into()))?.run().clone());
         }
-        let runner = &self.server.runner;
+        let runner = self.server.runner.clone().in_project(&self.cwd);
         let dir = Some(self.cwd.join(name)).filter(|dir| !name.is_empty() && dir.is_dir());
         Ok(dir.and_then(|dir| runner.find(&dir.to_string_lossy()).ok()).map_or_else(|| runner.find(name), Ok)?)
     }

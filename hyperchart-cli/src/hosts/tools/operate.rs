@@ -128,5 +128,6 @@ fn moved(answer: Fields, moved: &Moved) -> Fields {
         .with_some("droppedItems", &moved.items, LISTED, |item| clipped(item.as_str(), LINE))
         .with("droppedCostUsd", moved.spent.map(|spent| spent.cost_usd))
         .with_some("sourceNotes", &moved.notes, LISTED, |note| clipped(note, PASSAGE))
+        .with_some("droppedSignals", &moved.signals, LISTED, |signal| signal.name.clone())
         .with_some("filesPutBack", &moved.displaced, LISTED, |file| clipped(&digest::path(&file.path), LINE))
 }

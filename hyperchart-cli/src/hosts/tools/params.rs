@@ -65,6 +65,8 @@ params! {
         /// A new run's arguments, by name
         #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
         pub args: Option<Value>,
+        /// Start at most one run of the chart with this key; `key:KEY` then names the run
+        pub key: Option<String>,
         /// The model, for states and agent definitions that name none
         pub default_model: Option<String>,
         /// The coding agent that does the chart's agent states: claude or pi
@@ -106,6 +108,28 @@ params! {
         #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
         #[schemars(with = "Option<serde_json::Value>")]
         pub output: Option<Value>,
+        /// Return only when the run asks something, ends or stops
+        #[serde(default)]
+        pub wait: bool,
+    }
+
+    pub(crate) struct Signal {
+        /// The run's id or directory
+        #[serde(alias = "runId")]
+        pub run_dir: String,
+        /// The branch
+        #[serde(default = "main_branch")]
+        pub branch_id: String,
+        /// The signal, as the chart declares it
+        pub name: String,
+        /// The signal's payload, if it has a schema
+        #[schemars(with = "Option<serde_json::Value>")]
+        pub data: Option<Value>,
+        /// What the signal is about, if the state that waits names a subject
+        #[serde(alias = "for")]
+        pub subject: Option<String>,
+        /// Sending a signal with the same id again changes nothing
+        pub id: Option<String>,
         /// Return only when the run asks something, ends or stops
         #[serde(default)]
         pub wait: bool,

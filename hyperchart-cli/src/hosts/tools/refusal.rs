@@ -67,7 +67,7 @@ impl From<Error> for Refusal {
                 "Tell the person that it was answered elsewhere, and with what. Call run_inspect to see how the run \
                  stands now."
             }
-            Error::Gate(_) | Error::Steer(_) | Error::Retry { .. } | Error::Rewind(_) => {
+            Error::Gate(_) | Error::Signal(_) | Error::Steer(_) | Error::Retry { .. } | Error::Rewind(_) => {
                 "Call run_inspect to see how the run stands now."
             }
             Error::History(_) => "Call branches to see the run's branches and their last records.",

@@ -1,14 +1,14 @@
-//! The tools that set a run going: `run`, `retry` and `respond`.
+//! The tools that set a run going: `run`, `retry`, `respond` and `signal`.
 
 use super::launch::{chart_word, option};
-use super::params::{Respond, Retry, Start, chart_args, unquoted};
+use super::params::{Respond, Retry, Signal, Start, chart_args, unquoted};
 use super::{Answer, Caller, Refusal};
 use crate::hosts::delivery::{NewsKind, WatchedRun, wording};
 use crate::hosts::digest::{self, LISTED, PASSAGE, clipped};
 use crate::hosts::failed;
 use hyperchart::Value;
 use hyperchart::log::MAIN;
-use hyperchart_runner::run::{self, GateError};
+use hyperchart_runner::run::{self, GateError, SignalError};
 use hyperchart_runner::{Error, Run};
 use std::ffi::OsString;
 use std::io::Write;
@@ -67,6 +67,7 @@ impl Caller {
             (Some(chart), None) => {
                 let file = args.map(|args| passed_in_file(args.to_string().as_bytes())).transpose()?;
                 words.extend(file.iter().map(|file| option("args", file.path())));
+                words.extend(params.key.iter().map(|key| option("key", key)));
                 words.insert(0, chart_word(chart));
                 self.begin(words, *wait)
             }
@@ -117,6 +118,28 @@ impl Caller {
             .with("answered", answered.gate)
             .with("repeated", answered.repeated)
             .with("recorded", answered.recorded))
+    }
+
+    pub(super) fn signal(&self, params: Signal) -> Answer {
+        let run = self.find(&params.run_dir)?;
+        let send = |data: Option<Value>| {
+            run.signal(&run::Signal {
+                subject: params.subject.as_deref().map(Into::into),
+                id: params.id.as_deref().map(Into::into),
+                branch: params.branch_id.as_str().into(),
+                ..run::Signal::new(params.name.as_str(), data)
+            })
+        };
+        let sent = match (send(params.data.clone()), params.data.as_ref().and_then(unquoted)) {
+            (Err(Error::Signal(SignalError::Invalid(_))), Some(data)) => send(Some(data)),
+            (sent, _) => sent,
+        }?;
+        let answer = match sent.running {
+            true => self.follow_started(&run, &sent.branch_id, params.wait, &sent.notes)?,
+            false => (self.look_once(&run, &sent.branch_id, false)?)
+                .with_some("notes", &sent.notes, LISTED, |note| clipped(note, PASSAGE)),
+        };
+        Ok(answer.with("signalled", sent.name).with("repeated", sent.repeated))
     }
 
     /// `hyperchart run WORDS`, in the background and as this conversation's.

@@ -1,0 +1,38 @@
+//! `run --key`.
+
+use crate::site::*;
+use std::collections::HashSet;
+
+#[test]
+fn a_key_starts_one_run_for_each_chart_and_project() {
+    let site = Site::new();
+    let start = "run shell code='echo ran >> trace' --key 'pr 7'";
+    let ids: HashSet<_> = std::thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(|| site.ok(start)["runId"].to_string())).map(|racer| racer.join().unwrap()).into()
+    });
+    assert_eq!((ids.len(), site.lines("trace").len()), (1, 1));
+    assert!(ids.contains(&site.ok("status 'key:pr 7'")["runId"].to_string()));
+    site.refuses("run shell code=false --key 'pr 7'", "another `code`");
+    site.refuses("run shell --key ' '", "must not be blank");
+    site.refuses("status key:none", "no run of this project has the key");
+
+    std::fs::create_dir_all(site.path("other/.git")).unwrap();
+    let mut elsewhere = site.command(&["run", "../work/.hypercharts/shell.json", "--key", "pr 7"]);
+    assert!(elsewhere.current_dir(site.path("other")).output().unwrap().status.success());
+    site.exits(3, "run ask --key 'pr 7' --no-wait");
+    assert_eq!(site.runs().len(), 3);
+    site.refuses("status 'key:pr 7'", "several charts");
+}
+
+#[test]
+fn a_repeat_ends_as_the_run_did_until_that_is_deleted() {
+    let site = Site::new();
+    let start = "run shell code='echo ran >> trace; false' --key k";
+    assert_eq!(site.json(1, start)["runId"], site.json(1, start)["runId"]);
+    site.ok("delete key:k");
+    site.json(1, start);
+    assert_eq!(site.lines("trace").len(), 2);
+
+    let waiting = "run land --key k --no-wait";
+    assert_eq!(site.json(3, waiting)["runId"], site.json(3, waiting)["runId"]);
+}
