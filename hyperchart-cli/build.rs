@@ -1,7 +1,10 @@
 //! Notes where this build's source came from, and its lock file, for the packages that `hyperchart new` makes.
+//! Also lists the files of the inspector's page.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+const PAGE: &str = "src/inspector/page";
 
 fn main() -> std::io::Result<()> {
     let dir = |name| PathBuf::from(env::var_os(name).unwrap_or_default());
@@ -9,6 +12,12 @@ fn main() -> std::io::Result<()> {
     let out = dir("OUT_DIR");
     let root = source.parent().unwrap_or(&source);
     println!("cargo::rerun-if-changed=build.rs");
+
+    println!("cargo::rerun-if-changed={PAGE}");
+    let mut entries = Vec::new();
+    list_page_files("", &mut entries)?;
+    entries.sort();
+    fs::write(out.join("page_files.rs"), format!("&[{}]", entries.join(",\n")))?;
 
     let lock = [&source, root].map(|dir| dir.join("Cargo.lock")).into_iter().find(|lock| lock.is_file());
     if let Some(lock) = &lock {
@@ -26,6 +35,23 @@ fn main() -> std::io::Result<()> {
     // Only `cargo package` rewrites a manifest so that it inherits nothing.
     if !fs::read_to_string(source.join("Cargo.toml"))?.contains("workspace = true") {
         println!("cargo::rustc-env=HYPERCHART_PACKAGED=1");
+    }
+    Ok(())
+}
+
+/// Adds a Rust pair of its path and its content for each of the page's files under `folder`.
+fn list_page_files(folder: &str, entries: &mut Vec<String>) -> std::io::Result<()> {
+    for entry in fs::read_dir(Path::new(PAGE).join(folder))? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let path = format!("{folder}{name}");
+        if entry.file_type()?.is_dir() {
+            list_page_files(&format!("{path}/"), entries)?;
+        } else if !name.starts_with('.') && !name.ends_with(".d.ts") {
+            entries.push(format!(
+                r#"({path:?}, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/{PAGE}/", {path:?})))"#
+            ));
+        }
     }
     Ok(())
 }

@@ -102,6 +102,7 @@ impl std::fmt::Debug for Ending {
 
 /// A question that waits for a person. This is also its `request.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Gate {
     /// The run.
@@ -131,6 +132,7 @@ pub struct Gate {
 
 /// One way to answer a gate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Choice {
     /// The event.
     pub event: Str,

@@ -101,6 +101,7 @@ pub(super) fn heading(overview: &Overview) -> Fields {
     (Fields::default().with("runId", &overview.run_id).with("branchId", &overview.branch))
         .with("chartId", &overview.chart_id)
         .with("state", overview.condition.state)
+        .with("needsAnswer", overview.condition.needs_answer.then_some(true))
         .with("waiting", waiting(&overview.condition))
 }
 
@@ -184,6 +185,8 @@ pub(super) fn listed_run(run: &Summary) -> Value {
     (Fields::default().with("runId", &run.run_id).with("branchId", &run.branch))
         .with("chartId", &run.chart_id)
         .with("state", run.state)
+        .with("needsAnswer", run.needs_answer.then_some(true))
+        .with("stopCause", run.stop_cause)
         .with("at", run.place.as_ref().map(|state| clipped(state.as_str(), LINE)))
         .with_some("gates", &run.gates, LISTED, |gate| *gate)
         .with("error", run.error.as_ref().map(|error| shortened(error, LINE)))

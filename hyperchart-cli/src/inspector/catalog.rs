@@ -1,112 +1,156 @@
 //! The runs and charts that one inspector shows, and what it keeps of them between requests.
 
-use super::chart::Drawing;
 use super::error::{InspectorError, Result};
-use super::json::{object, said};
 use super::listing::Listing;
-use super::run::{TranscriptReader, Watched};
+use super::recent::{Recent, locked};
+use super::run::{BranchView, Diffs, TranscriptReader};
 use crate::project;
-use hyperchart::{Str, Value};
+use hyperchart::Str;
+use hyperchart_runner::run::Executor;
+use hyperchart_runner::store::StoreError;
 use hyperchart_runner::{Run, Runnable, Runner};
+use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// How many branches stay folded. The one that was looked at longest ago goes first.
-const MAX_WATCHED: usize = 32;
+use std::sync::{Arc, Mutex};
 
 /// Empty until the first reading, during which other requests for the branch wait.
-type Shared = Arc<Mutex<Option<Watched>>>;
+type SharedView = Arc<Mutex<Option<BranchView>>>;
 
 pub(super) struct Catalog {
-    runner: Runner,
-    project: Option<PathBuf>,
+    pub runner: Runner,
+    pub project: Option<PathBuf>,
     pub transcripts: Arc<dyn TranscriptReader>,
+    pub diffs: Diffs,
+    pub listing: Mutex<Listing>,
     runs: Mutex<HashMap<String, Run>>,
-    charts: Mutex<BTreeMap<String, Value>>,
-    watched: Mutex<Vec<((String, Str), Shared)>>,
-    listing: Mutex<Listing>,
+    charts: Mutex<BTreeMap<String, AddedChart>>,
+    /// The branches that stay folded, by their run's key and their name.
+    views: Recent<(String, Str), SharedView, 32>,
 }
 
-/// A panic in one request leaves these caches usable.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+#[derive(Clone)]
+struct AddedChart {
+    chart: Runnable,
+    /// Where to find it again, as it is now. A chart that a host gave as a value has no such place.
+    origin: Option<ChartOrigin>,
+}
+
+/// A chart as a command would name it.
+#[derive(Clone)]
+pub(super) struct ChartOrigin {
+    pub name: String,
+    /// The directory of that command.
+    pub dir: PathBuf,
+}
+
+impl ChartOrigin {
+    /// Builds the chart first if it is stale.
+    pub fn executor(&self) -> Result<Executor> {
+        Ok(project::find_chart(&self.name, &self.dir, &|_| {})?)
+    }
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ChartRow {
+    key: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doc: Option<String>,
 }
 
 impl Catalog {
     pub fn new(runner: Runner, project: Option<PathBuf>, transcripts: Arc<dyn TranscriptReader>) -> Self {
-        let project = project.map(|dir| dir.canonicalize().unwrap_or(dir));
-        let (runs, charts, watched, listing) = Default::default();
-        Self { runner, project, transcripts, runs, charts, watched, listing }
+        Self {
+            runner,
+            project: project.map(|dir| dir.canonicalize().unwrap_or(dir)),
+            transcripts,
+            diffs: Diffs::default(),
+            listing: Mutex::default(),
+            runs: Mutex::default(),
+            charts: Mutex::default(),
+            views: Recent::default(),
+        }
     }
 
     /// Gives the run's key in URLs: its id, unless a copy of it somewhere else already has that.
     pub fn add_run(&self, run: &Run) -> String {
-        let keys = (1..).map(|copy| if copy == 1 { run.id().to_owned() } else { format!("{}~{copy}", run.id()) });
-        let mut free = keys.filter(|key| self.run(key).ok().is_none_or(|known| known.dir() == run.dir()));
-        let key = free.next().unwrap_or_default();
+        let mut keys = (1..).map(|copy| if copy == 1 { run.id().to_owned() } else { format!("{}~{copy}", run.id()) });
+        let key = keys.find(|key| self.run(key).ok().is_none_or(|known| known.dir() == run.dir())).unwrap_or_default();
         locked(&self.runs).insert(key.clone(), run.clone());
         key
     }
 
     /// A request can name only runs that were added or are in the store, never a path.
     pub fn run(&self, key: &str) -> Result<Run> {
+        let missing = || InspectorError::Missing(format!("run {key}; it may have been deleted"));
         let added = locked(&self.runs).get(key).cloned();
-        let stored =
-            || self.runner.find(Some(key).filter(|key| !key.contains('/'))?).ok().filter(|run| run.id() == key);
-        added.or_else(stored).ok_or_else(|| InspectorError::Missing(format!("run {key}")))
+        let found = match added {
+            Some(run) if run.store().size("chart.json")?.is_none() && run.meta().is_err() => return Err(missing()),
+            Some(run) => return Ok(run),
+            None if key.contains('/') => return Err(missing()),
+            None => self.runner.find(key),
+        };
+        match found {
+            Ok(run) if run.id() == key => Ok(run),
+            // A store that cannot be reached has not lost the run.
+            Err(hyperchart_runner::Error::Store(error))
+                if !matches!(error, StoreError::NoSuchRun(_) | StoreError::BadName(_)) =>
+            {
+                Err(error.into())
+            }
+            _ => Err(missing()),
+        }
     }
 
-    pub fn add_chart(&self, chart: &Runnable) -> String {
+    pub fn add_chart(&self, chart: &Runnable, origin: Option<ChartOrigin>) -> String {
         let id = chart.chart().id.to_string();
-        locked(&self.charts).insert(id.clone(), Drawing::of(&chart.program()).json);
+        locked(&self.charts).insert(id.clone(), AddedChart { chart: chart.clone(), origin });
         id
     }
 
-    /// A chart that was added, or else the project's chart of that name, which may need building.
-    pub fn chart(&self, key: &str) -> Result<Value> {
+    /// Where an added chart came from, or else the project's chart of that name.
+    pub fn chart_origin(&self, key: &str) -> Option<ChartOrigin> {
         if let Some(added) = locked(&self.charts).get(key) {
-            return Ok(added.clone());
+            return added.origin.clone();
         }
-        let dir = self.project.as_ref().filter(|dir| project::charts(dir).iter().any(|chart| chart.name == key));
-        let dir = dir.ok_or_else(|| InspectorError::Missing(format!("chart {key}")))?;
-        Ok(Drawing::of(&project::describe_chart(key, dir, &|_| {})?.program()).json)
+        let dir = self.project.clone()?;
+        project::charts(&dir).iter().any(|chart| chart.name == key).then(|| ChartOrigin { name: key.into(), dir })
     }
 
-    pub fn charts(&self) -> Value {
+    /// A chart as it is now, which may need building.
+    pub fn chart(&self, key: &str) -> Result<Runnable> {
+        if let Some(origin) = self.chart_origin(key) {
+            return Ok(project::describe_chart(&origin.name, &origin.dir, &|_| {})?);
+        }
+        let given = locked(&self.charts).get(key).map(|added| added.chart.clone());
+        given.ok_or_else(|| InspectorError::Missing(format!("chart {key}")))
+    }
+
+    pub fn charts(&self) -> Vec<ChartRow> {
         let known = self.project.iter().flat_map(|dir| project::charts(dir));
         let mut docs: BTreeMap<_, _> = known.map(|chart| (chart.name, chart.doc)).collect();
-        let doc = |chart: &Value| chart.get("doc").map(Value::to_text).unwrap_or_default();
-        docs.extend(locked(&self.charts).iter().map(|(key, chart)| (key.clone(), doc(chart))));
-        docs.iter().map(|(key, doc)| object! { "key": key.as_str(), "doc": said(doc) }).collect()
+        docs.extend(locked(&self.charts).iter().map(|(key, added)| (key.clone(), added.chart.chart().doc.to_string())));
+        docs.into_iter().map(|(key, doc)| ChartRow { key, doc: (!doc.is_empty()).then_some(doc) }).collect()
     }
 
     /// Reads what is new on a branch, and looks at it. The default branch is the one that was driven last.
-    pub fn watch<T>(&self, key: &str, branch: Option<&str>, look: impl FnOnce(&mut Watched) -> Result<T>) -> Result<T> {
-        let branch = match branch {
-            Some(branch) => branch.into(),
-            None => self.run(key)?.latest_branch(),
-        };
-        let shared = self.slot((key.to_owned(), branch.clone()));
-        let mut slot = locked(&shared);
+    pub fn view<T>(
+        &self,
+        key: &str,
+        branch: Option<&str>,
+        look: impl FnOnce(&mut BranchView) -> Result<T>,
+    ) -> Result<T> {
+        let run = self.run(key)?;
+        let branch = branch.map_or_else(|| run.latest_branch(), Str::from);
+        let shared = self.views.get_or_insert_with((key.to_owned(), branch.clone()), SharedView::default);
+        let mut kept = locked(&shared);
         // One that fails to refresh is dropped, so the next request starts afresh.
-        let watched = match slot.take() {
-            Some(mut watched) => watched.refresh().map(|()| watched)?,
-            None => Watched::open(&self.run(key)?, &branch)?,
+        let view = match kept.take() {
+            Some(mut view) => view.refresh().map(|_| view)?,
+            None => BranchView::open(&run, &branch)?,
         };
-        look(slot.insert(watched))
-    }
-
-    fn slot(&self, name: (String, Str)) -> Shared {
-        let mut watched = locked(&self.watched);
-        let known = watched.iter().position(|(known, _)| *known == name).map(|at| watched.remove(at).1);
-        let shared = known.unwrap_or_default();
-        watched.insert(0, (name, shared.clone()));
-        watched.truncate(MAX_WATCHED);
-        shared
-    }
-
-    pub fn runs(&self) -> Result<Value> {
-        locked(&self.listing).rows(&self.runner, self.project.as_deref())
+        look(kept.insert(view))
     }
 }

@@ -1,7 +1,7 @@
 //! `hyperchart view`.
 
+use super::catalog::ChartOrigin;
 use super::error::Result;
-use super::json::object;
 use super::{Inspector, InspectorOptions};
 use crate::project;
 use hyperchart_runner::Error;
@@ -33,8 +33,9 @@ pub(crate) fn view(cli: &CliContext, args: ViewArgs) -> Result<()> {
         None => inspector.url().to_owned(),
     };
     tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        cli.answer(&object! { "url": url.as_str() }, || url.clone())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        cli.answer(&hyperchart::Value::object([("url", url.as_str().into())]), || url.clone())?;
         let is_opened = !args.no_open && inspector.launch_browser(&url);
         let how = if is_opened { "If no browser shows it, open that URL" } else { "Open that URL in a browser" };
         project::on_stderr(&format!("{how}. Whoever has it can steer your runs. Ctrl-C closes the inspector."));
@@ -46,7 +47,10 @@ pub(crate) fn view(cli: &CliContext, args: ViewArgs) -> Result<()> {
 }
 
 fn url_of(cli: &CliContext, inspector: &Inspector, name: &str, cwd: &Path) -> Result<String> {
-    let chart = || Ok(inspector.chart_url(&project::describe_chart(name, cwd, &project::on_stderr)?));
+    let chart = || {
+        let chart = project::describe_chart(name, cwd, &project::on_stderr)?;
+        Ok(inspector.url_of_chart(&chart, Some(ChartOrigin { name: name.into(), dir: cwd.into() })))
+    };
     // A chart's name may also be the start of a run's id.
     let names_chart = project::charts(cwd).iter().any(|chart| chart.name == name);
     match cli.find(name) {

@@ -32,6 +32,17 @@ pub enum InspectorError {
     /// A request is malformed.
     #[error("the request is not valid: {0}")]
     BadRequest(String),
+    /// What was typed into a form will not do.
+    #[error("{message}")]
+    BadDraft {
+        /// What is wrong.
+        message: String,
+        /// The indexes that lead from the whole draft to the part that is wrong.
+        path: Vec<usize>,
+    },
+    /// What a request is about is no longer as its sender saw it.
+    #[error("{0}")]
+    Outdated(String),
 }
 
 pub(super) type Result<T, E = InspectorError> = std::result::Result<T, E>;
@@ -49,8 +60,15 @@ macro_rules! through_runner {
 through_runner!(
     hyperchart_runner::store::StoreError,
     hyperchart_runner::history::HistoryError,
-    hyperchart::log::LogFault
+    hyperchart::log::LogFault,
+    hyperchart_runner::SourceError
 );
+
+impl From<hyperchart_runner::internal::form::Problem> for InspectorError {
+    fn from(problem: hyperchart_runner::internal::form::Problem) -> Self {
+        Self::BadDraft { message: problem.to_string(), path: problem.path }
+    }
+}
 
 impl From<InspectorError> for hyperchart_runner::Error {
     fn from(error: InspectorError) -> Self {

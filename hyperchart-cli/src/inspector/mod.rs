@@ -8,20 +8,25 @@ mod catalog;
 mod chart;
 pub(crate) mod command;
 mod error;
-mod json;
 mod listing;
-mod run;
+mod query;
+mod recent;
+pub(crate) mod run;
 mod server;
+#[cfg(test)]
+mod typescript;
 
 pub use error::InspectorError;
 pub use run::{StoredTranscripts, TranscriptReader, TranscriptRequest};
 
-use catalog::Catalog;
-use hyperchart::Value;
+use catalog::{Catalog, ChartOrigin};
+use chart::Drawing;
 use hyperchart::log::{MAIN, Seq};
+use hyperchart::{Object, Value};
 use hyperchart_runner::{Run, Runnable, Runner};
-use json::object;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use query::Query;
+use serde::Serialize;
 use server::Server;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -79,10 +84,11 @@ impl Inspector {
 
     /// The URL of a run, which need not be one of the runner's. Its log is read at once, in the background.
     pub fn run_url(&self, run: &Run) -> String {
-        let (key, catalog) = (self.catalog.add_run(run), self.catalog.clone());
+        let key = self.catalog.add_run(run);
+        let catalog = self.catalog.clone();
         let url = format!("{}#/runs/{}", self.url(), utf8_percent_encode(&key, ESCAPED));
         // The page asks again, and shows any error.
-        self.server.in_background(move || _ = catalog.watch(&key, None, |_| Ok(())));
+        self.server.in_background(move || _ = catalog.view(&key, None, |_| Ok(())));
         url
     }
 
@@ -93,7 +99,11 @@ impl Inspector {
 
     /// The URL of a chart with no run. It replaces any earlier chart with the same id.
     pub fn chart_url(&self, chart: &Runnable) -> String {
-        format!("{}#/charts/{}", self.url(), utf8_percent_encode(&self.catalog.add_chart(chart), ESCAPED))
+        self.url_of_chart(chart, None)
+    }
+
+    fn url_of_chart(&self, chart: &Runnable, origin: Option<ChartOrigin>) -> String {
+        format!("{}#/charts/{}", self.url(), utf8_percent_encode(&self.catalog.add_chart(chart, origin), ESCAPED))
     }
 
     /// Shows one of its URLs in the person's browser, and says whether it started one.
@@ -108,7 +118,8 @@ impl Inspector {
 
 /// A chart's states, transitions, contracts and layout.
 pub fn inspect_chart(chart: &Runnable) -> Value {
-    chart::Drawing::of(&chart.program()).json
+    // Only data that is nested too deeply can fail to encode, and a form's depth is bounded.
+    Value::encode(&Drawing::of(&chart.program(), &[])).unwrap_or_default()
 }
 
 /// What [`inspect_run`] looks at.
@@ -124,14 +135,24 @@ pub struct InspectOptions {
 
 /// A run as `{chart, args, run, visits}`. It only reads, and runs none of the chart's code.
 pub fn inspect_run(run: &Run, options: &InspectOptions) -> Result<Value, InspectorError> {
-    let mut watched = run::Watched::open(run, options.branch.as_deref().unwrap_or(MAIN))?;
-    let look = run::Look { at: options.at, ..run::Look::default() };
-    Ok(object! {
-        "chart": watched.drawing().json.clone(),
-        "args": watched.follower().machine().args(),
-        "run": watched.snapshot(&look)?,
-        "visits": watched.all_visits(&look, options.transcripts.as_deref())?,
-    })
+    #[derive(Serialize)]
+    struct Inspected<'a> {
+        chart: &'a Drawing,
+        args: Object,
+        run: run::RunSnapshot,
+        visits: Vec<run::VisitWithTranscript>,
+    }
+
+    let mut view = run::BranchView::open(run, options.branch.as_deref().unwrap_or(MAIN))?;
+    let query = Query { at: options.at, ..Query::default() };
+    let inspected = Inspected {
+        chart: &view.drawing(),
+        args: view.follower().machine().args(),
+        run: view.snapshot(&query)?,
+        visits: view.all_visits(&query, options.transcripts.as_deref())?,
+    };
+    Ok(Value::encode(&inspected)
+        .map_err(|error| hyperchart_runner::Error::Invalid { what: "the run".into(), error })?)
 }
 
 #[cfg(doctest)]

@@ -3,6 +3,7 @@
 use super::actions::Request;
 use super::detail::{Detail, Row};
 use super::dialog::Dialog;
+use super::patch::PatchOf;
 use super::watcher::Selection;
 use hyperchart::Str;
 use hyperchart::log::StatePath;
@@ -23,7 +24,7 @@ pub(super) enum Message {
     StoreError(String),
     /// How the build of a chart is going.
     Building(String),
-    /// How an [`Request`] went.
+    /// How a [`Request`] went.
     Acted(Result<String, String>),
     Quit,
 }
@@ -71,6 +72,8 @@ pub(super) struct App {
     /// The agent that was steered last, which is shown before others while it works.
     steered: Option<StatePath>,
     detail: Option<Box<Detail>>,
+    /// Whether the text pane shows what the chosen state has changed.
+    pub shows_changes: bool,
     pub pane: Pane,
     pub scroll: Scroll,
     /// The text pane's lines at one width, since wrapping a long text takes time.
@@ -89,12 +92,16 @@ pub(super) struct App {
 impl App {
     /// Takes in one message, and gives the action that the person has asked for, if any.
     pub fn receive(&mut self, message: Message) -> Option<Request> {
-        let subject = |app: &Self| (app.run().map(|run| run.run_id.clone()), app.row().map(|row| row.path.clone()));
-        let (before, mut action) = (subject(self), None);
+        let subject = |app: &Self| {
+            (app.run().map(|run| run.run_id.clone()), app.row().map(|row| row.path.clone()), app.shows_changes)
+        };
+        let before = subject(self);
+        let mut action = None;
         match message {
             Message::Input(event) => action = self.input(&event),
             Message::Runs { runs, unread } => {
-                (self.all_runs, self.unread) = (runs, Some(unread));
+                self.all_runs = runs;
+                self.unread = Some(unread);
                 self.apply_filter();
             }
             Message::Detail(detail) => self.show(detail),
@@ -103,10 +110,12 @@ impl App {
             Message::Quit => self.is_over = true,
         }
         if subject(self) != before {
-            (self.scroll, self.wrapped) = Default::default();
+            self.scroll = Scroll::default();
+            self.wrapped = None;
         }
         if let Some(action) = &action {
-            (self.is_busy, self.notice) = (true, Some(action.action.progress_text().into()));
+            self.is_busy = true;
+            self.notice = Some(action.action.progress_text().into());
         }
         action
     }
@@ -117,21 +126,24 @@ impl App {
             && form.gate.run_id == detail.summary.run_id
             && !detail.summary.gates.contains(&form.gate.seq_id)
         {
-            self.notice = Some(format!("{} no longer needs an answer.", form.gate.state));
+            let notice = format!("{} no longer needs an answer.", form.gate.state);
             // Keys that were meant for the form must not become commands.
-            self.popup = self.notice.take().map(|notice| ("Closed", notice, Scroll::default()));
+            self.popup = Some(("Closed", notice, Scroll::default()));
             self.dialog = None;
         }
-        (self.detail, self.wrapped) = (Some(detail), None);
+        self.detail = Some(detail);
+        self.wrapped = None;
     }
 
     /// After a refusal, what was typed stays, to be put right.
     fn conclude(&mut self, outcome: Result<String, String>) {
-        (self.is_busy, self.notice) = (false, None);
+        self.is_busy = false;
+        self.notice = None;
         match (outcome, &mut self.dialog) {
             (Ok(notice), dialog) => {
                 self.steered = dialog.take().and_then(|dialog| Some(dialog.session()?.state.clone()));
-                (self.notice, self.chosen_state) = (Some(notice), None);
+                self.notice = Some(notice);
+                self.chosen_state = None;
             }
             (Err(refusal), Some(Dialog::Answer(form))) if !refusal.contains('\n') => form.problem = Some(refusal),
             (Err(refusal), _) => self.popup = Some(("Refused", refusal, Scroll::default())),
@@ -141,7 +153,12 @@ impl App {
     pub fn apply_filter(&mut self) {
         let words = self.filter.to_lowercase();
         let passes = |run: &&Arc<Summary>| {
-            let fields = [run.run_id.as_str(), run.chart_id.as_deref().unwrap_or_default(), run.state.name()];
+            let fields = [
+                run.run_id.as_str(),
+                run.chart_id.as_deref().unwrap_or_default(),
+                run.state.name(),
+                super::draw::run_status(run).1,
+            ];
             words.split_whitespace().all(|word| fields.iter().any(|field| field.to_lowercase().contains(word)))
         };
         self.runs = self.all_runs.iter().filter(passes).cloned().collect();
@@ -152,7 +169,9 @@ impl App {
 
     pub fn choose_run(&mut self, id: Option<String>) {
         if id != self.chosen_run {
-            (self.chosen_run, self.branch, self.chosen_state) = (id, None, None);
+            self.chosen_run = id;
+            self.branch = None;
+            self.chosen_state = None;
         }
     }
 
@@ -176,7 +195,7 @@ impl App {
         let first = |is_wanted: &dyn Fn(&Row) -> bool| rows.iter().position(is_wanted);
         first(&|row| Some(&row.path) == self.chosen_state.as_ref())
             .or_else(|| first(&|row| row.live_session().is_some() && Some(&row.path) == self.steered.as_ref()))
-            .or_else(|| first(&|row| row.gate.is_some() || row.failure.is_some()))
+            .or_else(|| first(&|row| row.question.is_some() || row.failure.is_some()))
             .or_else(|| first(&|row| row.live_session().is_some()))
             .unwrap_or(0)
     }
@@ -191,6 +210,18 @@ impl App {
             run: self.run()?.run_id.clone(),
             branch: self.branch.clone(),
             visit: self.row().and_then(Row::visit),
+            patch: self.wanted_patch(),
         })
+    }
+
+    /// The changes that the text pane shows.
+    pub fn wanted_patch(&self) -> Option<PatchOf> {
+        let row = self.row()?;
+        match &row.question {
+            Some(question) if !question.gate.patches.is_empty() => Some(PatchOf::Question(row.path.clone())),
+            // A question changes nothing itself, and is about the work so far.
+            Some(_) if self.shows_changes => Some(PatchOf::State(StatePath::default())),
+            _ => self.shows_changes.then(|| PatchOf::State(row.path.clone())),
+        }
     }
 }

@@ -35,7 +35,9 @@ impl Backlog {
     pub fn advance(&mut self, runner: &Runner) -> Vec<Tracked> {
         let mut readings = Vec::new();
         for (ids, reader) in self.readers.extract_if(.., |(_, reader)| reader.is_finished()) {
-            ids.iter().for_each(|id| _ = self.unread.remove(id));
+            for id in &ids {
+                self.unread.remove(id);
+            }
             readings.extend(reader.join().unwrap_or_default());
         }
         while self.readers.len() < READERS && !self.queued.is_empty() {

@@ -36,7 +36,8 @@ fn edit(input: &mut Input, event: &Event) {
             return;
         }
     };
-    let (value, cursor) = (input.value().chars(), input.cursor());
+    let value = input.value().chars();
+    let cursor = input.cursor();
     let value: String = value.clone().take(cursor).chain(added.chars()).chain(value.skip(cursor)).collect();
     *input = Input::new(value).with_cursor(cursor + added.chars().count());
 }
@@ -92,7 +93,8 @@ impl Form {
     }
 
     fn input(&mut self, event: &Event) -> Outcome {
-        let (choices, count) = (self.gate.choices.len(), self.fields().len());
+        let choices = self.gate.choices.len();
+        let count = self.fields().len();
         self.problem = None;
         match (self.field, plain_key(event)) {
             (None, Some(KeyCode::Esc)) => return Outcome::Closed,
@@ -122,7 +124,11 @@ impl Form {
     fn value(&mut self, at: usize) -> Option<Option<hyperchart::Value>> {
         let (field, input) = &self.fields()[at];
         let value = field.read(input.value()).map_err(|problem| format!("{}: {problem}", field.label));
-        value.map_err(|problem| (self.field, self.problem) = (Some(at), Some(problem))).ok()
+        if let Err(problem) = &value {
+            self.field = Some(at);
+            self.problem = Some(problem.clone());
+        }
+        value.ok()
     }
 
     fn submit(&mut self) -> Outcome {

@@ -18,6 +18,7 @@ Tab  ← →     runs, states, text
 /            filter the runs
 b            the run's next branch
 
+d            show or hide the state's changes
 a            answer the question
 s            steer the agent
 x            stop the run
@@ -48,7 +49,9 @@ impl App {
         }
         // From now on the cursor stays on its run, so that a key never acts on one that took its place.
         self.chosen_run = self.run().map(|run| run.run_id.clone());
-        self.notice.take_if(|_| !self.is_busy);
+        if !self.is_busy {
+            self.notice = None;
+        }
         match (key, &mut self.popup, &mut self.dialog) {
             (Some(KeyEvent { code: KeyCode::Char('c'), modifiers: KeyModifiers::CONTROL, .. }), ..) => {
                 self.is_over = true
@@ -57,9 +60,7 @@ impl App {
             (Some(KeyEvent { code: KeyCode::Char('q' | '?'), .. }), Some(("Keys" | "Refused", ..)), _) => {
                 self.popup = None
             }
-            (_, Some((.., scroll)), _) => {
-                key.and_then(|key| movement(key.code)).into_iter().for_each(|by| scroll.by(by))
-            }
+            (_, Some((.., scroll)), _) => scroll.by(movement(key?.code)?),
             (Some(KeyEvent { code: code @ (KeyCode::PageUp | KeyCode::PageDown), .. }), _, Some(_)) => {
                 self.scroll.by(movement(code)? / 2)
             }
@@ -91,7 +92,7 @@ impl App {
     }
 
     fn command(&mut self, key: KeyCode) {
-        let has_gate = self.nearest(|row| row.gate.is_some()).is_some();
+        let has_gate = self.nearest(|row| row.question.is_some()).is_some();
         let (forward, back) = match self.pane {
             Pane::Runs => (Pane::States, Pane::Text),
             Pane::States => (Pane::Text, Pane::Runs),
@@ -104,12 +105,14 @@ impl App {
             KeyCode::Char('q') => self.is_over = true,
             KeyCode::Char('?') => self.popup = Some(("Keys", HELP.into(), Scroll::default())),
             KeyCode::Char('/') if !self.is_busy => {
-                (self.dialog, self.pane) = (Some(Dialog::Filter(Input::new(self.filter.clone()))), Pane::Runs)
+                self.dialog = Some(Dialog::Filter(Input::new(self.filter.clone())));
+                self.pane = Pane::Runs;
             }
             KeyCode::Char('b') => self.next_branch(),
+            KeyCode::Char('d') => self.shows_changes = !self.shows_changes,
             KeyCode::Char(letter @ ('a' | 's' | 'x' | 'r')) => self.open(letter),
             KeyCode::Enter
-                if has_gate && (self.pane == Pane::Runs || self.row().is_some_and(|row| row.gate.is_some())) =>
+                if has_gate && (self.pane == Pane::Runs || self.row().is_some_and(|row| row.question.is_some())) =>
             {
                 self.open('a')
             }
@@ -117,12 +120,19 @@ impl App {
             KeyCode::BackTab => self.pane = back,
             KeyCode::Enter | KeyCode::Right | KeyCode::Char('l') if self.pane != Pane::Text => self.pane = forward,
             KeyCode::Left | KeyCode::Char('h') if self.pane != Pane::Runs => self.pane = back,
-            KeyCode::Esc if self.pane != Pane::Runs => (self.pane, self.chosen_state) = (Pane::Runs, None),
+            KeyCode::Esc if self.pane != Pane::Runs => {
+                self.pane = Pane::Runs;
+                self.chosen_state = None;
+            }
             KeyCode::Esc => {
                 self.filter.clear();
                 self.apply_filter();
             }
-            other => movement(other).into_iter().for_each(|by| self.step(by)),
+            other => {
+                if let Some(by) = movement(other) {
+                    self.step(by);
+                }
+            }
         }
     }
 
@@ -146,9 +156,11 @@ impl App {
     fn next_branch(&mut self) {
         let Some(detail) = self.detail() else { return };
         let after = detail.branches.iter().skip_while(|branch| **branch != detail.summary.branch).nth(1);
-        match after.or(detail.branches.first()).filter(|_| detail.branches.len() > 1).cloned() {
-            Some(next) => (self.branch, self.chosen_state) = (Some(next), None),
-            None => self.notice = Some("This run has one branch.".into()),
+        if detail.branches.len() > 1 {
+            self.branch = after.or(detail.branches.first()).cloned();
+            self.chosen_state = None;
+        } else {
+            self.notice = Some("This run has one branch.".into());
         }
     }
 
@@ -160,7 +172,8 @@ impl App {
     fn open(&mut self, letter: char) {
         match self.dialog_for(letter) {
             Ok((dialog, state)) => {
-                (self.dialog, self.chosen_state) = (Some(dialog), state.or(self.chosen_state.take()))
+                self.dialog = Some(dialog);
+                self.chosen_state = state.or(self.chosen_state.take());
             }
             Err(why_not) => self.notice = Some(why_not.into()),
         }
@@ -172,8 +185,12 @@ impl App {
         let action = match (letter, run.state) {
             _ if self.is_busy => return Err("Still working…"),
             ('a', _) => {
-                let gate = self.nearest(|row| row.gate.is_some()).and_then(|row| row.gate.clone());
-                let gate = gate.ok_or("This run is asking nothing.")?;
+                let question = self.nearest(|row| row.question.is_some()).and_then(|row| row.question.as_ref());
+                let question = question.ok_or("This run is asking nothing.")?;
+                if question.why_closed().is_some() {
+                    return Err("This question takes no answer now; r resumes the run.");
+                }
+                let gate = question.gate.clone();
                 let state = Some(gate.state.clone());
                 return Ok((Dialog::Answer(Form::new(gate).into()), state));
             }
@@ -186,7 +203,7 @@ impl App {
             ('x', state) if state.is_live() || state == RunState::Waiting => UserAction::Stop,
             ('x', _) => return Err("This run is not running."),
             (_, RunState::Stopped) => UserAction::Resume,
-            (_, RunState::Failed) if self.detail().is_none_or(|detail| detail.can_retry) => UserAction::Retry,
+            (_, RunState::Failed) if self.detail().is_none_or(|detail| detail.overview.can_retry) => UserAction::Retry,
             (_, RunState::Failed) => return Err("It ended in a failed state; `hyperchart rewind` takes it back."),
             _ => return Err("Only a stopped or a failed run can go on."),
         };

@@ -10,6 +10,7 @@ mod detail;
 mod dialog;
 mod draw;
 mod keys;
+mod patch;
 #[cfg(test)]
 mod tests;
 mod watcher;
@@ -54,7 +55,8 @@ pub fn show(cli: &CliContext) -> Result<()> {
 }
 
 fn serve(terminal: &mut DefaultTerminal, runner: Runner) -> io::Result<()> {
-    let ((messages, inbox), (selections, selected)) = (mpsc::channel(), mpsc::channel());
+    let (messages, inbox) = mpsc::channel();
+    let (selections, selected) = mpsc::channel();
     listen(&messages)?;
     let building = messages.clone();
     let runner =
@@ -62,14 +64,16 @@ fn serve(terminal: &mut DefaultTerminal, runner: Runner) -> io::Result<()> {
     let watcher = Watcher::new(runner.clone(), messages.clone());
     thread::spawn(move || watcher.serve(&selected));
 
-    let (mut app, mut selection) = (App::default(), None);
+    let mut app = App::default();
+    let mut selection = None;
     while !app.is_over {
         terminal.draw(|frame| draw::draw(frame, &mut app))?;
         let first = inbox.recv_timeout(CLOCK).ok();
         let actions: Vec<Request> =
             first.into_iter().chain(inbox.try_iter()).filter_map(|it| app.receive(it)).collect();
         for action in actions {
-            let (runner, messages) = (runner.clone(), messages.clone());
+            let runner = runner.clone();
+            let messages = messages.clone();
             thread::spawn(move || messages.send(Message::Acted(action.perform(&runner))));
         }
         if app.selection() != selection {
@@ -82,7 +86,8 @@ fn serve(terminal: &mut DefaultTerminal, runner: Runner) -> io::Result<()> {
 
 /// Passes on the terminal's events, and the signals after which it must be put back.
 fn listen(messages: &Sender<Message>) -> io::Result<()> {
-    let (typed, signalled) = (messages.clone(), messages.clone());
+    let typed = messages.clone();
+    let signalled = messages.clone();
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     thread::spawn(move || signals.forever().next().map(|_| signalled.send(Message::Quit)));
     thread::spawn(move || {

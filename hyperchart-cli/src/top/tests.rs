@@ -77,7 +77,8 @@ impl Desk {
     fn new() -> Self {
         let (dir, (messages, inbox)) = (tempfile::tempdir().unwrap(), mpsc::channel());
         let runner = Runner::in_dir(dir.path().join("runs"));
-        let (watcher, runtime) = (Watcher::new(runner.clone(), messages), tokio::runtime::Runtime::new().unwrap());
+        let watcher = Watcher::new(runner.clone(), messages);
+        let runtime = tokio::runtime::Runtime::new().unwrap();
         Self { runner, watcher, inbox, app: App::default(), size: (120, 30), runtime, dir }
     }
 
@@ -97,7 +98,9 @@ impl Desk {
     fn look(&mut self) -> String {
         self.watcher.survey();
         self.watcher.step(self.app.selection().as_ref());
-        self.inbox.try_iter().for_each(|message| _ = self.app.receive(message));
+        for message in self.inbox.try_iter() {
+            _ = self.app.receive(message);
+        }
         let mut terminal = Terminal::new(TestBackend::new(self.size.0, self.size.1)).unwrap();
         let screen = terminal.draw(|frame| draw(frame, &mut self.app)).unwrap().buffer;
         let rows = screen.content.chunks(usize::from(self.size.0).max(1));
@@ -128,7 +131,9 @@ impl Desk {
     }
 
     fn types(&mut self, keys: &str) {
-        keys.chars().for_each(|key| self.press(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }));
+        for key in keys.chars() {
+            self.press(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) });
+        }
     }
 }
 
@@ -144,7 +149,8 @@ fn names(names: &[&str]) -> WideArgs {
 fn runs_that_wait_for_a_person_come_first_and_runs_come_and_go() {
     let mut desk = Desk::new();
     desk.sees("There are no runs yet");
-    let (waiting, complete) = (desk.leave::<Review>(asking("Ship it?")), desk.leave::<Wide>(names(&["quick"])));
+    let waiting = desk.leave::<Review>(asking("Ship it?"));
+    let complete = desk.leave::<Wide>(names(&["quick"]));
     desk.sees("2 runs");
     let screen = desk.sees("Ship it?");
     assert!(screen.find(waiting.id()).unwrap() < screen.find(complete.id()).unwrap(), "{screen}");
@@ -166,7 +172,9 @@ fn a_form_checks_its_fields_and_answers_the_gate() {
     desk.input(Event::Paste("quit\r\nsooner".into()));
     desk.types("\nmany\n");
     assert!(desk.sees("rounds: expected integer").contains("quit↵sooner"));
-    (0..4).for_each(|_| desk.press(KeyCode::Backspace));
+    for _ in 0..4 {
+        desk.press(KeyCode::Backspace);
+    }
     desk.types("18446744073709551615\n");
     desk.sees("Answered ask with REVISE.");
     let answer = desk.runtime.block_on(execution.output()).unwrap();
@@ -217,7 +225,9 @@ fn a_long_question_can_be_read_to_its_end_at_any_size() {
     for size in [(120, 30), (80, 24), (40, 12), (24, 8)] {
         desk.size = size;
         desk.look();
-        (0..1000).for_each(|_| desk.press(KeyCode::PageDown));
+        for _ in 0..1000 {
+            desk.press(KeyCode::PageDown);
+        }
         desk.sees("last?");
     }
 }
@@ -287,7 +297,8 @@ fn an_agents_words_show_as_text() {
     let mut desk = Desk::new();
     let execution = desk.start::<Wide>(names(&["slow"]), Patience::Wait);
     desk.sees("work  1 running");
-    let (run, hostile) = (execution.run(), r"a\u001b[31mb\u001b]52;c;eA==\u0007c\u009b\u202e\rd");
+    let run = execution.run();
+    let hostile = r"a\u001b[31mb\u001b]52;c;eA==\u0007c\u009b\u202e\rd";
     let invoke = run.status(MAIN, None).unwrap().view.pending[0].invoke;
     let session = format!(
         r#"{{"state":"files#0.work","branchId":"main","invokeSeqId":{invoke},"status":"running","model":"m{hostile}","currentText":"now {hostile}"}}"#

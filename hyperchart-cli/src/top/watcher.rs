@@ -2,7 +2,8 @@
 
 use super::app::Message;
 use super::backlog::Backlog;
-use super::detail::{Detail, Observer, Visit};
+use super::detail::{Detail, DetailReader, Visit};
+use super::patch::PatchOf;
 use crate::tracked::{Tracked, urgency};
 use hyperchart::Str;
 use hyperchart_runner::internal::PrefetchedRun;
@@ -34,6 +35,7 @@ pub(super) struct Selection {
     pub branch: Option<Str>,
     /// Whose transcript.
     pub visit: Option<Visit>,
+    pub patch: Option<PatchOf>,
 }
 
 pub(super) struct Watcher {
@@ -45,27 +47,26 @@ pub(super) struct Watcher {
     unread: Backlog,
     turn: usize,
     next_survey: Instant,
-    observer: Option<Observer>,
+    reader: Option<DetailReader>,
     has_news: bool,
 }
 
 impl Watcher {
     pub fn new(runner: Runner, messages: Sender<Message>) -> Self {
-        let (runs, awake, unread) = Default::default();
         Self {
             runner,
             messages,
-            runs,
-            awake,
-            unread,
+            runs: BTreeMap::new(),
+            awake: HashSet::new(),
+            unread: Backlog::default(),
             turn: 0,
             next_survey: Instant::now(),
-            observer: None,
+            reader: None,
             has_news: true,
         }
     }
 
-    /// Watches until nobody is left to selection for anything.
+    /// Watches until the screen has gone.
     pub fn serve(mut self, selections: &Receiver<Option<Selection>>) {
         let mut selection = None;
         loop {
@@ -90,7 +91,8 @@ impl Watcher {
         match self.runner.run_ids() {
             Ok(ids) if ids.iter().eq(self.runs.keys()) => {}
             Ok(ids) => {
-                let (listed, before) = (ids.iter().collect::<HashSet<_>>(), self.runs.len());
+                let listed = ids.iter().collect::<HashSet<_>>();
+                let before = self.runs.len();
                 self.runs.retain(|id, _| listed.contains(id));
                 self.has_news |= self.runs.len() < before;
                 self.unread.add(ids.into_iter().filter(|id| !self.runs.contains_key(id)));
@@ -99,11 +101,13 @@ impl Watcher {
         }
         self.turn = if self.turn + NEWEST + IN_TURN < self.runs.len() { self.turn + IN_TURN } else { 0 };
         let is_due = |age: usize| age < NEWEST || (self.turn..self.turn + IN_TURN).contains(&(age - NEWEST));
-        let glanced = self.runs.values_mut().rev().enumerate().filter(|(age, _)| is_due(*age));
-        let glanced: Vec<_> = glanced.map(|(_, tracked)| tracked).collect();
-        let glimpses = PrefetchedRun::of_all(glanced.iter().map(|tracked| tracked.run.clone())).unwrap_or_default();
-        for (tracked, seen) in glanced.into_iter().zip(&glimpses) {
-            self.awake.extend(tracked.has_stirred(seen).then(|| tracked.run.id().to_owned()));
+        let due = self.runs.values_mut().rev().enumerate().filter(|(age, _)| is_due(*age));
+        let due: Vec<_> = due.map(|(_, tracked)| tracked).collect();
+        let prefetched = PrefetchedRun::of_all(due.iter().map(|tracked| tracked.run.clone())).unwrap_or_default();
+        for (tracked, seen) in due.into_iter().zip(&prefetched) {
+            if tracked.may_have_changed(seen) {
+                self.awake.insert(tracked.run.id().to_owned());
+            }
         }
         self.next_survey = Instant::now() + SURVEY.max(began.elapsed().min(TICK) * SURVEY_REST);
     }
@@ -111,15 +115,14 @@ impl Watcher {
     /// Reads what is new, and tells the screen if there was anything.
     pub fn step(&mut self, selection: Option<&Selection>) {
         self.take_readings();
-        self.observer.take_if(|observer| selection.is_none_or(|selection| selection.run != observer.run()));
         self.awake.extend(selection.map(|selection| selection.run.clone()));
         for id in std::mem::take(&mut self.awake) {
             let Some(tracked) = self.runs.get_mut(&id) else { continue };
-            let (selection, before) = (selection.filter(|selection| selection.run == id), tracked.summary.clone());
-            match refresh(tracked, selection, &mut self.observer) {
-                Ok(detail) => {
-                    detail.into_iter().for_each(|detail| _ = self.messages.send(Message::Detail(detail.into())))
-                }
+            let selection = selection.filter(|selection| selection.run == id);
+            let before = tracked.summary.clone();
+            match refresh(tracked, selection, &mut self.reader) {
+                Ok(Some(detail)) => _ = self.messages.send(Message::Detail(detail.into())),
+                Ok(None) => {}
                 // The store may be back in a moment.
                 Err(Error::Store(error)) => _ = self.messages.send(Message::StoreError(error.to_string())),
                 Err(damage) => mark_damaged(tracked, damage.to_string()),
@@ -140,36 +143,40 @@ impl Watcher {
         let unread = self.unread.len();
         for tracked in self.unread.advance(&self.runner) {
             let id = tracked.run.id().to_owned();
-            self.awake.extend(tracked.follower.is_some().then(|| id.clone()));
+            if tracked.follower.is_some() {
+                self.awake.insert(id.clone());
+            }
             self.runs.insert(id, tracked);
         }
         self.has_news |= self.unread.len() < unread;
     }
 }
 
-/// Brings the summary up to date, and gives the detail if that is selected for and has changed.
+/// Brings the summary up to date, and gives the detail if the run is selected and that has changed.
 fn refresh(
     tracked: &mut Tracked,
     selection: Option<&Selection>,
-    observer: &mut Option<Observer>,
+    reader: &mut Option<DetailReader>,
 ) -> Result<Option<Detail>> {
     let Some(selection) = selection else { return tracked.catch_up(None).map(|_| None) };
     // A damaged run that stays on the screen is not read again and again.
-    if tracked.summary.state == RunState::Damaged && observer.is_some() && !tracked.run.store().is_locked()? {
+    if tracked.summary.state == RunState::Damaged && !tracked.run.store().is_locked()? {
         return Ok(None);
     }
-    let observer = observer.get_or_insert_with(|| Observer::new(&selection.run));
-    if tracked.catch_up(selection.branch.clone())? {
-        *observer = Observer::new(&selection.run);
-    }
-    let look = |follower| observer.look(follower, &tracked.summary, selection.visit.as_ref());
-    tracked.follower.as_ref().map_or(Ok(None), look)
+    tracked.catch_up(selection.branch.clone())?;
+    let current = match reader.take() {
+        Some(kept) if kept.is_of(&tracked.summary) => kept,
+        _ => DetailReader::open(&tracked.run, &tracked.summary.branch)?,
+    };
+    reader.insert(current).read(&tracked.summary, selection)
 }
 
 fn mark_damaged(tracked: &mut Tracked, damage: String) {
     tracked.follower = None;
     if tracked.summary.error.as_ref() != Some(&damage) {
         let known = Summary::clone(&tracked.summary);
-        tracked.summary = Summary { state: RunState::Damaged, error: Some(damage), gates: Vec::new(), ..known }.into();
+        tracked.summary =
+            Summary { state: RunState::Damaged, error: Some(damage), gates: Vec::new(), needs_answer: false, ..known }
+                .into();
     }
 }

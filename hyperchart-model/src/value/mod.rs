@@ -7,6 +7,8 @@
 mod decode;
 mod encode;
 mod error;
+#[cfg(feature = "json-schema")]
+mod schema;
 mod text;
 
 use crate::Str;

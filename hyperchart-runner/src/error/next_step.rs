@@ -13,6 +13,7 @@ use std::fmt;
 
 /// The operation that would help now. It displays as a command, without the program's name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(tag = "do", rename_all = "camelCase")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "`run` is a run's id, and `branch` one of its branches")]

@@ -1,7 +1,8 @@
 //! Reads a JSON Schema as a tree of inputs.
 
 use super::{Control, Field, Input, Tagging, Variant};
-use hyperchart::{Str, Value};
+use hyperchart::model::chart::{Chart, Const, Param};
+use hyperchart::{Object, Str, Value};
 use percent_encoding::percent_decode_str;
 
 /// Past these limits, the rest of a value is typed as JSON. References can make a small schema describe a huge tree.
@@ -14,14 +15,31 @@ impl Input {
         Reader { root: schema, open_references: vec!["#".into()], depth: 0, inputs: 0 }.input(schema)
     }
 
-    /// The input for an object with these fields, each given as its name and its input.
-    pub fn group(fields: impl IntoIterator<Item = (Str, Input)>) -> Self {
-        let fields = fields.into_iter().map(|(name, input)| Field { name: Some(name), input }).collect();
-        Self::new(Control::Group { fields })
+    /// The input for the arguments of `chart`. Each starts with its value in `given`, or else with its default.
+    pub fn of_arguments(chart: &Chart, given: &Object) -> Self {
+        let of_type = |name: &str| Value::object([("type", name.into())]);
+        let text_or_json = Value::object([("anyOf", vec![of_type("string"), Object::default().into()].into())]);
+        if chart.open_args && chart.args.is_empty() {
+            let schema = Value::object([("type", "object".into()), ("additionalProperties", text_or_json)]);
+            return Self::of(&schema).described(Some(given.clone().into()), None);
+        }
+
+        let field = |param: &Param| {
+            let value = given.get(&param.name).cloned().or_else(|| param.default.as_ref().map(Const::value));
+            let schema = match (&param.ty, &value) {
+                (Some(ty), _) => ty.schema(),
+                (None, Some(Value::String(_))) => of_type("string"),
+                (None, Some(_)) => true.into(),
+                (None, None) => text_or_json.clone(),
+            };
+            let doc = (!param.doc.is_empty()).then_some(param.doc.as_str());
+            Field { name: Some(param.name.clone()), input: Self::of(&schema).described(value, doc) }
+        };
+        Self::new(Control::Group { fields: chart.args.iter().map(field).collect() })
     }
 
     /// The same input, with this default and this description if they are given.
-    pub fn described(mut self, default: Option<Value>, description: Option<&str>) -> Self {
+    fn described(mut self, default: Option<Value>, description: Option<&str>) -> Self {
         self.default = default.or(self.default);
         self.description = description.map(str::to_owned).or(self.description);
         self.with_initial_draft()

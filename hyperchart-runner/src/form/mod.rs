@@ -16,6 +16,7 @@ use serde::Serialize;
 
 /// One value to ask for.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Input {
     /// How it is entered.
@@ -40,6 +41,7 @@ pub struct Input {
 
 /// How a value is entered. Each kind says what its draft is.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "camelCase")]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Control {
@@ -69,6 +71,7 @@ pub enum Control {
 
 /// One part of a [`Control::Group`].
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Field {
     /// Its key. A flattened enum or map has none: what it gives is merged into the group's object.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -79,6 +82,7 @@ pub struct Field {
 
 /// One alternative of a [`Control::Choice`].
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Variant {
     /// What it is called.
     pub name: String,

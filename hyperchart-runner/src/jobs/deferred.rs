@@ -12,6 +12,7 @@ pub(crate) struct DeferredWrites {
 
 enum Write {
     Append(Vec<u8>),
+    AppendIfPresent(Vec<u8>),
     Put(Vec<u8>),
 }
 
@@ -22,6 +23,11 @@ impl DeferredWrites {
 
     pub fn append(&mut self, name: String, bytes: Vec<u8>) {
         self.waiting.push((name, Write::Append(bytes)));
+    }
+
+    /// Appends only to a document that is already there.
+    pub fn append_if_present(&mut self, name: String, bytes: Vec<u8>) {
+        self.waiting.push((name, Write::AppendIfPresent(bytes)));
     }
 
     pub fn put(&mut self, name: String, bytes: Vec<u8>) {
@@ -38,6 +44,8 @@ impl DeferredWrites {
         blocking_briefly(move || {
             writes.iter().try_for_each(|(name, write)| match write {
                 Write::Append(bytes) => store.append(name, bytes),
+                Write::AppendIfPresent(bytes) if store.size(name)?.is_some() => store.append(name, bytes),
+                Write::AppendIfPresent(_) => Ok(()),
                 Write::Put(bytes) => store.put(name, bytes, Durability::Cached),
             })
         })

@@ -40,6 +40,8 @@ struct Printed<'a> {
     stem: String,
     stdout: Tail,
     stderr: Tail,
+    /// The streams that have printed anything.
+    begun: Vec<&'static str>,
     masks: [Mask; 2],
     reader: StdoutReader,
     last_stdout: Option<Instant>,
@@ -56,6 +58,7 @@ impl<'a> Printed<'a> {
             stem: format!("{}/{}{guard}", layout::visit(context.branch(), &job.state, job.invoke), job.attempt),
             stdout: Tail::default(),
             stderr: Tail::default(),
+            begun: Vec::new(),
             masks: Default::default(),
             reader: StdoutReader::new(job.contract.events()),
             last_stdout: None,
@@ -72,7 +75,14 @@ impl<'a> Printed<'a> {
         };
         tail.push(&masked);
         if self.stored.is_ok() && !masked.is_empty() {
-            self.writes.append(format!("{}.{name}.log", self.stem), masked);
+            let log = format!("{}.{name}.log", self.stem);
+            // A resume or a retry starts the same attempt again, and its log may hold the earlier start's output.
+            if !self.begun.contains(&name) {
+                self.begun.push(name);
+                let now = crate::clock::timestamp(crate::clock::now());
+                self.writes.append_if_present(log.clone(), format!("\n--- started again at {now} ---\n").into());
+            }
+            self.writes.append(log, masked);
         }
     }
 

@@ -41,6 +41,7 @@ pub struct Fork {
 
 /// Where a fork or a rewind left a branch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Moved {
@@ -101,6 +102,7 @@ impl Moved {
 
 /// One branch of a run.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct BranchInfo {
@@ -160,6 +162,18 @@ impl Run {
             })
         };
         log.index().branches().iter().zip(outcomes).map(describe).collect()
+    }
+
+    /// Fails if a fork at a record would be refused for its name, its record or its arguments. It changes nothing,
+    /// and works on a live run, so that nobody has to stop one to find that out.
+    pub fn check_fork(&self, fork: &Fork) -> Result<()> {
+        let mut log = self.log();
+        log.refresh(|_| {})?;
+        let head = Some(fork.at);
+        let line = Line::Branch { op: BranchOp::Create, branch: fork.name.clone(), head, metadata: None, time: 0 };
+        log.index().clone().append(&line, &mut Vec::new())?;
+        let chart = self.runner.own.clone().map_or_else(|| self.chart(), Ok)?;
+        changing_args(&self.stored, &mut log, &chart, head, &fork.args).map(drop)
     }
 
     /// Makes a branch of a stopped run, with a checkout as of that point or, if the run has taken no snapshots, with

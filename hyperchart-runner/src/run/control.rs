@@ -23,6 +23,15 @@ pub struct Resume {
     pub retry: bool,
 }
 
+/// What to change about a run as it is resumed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ResumeChanges {
+    /// The most that its agents may spend from its start, in dollars.
+    pub budget_usd: Option<f64>,
+    /// The `chart.json` to go on with.
+    pub chart: Option<std::path::PathBuf>,
+}
+
 impl Run {
     /// Ends the run's actions and its runner, and waits for that. Says whether it was running, or left to workers.
     pub fn stop(&self) -> Result<bool> {
@@ -124,7 +133,12 @@ impl Run {
     ///
     /// That process gets the variables that the run began with. The notes name any that it cannot get.
     pub fn resume_in_background(&self, resume: &Resume) -> Result<Vec<String>> {
-        if self.has_workers() {
+        self.resume_in_background_with(resume, &ResumeChanges::default())
+    }
+
+    /// The same, with another budget or another chart.
+    pub fn resume_in_background_with(&self, resume: &Resume, changes: &ResumeChanges) -> Result<Vec<String>> {
+        if self.has_workers() && *changes == ResumeChanges::default() {
             return self.leave_to_workers(resume).map(|()| Vec::new());
         }
         let program = match self.executor()? {
@@ -133,7 +147,7 @@ impl Run {
         };
         let mut command = Command::new(program);
         let notes = self.restore_environment(&mut command)?;
-        self.call_with(command, ProgramCall::ResumeDetached { branches: &resume.branches, retry: resume.retry })?;
+        self.call_with(command, ProgramCall::ResumeDetached { resume, changes })?;
         Ok(notes)
     }
 

@@ -61,7 +61,7 @@ impl Run {
     }
 
     /// The `chart.json` that the run came from, if it goes on with its own copy and the file now differs from that.
-    pub(crate) fn unoffered_edit(&self) -> Option<PathBuf> {
+    pub fn unoffered_edit(&self) -> Option<PathBuf> {
         let file = self.meta().ok().filter(|meta| !meta.compiled)?.chart_source?;
         let (Ok(Executor::Here(used)), Ok(edited)) = (self.executor(), Runnable::load(&file)) else { return None };
         (edited.chart().id == used.chart().id && edited.describe() != used.describe()).then_some(file)

@@ -43,7 +43,7 @@ pub use crate::workspace::Displaced;
 pub use crate::workspace::source::{Applied, ChangeKind, Diff, FileChange, HeadMove, PastRewind, RewoundFile};
 pub use branches::{BranchInfo, Fork, Moved};
 pub use checkouts::{LiveCheckout, UnappliedWork};
-pub use control::Resume;
+pub use control::{Resume, ResumeChanges};
 pub use conversation::AgentVisit;
 pub use diffs::{ChangesOf, DiffOptions};
 pub use dropped::DroppedSignal;
@@ -144,6 +144,11 @@ impl Run {
     /// Where a displaced file's content can be read on this machine.
     pub fn saved_copy(&self, file: &Displaced) -> PathBuf {
         DisplacedFiles::of(&self.stored).saved_copy(file)
+    }
+
+    /// The files that were displaced on `branch` during `period`.
+    pub fn displaced_during(&self, branch: &str, period: std::ops::Range<u64>) -> Result<Vec<Displaced>> {
+        DisplacedFiles::of(&self.stored).during(branch, period)
     }
 
     /// The displaced files whose content no step of the run made, and that are not back in their places.

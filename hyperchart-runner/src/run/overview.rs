@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 /// Why an unfinished branch has no runner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum StopCause {
@@ -46,6 +47,7 @@ impl StopCause {
 
 /// Whether anyone is working on a branch and, if not, why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Condition {
@@ -79,6 +81,7 @@ impl Condition {
 
 /// An open gate, and whether it can still be answered.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Question {

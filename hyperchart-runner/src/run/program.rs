@@ -1,6 +1,6 @@
 //! Has another process work on a run: the program that holds its chart's types, or a runner in the background.
 
-use super::{RewindOptions, Run, RunState};
+use super::{Resume, ResumeChanges, RewindOptions, Run, RunState};
 use crate::error::{Error, Result};
 use crate::options::Patience;
 use crate::platform::{Detached, spawn_detached};
@@ -30,8 +30,8 @@ pub(super) enum ProgramCall<'a> {
     },
     /// Check that the run can go on, and leave it to a process of its own.
     ResumeDetached {
-        branches: &'a [Str],
-        retry: bool,
+        resume: &'a Resume,
+        changes: &'a ResumeChanges,
     },
     /// Drive the run.
     Resume {
@@ -60,8 +60,11 @@ impl ProgramCall<'_> {
                 words.extend(options.args.iter().map(|(name, value)| format!("{name}={}", value.to_text())));
                 ("rewind", words)
             }
-            Self::ResumeDetached { branches, retry } => {
-                (if retry { "retry" } else { "resume" }, on_all(branches, Some("--detach")))
+            Self::ResumeDetached { resume, changes } => {
+                let mut words: Vec<String> = on_all(&resume.branches, Some("--detach"));
+                words.extend(changes.budget_usd.map(|dollars| format!("--budget-usd={dollars}")));
+                words.extend(changes.chart.as_ref().map(|file| format!("--chart={}", file.display())));
+                (if resume.retry { "retry" } else { "resume" }, words)
             }
             Self::Resume { branches, patience } => {
                 let flag = match patience {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 /// How a run stands, in brief.
 #[derive(Clone, Debug, Default, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
     /// The run.
@@ -129,6 +130,14 @@ impl Summary {
     /// Brings the summary up to date with a follower of its branch, without reading the log.
     pub fn catch_up<W: Observer>(&mut self, follower: &Follower<W>) -> Result<()> {
         self.update(follower.run(), follower.machine(), follower.log().index())
+    }
+
+    /// Whether it says what `condition` does.
+    pub fn agrees_with(&self, condition: &super::Condition) -> bool {
+        self.state == condition.state
+            && self.needs_answer == condition.needs_answer
+            && self.stop_cause == condition.stop_cause
+            && self.waiting == condition.waiting
     }
 
     fn update(&mut self, run: &Run, machine: &Machine, index: &Index) -> Result<()> {

@@ -11,6 +11,7 @@ use std::fmt;
 
 /// Why a run that is left to workers has none now.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Waiting {
     /// What must come first.
     #[serde(rename = "for")]
@@ -25,6 +26,7 @@ pub struct Waiting {
 
 /// What a run waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Awaited {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 /// How a run stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum RunState {
@@ -168,6 +169,8 @@ impl LockedRun {
             return Ok(());
         };
         others.branches.retain(|other| other != branch);
+        // The new status has a new heartbeat, which would hide how long the run has had no runner.
+        self.end_pause();
         self.run.note_rest(&[branch.into()], None, (!others.branches.is_empty()).then_some(others))
     }
 }

@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 /// A file that was saved before pinned content took its place, or before it was removed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Displaced {
     /// Where it was.
@@ -48,6 +49,13 @@ impl<'a> DisplacedFiles<'a> {
     pub fn since(&self, since: Millis) -> Result<Vec<Displaced>> {
         let notes: Vec<Displacement> = self.run.store.read_lines(layout::DISPLACED)?;
         Ok(notes.into_iter().filter(|note| note.at >= since && note.file.path.exists()).map(|note| note.file).collect())
+    }
+
+    /// The files that were displaced on `branch` during `period`.
+    pub fn during(&self, branch: &str, period: std::ops::Range<Millis>) -> Result<Vec<Displaced>> {
+        let notes: Vec<Displacement> = self.run.store.read_lines(layout::DISPLACED)?;
+        let wanted = notes.into_iter().filter(|note| note.branch_id == branch && period.contains(&note.at));
+        Ok(wanted.map(|note| note.file).collect())
     }
 
     /// Where a displaced file's content can be read on this machine.

@@ -35,6 +35,7 @@ pub struct Branch {
 #[derive(Clone, Debug)]
 pub struct Index {
     branches: Vec<Branch>,
+    jumps: Vec<HeadJump>,
     /// Places in `branches`, of those whose line has been seen.
     created: foldhash::HashMap<Str, usize>,
     ancestry: Ancestry,
@@ -45,10 +46,28 @@ pub struct Index {
     usage: Usage,
 }
 
+/// A fork or a rewind, which puts a branch's head on a record that was already there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HeadJump {
+    /// Which of the two it is.
+    pub op: BranchOp,
+    /// The branch.
+    pub branch: Str,
+    /// Its head before a rewind.
+    pub from: Option<Seq>,
+    /// Its head afterwards.
+    pub to: Option<Seq>,
+    /// When it was made.
+    pub time: Millis,
+    /// The number of the first record that was written after it.
+    pub next_seq: Seq,
+}
+
 impl Default for Index {
     fn default() -> Self {
         Self {
             branches: vec![Branch { name: MAIN.into(), head: None, metadata: None, created: 0, updated: 0 }],
+            jumps: Vec::new(),
             created: Default::default(),
             ancestry: Ancestry::default(),
             marks: vec![(1, Position::default())],
@@ -63,6 +82,11 @@ impl Index {
     /// Every branch, oldest first.
     pub fn branches(&self) -> &[Branch] {
         &self.branches
+    }
+
+    /// Every fork and rewind, oldest first.
+    pub fn jumps(&self) -> &[HeadJump] {
+        &self.jumps
     }
 
     /// The branch called `name`.
@@ -241,6 +265,12 @@ impl Index {
 
     /// Takes a checked line that starts at `self.end`.
     fn apply(&mut self, line: &Line) {
+        if let Line::Branch { op, ref branch, head, time, .. } = *line
+            && !self.created.is_empty()
+        {
+            let from = self.created.get(branch).and_then(|&place| self.branches[place].head);
+            self.jumps.push(HeadJump { op, branch: branch.clone(), from, to: head, time, next_seq: self.next_seq() });
+        }
         match *line {
             Line::Batch { ref branch, ref records, time } => {
                 self.apply_batch(branch, records.len(), time);

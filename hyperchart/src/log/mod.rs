@@ -18,7 +18,7 @@ mod snapshot;
 pub use chunk::{Chunk, Position};
 pub use encode::{Logged, encode_batch};
 pub use error::{Damage, LogFault};
-pub use index::{Branch, Index};
+pub use index::{Branch, HeadJump, Index};
 pub use line::{BranchOp, FORMAT_VERSION, Line, MAIN, MAX_LINE_BYTES};
 pub use path::StatePath;
 pub use record::*;

@@ -234,6 +234,7 @@ pub type Pins = Vec<(Str, Pin)>;
 
 /// The content of a file at the moment that it was claimed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct Pin {
     /// Its SHA-256, in lowercase hex.
     pub hash: Str,
@@ -293,6 +294,7 @@ impl Failure {
 
 /// Tokens and money that agents spent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct Usage {
     /// Tokens sent, cached ones aside.

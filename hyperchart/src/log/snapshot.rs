@@ -9,6 +9,7 @@ pub type SnapshotId = Str;
 
 /// Where steps work: the branch's own directory, which is the default, or one own checkout.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct CheckoutId {
     /// The compound or the map's item that owns it; empty for the branch's own directory.
     pub owner: StatePath,

@@ -29,6 +29,7 @@ impl MergeQueue {
 
 /// A merge that has begun and not ended.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct QueuedMerge {
     /// The `merge` state.
     pub state: StatePath,

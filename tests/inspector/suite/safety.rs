@@ -88,7 +88,7 @@ fn every_file_of_the_page_is_built_in_and_served_under_the_policy() {
     while let Some(path) = pending.pop() {
         if path.is_dir() {
             pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-        } else if !path.ends_with("types.d.ts") {
+        } else if !path.to_str().unwrap().ends_with(".d.ts") {
             let served = client.send("GET", path.strip_prefix(root).unwrap().to_str().unwrap(), &[], "");
             assert_eq!(served.body, std::fs::read_to_string(&path).unwrap(), "{}", path.display());
             let policy = served.header("content-security-policy").unwrap();

@@ -35,7 +35,8 @@ impl Caller {
         let mut files = diff.files().map_err(Error::from)?;
         files.retain(|file| params.path.as_ref().is_none_or(|wanted| Path::new(&file.path).starts_with(wanted)));
 
-        let (mut patch, mut shown) = (String::new(), 0);
+        let mut patch = String::new();
+        let mut shown = 0;
         while shown < files.len().min(FILES_LISTED) && patch.len() < PATCH {
             patch += &String::from_utf8_lossy(&diff.patch_of(&files[shown], CONTEXT_LINES).map_err(Error::from)?);
             shown += 1;

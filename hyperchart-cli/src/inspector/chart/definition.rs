@@ -2,17 +2,19 @@
 
 use super::Tree;
 use super::source::Spelling;
-use crate::inspector::json::{object, said};
-use hyperchart::Value;
 use hyperchart::machine::ProgramNode;
 use hyperchart::model::chart::*;
+use hyperchart::{Object, Value};
 use hyperchart_runner::cli::words::{count, shortened, span};
+use hyperchart_runner::internal::form::Input;
+use serde::Serialize;
 
 const CAPTION_CHARS: usize = 32;
 
 /// The line under a state's name.
 pub(super) fn caption(place: &ProgramNode) -> String {
-    let (spelling, node) = (Spelling(place.chart), place.node);
+    let spelling = Spelling(place.chart);
+    let node = place.node;
     let detail = match &node.kind {
         NodeKind::Action(action) => match &action.task.work {
             Work::Agent(agent) => agent.profile.as_ref().or(agent.model.as_ref()).map(ToString::to_string),
@@ -40,59 +42,162 @@ fn receiver(chart: &Chart, post: &Post) -> String {
     format!("{}.{}", if post.to_self { "self" } else { &chart[post.to].id }, post.message)
 }
 
-pub(super) fn of(place: &ProgramNode, tree: &Tree) -> Value {
-    let (spelling, node) = (Spelling(place.chart), place.node);
-    let chart = match &node.kind {
-        NodeKind::Root { .. } => Some(place.chart),
-        NodeKind::Chart(embedded) => Some(&*embedded.chart),
-        _ => None,
-    };
-    let inputs = node.inputs.iter().chain(chart.into_iter().flat_map(|chart| &chart.args)).map(|input| {
-        object! {
-            "name": &input.name,
-            "doc": said(&input.doc),
-            "schema": input.ty.as_ref().map(Type::schema),
-            "default": input.default.as_ref().map(Const::value),
-        }
-    });
-    let ways = node.edges().map(|(way, target)| {
-        let to = &tree.states[place.number_of(target.node)];
-        object! { "when": way.to_string(), "to": to.path.as_str(), "with": said(&spelling.bindings(&target.bindings, ", ")) }
-    });
-    let artifacts = node.action().into_iter().flat_map(Action::artifacts).map(|artifact| {
-        object! { "name": &artifact.name, "path": spelling.template(&artifact.path), "schema": artifact.shape.as_ref().map(Type::schema) }
-    });
-    let protocol = if let NodeKind::Actor(actor) = &node.kind { &actor.protocol[..] } else { &[] };
-    let reply = node.action().and_then(|action| match &action.task.reply {
-        Reply::Any => None,
-        Reply::Output(ty) | Reply::Event(ty) => Some(ty),
-    });
-    let settings = settings(spelling, node)
-        .into_iter()
-        .filter_map(|(name, text)| Some((name, text.filter(|text| !text.is_empty())?.into())));
-    object! {
-        "doc": said(&node.doc).or(chart.and_then(|chart| said(&chart.doc))),
-        "settings": Value::object(settings),
-        "inputs": inputs.collect::<Value>(),
-        "reply": reply.or(chart.and_then(|chart| chart.output.as_ref())).map(Type::schema),
-        "artifacts": artifacts.collect::<Value>(),
-        "messages": protocol.iter().map(message).collect::<Value>(),
-        "ways": ways.collect::<Value>(),
+/// What a state declares. Each type is given as its JSON Schema, and as the form that shows its parts.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Definition {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doc: Option<hyperchart::Str>,
+    /// Each as it is written.
+    settings: Object,
+    /// Its inputs, or a chart's arguments.
+    inputs: Vec<Parameter>,
+    /// The type of its reply, or of a chart's output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply_form: Option<Input>,
+    artifacts: Vec<DeclaredArtifact>,
+    messages: Vec<DeclaredMessage>,
+    ways: Vec<Way>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct Parameter {
+    name: hyperchart::Str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doc: Option<hyperchart::Str>,
+    #[serde(flatten)]
+    ty: DeclaredType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default: Option<Value>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct DeclaredArtifact {
+    name: hyperchart::Str,
+    path: String,
+    #[serde(flatten)]
+    ty: DeclaredType,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct DeclaredMessage {
+    name: hyperchart::Str,
+    #[serde(flatten)]
+    ty: DeclaredType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply_form: Option<Input>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct DeclaredType {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    form: Option<Input>,
+}
+
+/// A transition.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct Way {
+    when: String,
+    /// The target's template path, and the inputs that it is given.
+    to: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    with: Option<hyperchart::Str>,
+}
+
+pub(super) fn non_empty(text: &str) -> Option<hyperchart::Str> {
+    (!text.is_empty()).then(|| text.into())
+}
+
+impl DeclaredType {
+    fn of(ty: Option<&Type>) -> Self {
+        let schema = ty.map(Type::schema);
+        Self { form: schema.as_ref().map(Input::of), schema }
     }
 }
 
-fn message(message: &Message) -> Value {
-    let reply = match &message.returns {
-        Returns::Void => None,
-        Returns::Single(ty) | Returns::Event(ty) => Some(ty.schema()),
-        Returns::Named(replies) => {
-            let one = |(name, ty): &(_, Type)| {
-                object! { "type": "object", "properties": object! { "type": object! { "const": name }, "output": ty.schema() } }
-            };
-            Some(object! { "oneOf": replies.iter().map(one).collect::<Value>() })
+impl Definition {
+    pub fn of(place: &ProgramNode, tree: &Tree) -> Self {
+        let spelling = Spelling(place.chart);
+        let node = place.node;
+        let chart = match &node.kind {
+            NodeKind::Root { .. } => Some(place.chart),
+            NodeKind::Chart(embedded) => Some(&*embedded.chart),
+            _ => None,
+        };
+        let inputs = node.inputs.iter().chain(chart.into_iter().flat_map(|chart| &chart.args)).map(|input| Parameter {
+            name: input.name.clone(),
+            doc: non_empty(&input.doc),
+            ty: DeclaredType::of(input.ty.as_ref()),
+            default: input.default.as_ref().map(Const::value),
+        });
+        let ways = node.edges().map(|(way, target)| Way {
+            when: way.to_string(),
+            to: tree.states[place.number_of(target.node)].path.clone(),
+            with: non_empty(&spelling.bindings(&target.bindings, ", ")),
+        });
+        let artifacts = node.action().into_iter().flat_map(Action::artifacts).map(|artifact| DeclaredArtifact {
+            name: artifact.name.clone(),
+            path: spelling.template(&artifact.path),
+            ty: DeclaredType::of(artifact.shape.as_ref()),
+        });
+        let protocol = if let NodeKind::Actor(actor) = &node.kind { &actor.protocol[..] } else { &[] };
+        let reply = node.action().and_then(|action| match &action.task.reply {
+            Reply::Any => None,
+            Reply::Output(ty) | Reply::Event(ty) => Some(ty),
+        });
+        let reply = DeclaredType::of(reply.or(chart.and_then(|chart| chart.output.as_ref())));
+        let settings = settings(spelling, node).into_iter();
+        Self {
+            doc: non_empty(&node.doc).or(chart.and_then(|chart| non_empty(&chart.doc))),
+            settings: settings.filter_map(|(name, text)| Some((name, Value::from(non_empty(&text?)?)))).collect(),
+            inputs: inputs.collect(),
+            reply: reply.schema,
+            reply_form: reply.form,
+            artifacts: artifacts.collect(),
+            messages: protocol.iter().map(DeclaredMessage::of).collect(),
+            ways: ways.collect(),
         }
-    };
-    object! { "name": &message.name, "schema": message.input.schema(), "reply": reply }
+    }
+}
+
+impl DeclaredMessage {
+    fn of(message: &Message) -> Self {
+        let named_reply = |(name, ty): &(hyperchart::Str, Type)| {
+            let tag = Value::object([("const", name.clone().into())]);
+            Value::object([
+                ("type", "object".into()),
+                ("properties", Value::object([("type", tag), ("output", ty.schema())])),
+            ])
+        };
+        let reply = match &message.returns {
+            Returns::Void => None,
+            Returns::Single(ty) | Returns::Event(ty) => Some(ty.schema()),
+            Returns::Named(replies) => Some(Value::object([("oneOf", replies.iter().map(named_reply).collect())])),
+        };
+        Self {
+            name: message.name.clone(),
+            ty: DeclaredType::of(Some(&message.input)),
+            reply_form: reply.as_ref().map(Input::of),
+            reply,
+        }
+    }
 }
 
 type Settings = Vec<(&'static str, Option<String>)>;

@@ -1,6 +1,6 @@
 //! Where each state goes. Transitions join siblings, so each container is laid out alone, innermost first.
 //!
-//! Sizes are in CSS pixels, and match the type in `page/graph.css`.
+//! Sizes are in CSS pixels, and match the type in `page/graph/graph.css`.
 
 use super::routing::{Link, Route, Router};
 use super::tree::{Edge, Tree};
@@ -13,9 +13,6 @@ const NAME_CHAR: f64 = 7.9;
 const CAPTION_CHAR: f64 = 6.1;
 const LABEL_CHAR: f64 = 6.4;
 const LABEL_LINE: f64 = 15.0;
-
-/// The page cuts longer names and labels short.
-const MAX_CHARS: usize = 32;
 
 const PADDING: f64 = 20.0;
 const GAP: f64 = 28.0;
@@ -63,7 +60,7 @@ pub(super) struct Layout {
 
 /// An even width, so that centres fall on whole pixels.
 fn text_width(text: &str, char_width: f64) -> f64 {
-    let columns: f64 = text.chars().take(MAX_CHARS).map(|c| if c < '\u{1100}' { 1.0 } else { 1.8 }).sum();
+    let columns: f64 = text.chars().map(|c| if c < '\u{1100}' { 1.0 } else { 1.8 }).sum();
     (columns * char_width / 2.0).ceil() * 2.0
 }
 
@@ -73,7 +70,7 @@ fn label_size(edge: &Edge) -> Option<(f64, f64)> {
 }
 
 impl Layout {
-    pub fn of(tree: &Tree, captions: &[String]) -> Self {
+    pub fn of(tree: &Tree, captions: &[String], folded: &[&str]) -> Self {
         let count = tree.states.len();
         let mut layout = Self {
             frames: vec![Frame::default(); count],
@@ -81,7 +78,8 @@ impl Layout {
             routes: vec![Route::default(); tree.edges.len()],
         };
         for number in (0..count).rev() {
-            layout.size(tree, number, &captions[number]);
+            let is_folded = number > 0 && folded.contains(&tree.states[number].path.as_str());
+            layout.size(tree, number, &captions[number], is_folded);
         }
         for (number, state) in tree.states.iter().enumerate() {
             let corner = (layout.frames[number].x, layout.frames[number].y);
@@ -92,21 +90,26 @@ impl Layout {
 
     /// Moves siblings and their edges.
     fn shift(&mut self, tree: &Tree, states: &[usize], by: (f64, f64)) {
-        states.iter().for_each(|&state| self.frames[state].shift(by));
-        edges_of(tree, states).into_iter().for_each(|edge| self.routes[edge].shift(by));
+        for &state in states {
+            self.frames[state].shift(by);
+        }
+        for edge in edges_of(tree, states) {
+            self.routes[edge].shift(by);
+        }
     }
 
-    fn size(&mut self, tree: &Tree, number: usize, caption: &str) {
+    fn size(&mut self, tree: &Tree, number: usize, caption: &str, is_folded: bool) {
         let state = &tree.states[number];
-        let (name, caption) = (text_width(&state.name, NAME_CHAR), text_width(caption, CAPTION_CHAR));
+        let name = text_width(&state.name, NAME_CHAR);
+        let caption = text_width(caption, CAPTION_CHAR);
         let (width, height) = match state.keyword {
             "final" | "failed" => (name + 48.0, 32.0),
-            _ if state.children.is_empty() => ((name.max(caption) + 88.0).max(168.0), 50.0),
+            _ if is_folded || state.children.is_empty() => ((name.max(caption) + 88.0).max(168.0), 50.0),
             keyword => {
                 let (header, least) = match keyword {
                     _ if state.parent.is_none() => (0.0, 0.0),
-                    "map" | "actor" => (72.0, (name + caption + 96.0).max(320.0)),
-                    _ => (38.0, name + caption + 96.0),
+                    _ if state.has_items || keyword == "actor" => (72.0, (name + caption + 124.0).max(320.0)),
+                    _ => (38.0, name + caption + 124.0),
                 };
                 self.headers[number] = Some(header);
                 let (inner_width, inner_height) = self.arrange(tree, number);
@@ -137,7 +140,9 @@ impl Layout {
             (width, height) = (self.frames[child].right(), height.max(self.frames[child].height));
         }
         if is_row {
-            state.children.iter().for_each(|&region| self.frames[region].height = height);
+            for &region in &state.children {
+                self.frames[region].height = height;
+            }
         }
         (width, height)
     }
@@ -157,7 +162,8 @@ impl Layout {
     fn grid(&mut self, states: &[usize]) {
         let mut y = 0.0;
         for row in states.chunks(states.len().isqrt().div_ceil(2).max(1)) {
-            let (mut x, top) = (0.0, y);
+            let mut x = 0.0;
+            let top = y;
             for &state in row {
                 self.frames[state].shift((x, top));
                 (x, y) = (self.frames[state].right() + GAP, f64::max(y, self.frames[state].bottom() + GAP));
@@ -167,7 +173,8 @@ impl Layout {
 
     fn layer(&mut self, tree: &Tree, states: &[usize], initial: usize) {
         let mut graph = Graph::with_options(GraphOptions { directed: true, multigraph: true, compound: true });
-        let (edges, depth) = (edges_of(tree, states), finishing_order(tree, states, initial));
+        let edges = edges_of(tree, states);
+        let depth = finishing_order(tree, states, initial);
         let (loops, edges): (Vec<_>, Vec<_>) =
             edges.into_iter().partition(|&edge| tree.edges[edge].from == tree.edges[edge].to);
         let loop_size = |edge: usize| label_size(&tree.edges[edge]).unwrap_or((0.0, 18.0));
@@ -237,11 +244,16 @@ fn edges_of(tree: &Tree, states: &[usize]) -> BTreeSet<usize> {
 fn finishing_order(tree: &Tree, states: &[usize], initial: usize) -> HashMap<usize, usize> {
     fn walk(tree: &Tree, state: usize, seen: &mut BTreeSet<usize>, order: &mut HashMap<usize, usize>) {
         if seen.insert(state) {
-            tree.edges_from(state).for_each(|edge| walk(tree, tree.edges[edge].to, seen, order));
+            for edge in tree.edges_from(state) {
+                walk(tree, tree.edges[edge].to, seen, order);
+            }
             order.insert(state, order.len());
         }
     }
-    let (mut seen, mut order) = (BTreeSet::new(), HashMap::new());
-    [initial].iter().chain(states).for_each(|&state| walk(tree, state, &mut seen, &mut order));
+    let mut seen = BTreeSet::new();
+    let mut order = HashMap::new();
+    for &state in [initial].iter().chain(states) {
+        walk(tree, state, &mut seen, &mut order);
+    }
     order
 }

@@ -39,7 +39,9 @@ fn waist(state: Frame) -> f64 {
 impl Route {
     /// A loop on the right of a state.
     pub fn around(state: Frame, label: Option<(f64, f64)>) -> Self {
-        let (near, far, middle) = (state.right(), state.right() + 20.0, waist(state) + 2.0);
+        let near = state.right();
+        let far = state.right() + 20.0;
+        let middle = waist(state) + 2.0;
         Self {
             points: vec![(near, middle + 10.0), (far, middle + 10.0), (far, middle - 10.0), (near, middle - 10.0)],
             label: label.map(|(width, height)| Frame::around((far + 3.0 + width / 2.0, middle), width, height)),
@@ -47,8 +49,12 @@ impl Route {
     }
 
     pub fn shift(&mut self, by: Point) {
-        self.points.iter_mut().for_each(|point| *point = (point.0 + by.0, point.1 + by.1));
-        self.label.iter_mut().for_each(|label| label.shift(by));
+        for point in &mut self.points {
+            *point = (point.0 + by.0, point.1 + by.1);
+        }
+        if let Some(label) = &mut self.label {
+            label.shift(by);
+        }
     }
 
     /// All that it covers.
@@ -108,11 +114,14 @@ impl<'a> Router<'a> {
         let entries = self.ports(&mut sides, |link| (link.lower, link.via.last()));
         let gaps = self.jogs(&exits, &entries);
         let levels = |jogs: &[Jog]| jogs.iter().map(|jog| jog.level).fold(0.0, f64::max);
-        gaps.iter().for_each(|(&layer, jogs)| self.widen_gap(layer, TRACK * levels(jogs)));
+        for (&layer, jogs) in &gaps {
+            self.widen_gap(layer, TRACK * levels(jogs));
+        }
 
         let mut bends = vec![Vec::new(); self.links.len()];
         for (&layer, jogs) in &gaps {
-            let (top, step) = (self.layers[layer].1, 1.0 / (levels(jogs) + 1.0));
+            let top = self.layers[layer].1;
+            let step = 1.0 / (levels(jogs) + 1.0);
             let height = self.layers.get(layer + 1).map_or(0.0, |next| next.0 - top);
             for jog in jogs {
                 let y = (top + height * step * jog.level).round();
@@ -120,7 +129,8 @@ impl<'a> Router<'a> {
             }
         }
         let line = |(number, (link, bends)): (usize, (&Link, Vec<Point>))| {
-            let (upper, lower) = (self.frames[link.upper], self.frames[link.lower]);
+            let upper = self.frames[link.upper];
+            let lower = self.frames[link.lower];
             let end = |port: Port, state, y| {
                 port.side.map_or(vec![(port.x, y)], |side| vec![(side, waist(state)), (port.x, waist(state))])
             };
@@ -150,7 +160,8 @@ impl<'a> Router<'a> {
     fn straighten(&mut self, number: usize) {
         let link = &self.links[number];
         let Some(&(was, _)) = link.via.get(link.via.len() / 2) else { return };
-        let (first, mut room) = (self.layer_at(link.via[0].1), (f64::MIN, f64::MAX));
+        let first = self.layer_at(link.via[0].1);
+        let mut room = (f64::MIN, f64::MAX);
         for other in self.obstacles(number) {
             let layer = self.layer_at(other.y);
             let Some(&(x, _)) = layer.checked_sub(first).and_then(|place| link.via.get(place)) else { continue };
@@ -173,8 +184,12 @@ impl<'a> Router<'a> {
             return;
         };
         let link = &mut self.links[number];
-        link.via.iter_mut().for_each(|point| point.0 = x);
-        link.label.iter_mut().for_each(|label| label.x = (x - label.width / 2.0).round());
+        for point in &mut link.via {
+            point.0 = x;
+        }
+        if let Some(label) = &mut link.label {
+            label.x = (x - label.width / 2.0).round();
+        }
     }
 
     /// Where each link meets the state at one of its ends: as near to its lane as that state's other links allow.
@@ -184,7 +199,8 @@ impl<'a> Router<'a> {
         wishes.sort_by(|a, b| a.1.cmp(&b.1).then(a.2.total_cmp(&b.2)));
         let mut ports = vec![Port::default(); wishes.len()];
         for mut lines in wishes.chunk_by(|a, b| a.1 == b.1) {
-            let (state, frame) = (lines[0].1, self.frames[lines[0].1]);
+            let state = lines[0].1;
+            let frame = self.frames[lines[0].1];
             for (is_right, side) in [(false, frame.x), (true, frame.right())] {
                 let Some((&(number, _, lane), rest)) =
                     (if is_right { lines.split_last() } else { lines.split_first() })
@@ -195,7 +211,8 @@ impl<'a> Router<'a> {
                     (ports[number], lines) = (Port { x: lane, side: Some(side) }, rest);
                 }
             }
-            let (mut least, most) = (frame.x + CORNER, frame.right() - CORNER);
+            let mut least = frame.x + CORNER;
+            let most = frame.right() - CORNER;
             let spacing = CLEARANCE.min((most - least) / lines.len() as f64);
             for (place, &(number, _, lane)) in lines.iter().enumerate() {
                 let x = lane.max(least).min(most - spacing * (lines.len() - 1 - place) as f64);
@@ -250,8 +267,12 @@ impl<'a> Router<'a> {
     fn widen_gap(&mut self, layer: usize, by: f64) {
         let line = self.layers[layer].1;
         let lower = |y: &mut f64| *y += if *y > line { by } else { 0.0 };
-        self.states.iter().for_each(|&state| lower(&mut self.frames[state].y));
-        self.links.iter_mut().filter_map(|link| link.label.as_mut()).for_each(|label| lower(&mut label.y));
+        for &state in self.states {
+            lower(&mut self.frames[state].y);
+        }
+        for label in self.links.iter_mut().filter_map(|link| link.label.as_mut()) {
+            lower(&mut label.y);
+        }
         self.layers.iter_mut().flat_map(|(top, bottom)| [top, bottom]).for_each(lower);
     }
 }

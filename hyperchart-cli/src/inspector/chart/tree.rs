@@ -4,6 +4,7 @@ use hyperchart::Str;
 use hyperchart::machine::{Program, ProgramNode};
 use hyperchart::model::chart::{NodeKind, Trigger};
 
+#[derive(Default)]
 pub struct Tree {
     pub states: Vec<State>,
     pub edges: Vec<Edge>,
@@ -17,6 +18,8 @@ pub struct State {
     pub parent: Option<usize>,
     pub children: Vec<usize>,
     pub initial: Option<usize>,
+    /// Whether it runs its states once for each of its items.
+    pub has_items: bool,
     /// An inner chart's root is not drawn: the state that embeds it holds its states.
     is_drawn: bool,
     /// Whether several actions can be under way in it at once.
@@ -56,7 +59,7 @@ impl Cause<Str> {
 
 impl Tree {
     pub fn of(program: &Program) -> Self {
-        let mut tree = Self { states: Vec::new(), edges: Vec::new() };
+        let mut tree = Self::default();
         for place in program.nodes() {
             tree.add_state(&place);
             tree.add_ways(&place);
@@ -70,7 +73,8 @@ impl Tree {
     }
 
     fn add_state(&mut self, place: &ProgramNode) {
-        let (number, node) = (self.states.len(), place.node);
+        let number = self.states.len();
+        let node = place.node;
         let parent = place.parent.map(|parent| self.drawn_as(parent));
         let initial = node.initial().map(|initial| place.number_of(initial));
         let is_drawn = parent.is_none() || node.parent.is_some();
@@ -92,6 +96,7 @@ impl Tree {
             parent,
             children: Vec::new(),
             initial,
+            has_items: matches!(node.kind, NodeKind::Map(_)),
             is_drawn,
             is_wide: matches!(node.kind, NodeKind::Map(_) | NodeKind::Parallel { .. } | NodeKind::Actor(_)),
             ways: Vec::new(),
@@ -99,7 +104,8 @@ impl Tree {
     }
 
     fn add_ways(&mut self, place: &ProgramNode) {
-        let (from, first) = (self.states.len() - 1, self.edges.len());
+        let from = self.states.len() - 1;
+        let first = self.edges.len();
         for (way, target) in place.node.edges() {
             let (cause, label) = match way {
                 Trigger::On(transition) => (Cause::Event(transition.event.clone()), Some(transition.event.to_string())),

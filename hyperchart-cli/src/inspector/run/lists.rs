@@ -1,149 +1,227 @@
-//! The lists that grow with a run, a page at a time: facts, visits, items and branches.
+//! The lists that grow with a run: facts, visits, branches and rewinds.
 
-use super::story::{Ending, Visit};
-use super::{Look, Moment, Watched, past, required};
+use super::index::{Ending, Visit};
+use super::{BranchView, LISTED, Moment, Status, past};
 use crate::inspector::error::Result;
-use crate::inspector::json::{encoded, merged, object};
+use crate::inspector::query::{Order, Page, Query};
 use crate::label::label;
-use hyperchart::Value;
-use hyperchart::machine::{ItemView, StateStatus};
-use hyperchart::model::chart::ActionKind;
+use hyperchart::log::{BranchOp, HeadJump, Millis, Seq, StatePath};
+use hyperchart::{Str, Value};
 use hyperchart_runner::cli::words::account;
-use std::collections::{BTreeMap, HashSet};
+use hyperchart_runner::run::BranchInfo;
+use serde::Serialize;
+use std::cmp::Reverse;
+use std::path::PathBuf;
 
-/// `{total, rows}`, making only the rows that are asked for.
-fn page<T>(look: &Look, all: impl Iterator<Item = T>, mut row: impl FnMut(T) -> Value) -> Value {
-    let (wanted, mut rows, mut total) = (look.offset..look.offset.saturating_add(look.limit()), Vec::new(), 0_usize);
-    for one in all {
-        rows.extend(wanted.contains(&total).then(|| row(one)));
-        total += 1;
-    }
-    object! { "total": total, "rows": rows }
+/// The files that are displaced within this time of a rewind count as its own.
+const REWIND_LASTS: Millis = 60_000;
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(in crate::inspector) struct FactRow {
+    seq: Seq,
+    time: Millis,
+    /// What it says, in a line.
+    text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<StatePath>,
+    /// The record that began the visit that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    visit: Option<Seq>,
 }
 
-impl Watched {
-    pub fn facts(&self, look: &Look) -> Result<Value> {
-        let story = self.follower.observer();
-        let marks = story.marks.iter().skip(look.offset).take(look.limit());
-        let rows = marks.clone().zip(past::read(&self.follower, marks.map(|mark| mark.seq))?).map(|(mark, found)| {
-            object! {
-                "seq": mark.seq,
-                "time": mark.time,
-                "text": account(&found.record.fact),
-                "state": found.record.fact.state(),
-                "visit": mark.visit.map(|visit| story.visits[visit].invoke),
-            }
+/// A visit, in a line.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(in crate::inspector) struct VisitRow {
+    /// The record that began it.
+    visit: Seq,
+    state: StatePath,
+    /// The map item that it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    kind: &'static str,
+    /// Counts the state's visits from 1.
+    number: u32,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    event: Option<Str>,
+    started_at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ended_at: Option<Millis>,
+    /// How long it has worked or, for a question or a `wait`, waited.
+    duration_ms: Millis,
+    cost_usd: f64,
+    /// Whether it has changed the source.
+    has_changes: bool,
+    /// Where it begins and ends on the timeline.
+    from: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to: Option<Millis>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(in crate::inspector) struct BranchRow {
+    #[serde(flatten)]
+    branch: BranchInfo,
+    /// The branch that it was forked from, and the last record that they share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<Str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forked_at: Option<Seq>,
+}
+
+/// A rewind that has been made.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(in crate::inspector) struct RewindRow {
+    time: Millis,
+    /// The head before it. Rewinding to just after that record undoes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<Seq>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to: Option<Seq>,
+    /// The source files that it replaced.
+    files: Vec<String>,
+    /// The artifacts and the edits that it replaced.
+    saved: Vec<SavedFile>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct SavedFile {
+    path: PathBuf,
+    /// Where its content can be read.
+    copy: PathBuf,
+}
+
+impl BranchView {
+    pub(in crate::inspector) fn facts(&self, query: &Query) -> Result<Page<FactRow>> {
+        let index = self.follower.observer();
+        let marks = index.marks.iter().skip(query.offset).take(query.limit());
+        let records = past::read(&self.follower, marks.clone().map(|mark| mark.seq))?;
+        let rows = marks.zip(records).map(|(mark, found)| FactRow {
+            seq: mark.seq,
+            time: mark.time,
+            text: account(&found.record.fact),
+            state: found.record.fact.state().cloned(),
+            visit: mark.visit.map(|visit| index.visits[visit].invoke),
         });
-        Ok(object! { "total": story.marks.len(), "rows": rows.collect::<Value>() })
+        Ok(Page { total: index.marks.len(), rows: rows.collect() })
     }
 
-    pub fn visits(&mut self, look: &Look) -> Result<Value> {
-        let moment = self.moment(look)?;
-        let within = look.state.as_deref().map(|path| moment.state(path)).transpose()?;
-        let is_wanted = |visit: &&Visit| match visit.instance {
-            Some(instance) => {
-                moment.focus.shows(instance)
-                    && within.is_none_or(|within| {
-                        moment.story.tree.ancestry(instance.node_number()).any(|state| state == within)
-                    })
-            }
-            None => within.is_none(),
+    pub(in crate::inspector) fn visits(&mut self, query: &Query) -> Result<Page<VisitRow>> {
+        let moment = self.moment(query)?;
+        let within = query.state.as_deref().map(|path| moment.state(path)).transpose()?;
+        let is_in_scope = |visit: &Visit| match (visit.instance, within) {
+            (Some(instance), _) if !moment.focus.shows(instance) => false,
+            (Some(instance), Some(within)) => moment.index.tree.ancestry(instance.node_number()).any(|it| it == within),
+            (_, within) => within.is_none(),
         };
-        Ok(page(look, moment.story.visits_until(moment.at).iter().filter(is_wanted), |visit| moment.row(visit)))
-    }
+        let is_wanted = |visit: &&Visit| {
+            is_in_scope(visit)
+                && query.status.is_none_or(|status| status == moment.status_of_visit(visit))
+                && query.finds(|| moment.row(visit).text())
+        };
 
-    pub fn items(&mut self, look: &Look) -> Result<Value> {
-        let moment = self.moment(look)?;
-        let search = look.search.as_deref().map(str::to_lowercase);
-        let is_wanted = |(item, status): &(ItemView, &str)| {
-            look.status.as_ref().is_none_or(|wanted| wanted == status)
-                && search.as_ref().is_none_or(|search| {
-                    format!("{} {}", item.key, item.value.to_text()).to_lowercase().contains(search)
-                })
-        };
-        let items = moment.items(moment.state(required(&look.state, "state")?)?).filter(is_wanted);
-        Ok(page(look, items, |(item, status)| {
-            object! {
-                "path": item.path,
-                "key": item.key,
-                "label": label(item.value),
-                "status": status,
-                "state": item.state.map(|state| moment.story.tree.states[state.node_number()].path.as_str()),
-                "value": look.item.as_ref().filter(|path| *path == item.path.as_str()).map(|_| item.value.clone()),
+        let mut visits: Vec<_> = moment.index.visits_until(moment.at).iter().filter(is_wanted).collect();
+        match query.sort {
+            Order::Start => {}
+            Order::Time => visits.sort_by_cached_key(|visit| Reverse(moment.time_worked(visit))),
+            Order::Cost => {
+                visits.sort_by(|a, b| b.usage_by(moment.at).cost_usd.total_cmp(&a.usage_by(moment.at).cost_usd));
             }
-        }))
+        }
+        Ok(query.page(&visits, |visit| moment.row(visit)))
     }
 
     /// Each branch with the one that it was forked from, which is the first to have had its fork's record.
-    pub fn branches(&self) -> Result<Value> {
-        let (index, branches) = (self.follower.log().index(), self.follower.branches()?);
+    pub(in crate::inspector) fn branches(&self) -> Result<Vec<BranchRow>> {
+        let log = self.follower.log().index();
+        let branches = self.follower.branches()?;
         let rows = branches.iter().enumerate().map(|(number, branch)| {
             let noted = |key| branch.metadata.as_ref()?.get(key);
-            let at = noted("sourceSeqId").and_then(Value::as_u64);
-            let holder = || {
-                branches[..number].iter().find(|earlier| at.is_some_and(|at| index.in_history(earlier.head_seq_id, at)))
-            };
-            let source = noted("sourceBranchId").and_then(Value::as_str).or_else(|| Some(holder()?.branch_id.as_str()));
-            merged(&encoded(branch), &object! { "source": source, "forkedAt": at })
+            let forked_at = noted("sourceSeqId").and_then(Value::as_u64);
+            let has_it = |earlier: &&BranchInfo| forked_at.is_some_and(|at| log.in_history(earlier.head_seq_id, at));
+            let holder = || branches[..number].iter().find(has_it).map(|earlier| earlier.branch_id.clone());
+            let source = noted("sourceBranchId").and_then(Value::as_str).map(Str::from).or_else(holder);
+            BranchRow { branch: branch.clone(), source, forked_at }
         });
         Ok(rows.collect())
+    }
+
+    /// The branch's latest rewinds, the last one first.
+    pub(in crate::inspector) fn rewinds(&self) -> Result<Vec<RewindRow>> {
+        let run = self.follower.run();
+        let branch = self.follower.branch();
+        // Where git is missing, the rewinds themselves can still be listed.
+        let mut replaced = run.past_rewinds().unwrap_or_default();
+        let is_rewind = |jump: &&HeadJump| jump.op == BranchOp::Move && jump.branch == *branch;
+
+        let mut rows = Vec::new();
+        let mut next_began = Millis::MAX;
+        for jump in self.follower.log().index().jumps().iter().rev().filter(is_rewind).take(LISTED) {
+            let own = replaced.extract_if(.., |past| past.branch == *branch && past.previous_head == jump.from);
+            let mut files: Vec<_> = own.flat_map(|past| past.files).collect();
+            files.sort();
+            files.dedup();
+            let displaced = run.displaced_during(branch, jump.time..next_began.min(jump.time + REWIND_LASTS))?;
+            let saved = displaced.iter().map(|file| SavedFile { path: file.path.clone(), copy: run.saved_copy(file) });
+            rows.push(RewindRow { time: jump.time, from: jump.from, to: jump.to, files, saved: saved.collect() });
+            next_began = jump.time;
+        }
+        Ok(rows)
+    }
+}
+
+impl VisitRow {
+    /// All that a person can read in it.
+    fn text(&self) -> String {
+        let state = percent_encoding::percent_decode_str(self.state.as_str()).decode_utf8_lossy();
+        let label = self.label.as_deref().unwrap_or_default();
+        let event = self.event.as_deref().unwrap_or_default();
+        format!("{state} {label} {event} {} visit {}", self.status.words(), self.number)
     }
 }
 
 impl Moment<'_> {
-    /// A visit, in a line.
-    pub(super) fn row(&self, visit: &Visit) -> Value {
-        let end = visit.end.as_ref().filter(|end| end.seq <= self.at);
-        let status = match (end, self.machine.failure()) {
-            (Some(end), _) => end.how.word(),
-            (None, Some(failure)) if failure.origin == visit.state => "failed",
-            (None, Some(_)) => "stopped",
-            (None, None) => {
-                self.word(if visit.kind == ActionKind::User { StateStatus::Asking } else { StateStatus::Running })
-            }
-        };
-        object! {
-            "visit": visit.invoke,
-            "state": &visit.state,
-            "label": visit.instance.and_then(|instance| self.machine.item_around(instance)).map(label),
-            "kind": visit.kind.name(),
-            "number": visit.number,
-            "status": status,
-            "event": end.and_then(|end| if let Ending::Answered(event) = &end.how { Some(event) } else { None }),
-            "startedAt": visit.started,
-            "endedAt": end.map(|end| end.time),
-            "from": self.story.elapsed(visit.invoke),
-            "to": end.map(|end| self.story.elapsed(end.seq)),
+    pub(super) fn row(&self, visit: &Visit) -> VisitRow {
+        let end = visit.end_by(self.at);
+        VisitRow {
+            visit: visit.invoke,
+            state: visit.state.clone(),
+            label: visit.instance.and_then(|instance| self.machine.item_around(instance)).map(label),
+            kind: visit.kind.name(),
+            number: visit.number,
+            status: self.status_of_visit(visit),
+            event: end.and_then(|end| if let Ending::Answered(event) = &end.how { Some(event.clone()) } else { None }),
+            started_at: visit.started,
+            ended_at: end.map(|end| end.time),
+            duration_ms: self.duration(visit),
+            cost_usd: visit.usage_by(self.at).cost_usd,
+            has_changes: visit.has_changes && visit.invoke <= self.at,
+            from: self.clock.place(visit.invoke, visit.started),
+            to: end.map(|end| self.clock.place(end.seq + 1, end.time)),
         }
     }
 
-    /// A map's items, each with its status. One whose failure was caught outside it still counts as failed.
-    fn items(&self, map: usize) -> impl Iterator<Item = (ItemView<'_>, &'static str)> {
-        let mut failed = None;
-        self.machine.items(map, &self.focus).map(move |item| {
-            let has_failed = item.status == StateStatus::Cancelled
-                && failed.get_or_insert_with(|| self.failed_scopes()).contains(&item.scope);
-            let status = if has_failed { "failed" } else { self.word(item.status) };
-            (item, status)
-        })
-    }
-
-    /// The items whose last visit ended in a caught failure.
-    fn failed_scopes(&self) -> HashSet<usize> {
-        let mut failed = HashSet::new();
-        for visit in self.story.visits_until(self.at) {
-            let Some(instance) = visit.instance else { continue };
-            match &visit.end {
-                Some(end) if end.seq <= self.at && matches!(end.how, Ending::Failed) => failed.insert(instance.scope()),
-                _ => failed.remove(&instance.scope()),
-            };
+    /// How long a visit has worked or, if it only waits, waited.
+    pub(super) fn duration(&self, visit: &Visit) -> Millis {
+        let until = visit.end_by(self.at).map_or(self.time, |end| end.time);
+        match self.status_of_visit(visit) {
+            _ if !visit.only_waits() => self.clock.worked_between(visit.started, until),
+            Status::Stopped | Status::Failed => 0,
+            _ => until.saturating_sub(visit.started),
         }
-        failed
     }
 
-    pub(super) fn item_counts(&self, map: usize) -> BTreeMap<&'static str, u64> {
-        let mut counts = BTreeMap::new();
-        self.items(map).for_each(|(_, status)| *counts.entry(status).or_default() += 1);
-        counts
+    pub(super) fn time_worked(&self, visit: &Visit) -> Millis {
+        if visit.only_waits() { 0 } else { self.duration(visit) }
     }
 }

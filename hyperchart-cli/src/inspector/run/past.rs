@@ -1,6 +1,6 @@
 //! The state at earlier records, for the scrubber and for what a visit was given.
 
-use super::story::Story;
+use super::index::HistoryIndex;
 use crate::inspector::error::Result;
 use hyperchart::log::Seq;
 use hyperchart::machine::Machine;
@@ -36,8 +36,9 @@ struct Folded {
 
 impl Past {
     /// The state after the record at `position` in the history.
-    pub fn machine_after(&mut self, follower: &Follower<Story>, position: usize) -> Result<&Machine> {
-        let (marks, width) = (&follower.observer().marks, follower.observer().width());
+    pub fn machine_after(&mut self, follower: &Follower<HistoryIndex>, position: usize) -> Result<&Machine> {
+        let marks = &follower.observer().marks;
+        let width = follower.observer().width();
         let spacing = SPACING.max(marks.len() / (COPIED_STATES / width.max(1)).clamp(1, COPIES));
         let is_before = |folded: &Folded| folded.records <= position + 1;
         let kept = self.kept.iter().chain(&self.near).filter(|kept| is_before(kept)).max_by_key(|kept| kept.records);
@@ -63,10 +64,11 @@ impl Past {
 }
 
 /// The records of these numbers, which rise, from their places in the log.
-pub(super) fn read(follower: &Follower<Story>, seqs: impl Iterator<Item = Seq>) -> Result<Vec<BranchRecord>> {
+pub(super) fn read(follower: &Follower<HistoryIndex>, seqs: impl Iterator<Item = Seq>) -> Result<Vec<BranchRecord>> {
     /// Records this close together cost less to read in one go.
     const NEAR: u64 = 64;
-    let (seqs, mut found) = (seqs.collect::<Vec<_>>(), Vec::new());
+    let seqs = seqs.collect::<Vec<_>>();
+    let mut found = Vec::new();
     for near in seqs.chunk_by(|earlier, later| later - earlier <= NEAR) {
         let records = follower.log().records(near[0]..=near[near.len() - 1])?;
         found.extend(records.into_iter().filter(|found| near.binary_search(&found.record.seq).is_ok()));

@@ -1,134 +1,286 @@
 //! All that the page shows at once. It does not grow with the number of facts or items.
 
-use super::story::Revision;
-use super::{LISTED, Look, Moment, Watched};
+use super::files::PinnedFile;
+use super::lists::VisitRow;
+use super::question::OpenQuestion;
+use super::{BranchView, LISTED, Moment, StateProgress, Status, plain};
 use crate::inspector::error::Result;
-use crate::inspector::json::{encoded, merged, object, plain};
+use crate::inspector::query::Query;
 use crate::label::label_around;
-use hyperchart::Value;
-use hyperchart::machine::{Instance, Outcome};
+use hyperchart::log::{BranchOp, MAIN, Millis, Seq, StatePath, Usage};
+use hyperchart::machine::{KeptSignal, Notice, Outcome, QueuedMerge, WaitView};
+use hyperchart::{Str, Value};
+use hyperchart_runner::NextStep;
 use hyperchart_runner::cli::words::account;
-use hyperchart_runner::run::{Gate, RunState, Summary};
-use std::collections::HashSet;
+use hyperchart_runner::run::{Condition, FailureSummary, LiveCheckout, Overview, StopCause};
+use serde::Serialize;
+use std::path::PathBuf;
 
-impl Watched {
-    pub fn snapshot(&mut self, look: &Look) -> Result<Value> {
-        let moment = self.moment(look)?;
-        let snapshot = merged(&moment.heading()?, &moment.picture());
-        let snapshot = merged(&snapshot, &moment.attention()?);
-        Ok(merged(&snapshot, &object! { "chartVersion": self.drawing().version.as_str() }))
+/// A branch at one record. What it says of the branch as a whole is the runner's `Overview`.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(in crate::inspector) struct RunSnapshot {
+    run_id: String,
+    chart_id: Str,
+    /// Differs between charts that differ.
+    chart_version: String,
+    /// Stays the same for as long as nothing happens.
+    pub version: u64,
+    branch: Str,
+    branches: Vec<Str>,
+    #[serde(flatten)]
+    condition: Condition,
+    /// Why it is stopped, as a clause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    why_stopped: Option<String>,
+    /// The budget, if it is used up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spent_budget_usd: Option<f64>,
+    /// What would get it going.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_step: Option<NextStep>,
+    /// Whether any runner has the run, and the branches that it drives.
+    locked: bool,
+    live_branches: Vec<Str>,
+    /// Why the log does not fit the chart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notifier_problem: Option<String>,
+    work_dir: PathBuf,
+    /// Whether its changes to the source can be shown, and whether it has a checkout whose work can be applied.
+    has_source: bool,
+    can_apply: bool,
+
+    /// The ranges of numbers that make up the branch.
+    history: Vec<(Seq, Seq)>,
+    log_lines: u64,
+    head: Seq,
+    at: Seq,
+    /// The record at `at` in words, unless it is the head.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fact: Option<String>,
+    /// The head that a rewind has dropped, if nothing has happened since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rewound_from: Option<Seq>,
+    started_at: Millis,
+    updated_at: Millis,
+    /// When the record at `at` was written.
+    time: Millis,
+    /// How long the branch has worked, and whether that grows.
+    worked_ms: Millis,
+    is_working: bool,
+    timeline: Timeline,
+    usage: Usage,
+    /// What has been spent on every branch, and in history that was rewound.
+    run_usage: Usage,
+
+    states: Vec<StateProgress>,
+    /// How often each of the chart's edges has been taken.
+    edges: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notice: Option<FinalNotice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<RunFailure>,
+    can_retry: bool,
+    gate_count: usize,
+    gates: Vec<OpenQuestion>,
+    visit_count: usize,
+    pending_count: usize,
+    pending: Vec<VisitRow>,
+    agents: Vec<AgentActivity>,
+    waits: Vec<WaitView>,
+    /// The signals that no state has taken yet.
+    signal_count: usize,
+    signals: Vec<KeptSignal>,
+    checkouts: Vec<CheckoutRow>,
+    merges: Vec<QueuedMerge>,
+}
+
+/// The places on the timeline of the record that is shown, and of the head.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct Timeline {
+    at: Millis,
+    head: Millis,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct FinalNotice {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    artifacts: Vec<PinnedFile>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct RunFailure {
+    state: StatePath,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    visit: Option<Seq>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct AgentActivity {
+    visit: Seq,
+    activity: String,
+    last_activity_at: Millis,
+}
+
+/// An own checkout whose owner is at work.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct CheckoutRow {
+    owner: StatePath,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work_dir: Option<PathBuf>,
+    has_changes: bool,
+}
+
+impl From<LiveCheckout> for CheckoutRow {
+    fn from(LiveCheckout { view, work_dir, .. }: LiveCheckout) -> Self {
+        Self { has_changes: view.source.latest != view.source.origin, owner: view.id.owner, work_dir }
+    }
+}
+
+impl BranchView {
+    pub(in crate::inspector) fn snapshot(&mut self, query: &Query) -> Result<RunSnapshot> {
+        // Asked first, so that whatever happens meanwhile leads to another version.
+        let version = self.version()?;
+        let mut snapshot = self.moment(query)?.snapshot(version)?;
+        snapshot.chart_version = self.drawing().version.clone();
+        Ok(snapshot)
     }
 }
 
 impl Moment<'_> {
-    /// Whose run it is, and where in its history this is.
-    fn heading(&self) -> Result<Value> {
-        let (run, index, marks) = (self.follower.run(), self.follower.log().index(), &self.story.marks);
-        let (state, branch) = (self.follower.state()?, index.branch(self.follower.branch())?);
-        let state = self.now.unwrap_or(state);
-        let position = marks.partition_point(|mark| mark.seq <= self.at);
-        let looked_back = self.now.is_none().then(|| self.follower.log().record(self.at)).transpose()?;
-        Ok(object! {
-            "runId": run.id(),
-            "chartId": &self.machine.program().chart().id,
-            "branch": &branch.name,
-            "branches": index.branches().iter().map(|branch| &branch.name).collect::<Vec<_>>(),
-            "state": state.name(),
-            "locked": run.store().is_locked()?,
-            "stopReason": run.runner_status().and_then(|status| status.reason).filter(|_| state == RunState::Stopped),
-            "waiting": self.waiting(state)?,
-            "warning": self.follower.overview()?.warning,
-            "workDir": run.work_dir(branch)?.to_string_lossy().into_owned(),
-            "history": index.history(branch.head).into_iter().map(|seqs| vec![*seqs.start(), *seqs.end()]).collect::<Vec<_>>(),
-            "logLines": index.end().lines,
-            "head": branch.head.unwrap_or(0),
-            "at": self.at,
-            "fact": looked_back.map(|found| account(&found.record.fact)),
-            "startedAt": marks.first().map_or(branch.created, |mark| mark.time),
-            "updatedAt": marks.last().map_or(branch.created, |mark| mark.time),
-            "time": marks[..position].last().map_or(branch.created, |mark| mark.time),
-            "timeline": object! {
-                "at": self.story.elapsed(self.at),
-                "head": marks.last().map_or(0, |mark| mark.elapsed),
-                "longestPause": self.story.longest_pause(),
+    fn snapshot(&self, version: u64) -> Result<RunSnapshot> {
+        let run = self.follower.run();
+        let log = self.follower.log().index();
+        let branch = log.branch(self.follower.branch())?;
+        let overview = self.follower.overview_at(self.machine, self.condition.clone())?;
+        let locked = run.store().is_locked()?;
+        let has_source = self.machine.source(&Default::default()).is_some() && run.has_snapshots();
+        let has_own_checkout = || branch.name != MAIN || run.meta().is_ok_and(|meta| meta.checkout_dir.is_some());
+        let last_jump = log.jumps().iter().rfind(|jump| jump.branch == branch.name);
+        let last_rewind = last_jump.filter(|jump| jump.op == BranchOp::Move && jump.to == branch.head);
+
+        let marks = &self.index.marks;
+        let time_of = |mark: Option<&super::index::Mark>| mark.map_or(branch.created, |mark| mark.time);
+        let looked_back = self.is_past.then(|| self.follower.log().record(self.at)).transpose()?;
+        let visits = self.index.visits_until(self.at);
+        let is_over = overview.outcome.is_some();
+        let open: Vec<_> = visits.iter().filter(|visit| !is_over && visit.end_by(self.at).is_none()).collect();
+        let questions = self.follower.questions(self.condition.state, if self.is_past { 0 } else { LISTED });
+        let (states, edges) = self.progress();
+
+        Ok(RunSnapshot {
+            chart_version: String::new(),
+            version,
+            branches: log.branches().iter().map(|branch| branch.name.clone()).collect(),
+            why_stopped: overview.condition.why_stopped().map(str::to_owned),
+            spent_budget_usd: self.spent_budget(&overview),
+            locked,
+            live_branches: if locked { run.runner_status().unwrap_or_default().branch_ids } else { Vec::new() },
+            has_source,
+            can_apply: has_source && has_own_checkout(),
+            history: log.history(branch.head).into_iter().map(|seqs| seqs.into_inner()).collect(),
+            log_lines: log.end().lines as u64,
+            head: branch.head.unwrap_or(0),
+            at: self.at,
+            fact: looked_back.map(|found| account(&found.record.fact)),
+            rewound_from: last_rewind.and_then(|jump| jump.from.filter(|from| Some(*from) > jump.to)),
+            started_at: time_of(marks.first()),
+            updated_at: time_of(marks.last()),
+            time: time_of(marks[..marks.partition_point(|mark| mark.seq <= self.at)].last()),
+            worked_ms: self.clock.worked_until(self.time),
+            is_working: !self.is_past && open.iter().any(|visit| self.status_of_visit(visit) == Status::Running),
+            timeline: Timeline {
+                at: self.clock.place(self.at, self.time),
+                head: self.clock.place(Seq::MAX, Millis::MAX),
             },
-            "usage": encoded(&self.machine.usage()),
+            states,
+            edges,
+            notice: overview.notice.map(|notice| self.notice(notice)),
+            failure: overview.failure.map(|failure| self.failure(failure)),
+            gate_count: if self.is_past { 0 } else { overview.gate_count },
+            gates: questions.into_iter().map(|question| self.open_question(question)).collect(),
+            visit_count: visits.len(),
+            pending_count: open.len(),
+            pending: open.iter().take(LISTED).map(|visit| self.row(visit)).collect(),
+            agents: self.agents()?,
+            waits: self.machine.waits().into_iter().take(LISTED).collect(),
+            signal_count: self.machine.kept_signals().len(),
+            signals: self.machine.kept_signals().take(LISTED).collect(),
+            checkouts: overview.checkouts.into_iter().take(LISTED).map(CheckoutRow::from).collect(),
+            merges: self.machine.merge_queue().into_iter().take(LISTED).collect(),
+            run_id: overview.run_id,
+            chart_id: overview.chart_id,
+            branch: overview.branch,
+            condition: overview.condition,
+            next_step: overview.next_step,
+            warning: overview.warning,
+            notifier_problem: overview.notifier_problem,
+            work_dir: overview.work_dir,
+            usage: overview.usage,
+            run_usage: overview.run_usage,
+            outcome: overview.outcome,
+            output: overview.output,
+            can_retry: overview.can_retry,
         })
     }
 
-    /// What a run that is left to workers waits for.
-    fn waiting(&self, state: RunState) -> Result<Option<Value>> {
-        let mut summary = Summary { branch: self.follower.branch().clone(), ..Summary::default() };
-        if state == RunState::Waiting {
-            summary.catch_up(self.follower)?;
+    fn spent_budget(&self, overview: &Overview) -> Option<f64> {
+        if overview.condition.stop_cause != Some(StopCause::ByItself) {
+            return None;
         }
-        Ok(summary.waiting.as_ref().map(encoded))
+        let budget = self.follower.run().kept_options().ok()?.agent.budget_usd?;
+        (overview.run_usage.cost_usd >= budget).then_some(budget)
     }
 
-    /// What a person is asked, or should know first.
-    fn attention(&self) -> Result<Value> {
-        let (machine, branch) = (self.machine, self.follower.branch());
-        let visits = self.story.visits_until(self.at);
-        let failure = machine.failure().map(|failure| {
-            let visit = visits.iter().rfind(|visit| visit.state == failure.origin);
-            object! { "state": &failure.origin, "label": label_around(machine, &failure.origin), "message": plain(&failure.message()), "visit": visit.map(|visit| visit.invoke) }
-        });
-        let ended_badly = machine.outcome() == Some(Outcome::Failed);
-        let failed_state = || ended_badly.then(|| object! { "state": machine.active().first() });
-        let gates = self.now.map(|_| (self.follower.oldest_gates(LISTED), machine.gate_numbers().len()));
-        let (gates, gate_count) = gates.unwrap_or_default();
+    fn failure(&self, FailureSummary { state, message, .. }: FailureSummary) -> RunFailure {
+        let visit = self.index.visits_until(self.at).iter().rfind(|visit| visit.state == state);
+        RunFailure {
+            label: label_around(self.machine, &state),
+            message: message.as_deref().map(plain),
+            visit: visit.map(|visit| visit.invoke),
+            state,
+        }
+    }
+
+    fn notice(&self, notice: Notice) -> FinalNotice {
+        let file = |path: &String| {
+            let mut revisions = self.index.revisions.iter();
+            let pinned = revisions.rfind(|revision| revision.seq <= self.at && revision.path == *path);
+            pinned.map_or_else(|| PinnedFile::unpinned(path), |revision| self.pinned_file(revision))
+        };
+        FinalNotice { artifacts: notice.artifacts.iter().take(LISTED).map(file).collect(), text: notice.text }
+    }
+
+    fn agents(&self) -> Result<Vec<AgentActivity>> {
         let progress = self.follower.run().progress()?;
-        let agents = progress.live().filter(|session| self.now.is_some() && session.branch_id == *branch).take(LISTED).map(|session| {
-            object! { "visit": session.invoke_seq_id, "activity": session.activity(), "lastActivityAt": session.last_activity_at }
+        let live = progress.live().filter(|session| !self.is_past && session.branch_id == *self.follower.branch());
+        let agents = live.take(LISTED).map(|session| AgentActivity {
+            visit: session.invoke_seq_id,
+            activity: plain(&session.activity()),
+            last_activity_at: session.last_activity_at,
         });
-        let open = visits
-            .iter()
-            .filter(|visit| machine.outcome().is_none() && visit.end.as_ref().is_none_or(|end| end.seq > self.at));
-        let pinned = |path: &String| {
-            self.story.revisions.iter().rfind(|revision| revision.seq <= self.at && revision.path == *path)
-        };
-        let notice = machine.notice().map(|notice| {
-            let file = |path| pinned(path).map_or_else(|| object! { "path": path.as_str() }, |revision| self.revision(revision));
-            object! { "text": notice.text.as_deref(), "artifacts": notice.artifacts.iter().take(LISTED).map(file).collect::<Value>() }
-        });
-        Ok(object! {
-            "outcome": machine.outcome().as_ref().map(encoded),
-            "output": machine.output().cloned(),
-            "notice": notice,
-            "failure": failure.or_else(failed_state),
-            "canRetry": machine.can_retry().is_ok(),
-            "gateCount": gate_count,
-            "gates": gates.iter().map(|gate| self.gate(gate)).collect::<Value>(),
-            "visitCount": visits.len(),
-            "pendingCount": open.clone().count(),
-            "pending": open.take(LISTED).map(|visit| self.row(visit)).collect::<Value>(),
-            "agents": agents.collect::<Value>(),
-        })
-    }
-
-    /// A question, with those of the files pinned lately, or in its own item, that it names, to be read before answering.
-    /// It stays the same while the gate is open, since the page would lose a half-written answer.
-    pub(super) fn gate(&self, gate: &Gate) -> Value {
-        let mut paths = HashSet::new();
-        let before = self.story.revisions.partition_point(|revision| revision.seq <= gate.seq_id);
-        let scope = self.machine.instance(&gate.state).map(Instance::scope);
-        let is_near = |revision: &&Revision| {
-            self.story.visits[revision.visit]
-                .instance
-                .map(Instance::scope)
-                .is_none_or(|its| its == 0 || Some(its) == scope)
-        };
-        let earlier = self.story.revisions[..before].iter().rev();
-        let recent = earlier.clone().take(LISTED).chain(earlier.filter(is_near).take(LISTED));
-        let named = recent.filter(|revision| {
-            paths.insert(&revision.path)
-                && (gate.artifacts.contains(&revision.path) || gate.prompt.contains(revision.path.as_str()))
-        });
-        let about = object! {
-            "label": label_around(self.machine, &gate.state),
-            "deadline": self.machine.deadline_of(&gate.state),
-            "pinned": named.map(|revision| self.revision(revision)).collect::<Value>(),
-        };
-        merged(&encoded(gate), &about)
+        Ok(agents.collect())
     }
 }

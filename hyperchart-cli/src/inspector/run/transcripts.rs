@@ -1,14 +1,15 @@
 //! What agents said, read only when it is asked for.
 
-use super::visit::Opened;
-use super::{Look, MAX_PAGE, Moment, Watched};
+use super::lists::VisitRow;
+use super::visit::VisitRecords;
+use super::{BranchView, Moment, plain};
 use crate::inspector::error::{InspectorError, Result};
-use crate::inspector::json::{encoded, merged, object};
-use hyperchart::Value;
+use crate::inspector::query::{MAX_PAGE, Query, required};
 use hyperchart::log::{Seq, StatePath};
 use hyperchart::model::chart::ActionKind;
 use hyperchart_runner::agents::{Entry, Transcript};
 use hyperchart_runner::{Error, Run};
+use serde::Serialize;
 
 /// How many messages are given unless more are asked for.
 const NEWEST: usize = 120;
@@ -50,32 +51,73 @@ impl TranscriptReader for StoredTranscripts {
     }
 }
 
-impl Watched {
-    pub fn transcript(&mut self, look: &Look, reader: &dyn TranscriptReader) -> Result<Value> {
-        let moment = self.moment(&Look::default())?;
-        let opened = moment.open(look)?;
-        let Some(index) = look.entry else { return moment.messages(&opened, look, reader) };
-        let entry = moment.requests(&opened).find_map(|request| reader.entry(request, index).transpose());
-        Ok(encoded(&entry.ok_or_else(|| InspectorError::Missing(format!("entry {index} in that transcript")))??))
+/// A visit in a line, with its agent's newest messages.
+#[derive(Serialize)]
+pub(in crate::inspector) struct VisitWithTranscript {
+    #[serde(flatten)]
+    row: VisitRow,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    transcript: Option<Transcript>,
+}
+
+/// Removes the codes for a terminal that tools print.
+fn without_codes(mut entry: Entry) -> Entry {
+    entry.text = plain(&entry.text);
+    if let Some(result) = entry.tool.as_mut().and_then(|tool| tool.result.as_mut()) {
+        *result = plain(result);
+    }
+    entry
+}
+
+impl BranchView {
+    pub(in crate::inspector) fn transcript(
+        &mut self,
+        query: &Query,
+        reader: &dyn TranscriptReader,
+    ) -> Result<Transcript> {
+        let moment = self.moment(&Query::default())?;
+        moment.transcript(&moment.records_of(query)?, query, reader)
     }
 
-    /// Every visit in a line, and each agent's newest messages if there is a reader.
-    pub fn all_visits(&mut self, look: &Look, reader: Option<&dyn TranscriptReader>) -> Result<Value> {
-        let moment = self.moment(look)?;
-        let rows = moment.story.visits_until(moment.at).iter().enumerate().map(|(number, visit)| {
-            let reader = reader.filter(|_| visit.kind == ActionKind::Agent);
-            let transcript =
-                reader.map(|reader| moment.messages(&moment.open_number(number)?, look, reader)).transpose()?;
-            Ok(merged(&moment.row(visit), &object! { "transcript": transcript }))
+    /// One entry, with nothing left out.
+    pub(in crate::inspector) fn transcript_entry(
+        &mut self,
+        query: &Query,
+        reader: &dyn TranscriptReader,
+    ) -> Result<Entry> {
+        let index = *required(&query.entry, "entry")?;
+        let moment = self.moment(&Query::default())?;
+        let records = moment.records_of(query)?;
+        let found = moment.requests(&records).find_map(|request| reader.entry(request, index).transpose());
+        let entry = found.ok_or_else(|| InspectorError::Missing(format!("entry {index} in that transcript")))??;
+        Ok(without_codes(entry))
+    }
+
+    /// Every visit. Transcripts are read only if there is a reader.
+    pub(in crate::inspector) fn all_visits(
+        &mut self,
+        query: &Query,
+        reader: Option<&dyn TranscriptReader>,
+    ) -> Result<Vec<VisitWithTranscript>> {
+        let moment = self.moment(query)?;
+        let rows = moment.index.visits_until(moment.at).iter().enumerate().map(|(number, visit)| {
+            let transcript = match reader {
+                Some(reader) if visit.kind == ActionKind::Agent => {
+                    Some(moment.transcript(&moment.records_of_number(number)?, query, reader)?)
+                }
+                _ => None,
+            };
+            Ok(VisitWithTranscript { row: moment.row(visit), transcript })
         });
         rows.collect()
     }
 }
 
 impl Moment<'_> {
-    fn requests<'a>(&'a self, opened: &'a Opened) -> impl Iterator<Item = TranscriptRequest<'a>> {
-        let (run, visit) = (self.follower.run(), opened.visit);
-        opened.branches.iter().map(move |branch| TranscriptRequest {
+    fn requests<'a>(&'a self, records: &'a VisitRecords) -> impl Iterator<Item = TranscriptRequest<'a>> {
+        let run = self.follower.run();
+        let visit = records.visit;
+        records.branches.iter().map(move |branch| TranscriptRequest {
             run,
             branch,
             state: &visit.state,
@@ -83,12 +125,13 @@ impl Moment<'_> {
         })
     }
 
-    fn messages(&self, opened: &Opened, look: &Look, reader: &dyn TranscriptReader) -> Result<Value> {
-        let read = self
-            .requests(opened)
-            .map(|request| reader.read(request, look.limit.unwrap_or(NEWEST).min(MAX_PAGE), look.before));
-        let mut found =
-            read.filter(|transcript| !transcript.as_ref().is_ok_and(|transcript| transcript.entries.is_empty()));
-        Ok(encoded(&found.next().transpose()?.unwrap_or_default()))
+    fn transcript(&self, records: &VisitRecords, query: &Query, reader: &dyn TranscriptReader) -> Result<Transcript> {
+        for request in self.requests(records) {
+            let found = reader.read(request, query.limit.unwrap_or(NEWEST).min(MAX_PAGE), query.before)?;
+            if !found.entries.is_empty() {
+                return Ok(Transcript { entries: found.entries.into_iter().map(without_codes).collect(), ..found });
+            }
+        }
+        Ok(Transcript::default())
     }
 }

@@ -4,55 +4,8 @@ use crate::inspector::error::{InspectorError, Result};
 use axum::http::{Uri, header};
 use axum::response::{IntoResponse, Response};
 
-macro_rules! files {
-    ($($name:literal),* $(,)?) => {
-        &[$(($name, include_str!(concat!("../page/", $name)))),*]
-    };
-}
-
-const FILES: &[(&str, &str)] = files![
-    "actions.js",
-    "base/api.js",
-    "base/base.css",
-    "base/dom.js",
-    "base/format.js",
-    "base/icons.js",
-    "base/json.js",
-    "base/list.js",
-    "base/route.js",
-    "base/widgets.js",
-    "chart-page.js",
-    "graph/graph.css",
-    "graph/graph.js",
-    "graph/viewport.js",
-    "history/branches.js",
-    "history/dock.js",
-    "history/history.css",
-    "history/scrubber.js",
-    "history/timeline.js",
-    "home-page.js",
-    "icon.svg",
-    "index.html",
-    "main.js",
-    "masthead.js",
-    "pages.css",
-    "panel/attention.js",
-    "panel/callout.js",
-    "panel/definition.js",
-    "panel/files.js",
-    "panel/form.js",
-    "panel/members.js",
-    "panel/panel.css",
-    "panel/panel.js",
-    "panel/question.js",
-    "panel/schema.js",
-    "panel/state.js",
-    "panel/transcript.js",
-    "panel/value.js",
-    "panel/visit.js",
-    "run-page.js",
-    "session.js",
-];
+/// Each file's path and content, as `build.rs` finds them.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/page_files.rs"));
 
 pub(super) async fn serve(uri: Uri) -> Result<Response> {
     let name = uri.path().strip_prefix('/').filter(|name| !name.is_empty()).unwrap_or("index.html");
@@ -62,7 +15,8 @@ pub(super) async fn serve(uri: Uri) -> Result<Response> {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
-        _ => "text/html; charset=utf-8",
+        Some("html") => "text/html; charset=utf-8",
+        _ => "text/plain; charset=utf-8",
     };
     Ok(([(header::CONTENT_TYPE, kind)], *content).into_response())
 }

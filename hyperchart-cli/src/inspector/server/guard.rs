@@ -71,7 +71,8 @@ impl Guard {
 /// `given` as a browser would send it.
 fn origin(given: &str) -> Option<String> {
     let uri: Uri = given.parse().ok().filter(|uri: &Uri| uri.path() == "/" && uri.query().is_none())?;
-    let (scheme, authority) = (uri.scheme_str()?, uri.authority()?.as_str());
+    let scheme = uri.scheme_str()?;
+    let authority = uri.authority()?.as_str();
     let is_plain = authority.chars().all(|c| c.is_ascii_alphanumeric() || "-.:[]".contains(c));
     is_plain.then(|| format!("{scheme}://{authority}").to_ascii_lowercase())
 }

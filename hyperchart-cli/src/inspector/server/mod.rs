@@ -4,7 +4,9 @@ mod actions;
 mod assets;
 mod events;
 mod guard;
+mod response;
 mod routes;
+mod start;
 
 use super::InspectorOptions;
 use super::catalog::Catalog;
@@ -69,6 +71,15 @@ impl Drop for Server {
             _ = thread.join();
         }
     }
+}
+
+/// Adds the types of the answers to actions, and of errors, to `schemas`.
+#[cfg(test)]
+pub(super) fn describe_answers(schemas: &mut schemars::SchemaGenerator) {
+    schemas.subschema_for::<actions::Resumed>();
+    schemas.subschema_for::<response::Refusal>();
+    schemas.subschema_for::<routes::ChartOnItsOwn>();
+    schemas.subschema_for::<routes::EditedChart>();
 }
 
 /// The host as a URL spells it. No browser can reach "every address", so that becomes the machine's name.

@@ -44,9 +44,14 @@ type InputLine<'a> = (usize, Span<'static>, &'a Input, bool);
 
 /// The form's lines, those that are typed in, and those that must show.
 fn form_lines(form: &Form, width: u16) -> (Vec<Line<'static>>, Vec<InputLine<'_>>, std::ops::Range<usize>) {
-    let (mut page, mut inputs, mut cursor) = (Page::new(width), Vec::new(), form.choice..form.choice + 1);
-    let complain =
-        |page: &mut Page| form.problem.iter().for_each(|problem| page.hang("  ".into(), problem, Style::new().red()));
+    let mut page = Page::new(width);
+    let mut inputs = Vec::new();
+    let mut cursor = form.choice..form.choice + 1;
+    let complain = |page: &mut Page| {
+        if let Some(problem) = &form.problem {
+            page.hang("  ".into(), problem, Style::new().red());
+        }
+    };
     for (at, choice) in
         form.gate.choices.iter().enumerate().filter(|(at, _)| form.field.is_none() || *at == form.choice)
     {
@@ -61,12 +66,16 @@ fn form_lines(form: &Form, width: u16) -> (Vec<Line<'static>>, Vec<InputLine<'_>
             cursor.end = page.lines.len();
         }
     }
-    for (at, (field, typed)) in form.fields().iter().enumerate().filter(|_| form.field.is_some()) {
+    let fields = if form.field.is_some() { form.fields() } else { &[] };
+    for (at, (field, typed)) in fields.iter().enumerate() {
         let has_cursor = form.field == Some(at);
         page.lines
             .push(Line::from_iter([fitted(&field.label, 60).bold(), plain(&format!("  {}", field.hint())).dim()]));
-        let about = field.description().map(str::to_owned).into_iter().chain(field.shape());
-        about.filter(|_| has_cursor).for_each(|about| page.write(&about, Style::new().dim()));
+        if has_cursor {
+            for about in field.description().map(str::to_owned).into_iter().chain(field.shape()) {
+                page.write(&about, Style::new().dim());
+            }
+        }
         let line = page.lines.len();
         inputs.push((line, if has_cursor { "› ".cyan().bold() } else { "› ".dim() }, typed, has_cursor));
         page.lines.push(Line::default());
@@ -82,12 +91,14 @@ fn form_lines(form: &Form, width: u16) -> (Vec<Line<'static>>, Vec<InputLine<'_>
 pub(super) fn input(frame: &mut Frame<'_>, area: Rect, mark: Span<'static>, input: &Input, has_cursor: bool) {
     let [label, field] = Layout::horizontal([Length(mark.width() as u16), Fill(1)]).areas(area);
     let visible = |c: char| if c == '\n' { '↵' } else { c };
-    let (chars, room) = (input.value().chars().map(visible), usize::from(field.width));
+    let chars = input.value().chars().map(visible);
+    let room = usize::from(field.width);
     let mut before: String = chars.clone().take(input.cursor()).skip(input.cursor().saturating_sub(room)).collect();
     while !before.is_empty() && plain(&before).width() >= room {
         before.remove(0);
     }
-    let (before, after) = (plain(&before), plain(&chars.skip(input.cursor()).take(room).collect::<String>()));
+    let before = plain(&before);
+    let after = plain(&chars.skip(input.cursor()).take(room).collect::<String>());
     if has_cursor && !field.is_empty() {
         frame.set_cursor_position((field.x + before.width() as u16, field.y));
     }
@@ -102,7 +113,8 @@ pub(super) fn popup(frame: &mut Frame<'_>, area: Rect, app: &mut App) {
     let mut page = Page::new(width.saturating_sub(4));
     page.write(text, Style::new());
     let height = u16::try_from(page.lines.len() + 2).unwrap_or(area.height);
-    let (area, block) = (area.centered(Length(width), Length(height)), frame_around(title.bold(), true));
+    let area = area.centered(Length(width), Length(height));
+    let block = frame_around(title.bold(), true);
     let inside = block.inner(area);
     frame.render_widget(Clear, area);
     frame.render_widget(block, area);

@@ -2,10 +2,10 @@
 
 use super::frame_around;
 use super::text::{Page, fitted, plain, scrollbar, since};
+use crate::inspector::run::Status;
 use crate::top::app::App;
 use crate::top::detail::Row as StateRow;
 use hyperchart::log::MAIN;
-use hyperchart::machine::StateStatus;
 use hyperchart_runner::cli::words::{count, phase};
 use hyperchart_runner::run::{RunState, Summary};
 use ratatui::Frame;
@@ -28,26 +28,32 @@ fn cursor_style(has_cursor: bool) -> Style {
 }
 
 /// A sign that reads without colour, and its colour.
-fn sign(standing: Option<StateStatus>) -> (&'static str, Style) {
-    match standing {
-        None => ("·", Style::new().dim()),
-        Some(StateStatus::Done) => ("✓", Style::new().green()),
-        Some(StateStatus::Cancelled | StateStatus::Idle) => ("○", Style::new()),
-        Some(StateStatus::Running) => ("●", Style::new().cyan()),
-        Some(StateStatus::Asking) => ("?", Style::new().yellow().bold()),
-        Some(StateStatus::Failed) => ("✗", Style::new().red()),
+fn sign(status: Option<Status>) -> (&'static str, Style) {
+    match status {
+        None | Some(Status::NotBegun) => ("·", Style::new().dim()),
+        Some(Status::Done) => ("✓", Style::new().green()),
+        Some(Status::Waiting | Status::Stopped) => ("○", Style::new()),
+        Some(Status::Cancelled | Status::Timeout) => ("⊘", Style::new()),
+        Some(Status::Running) => ("●", Style::new().cyan()),
+        Some(Status::Asking) => ("?", Style::new().yellow().bold()),
+        Some(Status::Failed) => ("✗", Style::new().red()),
+    }
+}
+
+/// A run's status, and the word that its row has for it.
+pub(in crate::top) fn run_status(run: &Summary) -> (Status, &'static str) {
+    match run.state {
+        _ if run.needs_answer => (Status::Asking, "asking"),
+        RunState::Complete => (Status::Done, run.state.name()),
+        RunState::Failed | RunState::Damaged => (Status::Failed, run.state.name()),
+        RunState::Stopped | RunState::Waiting => (Status::Waiting, run.state.name()),
+        _ => (Status::Running, run.state.name()),
     }
 }
 
 fn state_of(run: &Summary) -> Span<'static> {
-    let (standing, word) = match run.state {
-        _ if run.needs_answer => (StateStatus::Asking, "asking"),
-        RunState::Complete => (StateStatus::Done, run.state.name()),
-        RunState::Failed | RunState::Damaged => (StateStatus::Failed, run.state.name()),
-        RunState::Stopped | RunState::Waiting => (StateStatus::Idle, run.state.name()),
-        _ => (StateStatus::Running, run.state.name()),
-    };
-    let (sign, style) = sign(Some(standing));
+    let (status, word) = run_status(run);
+    let (sign, style) = sign(Some(status));
     Span::styled(format!("{sign} {word}"), style)
 }
 
@@ -81,7 +87,8 @@ pub(super) fn runs(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_cursor:
         page.write(why, Style::new());
         return frame.render_widget(Paragraph::new(page.lines), inside);
     }
-    let (cursor, height) = (app.run_index(), inside.height.saturating_sub(1));
+    let cursor = app.run_index();
+    let height = inside.height.saturating_sub(1);
     let shown = window(&mut app.offsets[0], cursor, app.runs.len(), height);
     let runs = &app.runs[shown.clone()];
     let widest = |text: fn(&Summary) -> &str| runs.iter().map(|run| text(run).chars().count()).max().unwrap_or(0);
@@ -96,7 +103,7 @@ pub(super) fn runs(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_cursor:
         (!(52..66).contains(&inside.width), "AT", Fill(1)),
     ];
     let row = |(at, run): (usize, &std::sync::Arc<Summary>)| {
-        let place = run.place.as_ref().filter(|_| run.state != RunState::Complete).map(ToString::to_string);
+        let place = if run.state == RunState::Complete { None } else { run.place.as_ref().map(ToString::to_string) };
         let note = place.into_iter().chain(run.error.as_deref().map(|error| plain(error).content.into()));
         let age =
             (run.started_at > 0).then(|| format!("{} ago", since(run.started_at).split(' ').next().unwrap_or("")));
@@ -145,10 +152,10 @@ pub(super) fn states(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_curso
 
 /// A row of the tree, and the columns of its name.
 fn state_line(row: &StateRow, is_live: bool, width: usize) -> (Line<'static>, Range<u16>) {
-    let standing = row.standing.map(|it| if it == StateStatus::Running && !is_live { StateStatus::Idle } else { it });
-    let ((sign, style), indent) = (sign(standing), "  ".repeat(row.depth));
+    let (sign, style) = sign(row.status);
+    let indent = "  ".repeat(row.depth);
     let name = fitted(&row.name, width.saturating_sub(indent.len() + 2).max(4));
-    let name = if standing.is_none() { name.dim() } else { name };
+    let name = if row.status.is_none() { name.dim() } else { name };
     let columns = indent.len() as u16 + 2..(indent.len() + 2 + name.width()) as u16;
     let note = match (&row.pending, &row.failure) {
         (_, Some(failure)) => failure.clone(),
@@ -156,8 +163,7 @@ fn state_line(row: &StateRow, is_live: bool, width: usize) -> (Line<'static>, Ra
             let activity = row.live_session().map(|session| format!("  {}", session.activity()));
             format!("{}{}{}", since(pending.started_at), phase(pending), activity.unwrap_or_default())
         }
-        _ if is_live => row.counts.clone(),
-        _ => row.counts.replace("running", "begun"),
+        _ => row.counts.clone(),
     };
     let room = width.saturating_sub(usize::from(columns.end) + 2);
     let note = if note.is_empty() { fitted(row.kind, room).dim() } else { fitted(&note, room).style(style.not_bold()) };

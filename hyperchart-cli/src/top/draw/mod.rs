@@ -5,6 +5,8 @@ mod lists;
 mod reading;
 mod text;
 
+pub(super) use lists::run_status;
+
 use super::actions::UserAction;
 use super::app::{App, Pane};
 use super::dialog::Dialog;
@@ -92,8 +94,9 @@ fn last_line(frame: &mut Frame<'_>, area: Rect, app: &App) {
                 (app.nearest(|row| row.live_session().is_some()).is_some(), ("s", "steer")),
                 (state.is_some_and(|state| state.is_live() || state == RunState::Waiting), ("x", "stop")),
                 (state == Some(RunState::Stopped), ("r", "resume")),
-                (app.detail().is_some_and(|detail| detail.can_retry), ("r", "retry")),
+                (app.detail().is_some_and(|detail| detail.overview.can_retry), ("r", "retry")),
                 (app.detail().is_some_and(|detail| detail.branches.len() > 1), ("b", "branch")),
+                (app.detail().is_some_and(|detail| detail.has_source), ("d", "diff")),
             ];
             let offered = offered.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
             let always = [("Tab", "pane"), ("/", "filter"), ("q", "quit"), ("?", "help")];

@@ -6,8 +6,8 @@ use crate::top::app::App;
 use crate::top::detail::{Detail, Row};
 use hyperchart::Value;
 use hyperchart_runner::agents::{Entry, EntryKind, SessionProgress};
-use hyperchart_runner::cli::words::{spending, timestamp};
-use hyperchart_runner::run::{Gate, RunState};
+use hyperchart_runner::cli::words::{count, spending, timestamp};
+use hyperchart_runner::run::{Overview, Question, RunState};
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
@@ -25,7 +25,10 @@ pub(super) fn pane(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_cursor:
         block = block
             .title_bottom(plain(&format!(" {} ", spending(&session.usage))).into_right_aligned_line().reset().dim());
     }
-    if let Some(gate) = app.row().and_then(|row| row.gate.as_ref()).filter(|_| app.dialog.is_none()) {
+    if app.dialog.is_none()
+        && let Some(question @ Question { gate, .. }) = app.row().and_then(|row| row.question.as_ref())
+        && question.why_closed().is_none()
+    {
         let events: Vec<_> = gate.choices.iter().map(|choice| choice.event.as_str()).collect();
         let events = fitted(&events.join(" · "), usize::from(area.width).saturating_sub(8));
         block = block.title_bottom(Line::from_iter([" a ".cyan().bold(), events, " ".into()]).reset());
@@ -35,14 +38,15 @@ pub(super) fn pane(frame: &mut Frame<'_>, area: Rect, app: &mut App, has_cursor:
     let rest = dialogs::below(frame, inside, app.dialog.as_ref());
     let kept = app.wrapped.take().filter(|(width, _)| *width == rest.width && app.detail().is_some());
     let lines = kept.map_or_else(|| page(app, rest.width).lines, |(_, lines)| lines);
-    app.scroll.follows_end = app.row().is_some_and(|row| row.session.is_some() && row.failure.is_none());
+    app.scroll.follows_end =
+        !app.shows_changes && app.row().is_some_and(|row| row.session.is_some() && row.failure.is_none());
     scrolled(frame, rest, &lines, &mut app.scroll);
     app.wrapped = Some((rest.width, lines));
 }
 
 fn title(row: &Row) -> Line<'static> {
     let name = if row.depth == 0 { &row.name } else { row.path.as_str() };
-    let note = match (&row.gate, &row.failure, &row.session) {
+    let note = match (&row.question, &row.failure, &row.session) {
         (Some(_), ..) => " asks".yellow().bold(),
         (_, Some(_), _) => " failed".red().bold(),
         (.., Some(session)) => plain(&format!(" · {}", session.model.as_ref().unwrap_or(&session.client))).dim(),
@@ -60,15 +64,24 @@ fn page(app: &App, width: u16) -> Page {
         }
         return page;
     };
-    row.failure.iter().for_each(|failure| page.write(failure, Style::new()));
-    match (&row.gate, &row.session) {
-        (Some(gate), _) => question(&mut page, gate),
+    if let Some(failure) = &row.failure {
+        page.write(failure, Style::new());
+    }
+    match (&row.question, &row.session) {
+        (Some(asked), _) => question(&mut page, asked, &detail.overview),
+        _ if app.shows_changes => {}
         (_, Some(session)) => {
             let ours = detail.transcript.iter().filter(|(visit, _)| Some(visit) == row.visit().as_ref());
             transcript(&mut page, ours.map(|(_, entries)| &entries[..]).next().unwrap_or_default(), session);
         }
         _ if row.depth == 0 => overview(&mut page, detail, row),
         _ => state(&mut page, row),
+    }
+    if let Some(wanted) = app.wanted_patch() {
+        match &detail.patch {
+            Some((read, patch)) if *read == wanted => page.patch(patch),
+            _ => page.write("Reading the changes…", Style::new().dim()),
+        }
     }
     page
 }
@@ -82,15 +95,25 @@ fn shown(value: &Value) -> String {
     text
 }
 
-fn question(page: &mut Page, gate: &Gate) {
+fn question(page: &mut Page, question: &Question, overview: &Overview) {
+    let gate = &question.gate;
+    let caution = match (question.why_closed(), overview.condition.why_stopped()) {
+        (Some(why), _) => Some(format!("It takes no answer: {why}.")),
+        (None, Some(why)) if !overview.condition.needs_answer => {
+            Some(format!("The run is stopped: {why}. An answer resumes it."))
+        }
+        _ => None,
+    };
+    if let Some(caution) = caution {
+        page.write(&caution, Style::new().yellow());
+        page.gap();
+    }
     if let Some(reason) = &gate.rejection {
         page.write(&format!("The last answer was rejected: {reason}"), Style::new().red());
         page.gap();
     }
     page.write(&gate.prompt, Style::new());
-    if !gate.artifacts.is_empty() {
-        page.section("Your edits to these are kept with the answer", &gate.artifacts.join("\n"));
-    }
+    page.section("Your edits to these are kept with the answer", &gate.artifacts.join("\n"));
 }
 
 fn state(page: &mut Page, row: &Row) {
@@ -104,30 +127,49 @@ fn state(page: &mut Page, row: &Row) {
         ("Result", row.result.as_ref().map(shown)),
     ];
     for (heading, text) in sections {
-        text.iter().filter(|text| !text.is_empty()).for_each(|text| page.section(heading, text));
+        page.section(heading, &text.unwrap_or_default());
     }
     if page.lines.is_empty() {
-        page.write(
-            if row.standing.is_some() { "It has no result to show." } else { "Not reached." },
-            Style::new().dim(),
-        );
+        page.write(if row.status.is_some() { "It has no result to show." } else { "Not reached." }, Style::new().dim());
     }
 }
 
 fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
-    chart.doc.lines().take(1).for_each(|doc| page.write(doc, Style::new()));
-    let notice = detail.notice.iter().flat_map(|notice| notice.text.iter().chain(&notice.artifacts));
-    let args = detail.args.iter().map(|(name, value)| format!("{name} = {}", fitted(&value.to_text(), 200).content));
-    let sections = [
-        (
-            "Stopped",
-            detail.stop_reason.clone().filter(|_| detail.summary.state == RunState::Stopped).unwrap_or_default(),
-        ),
-        ("Notice", notice.cloned().collect::<Vec<_>>().join("\n")),
-        ("Output", detail.output.as_ref().map(shown).unwrap_or_default()),
-        ("Arguments", args.collect::<Vec<_>>().join("\n")),
-    ];
-    sections.iter().filter(|(_, text)| !text.is_empty()).for_each(|(heading, text)| page.section(heading, text));
+    let overview = &detail.overview;
+    if let Some(doc) = chart.doc.lines().next() {
+        page.write(doc, Style::new());
+    }
+    page.section("Stopped", overview.condition.why_stopped().unwrap_or_default());
+    page.section("Waiting", &lines(&overview.condition.waiting, ToString::to_string));
+    page.section("Note", &lines(overview.warning.iter().chain(&overview.notifier_problem), String::clone));
+    page.section("Next", &lines(&overview.next_step, |next| format!("hyperchart {next}")));
+    let notice = overview.notice.iter().flat_map(|notice| notice.text.iter().chain(&notice.artifacts));
+    page.section("Notice", &lines(notice, String::clone));
+    page.section("Output", &lines(&overview.output, shown));
+    page.section("Waits", &lines(&detail.waits, describe_wait));
+    page.section(
+        "Signals that no state has taken",
+        &lines(&detail.signals, |signal| match &signal.subject {
+            Some(subject) => format!("{} for {subject}", signal.name),
+            None => signal.name.to_string(),
+        }),
+    );
+    page.section(
+        "Checkouts",
+        &lines(&overview.checkouts, |checkout| match &checkout.work_dir {
+            Some(dir) => format!("{} in {}", checkout.view.id.owner, dir.display()),
+            None => checkout.view.id.owner.to_string(),
+        }),
+    );
+    page.section(
+        "Merge queue",
+        &lines(&detail.merges, |merge| match merge.ahead {
+            0 => format!("{} has its turn", merge.state),
+            ahead => format!("{} waits for {}", merge.state, count(ahead, "earlier merge")),
+        }),
+    );
+    let argument = |(name, value): &(_, Value)| format!("{name} = {}", fitted(&value.to_text(), 200).content);
+    page.section("Arguments", &lines(detail.args.iter(), argument));
     page.gap();
     page.write("Facts, newest first (UTC)", Style::new().bold());
     for (time, fact) in detail.facts.iter().rev() {
@@ -136,8 +178,18 @@ fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
     }
 }
 
+fn describe_wait(wait: &hyperchart::machine::WaitView) -> String {
+    format!("{} {}", wait.state, wait.signals.join(" or "))
+}
+
+/// A line for each of `items`.
+fn lines<T>(items: impl IntoIterator<Item = T>, line: impl FnMut(T) -> String) -> String {
+    items.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
 fn transcript(page: &mut Page, entries: &[Entry], session: &SessionProgress) {
-    let (usual, dim) = (Style::new(), Style::new().dim());
+    let usual = Style::new();
+    let dim = usual.dim();
     if entries.first().is_some_and(|first| first.index > 0) {
         page.gap();
         page.write(&format!("The newest {} entries; `hyperchart view` has them all.", entries.len()), dim);
@@ -150,10 +202,9 @@ fn transcript(page: &mut Page, entries: &[Entry], session: &SessionProgress) {
                 page.hang("● ".cyan(), &format!("{} {input}", tool.name), usual.cyan());
                 let lines: Vec<_> = tool.result.iter().flat_map(|result| result.lines()).collect();
                 let style = if tool.is_error { usual.red() } else { dim };
-                lines
-                    .iter()
-                    .take(TOOL_LINES)
-                    .for_each(|line| page.hang("  ".into(), &fitted(line, TOOL_CHARS).content, style));
+                for line in lines.iter().take(TOOL_LINES) {
+                    page.hang("  ".into(), &fitted(line, TOOL_CHARS).content, style);
+                }
                 if lines.len() > TOOL_LINES {
                     page.hang("  ".into(), "…", dim);
                 }

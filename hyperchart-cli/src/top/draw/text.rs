@@ -47,7 +47,8 @@ impl Page {
 
     /// `text` beside `mark`, which only its first line has.
     pub fn hang(&mut self, mark: Span<'static>, text: &str, style: Style) {
-        let (indent, text) = (" ".repeat(mark.width()), printable(text).replace('\t', "    "));
+        let indent = " ".repeat(mark.width());
+        let text = printable(text).replace('\t', "    ");
         let marks = std::iter::once(mark).chain(std::iter::repeat(indent.clone().into()));
         let lines = textwrap::wrap(text.trim_end(), self.width.saturating_sub(indent.len()).max(1));
         self.lines.extend(
@@ -57,10 +58,32 @@ impl Page {
 
     /// Sets off what comes next.
     pub fn gap(&mut self) {
-        self.lines.extend((!self.lines.is_empty()).then(Line::default));
+        if !self.lines.is_empty() {
+            self.lines.push(Line::default());
+        }
     }
 
+    /// A patch, with its added and removed lines in colour.
+    pub fn patch(&mut self, patch: &str) {
+        self.gap();
+        for line in patch.lines() {
+            let (mark, style) = match line.chars().next() {
+                Some('+') => ("+", Style::new().green()),
+                Some('-') => ("-", Style::new().red()),
+                Some(' ') => (" ", Style::new()),
+                Some('@' | '\\') => ("", Style::new().cyan().dim()),
+                _ => ("", Style::new().bold()),
+            };
+            let text = &line[mark.len()..];
+            self.hang(Span::styled(mark, style), &text[..text.floor_char_boundary(LINE_CHARS)], style);
+        }
+    }
+
+    /// Text under a heading, unless there is no text.
     pub fn section(&mut self, heading: &str, text: &str) {
+        if text.is_empty() {
+            return;
+        }
         self.gap();
         self.write(heading, Style::new().bold());
         self.write(text, Style::new());

@@ -30,6 +30,7 @@ impl Progress {
 
 /// How an agent's work on one visit stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum SessionStatus {
     /// Its client is starting.
@@ -56,6 +57,7 @@ impl SessionStatus {
 
 /// An agent's work on one visit, over all its attempts. The text is short, and is the agent's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct SessionProgress {
     /// `<chart>:<state>:agent`.

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 /// One thing that was said or done in an agent's conversation. Its text is the agent's own: never trust it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     /// Its place in the visit's transcript, from 0.
@@ -36,6 +37,7 @@ pub struct Entry {
 
 /// Who an [`Entry`] comes from, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum EntryKind {
     /// From the runner: the task, a guard's feedback, a reminder, or a request to go on.
@@ -54,6 +56,7 @@ pub enum EntryKind {
 
 /// A call of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", default)]
 pub struct ToolUse {
     /// The tool.
@@ -70,6 +73,7 @@ pub struct ToolUse {
 
 /// Consecutive entries of a visit's transcript.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Transcript {
     /// The entries, oldest first.

@@ -30,6 +30,11 @@ impl Diff {
         self.run.store.counted_changes(self.from, self.to)
     }
 
+    /// Names it. Two diffs have the same id if they lead from the same files to the same files.
+    pub fn id(&self) -> String {
+        format!("{}-{}", self.from, self.to)
+    }
+
     /// Whether nothing differs.
     pub fn is_empty(&self) -> bool {
         self.from == self.to

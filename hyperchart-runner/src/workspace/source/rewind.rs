@@ -35,6 +35,7 @@ pub(crate) struct Rewind<'a> {
 
 /// A file that a rewind changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RewoundFile {
@@ -59,6 +60,7 @@ impl RewoundFile {
 
 /// What a rewind does to `HEAD` in the branch's own directory. A commit is absent before the first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HeadMove {

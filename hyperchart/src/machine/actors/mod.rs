@@ -17,6 +17,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 /// Where an actor is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum ActorStatus {
     /// Waiting for a message.

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 /// A signal that no state has taken yet.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct KeptSignal {
     /// The record that received it, which has its payload.
@@ -26,6 +27,7 @@ pub struct KeptSignal {
 
 /// A `wait` that has begun, or an active container that takes signals.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 pub struct WaitView {
     /// Its instance.
     pub state: StatePath,

@@ -9,6 +9,7 @@ use std::io::Write;
 
 /// One file of a diff.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct FileChange {
     /// Its path from the root of the repository, as in the patch. Bytes that are not UTF-8 show as `\u{fffd}`.
@@ -28,6 +29,7 @@ pub struct FileChange {
 
 /// What happened to a file. One that was renamed has been deleted and added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
     /// It is new.

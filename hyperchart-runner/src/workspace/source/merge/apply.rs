@@ -16,6 +16,7 @@ use std::time::Instant;
 
 /// What an `apply` has brought into the user's directory.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Applied {

@@ -2,23 +2,36 @@
 //!
 //! It holds no content. What a visit was given and said is read from the log when someone asks.
 
+use super::messages::MessageIndex;
 use crate::inspector::chart::{Cause, Tree};
 use crate::inspector::error::{InspectorError, Result};
 use hyperchart::Str;
-use hyperchart::log::{ActorFact, Fact, Millis, Pin, Record, Seq, StatePath, Verdict};
+use hyperchart::log::{ActorFact, Fact, Millis, Pin, Record, Seq, SnapshotId, StatePath, Usage, Verdict};
 use hyperchart::machine::{Instance, Machine, Program};
 use hyperchart::model::chart::ActionKind;
 use hyperchart_runner::run::Observer;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub struct Story {
+#[derive(Default)]
+pub struct HistoryIndex {
     pub(super) tree: Tree,
     /// One for each record.
     pub(super) marks: Vec<Mark>,
     pub(super) visits: Vec<Visit>,
     pub(super) steps: Vec<Step>,
     pub(super) revisions: Vec<Revision>,
+    pub(super) messages: MessageIndex,
+    /// The periods in which an action other than a question or a `wait` was under way.
+    pub(super) busy: Vec<BusyPeriod>,
+    /// The failures that a `catch` took, each with the state that failed.
+    pub(super) caught: Vec<(Seq, StatePath)>,
+    /// The records that gave a map its items.
+    pub(super) spawns: Vec<(Seq, StatePath)>,
+    /// The owner of the own checkout that each snapshot was last taken in.
+    pub(super) snapshot_owners: foldhash::HashMap<SnapshotId, StatePath>,
+    /// Whether a failure has stopped all work, and no retry has followed.
+    has_failed: bool,
     /// Each state's latest visit.
     latest: foldhash::HashMap<StatePath, usize>,
     open: BTreeSet<usize>,
@@ -31,9 +44,14 @@ pub struct Story {
 pub(super) struct Mark {
     pub seq: Seq,
     pub time: Millis,
-    /// Its place on the timeline: the time since the start, with waits for a person shortened.
-    pub elapsed: Millis,
     pub visit: Option<usize>,
+}
+
+pub(super) struct BusyPeriod {
+    /// The record that began it.
+    pub seq: Seq,
+    pub from: Millis,
+    pub to: Option<Millis>,
 }
 
 /// One visit to an action state.
@@ -47,7 +65,32 @@ pub(super) struct Visit {
     pub started: Millis,
     /// Every record that is about it.
     pub records: Vec<Seq>,
+    /// What its agent spent, by the record that says so.
+    pub spending: Vec<(Seq, Usage)>,
+    /// Whether it changed the source.
+    pub has_changes: bool,
     pub end: Option<End>,
+}
+
+impl Visit {
+    /// Whether it only waits, for a person, a signal or a time.
+    pub fn only_waits(&self) -> bool {
+        matches!(self.kind, ActionKind::User | ActionKind::Wait)
+    }
+
+    /// How it had ended by record `at`.
+    pub fn end_by(&self, at: Seq) -> Option<&End> {
+        self.end.as_ref().filter(|end| end.seq <= at)
+    }
+
+    /// What it had spent by record `at`.
+    pub fn usage_by(&self, at: Seq) -> Usage {
+        let mut total = Usage::default();
+        for (_, usage) in self.spending.iter().take_while(|(seq, _)| *seq <= at) {
+            total += *usage;
+        }
+        total
+    }
 }
 
 pub(super) struct End {
@@ -80,22 +123,18 @@ pub(super) struct Revision {
     pub visit: usize,
 }
 
-impl Observer for Story {
+impl Observer for HistoryIndex {
     fn new(program: &Arc<Program>) -> Self {
-        let (marks, visits, steps, revisions, latest, open, working, inside) = Default::default();
-        Self { tree: Tree::of(program), marks, visits, steps, revisions, latest, open, working, inside }
+        Self { tree: Tree::of(program), ..Self::default() }
     }
 
     fn see(&mut self, record: &Record, machine: Option<&Machine>) {
-        let since =
-            |last: &Mark| record.time.saturating_sub(last.time).min(self.longest_pause().unwrap_or(Millis::MAX));
-        let elapsed = self.marks.last().map_or(0, |last| last.elapsed.saturating_add(since(last)));
         let visit = match &record.fact {
             Fact::Invoked { action, .. } => Some(self.begin(record, &action.state, action.kind, machine)),
             Fact::Actor(_) | Fact::Spawned { .. } => None,
             fact => fact.state().and_then(|state| self.latest.get(state)).copied(),
         };
-        self.marks.push(Mark { seq: record.seq, time: record.time, elapsed, visit });
+        self.marks.push(Mark { seq: record.seq, time: record.time, visit });
         if let Some(visit) = visit {
             self.visits[visit].records.push(record.seq);
             self.note(visit, record, machine);
@@ -103,10 +142,11 @@ impl Observer for Story {
         if let Some(machine) = machine {
             self.trace(record, machine);
         }
+        self.note_for_run(record);
     }
 }
 
-impl Story {
+impl HistoryIndex {
     /// How many instances of action states there have been.
     pub(super) fn width(&self) -> usize {
         self.latest.len()
@@ -116,17 +156,6 @@ impl Story {
     pub(super) fn position(&self, seq: Seq) -> Result<usize> {
         let found = self.marks.binary_search_by_key(&seq, |mark| mark.seq);
         found.map_err(|_| InspectorError::Missing(format!("record {seq} on this branch")))
-    }
-
-    /// How much of the time after the last record the timeline shows, unless work is under way.
-    /// A night at a gate would otherwise squeeze all the work into a sliver.
-    pub(super) fn longest_pause(&self) -> Option<Millis> {
-        (self.working == 0).then(|| self.marks.last().map_or(0, |last| last.elapsed / 8))
-    }
-
-    /// The place of record `seq` on the timeline.
-    pub(super) fn elapsed(&self, seq: Seq) -> Millis {
-        self.position(seq).map_or(0, |position| self.marks[position].elapsed)
     }
 
     /// The number of the visit that record `invoke` began.
@@ -143,7 +172,9 @@ impl Story {
     fn begin(&mut self, record: &Record, state: &StatePath, kind: ActionKind, machine: Option<&Machine>) -> usize {
         let visit = self.visits.len();
         let earlier = self.latest.insert(state.clone(), visit);
-        earlier.into_iter().for_each(|earlier| self.end(earlier, record, Ending::Cancelled));
+        if let Some(earlier) = earlier {
+            self.end(earlier, record, Ending::Cancelled);
+        }
         self.visits.push(Visit {
             invoke: record.seq,
             state: state.clone(),
@@ -152,17 +183,19 @@ impl Story {
             number: earlier.map_or(1, |earlier| self.visits[earlier].number.saturating_add(1)),
             started: record.time,
             records: Vec::new(),
+            spending: Vec::new(),
+            has_changes: false,
             end: None,
         });
         self.open.insert(visit);
-        self.working += usize::from(!matches!(kind, ActionKind::User | ActionKind::Wait));
+        self.working += usize::from(!self.visits[visit].only_waits());
         visit
     }
 
     fn end(&mut self, visit: usize, record: &Record, how: Ending) {
         if self.visits[visit].end.is_none() {
             self.open.remove(&visit);
-            self.working -= usize::from(!matches!(self.visits[visit].kind, ActionKind::User | ActionKind::Wait));
+            self.working -= usize::from(!self.visits[visit].only_waits());
             self.visits[visit].end = Some(End { seq: record.seq, time: record.time, how });
         }
     }
@@ -172,7 +205,36 @@ impl Story {
         instance.is_some_and(|instance| machine.open_visit(instance) == Some(invoke))
     }
 
+    /// Notes what a record says that is not about one visit.
+    fn note_for_run(&mut self, record: &Record) {
+        match &record.fact {
+            Fact::Failed(_) => self.has_failed = true,
+            Fact::Reopened => self.has_failed = false,
+            Fact::Caught(failure) => self.caught.push((record.seq, failure.origin.clone())),
+            Fact::Spawned { path, .. } => self.spawns.push((record.seq, path.clone())),
+            Fact::Actor(fact) => self.messages.see(record.seq, fact),
+            Fact::Snapshot(snapshot) if !snapshot.checkout.is_root() => {
+                self.snapshot_owners.insert(snapshot.id.clone(), snapshot.checkout.owner.clone());
+            }
+            _ => {}
+        }
+
+        let is_busy = self.working > 0 && !self.has_failed;
+        match self.busy.last_mut() {
+            // One step's end and the next one's start are written together.
+            Some(last) if is_busy && last.to.is_none_or(|to| to == record.time) => last.to = None,
+            _ if is_busy => self.busy.push(BusyPeriod { seq: record.seq, from: record.time, to: None }),
+            Some(last) => last.to = last.to.or(Some(record.time)),
+            None => {}
+        }
+    }
+
     fn note(&mut self, visit: usize, record: &Record, machine: Option<&Machine>) {
+        match &record.fact {
+            Fact::Usage { usage, .. } => self.visits[visit].spending.push((record.seq, *usage)),
+            Fact::Snapshot(snapshot) => self.visits[visit].has_changes |= snapshot.changes.is_some(),
+            _ => {}
+        }
         if let Fact::Completed { artifacts, .. } | Fact::Validated { artifacts, .. } = &record.fact {
             let pinned =
                 |(path, pin): &(Str, Pin)| Revision { seq: record.seq, path: path.clone(), pin: pin.clone(), visit };
@@ -197,7 +259,8 @@ impl Story {
         for (instance, container) in machine.entries() {
             self.inside.remove(&instance);
             let Some(container) = container else { continue };
-            let (seq, to) = (record.seq, instance.node_number());
+            let seq = record.seq;
+            let to = instance.node_number();
             if let Some(from) = self.inside.insert(container, to) {
                 let edges = self.tree.way_taken(from, to, cause);
                 self.steps.extend(edges.map(|edge| Step { seq, instance, edge: Some(edge) }));
@@ -208,7 +271,9 @@ impl Story {
         // No record says that an action was cancelled.
         if cuts_short {
             let left: Vec<_> = self.open.iter().copied().filter(|&visit| !self.is_under_way(visit, machine)).collect();
-            left.into_iter().for_each(|visit| self.end(visit, record, Ending::Cancelled));
+            for visit in left {
+                self.end(visit, record, Ending::Cancelled);
+            }
         }
     }
 }
