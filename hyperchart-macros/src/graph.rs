@@ -15,6 +15,7 @@ const UPSET_BY_LOST_TRANSITIONS: &[Code] = &[
     Code::OnDoneCycle,
     Code::LimitCycle,
     Code::InvalidFunction,
+    Code::InvalidCondition,
     Code::InvalidReceive,
     Code::MissingReply,
     Code::UnreachableReply,

@@ -6,6 +6,7 @@
 pub mod chart;
 pub mod check;
 mod context;
+pub mod duration;
 pub mod graph;
 pub mod json;
 pub mod value;

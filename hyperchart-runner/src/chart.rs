@@ -6,7 +6,8 @@ use crate::{schema, text};
 use hyperchart::Value;
 use hyperchart::machine::Program;
 use hyperchart::model::chart::{Chart, ChartRef, Const, Expr, Node, Script, Work};
-use hyperchart::model::json::{self, LoadDiagnostic};
+use hyperchart::model::check::{Code, computations};
+use hyperchart::model::json::{self, LoadDiagnostic, LoadError};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -33,6 +34,12 @@ impl Runnable {
     pub fn load(path: &Path) -> Result<Self> {
         let what = path.display().to_string();
         let mut loaded = Self::from_json(&text::read_json(path)?, &what)?;
+        // The loader lets these pass, so that a stored run which has one still opens.
+        let diagnostics: Vec<_> =
+            loaded.warnings.iter().filter(|it| it.code == Code::UnwritableArtifact).cloned().collect();
+        if !diagnostics.is_empty() {
+            return Err(Error::Chart { what, error: LoadError { diagnostics } });
+        }
         loaded.program().check_schemas().map_err(Error::invalid(what))?;
         loaded.source = path.canonicalize().ok();
         loaded.dir = loaded.source.as_deref().and_then(Path::parent).map(Path::to_owned);
@@ -75,8 +82,7 @@ impl Runnable {
         let program = self.program();
         for node in program.charts().flat_map(|(chart, _)| &chart.nodes) {
             let Some(action) = node.action() else { continue };
-            visit(node, &action.task.work)?;
-            action.guard.iter().try_for_each(|guard| visit(node, &guard.task.work))?;
+            action.tasks().try_for_each(|task| visit(node, &task.work))?;
         }
         Ok(())
     }
@@ -84,6 +90,12 @@ impl Runnable {
     /// Fails if a step exists only as code that this program lacks.
     pub(crate) fn require_code(&self) -> Result<()> {
         self.require_supported()?;
+        for (chart, _) in self.program().charts() {
+            if let Some(placed) = computations(chart).iter().find(|placed| placed.computation.evaluate.is_none()) {
+                let (state, function) = (chart[placed.state].path.clone(), placed.computation.source.clone());
+                return Err(Error::NeedsCode { state, function });
+            }
+        }
         self.each_work(|node, work| match work {
             Work::Function(function) if function.call.is_none() => {
                 Err(Error::NeedsCode { state: node.path.clone(), function: function.name.clone() })

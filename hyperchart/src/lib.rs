@@ -1,5 +1,6 @@
 //! Compiler-checked statecharts for long, durable agent workflows.
 
+mod duration;
 pub mod limits;
 pub mod log;
 pub mod machine;
@@ -13,6 +14,7 @@ pub mod __private;
 // Lets this crate's own tests use `chart!`, whose expansion names `::hyperchart`.
 extern crate self as hyperchart;
 
+pub use duration::Duration;
 pub use {schemars, serde, serde_json};
 
 /// Defines charts and actors. `docs/language.md` describes every form.

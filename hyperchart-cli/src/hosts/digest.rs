@@ -204,7 +204,9 @@ pub(super) fn chart(runnable: &Runnable) -> Fields {
             .done()
     };
     let state = |node: &Node| {
-        let ways = node.edges().map(|(way, target)| format!(" [{way} => {}]", chart.nodes[target.node.index()].id));
+        let ways = node
+            .edges()
+            .map(|(way, target)| format!(" [{} => {}]", chart.spell_trigger(way), chart.nodes[target.node.index()].id));
         clipped(&format!("{} {}{}", node.keyword(), node.path, ways.collect::<String>()), LINE * 2)
     };
     (Fields::default().with("chartId", &chart.id).with("doc", clipped(&chart.doc, PASSAGE)))

@@ -12,6 +12,7 @@ use syn::{Member, parse_quote};
 /// The type's `Shaped` impl.
 pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
     let probe = |ty: &syn::Type| quote!(__p::Probe::<#ty>::SHAPE);
+    let mut is_name = false;
     let (text, fields) = match &container.data {
         Data::Struct(style, fields) => {
             let tag = if let TagType::Internal { tag } = container.attrs.tag() { Some(tag) } else { None };
@@ -40,8 +41,8 @@ pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
                 let attrs = &variant.attrs;
                 matches!(variant.style, Style::Unit) && !attrs.untagged() && attrs.serialize_with().is_none()
             });
-            let text = names_only && matches!(container.attrs.tag(), TagType::External);
-            (quote!(#text), Vec::new())
+            is_name = names_only && matches!(container.attrs.tag(), TagType::External);
+            (quote!(#is_name), Vec::new())
         }
     };
     let text = container.attrs.type_into().map(probe).map_or(text, |shape| quote!(#shape.text));
@@ -54,7 +55,16 @@ pub fn shape(container: &Container, _: &mut Report) -> TokenStream {
     }
     let (declared, passed, bounds) = generics.split_for_impl();
     let (ident, name) = (&container.ident, format!("`{}`", container.ident));
+    let name_setting = is_name.then(|| {
+        quote! {
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            impl #declared __p::NameSetting for #ident #passed #bounds {}
+        }
+    });
     quote! {
+        #name_setting
+
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
         impl #declared __p::Shaped for #ident #passed #bounds {

@@ -80,20 +80,22 @@ impl Printer<'_> {
         }
     }
 
-    fn task(&self, task: &Task, is_guard: bool) -> TokenStream {
+    /// The task of the node's action, or of its guard at this place.
+    fn task(&self, task: &Task, guard: Option<usize>) -> TokenStream {
         let work = match &task.work {
             Work::Agent(agent) => variant!(self, Work::Agent(agent)),
             Work::Script(script) => variant!(self, Work::Script(script)),
             Work::Merge(merge) => variant!(self, Work::Merge(merge)),
             Work::Wait(wait) => variant!(self, Work::Wait(wait)),
             Work::User(user) => {
-                let events = self.tables[self.node].on.iter().map(|on| self.name(on.mark, &on.event));
+                let last_arms = self.tables[self.node].on.iter().filter(|on| on.condition.is_none());
+                let events = last_arms.map(|on| self.name(on.mark, &on.event));
                 let user = literal!(self, user, User { prompt; options: quote!(__p::List::Static(&[#(#events),*])) });
                 quote!(__p::Work::User(#user))
             }
             Work::Function(function) => {
-                let call = self.rust.calls.get(&(self.node, is_guard)).cloned().print(self);
-                let function = literal!(self, function, Function { name, args, takes_context; call: call });
+                let call = self.rust.calls.get(&(self.node, guard)).cloned().print(self);
+                let function = literal!(self, function, Function { name, form, args, takes_context; call: call });
                 quote!(__p::Work::Function(#function))
             }
         };
@@ -166,10 +168,10 @@ macro_rules! custom {
 }
 
 structs! {
-    Node { id, path, doc, parent, inputs, on, catch, limit, checkout, sandbox, kind, mark }
-    Param { name, doc, ty, default, mark }
+    Node { id, path, doc, parent, inputs, on, output, catch, limit, checkout, sandbox, kind, mark }
+    Param { name, doc, ty, default, default_from, mark }
     Limit { entries, target }
-    Map { over, concurrency, reenter, initial, done }
+    Map { over, is_race, concurrency, reenter, initial, done }
     Final { failed, output, notify }
     Notify { text, files, scope }
     Agent { profile, task, model, thinking, tools, reads, protect, client, mcp, project_context }
@@ -180,7 +182,7 @@ structs! {
     Footprint { edits, merges, shows }
     SandboxEntry { allows, mark }
     Sandbox { writes, network, secrets }
-    Script { run, env, stdin }
+    Script { run, env, stdin, replies_on_stdout }
     Artifact { name, path, shape, existing, mark }
     ArtifactId { node, index }
     After { delay_ms, target }
@@ -204,11 +206,11 @@ enums! {
     Commit { One; Each {} }
     Network { Hosts; All {} }
     Returns { Single, Named, Event; Void {} }
-    Expr { Const, Ref, Template, Array, Object; }
+    Expr { Const, Ref, Template, Array, Object, Rust; }
     Source {
         Arg, Result, Visit, Key, Item, File, Destination, Read, Diff, Diffs, Changed, Asset, Message;
         Input { node, index }, Files { artifact, maps }, Results { node, maps, optional },
-        Output {}, Event {}, Error {}, ActorInput {}
+        Output {}, Event {}, Error {}, Cost {}, ActorInput {}
     }
 }
 
@@ -218,6 +220,10 @@ custom! {
     u32, |number, _| quote!(#number);
     u64, |number, _| quote!(#number);
     Mark, |_, _| quote!(__p::MARK);
+    FunctionForm, |form, _| {
+        let form = format_ident!("{}", format!("{form:?}"));
+        quote!(__p::FunctionForm::#form)
+    };
     NodeId, |NodeId(index), _| {
         let index = Literal::u32_unsuffixed(*index);
         quote!(__p::NodeId(#index))
@@ -259,14 +265,27 @@ custom! {
         (index, true) => quote!(__p::to(#index)),
         _ => literal!(with, target, Target { node, bindings, mark }),
     };
-    Transition, |on, with| literal!(with, on, Transition { target, mark; event: with.name(on.mark, &on.event) });
+    Transition, |on, with| {
+        let (event, target) = (with.name(on.mark, &on.event), on.target.node.0);
+        match on.condition.is_none() && on.target.bindings.is_empty() {
+            true => quote!(__p::on(#event, #target)),
+            false => literal!(with, on, Transition { condition, target, mark; event: event }),
+        }
+    };
+    Computation, |computation, with| {
+        let evaluate = with.rust.evaluators.get(&computation.mark).cloned().print(with);
+        literal!(with, computation, Computation { name, source, reads, ty, mark; evaluate: evaluate })
+    };
     Binding, |binding, with| {
         literal!(with, binding, Binding { value, mark; name: with.name(binding.mark, &binding.name) })
     };
     Action, |action, with| {
-        literal!(with, action, Action { guard, after, retry, reenter; task: with.task(&action.task, false) })
+        let guard = |(place, guard): (usize, &Guard)| {
+            literal!(with, guard, Guard { retries, restart; task: with.task(&guard.task, Some(place)) })
+        };
+        let guards = action.guards.iter().enumerate().map(guard).collect::<List<_>>().print(with);
+        literal!(with, action, Action { exits, after, retry, reenter; task: with.task(&action.task, None), guards: guards })
     };
-    Guard, |guard, with| literal!(with, guard, Guard { retries, restart; task: with.task(&guard.task, true) });
     ReplyState, |answer, with| {
         let event = answer.event.as_ref().map(|event| with.name(with.tables[with.node].mark, event));
         literal!(with, answer, ReplyState { message, output, done; event: event.print(with) })
@@ -277,6 +296,22 @@ custom! {
 impl<T: Print> Print for Option<T> {
     fn print(&self, with: &Printer) -> TokenStream {
         self.as_ref().map(|value| value.print(with)).map_or(quote!(__p::None), |value| quote!(__p::Some(#value)))
+    }
+}
+
+impl<T: Print> Print for Boxed<T> {
+    fn print(&self, with: &Printer) -> TokenStream {
+        let value = (**self).print(with);
+        quote!(__p::Boxed::Static(&#value))
+    }
+}
+
+impl<T: Print> Print for Setting<T> {
+    fn print(&self, with: &Printer) -> TokenStream {
+        match self {
+            Self::Literal(literal) => variant!(with, Setting::Literal(literal)),
+            Self::Value(expr) => variant!(with, Setting::Value(expr)),
+        }
     }
 }
 

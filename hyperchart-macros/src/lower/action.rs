@@ -1,16 +1,20 @@
 //! Action states and their guards.
 
-use super::value::Slot;
+use super::code::hidden;
+use super::literal_hole::TextPlace;
+use super::value::{Slot, only_at};
 use super::{Graph, Lowerer, Moment, Scope};
 use crate::report::At;
 use crate::syntax::{self, Body, State, Text, ValueKind, word};
+use hyperchart_model::Value;
 use hyperchart_model::chart::*;
-use hyperchart_model::{Str, Value};
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Lit, LitStr};
+use syn::Lit;
 
 const DEFAULT_RETRIES: u32 = 3;
+
+const SHELLS: [&str; 4] = ["sh", "bash", "dash", "zsh"];
 
 impl<'a> Lowerer<'a> {
     pub(super) fn action(
@@ -36,7 +40,10 @@ impl<'a> Lowerer<'a> {
                 // The printer lists the state's own events, whose wire names only rustc knows.
                 Work::User(User { prompt, options: List::EMPTY })
             }
-            ActionKind::Function => Work::Function(self.function(working, body, reply)),
+            ActionKind::Function => Work::Function(match &body.expression {
+                Some(code) => self.expression_state(working, code, reply),
+                None => self.function(working, body, reply),
+            }),
             ActionKind::Merge => Work::Merge(self.merge(scope, body)),
             ActionKind::Wait => Work::Wait(Wait { subject: self.subject(id, body) }),
         };
@@ -48,17 +55,23 @@ impl<'a> Lowerer<'a> {
         };
         Action {
             task: Task { work, reply, artifacts: self.artifacts(scope, body) },
-            guard: body.guard.as_ref().map(|guard| self.guard(scope, guard, body.artifacts.len())),
-            after: (body.after.as_ref())
-                .map(|(delay_ms, target)| After { delay_ms: *delay_ms, target: self.target(scope, target) }),
-            retry: body.retry,
+            guards: self.guards(scope, body),
+            exits: self.exits(id),
+            after: body.after.as_ref().map(|(delay, target)| After {
+                delay_ms: self.setting(id, SettingKind::After, delay),
+                target: self.target(scope, target),
+            }),
+            retry: body.retry.as_ref().map(|retry| Retry {
+                attempts: self.setting(id, SettingKind::Attempts, &retry.attempts),
+                backoff_ms: self.setting(id, SettingKind::Backoff, &retry.backoff_ms),
+            }),
             reenter: self.reenter(id, body),
         }
     }
 
-    /// An action's artifacts, then its guard's.
+    /// An action's artifacts, then its guards'.
     pub(super) fn declared_artifacts(body: &Body) -> impl Iterator<Item = &syntax::Artifact> {
-        body.artifacts.iter().chain(body.guard.iter().flat_map(|guard| &guard.artifacts))
+        body.artifacts.iter().chain(body.guards.iter().flat_map(|guard| &guard.artifacts))
     }
 
     fn artifacts(&mut self, scope: Scope<'a>, body: &'a Body) -> List<Artifact> {
@@ -79,32 +92,37 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// The action has written the first `claimed` artifacts, and the rest are the guard's.
-    fn guard(&mut self, scope: Scope<'a>, body: &'a Body, claimed: usize) -> Guard {
-        let working = scope.writing(claimed);
-        let work = match body.function {
-            Some(_) => Work::Function(self.function(working.when(Moment::Replied), body, None)),
-            None => Work::Script(self.script(working, body)),
+    fn guards(&mut self, scope: Scope<'a>, state: &'a Body) -> List<Guard> {
+        // The artifacts of the action, and of the guards before this one.
+        let mut written = state.artifacts.len();
+        let guard = |(place, body): (usize, &'a Body)| {
+            let working = Scope { guard: Some(place), ..scope.writing(written) };
+            written += body.artifacts.len();
+            let work = match body.function {
+                Some(_) => Work::Function(self.function(working.when(Moment::Replied), body, None)),
+                None => Work::Script(self.script(working, body)),
+            };
+            let retries = body.retries.as_ref().map(|retries| self.setting(scope.node, SettingKind::Retries, retries));
+            Guard {
+                task: Task { work, reply: Reply::Any, artifacts: self.artifacts(scope, body) },
+                retries: retries.or(Some(Setting::Literal(DEFAULT_RETRIES))),
+                restart: body.restart,
+            }
         };
-        Guard {
-            task: Task { work, reply: Reply::Any, artifacts: self.artifacts(scope, body) },
-            retries: Some(body.retries.unwrap_or(DEFAULT_RETRIES)),
-            restart: body.restart,
-        }
+        state.guards.iter().enumerate().map(guard).collect()
     }
 
     fn agent(&mut self, scope: Scope<'a>, body: &'a Body) -> Agent {
-        let text = |literal: &LitStr| Str::from(literal.value());
         Agent {
-            profile: body.profile.as_ref().map(text),
+            profile: body.profile.as_ref().map(|name| self.plain_text(scope, name)),
             task: body.text.as_ref().map(|task| self.template(scope, task)),
-            model: body.model.as_ref().map(text),
-            thinking: body.thinking.as_ref().map(text),
-            tools: body.tools.as_ref().map(|tools| tools.iter().map(text).collect()),
+            model: self.name_setting(scope.node, SettingKind::Model, &body.model),
+            thinking: self.name_setting(scope.node, SettingKind::Thinking, &body.thinking),
+            tools: body.tools.as_ref().map(|tools| tools.iter().map(|tool| self.plain_text(scope, tool)).collect()),
             reads: body.reads.iter().filter_map(|read| self.file_to_read(Scope::at(scope.node), read)).collect(),
-            protect: self.patterns(&body.protect),
-            client: body.client.as_ref().map(text),
-            mcp: body.mcp.iter().map(text).collect(),
+            protect: self.patterns(scope, &body.protect),
+            client: self.name_setting(scope.node, SettingKind::Client, &body.client),
+            mcp: body.mcp.iter().map(|server| self.plain_text(scope, server)).collect(),
             project_context: !body.no_context,
         }
     }
@@ -122,7 +140,19 @@ impl<'a> Lowerer<'a> {
     }
 
     fn script(&mut self, scope: Scope<'a>, body: &'a Body) -> Script {
-        let mut run: Vec<_> = body.command.iter().map(|word| self.word(scope, word)).collect();
+        let text = |place: usize| match &body.command.get(place)?.kind {
+            ValueKind::Literal { literal: Lit::Str(word), .. } => Some(word.value()),
+            _ => None,
+        };
+        let is_shell = text(0).is_some_and(|program| SHELLS.contains(&program.rsplit('/').next().unwrap_or_default()));
+        let follows_flag =
+            |place: usize| text(place - 1).is_some_and(|flag| flag.starts_with('-') && flag.ends_with('c'));
+        let mut run = Vec::new();
+        for (place, word) in body.command.iter().enumerate() {
+            let is_script = is_shell && place > 0 && follows_flag(place);
+            let text_place = if is_script { TextPlace::ShellScript } else { TextPlace::Value };
+            run.push(self.word(Scope { text_place, ..scope }, word));
+        }
         if run.is_empty() {
             run.push(Self::lost_value());
         }
@@ -139,14 +169,23 @@ impl<'a> Lowerer<'a> {
                 });
             }
         }
-        Script { run: run.into(), env: env.into(), stdin: body.stdin.as_ref().map(|stdin| self.template(scope, stdin)) }
+        Script {
+            run: run.into(),
+            env: env.into(),
+            stdin: body.stdin.as_ref().map(|stdin| self.template(scope, stdin)),
+            replies_on_stdout: body.replies_on_stdout,
+        }
     }
 
     /// One word of a command. A literal is always text there.
     pub(super) fn word(&mut self, scope: Scope<'a>, word: &'a syntax::Value) -> Expr {
         match (&word.kind, self.value(scope, word, None)) {
             (
-                ValueKind::Literal { literal: Lit::Str(_), .. } | ValueKind::Selector(_) | ValueKind::Constant(_),
+                ValueKind::Literal { literal: Lit::Str(_), .. }
+                | ValueKind::Selector(_)
+                | ValueKind::Constant(_)
+                | ValueKind::Duration(_)
+                | ValueKind::Rust(_),
                 word,
             ) => word,
             (ValueKind::Literal { .. }, Expr::Const(Const::Json(json))) => {
@@ -169,25 +208,28 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The call in a state, or with [`Moment::Replied`] in its guard.
+    /// The call in a state or in its guard.
     fn function(&mut self, scope: Scope<'a>, body: &'a Body, reply: Option<&syn::Type>) -> Function {
+        let form = FunctionForm::Call;
         let Some((path, parentheses, written)) = &body.function else {
-            return Function { name: "?".into(), args: List::EMPTY, takes_context: false, call: None };
+            return Function { name: "?".into(), form, args: List::EMPTY, takes_context: false, call: None };
         };
-        let local = |name: &str, span: Span| Ident::new(name, Span::mixed_site().located_at(span));
-        let (arguments, at) = (local("arguments", Span::call_site()), At::of(path));
+        let (arguments, at) = (hidden("arguments", Span::call_site()), At::of(path));
         let (mut args, mut decoded, mut passed, mut checks) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let outer_checks = std::mem::take(&mut self.checks);
-        for argument in written {
+        for (position, argument) in written.iter().enumerate() {
             let span = argument.at.first;
             if argument.name().is_some_and(|name| name == "cx") {
-                let context = local("context", span);
+                let context = hidden("context", span);
                 passed.push(quote_spanned!(span=> __p::copy(&#context)));
                 continue;
             }
             // The function's signature says what type the slot has, and only then is it checked.
-            let slot = Slot::new(self, quote!(__p::ty()));
-            let (index, value) = (args.len(), local(&format!("value{}", args.len()), span));
+            let slot = Slot::inferred(self, |value| {
+                let values = only_at(position, written.len(), &value);
+                quote_spanned!(*parentheses=> #path(#(#values),*))
+            });
+            let (index, value) = (args.len(), hidden(&format!("value{}", args.len()), span));
             let place = slot.shown_at(argument.at);
             let decoding = argument.at.call("argument", quote!(#arguments, #index, #place));
             decoded.append(&mut self.checks);
@@ -202,7 +244,7 @@ impl<'a> Lowerer<'a> {
         let reply = reply.map_or_else(|| quote!(()), ToTokens::to_token_stream);
         let called = quote_spanned!(*parentheses=> #path(#(#passed),*));
         let awaited = at.to(*parentheses).call("awaits", quote!(<#reply as __p::Data>::encode, #called));
-        let (context, future) = (local("context", at.first), local("future", at.first));
+        let (context, future) = (hidden("context", at.first), hidden("future", at.first));
         let call = quote! {
             |#arguments, #context| __p::call(#arguments, #context, |#arguments, #context| {
                 #(#decoded)*
@@ -211,9 +253,9 @@ impl<'a> Lowerer<'a> {
                 __p::Ok(#future)
             })
         };
-        self.rust.calls.insert((scope.node, scope.moment == Moment::Replied), call);
+        self.rust.calls.insert((scope.node, scope.guard), call);
         let name: String = path.to_token_stream().to_string().split_whitespace().collect();
-        Function { name: name.into(), takes_context: args.len() < written.len(), args: args.into(), call: None }
+        Function { name: name.into(), form, takes_context: args.len() < written.len(), args: args.into(), call: None }
     }
 }
 

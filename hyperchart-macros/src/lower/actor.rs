@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
     fn actor_arguments(&mut self, id: NodeId, placement: &'a Placement, actor: &'a syntax::Actor) -> Vec<Binding> {
         let (params, owner) = (actor.params.iter().collect::<Vec<_>>(), format!("`{}` has no parameter", actor.name));
         let mut given = self.arguments(Scope::at(id), &placement.args, &params, ("argument", &owner));
-        for Param { name, default, mark, .. } in self.params(&actor.params).iter().cloned() {
+        for Param { name, default, mark, .. } in self.params(NodeId::ROOT, &actor.params).iter().cloned() {
             if given.iter().all(|binding| binding.name != name) {
                 let missing = || format!("`{}` needs the argument `{name}`; pass `{name}: …`", actor.name);
                 let value = default.or_else(|| self.refuse(&placement.actor, missing()));
@@ -217,7 +217,7 @@ impl<'a> Lowerer<'a> {
         self.checks.push(naming);
         match &value.kind {
             ValueKind::Holding(_, held) => {
-                let content = Slot::new(self, quote!(__p::ty()));
+                let content = Slot::inferred(self, |held| quote_spanned!(value.at.last=> #constructor(#held)));
                 let place = &content.name;
                 self.expect_constant(
                     Some(&slot),
@@ -254,12 +254,7 @@ fn messages_at_replies(nodes: &[Node]) -> BTreeMap<NodeId, Vec<String>> {
             _ if !seen.insert((id, message)) => {}
             NodeKind::Receive => {}
             NodeKind::Reply(_) => found.entry(id).or_default().push(message.to_owned()),
-            _ => {
-                let after = node.action().and_then(|action| action.after.as_ref()).map(|after| &after.target);
-                let others = [node.done(), node.catch.as_ref(), node.limit.as_ref().map(|limit| &limit.target), after];
-                let targets = node.on.iter().map(|on| &on.target).chain(others.into_iter().flatten());
-                waiting.extend(targets.map(|target| (target.node, message)));
-            }
+            _ => waiting.extend(node.edges().map(|(_, target)| (target.node, message))),
         }
     }
     found

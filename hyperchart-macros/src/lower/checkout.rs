@@ -1,5 +1,7 @@
 //! Own checkouts and merges.
 
+use super::code::Expected;
+use super::literal_hole::TextPlace;
 use super::{Graph, Lowerer, Scope};
 use crate::report::{At, hint};
 use crate::syntax::{self, Body, ValueKind, word};
@@ -24,15 +26,29 @@ impl<'a> Lowerer<'a> {
             return None;
         };
         let words = body.setup.iter().flat_map(|(_, words)| words);
+        let scope = Scope { text_place: TextPlace::Selector, ..Scope::at(id) };
+        let word = |word: &'a syntax::Value| match word.kind {
+            ValueKind::Rust(_) => {
+                self.error(
+                    word.at,
+                    "`setup` takes no code; compute it in a `fn` state, or pass it in braces as an input",
+                );
+                Self::lost_value()
+            }
+            _ => self.word(scope, word),
+        };
         Some(Checkout {
-            setup: words.map(|word| self.word(Scope::at(id), word)).collect(),
-            protect: self.patterns(&body.protect),
+            setup: words.map(word).collect(),
+            protect: self.patterns(scope, &body.protect),
             mark: self.mark(keyword),
         })
     }
 
-    pub(super) fn patterns(&mut self, patterns: &[LitStr]) -> List<Pattern> {
-        patterns.iter().map(|text| Pattern { text: text.value().into(), mark: self.mark(text.span()) }).collect()
+    pub(super) fn patterns(&mut self, scope: Scope<'a>, patterns: &[LitStr]) -> List<Pattern> {
+        patterns
+            .iter()
+            .map(|text| Pattern { text: self.plain_text(scope, text), mark: self.mark(text.span()) })
+            .collect()
     }
 
     pub(super) fn merge(&mut self, scope: Scope<'a>, body: &'a Body) -> Merge {
@@ -53,6 +69,7 @@ impl<'a> Lowerer<'a> {
         let at = item.key.at;
         let key = match &item.key.kind {
             ValueKind::Literal { literal: Lit::Str(_) | Lit::Int(_), negative: false } => self.word(scope, &item.key),
+            ValueKind::Rust(code) => self.computation(scope, code, &Expected::Setting("takes_key")),
             ValueKind::Selector(selector) => {
                 let (key, ty) = self.selector(scope, selector)?;
                 if let Some(ty) = ty {

@@ -5,21 +5,26 @@
 mod action;
 mod actor;
 mod checkout;
+mod code;
+mod literal_hole;
 mod names;
 mod outline;
 mod rust;
 mod selector;
+mod setting;
 mod signal;
 mod state;
 mod target;
 mod template;
 mod value;
+mod variables;
 
 pub use rust::{Rust, handle};
 
 use crate::report::{At, Report};
 use crate::syntax::{self, File, Pattern};
 use hyperchart_model::chart::{Asset, Chart, Mark, NodeId};
+use literal_hole::TextPlace;
 use outline::Outline;
 use proc_macro2::{Ident, TokenStream};
 use std::collections::HashMap;
@@ -65,13 +70,15 @@ pub fn lower(file: &File, chart: &syntax::Chart, report: &mut Report) -> Lowered
         item_types: HashMap::new(),
         checks: Vec::new(),
         prefix: String::new(),
+        binding_path: Vec::new(),
+        value_names: Vec::new(),
     };
     lowerer.mark(&chart.name);
     let id = chart.body.id.as_ref().map_or_else(|| kebab_case(&syntax::word(&chart.name)), syn::LitStr::value);
     let mut tables = Chart {
         id: id.into(),
         doc: chart.doc.as_str().into(),
-        args: lowerer.params(&chart.args),
+        args: lowerer.params(NodeId::ROOT, &chart.args),
         open_args: false,
         output: chart.output.as_ref().map(|output| lowerer.rust.stored(output)),
         signals: lowerer.signals(),
@@ -106,6 +113,10 @@ struct Lowerer<'a> {
     checks: Vec<TokenStream>,
     /// See [`Origin::prefix`].
     prefix: String,
+    /// The names of the input and the fields that the value in hand goes to.
+    binding_path: Vec<String>,
+    /// The names of the Rust expressions so far whose values share a record with the one in hand.
+    value_names: Vec<String>,
 }
 
 /// Where a selector stands, which decides what its names mean.
@@ -121,19 +132,36 @@ struct Scope<'a> {
     reads: bool,
     /// The node's artifacts from this index on are still to be written, so `file(…)` says where.
     unwritten: u32,
+    /// In a guard: its place among the state's.
+    guard: Option<usize>,
+    /// Whether this is an input's default, which sees only arguments.
+    is_default: bool,
+    text_place: TextPlace,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Moment {
-    /// Neither `event` nor `error` has a meaning.
+    /// None of `event`, `error` and `output` has a meaning.
     Plain,
     Replied,
     Failed,
+    /// A script has exited with a status other than 0.
+    Exited,
 }
 
 impl Scope<'_> {
     fn at(node: NodeId) -> Self {
-        Self { node, moment: Moment::Plain, pattern: None, event: None, reads: false, unwritten: u32::MAX }
+        Self {
+            node,
+            moment: Moment::Plain,
+            pattern: None,
+            event: None,
+            reads: false,
+            unwritten: u32::MAX,
+            guard: None,
+            is_default: false,
+            text_place: TextPlace::Value,
+        }
     }
 
     fn when(self, moment: Moment) -> Self {

@@ -16,6 +16,8 @@ enum Meaning<'a> {
     Bound(&'a str, &'a Ident),
     Event,
     Error,
+    /// What a script printed, in an `exit`.
+    Output,
     Input(NodeId, u32, &'a Param),
     Key(NodeId),
     Item(NodeId),
@@ -34,6 +36,7 @@ impl<'a> Lowerer<'a> {
         match scope.moment {
             Moment::Replied => names.push(("event".to_owned(), Meaning::Event)),
             Moment::Failed => names.push(("error".to_owned(), Meaning::Error)),
+            Moment::Exited => names.push(("output".to_owned(), Meaning::Output)),
             Moment::Plain => {}
         }
         for node in std::iter::once(scope.node).chain(outline.containers(scope.node)) {
@@ -55,7 +58,28 @@ impl<'a> Lowerer<'a> {
             let inputs = (0..).zip(outline[node].inputs());
             names.extend(inputs.map(|(index, input)| (word(&input.name), Meaning::Input(node, index, input))));
         }
+        if scope.is_default {
+            names.retain(|(_, meaning)| matches!(meaning, Meaning::Arg(_) | Meaning::ActorParam(_)));
+        }
         names
+    }
+
+    /// Whether `name` is in scope as anything but a state.
+    pub(super) fn is_value_name(&self, scope: Scope<'a>, name: &str) -> bool {
+        self.meanings(scope).iter().any(|(known, _)| known == name)
+    }
+
+    /// Whether a selector can start with `name`.
+    pub(super) fn has_value(&self, scope: Scope<'a>, name: &str) -> bool {
+        let state = self.state_in_scope(scope.node, name).filter(|_| !scope.is_default);
+        self.is_value_name(scope, name) || state.is_some_and(|state| self.outline[state].may_give_value())
+    }
+
+    /// Whether all of `path` leads to a state.
+    pub(super) fn is_state_path(&self, scope: Scope<'a>, path: &[String]) -> bool {
+        let Some((first, rest)) = path.split_first() else { return false };
+        let descend = |first| rest.iter().try_fold(first, |node, name| self.outline.child_to_read(node, name));
+        self.state_in_scope(scope.node, first).and_then(descend).is_some()
     }
 
     pub(super) fn names_in_scope(&self, scope: Scope<'a>) -> Vec<String> {
@@ -89,6 +113,7 @@ impl<'a> Lowerer<'a> {
             Meaning::Event => return self.event(scope, span, fields),
             Meaning::Bound(field, bound) => return self.bound(scope, (field, bound), span, fields),
             Meaning::Error => (Source::Error, text()),
+            Meaning::Output => (Source::Output, text()),
             Meaning::Key(map) => (Source::Key(map), text()),
             Meaning::Item(map) => {
                 (Source::Item(map), self.item_types.get(&map).map(|item| At::from(span).call("same_ty", item.clone())))
@@ -126,6 +151,7 @@ impl<'a> Lowerer<'a> {
             }
             Some(Kind::Action { .. }) => Source::Output,
             Some(Kind::Post(_) | Kind::Chart { .. }) => Source::Result(scope.node),
+            _ if place.output().is_some() && scope.event.is_none() => Source::Result(scope.node),
             Some(Kind::Receive) => return self.refuse(span, "a message goes by its own name, as in `APPLY.patch`"),
             _ => return self.refuse(span, format!("`event` is an action's own reply, and `{}` has none", place.name)),
         };
@@ -153,7 +179,9 @@ impl<'a> Lowerer<'a> {
 
     /// A state's result, and fields in it.
     fn result(&mut self, scope: Scope<'a>, path: &[Member]) -> Option<Found> {
-        let (node, fields) = self.state_at(scope, path)?;
+        let length = self.length_to_value(scope, path).unwrap_or(path.len());
+        let (node, rest) = self.state_at(scope, &path[..length])?;
+        let fields = &path[length - rest.len()..];
         let ty = self.result_type(node, path[0].span)?;
         if let Some(&map) = self.maps_between(scope.node, node).first() {
             let (map, state) = (&self.outline[map].name, dotted(&path[..path.len() - fields.len()]));
@@ -161,6 +189,18 @@ impl<'a> Lowerer<'a> {
             return self.refuse(path[0].span, message);
         }
         Some(Found::new(Source::Result(node), Some(ty), fields))
+    }
+
+    /// How many names of `path` lead to a container with a value, if the next is a field of that value.
+    fn length_to_value(&self, scope: Scope<'a>, path: &[Member]) -> Option<usize> {
+        let mut node = self.state_in_scope(scope.node, &path.first()?.name)?;
+        for (length, next) in path.iter().enumerate().skip(1) {
+            match self.outline.child_to_read(node, &next.name) {
+                Some(child) => node = child,
+                None => return self.outline[node].output().map(|_| length),
+            }
+        }
+        None
     }
 
     /// The state that `path` names as far as it names containers, and the rest of `path`.
@@ -211,7 +251,11 @@ impl<'a> Lowerer<'a> {
     pub(super) fn result_type(&mut self, node: NodeId, span: Span) -> Option<TokenStream> {
         let place = &self.outline[node];
         let name = &place.name;
-        let problem = match (place.kind()?, self.reply_type(node)) {
+        let problem = match (place.kind()?, self.reply_type(node).or(place.output())) {
+            (Kind::Map { is_race: false, .. }, Some(item)) => {
+                let alias = self.rust.alias(item, span);
+                return Some(quote_spanned!(span=> __p::ty::<__p::Vec<#alias>>()));
+            }
             (Kind::Post(post), Some(reply)) if post.batch => {
                 let alias = self.rust.alias(reply, span);
                 return Some(quote_spanned!(span=> __p::ty::<__p::Vec<#alias>>()));
@@ -226,14 +270,25 @@ impl<'a> Lowerer<'a> {
             }
             // A `match` with no enum is reported there.
             (Kind::Action { .. }, _) if place.body.arms.is_some() => return None,
+            (Kind::Action { .. }, _) if place.body.expression.is_some() => {
+                format!("`{name}` declares no type; write `fn {name} -> Type =`")
+            }
             (Kind::Action { .. }, _) => format!("`{name}` declares no reply; write `{name} -> Type {{`"),
             (Kind::Post(post), _) if post.call => {
                 let actor = self.outline[self.recipient(node, &post.actor)?].actor()?;
                 let message = Self::message_called(actor, &word(&post.message)).filter(|m| m.reply.is_none())?;
                 format!("`{name}` has no result, since `{}` has no reply", message.name)
             }
-            (Kind::Map { .. }, _) => format!("a map has no result of its own; write `results({name}.state)`"),
-            (Kind::Compound | Kind::Parallel, _) => {
+            (Kind::Map { is_race: true, .. }, _) => {
+                format!("`{name}` declares no value; put `-> Type` before its `{{`, and give each `final` in it one")
+            }
+            (Kind::Map { .. }, _) => {
+                format!("`{name}` declares no value; put `-> Type` before its `{{`, or write `results({name}.state)`")
+            }
+            (Kind::Compound, _) => {
+                format!("`{name}` declares no value; put `-> Type` before its `{{`, or name a state: `{name}.state`")
+            }
+            (Kind::Parallel, _) => {
                 format!("`{name}` has no result of its own; name a state in it, as in `{name}.state`")
             }
             _ => format!("`{name}` has no result; only an action, a `call` and a chart give one"),
@@ -243,6 +298,9 @@ impl<'a> Lowerer<'a> {
 
     fn unknown_name(&self, scope: Scope<'a>, name: &str) -> String {
         let special = match name {
+            "event" | "error" if scope.moment == Moment::Exited => {
+                "an `exit` has only `output`, the end of what was printed"
+            }
             "event" => "`event` is the reply just given, so it works only in an `on`, a `match` and a `fn` guard",
             "error" => "`error` is a failure's message, so it works only in a `catch`; pass it on as an input",
             "cx" => "`cx` goes only to a function, as a whole argument",

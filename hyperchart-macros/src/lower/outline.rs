@@ -44,6 +44,21 @@ impl<'a> Place<'a> {
         self.state().map_or(&[], |state| &state.inputs)
     }
 
+    /// The type of a container's value.
+    pub fn output(&self) -> Option<&'a syn::Type> {
+        self.state()?.output.as_ref()
+    }
+
+    /// Whether it has a result, or may hold a state that has.
+    pub fn may_give_value(&self) -> bool {
+        match self.kind() {
+            Some(Kind::Action { reply, .. }) => reply.is_some(),
+            Some(Kind::Post(post)) => post.call,
+            Some(Kind::Chart { .. }) => true,
+            _ => !self.states.is_empty(),
+        }
+    }
+
     pub fn actor(&self) -> Option<&'a Actor> {
         if let Item::Actor(_, actor) = self.item { Some(actor) } else { None }
     }
@@ -128,6 +143,14 @@ impl<'a> Outline<'a> {
     /// The actor that `node` is a state of.
     pub fn actor_around(&self, node: NodeId) -> Option<&'a Actor> {
         self[self[node].parent?].actor()
+    }
+
+    /// The state that `container.name` selects the result of. Without one, `name` is a field of the container's value.
+    pub fn child_to_read(&self, container: NodeId, name: &str) -> Option<NodeId> {
+        let place = &self[container];
+        let is_readable =
+            |child: &NodeId| matches!(place.kind(), Some(Kind::Compound)) && self[*child].may_give_value();
+        place.child(name).filter(|child| place.output().is_none() || is_readable(child))
     }
 
     pub fn names(&self, nodes: &[NodeId]) -> Vec<&str> {

@@ -21,8 +21,10 @@ pub struct Rust {
     pub names: HashMap<Mark, TokenStream>,
     /// By a selector: its steps, as an array.
     pub paths: HashMap<Mark, TokenStream>,
-    /// By a node, and whether it is the guard's: the `Function::call`.
-    pub calls: HashMap<(NodeId, bool), TokenStream>,
+    /// By a node and, for a guard, its place: the `Function::call`.
+    pub calls: HashMap<(NodeId, Option<usize>), TokenStream>,
+    /// By a Rust expression: its `Computation::evaluate`.
+    pub evaluators: HashMap<Mark, TokenStream>,
     /// By a node: the `ChartRef` that it embeds.
     pub charts: HashMap<NodeId, TokenStream>,
     /// By a node: the statements that make rustc check it.

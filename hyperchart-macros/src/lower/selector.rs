@@ -112,6 +112,7 @@ impl<'a> Lowerer<'a> {
                 let node = if path.is_empty() { scope.node } else { self.whole_state(scope, path)? };
                 Some(Found { implicit: path.is_empty(), ..typed(Source::Visit(node), quote!(__p::Count)) })
             }
+            Head::Cost => Some(typed(Source::Cost, quote!(__p::f64))),
             Head::Diff(path) => Some(typed(Source::Diff(self.changed_state(scope, path)?), quote!(__p::FilePath))),
             Head::Changed(_) if !scope.reads => self.refuse(
                 at,

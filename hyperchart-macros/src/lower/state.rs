@@ -5,7 +5,7 @@ use super::rust::Rust;
 use super::value::Slot;
 use super::{Graph, Lowerer, Moment, Scope};
 use crate::report::At;
-use crate::syntax::{self, Kind, State, word};
+use crate::syntax::{self, Kind, State, ValueKind, word};
 use hyperchart_model::chart::*;
 use proc_macro2::Ident;
 use quote::{format_ident, quote, quote_spanned};
@@ -14,6 +14,7 @@ impl<'a> Lowerer<'a> {
     pub(super) fn nodes(&mut self) -> Vec<Node> {
         let mut nodes = Vec::new();
         for id in self.outline.ids() {
+            self.value_names.clear();
             nodes.push(self.node(id));
             self.keep_checks(id);
         }
@@ -39,7 +40,8 @@ impl<'a> Lowerer<'a> {
             doc: doc.into(),
             parent: place.parent,
             mark: self.mark(name),
-            inputs: self.params(place.inputs()),
+            inputs: self.params(id, place.inputs()),
+            output: place.output().map(|ty| self.rust.stored(ty)),
             kind: match place.item {
                 Item::Root => NodeKind::Root { initial: self.initial(id, name) },
                 Item::State(state) => self.state(id, state),
@@ -50,8 +52,10 @@ impl<'a> Lowerer<'a> {
                 .map(|(keyword, allows)| SandboxEntry { allows: allows.clone(), mark: self.mark(keyword) }),
             on: self.transitions(id).into(),
             catch: place.body.catch.as_ref().map(|target| self.target(scope.when(Moment::Failed), target)),
-            limit: (place.body.limit.as_ref())
-                .map(|(entries, target)| Limit { entries: *entries, target: self.target(scope, target) }),
+            limit: (place.body.limit.as_ref()).map(|(entries, target)| Limit {
+                entries: self.setting(id, SettingKind::Limit, entries),
+                target: self.target(scope, target),
+            }),
         }
     }
 
@@ -73,9 +77,9 @@ impl<'a> Lowerer<'a> {
                 self.initial(id, name);
                 NodeKind::Parallel { regions: place.states.clone().into(), done: self.done(id, state) }
             }
-            Kind::Map { key, item, over } => {
+            Kind::Map { key, item, over, is_race } => {
                 self.report.distinct("name", key.iter().chain([item]).filter(|name| *name != "_"));
-                NodeKind::Map(self.map(id, state, over))
+                NodeKind::Map(self.map(id, state, over, *is_race))
             }
             Kind::Action { kind, reply } => {
                 self.no_done(state, "an action leaves by an event; write `on DONE => …` inside its braces");
@@ -133,8 +137,13 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn map(&mut self, id: NodeId, state: &'a State, over: &'a syntax::Selector) -> Map {
-        let collection = self.selector(Scope::at(id), over).map(|(collection, ty)| {
+    fn map(&mut self, id: NodeId, state: &'a State, over: &'a syntax::Value, is_race: bool) -> Map {
+        let found = match &over.kind {
+            ValueKind::Selector(list) => self.selector(Scope::at(id), list).map(|(list, ty)| (Expr::Ref(list), ty)),
+            ValueKind::Rust(code) => self.computed_items(Scope::at(id), code).map(|(list, ty)| (list, Some(ty))),
+            _ => None,
+        };
+        let collection = found.map(|(collection, ty)| {
             if let Some(ty) = ty {
                 let item = over.at.call("item", ty);
                 self.checks.push(quote!(#item;));
@@ -143,8 +152,9 @@ impl<'a> Lowerer<'a> {
             collection
         });
         Map {
-            over: collection.unwrap_or_else(|| self.lost_selector(over.at)),
-            concurrency: state.body.concurrency,
+            over: collection.unwrap_or_else(|| Expr::Ref(self.lost_selector(over.at))),
+            is_race,
+            concurrency: state.body.concurrency.as_ref().map(|most| self.setting(id, SettingKind::Concurrency, most)),
             reenter: self.reenter(id, &state.body),
             initial: self.initial(id, &state.name),
             done: self.done(id, state),
@@ -153,7 +163,11 @@ impl<'a> Lowerer<'a> {
 
     fn final_state(&mut self, id: NodeId, state: &'a State, failed: bool, output: Option<&'a syntax::Value>) -> Final {
         let (scope, body) = (Scope::at(id), &state.body);
-        let declared = self.chart.output.as_ref().filter(|_| !failed && self.outline[id].parent == Some(NodeId::ROOT));
+        let declared = match self.outline[id].parent {
+            _ if failed => None,
+            None | Some(NodeId::ROOT) => self.chart.output.as_ref(),
+            Some(container) => self.outline[container].output(),
+        };
         let output = output.map(|value| {
             let slot = declared.map(|ty| Slot::of(self, ty));
             self.value(scope, value, slot.as_ref())

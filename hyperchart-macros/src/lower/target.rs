@@ -1,10 +1,12 @@
 //! Transitions, and the inputs that they pass.
 
+use super::code::Expected;
 use super::value::Slot;
 use super::{Graph, Lowerer, Moment, Scope};
 use crate::report::{At, hint, nearest};
-use crate::syntax::{self, Kind, Match, Pattern, last_name, word};
-use hyperchart_model::chart::{ActionKind, Binding, List, NodeId, Target, Transition};
+use crate::syntax::{self, Arm, Kind, Match, Pattern, last_name, word};
+use hyperchart_model::Str;
+use hyperchart_model::chart::{ActionKind, Binding, List, Mark, NodeId, Target, Transition, exit_event};
 use proc_macro2::{Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
@@ -18,26 +20,46 @@ impl<'a> Lowerer<'a> {
             }
             return self.arms(scope, arms);
         }
-        if !self.report.distinct("event", place.body.on.iter().map(|(event, _)| event)) {
+        let last_arms = place.body.on.iter().filter(|(_, arm)| arm.condition.is_none());
+        if !self.report.distinct("event", last_arms.map(|(event, _)| event)) {
             self.lose(Graph::Partial);
         }
-        let transition = |(event, target): &'a (Ident, syntax::Target)| {
+        let transition = |(event, arm): &'a (Ident, Arm)| {
             let mut name = word(event);
             if let (Some(Kind::Receive), Some(actor)) = (place.kind(), self.outline.actor_around(id)) {
                 name = word(&self.message(actor, event)?.name);
             }
-            Some(Transition {
-                event: name.into(),
-                mark: self.mark(event),
-                target: self.target(Scope { event: Some(event), ..scope }, target),
-            })
+            let mark = self.mark(event);
+            Some(self.transition(Scope { event: Some(event), ..scope }, name.into(), mark, arm))
         };
         place.body.on.iter().filter_map(transition).collect()
     }
 
+    pub(super) fn exits(&mut self, id: NodeId) -> List<Transition> {
+        let scope = Scope::at(id).when(Moment::Exited);
+        let mut exits = Vec::new();
+        for (statuses, arm) in &self.outline[id].body.exits {
+            for status in statuses {
+                let mark = self.mark(status.span);
+                exits.push(self.transition(scope, exit_event(&status.name), mark, arm));
+            }
+        }
+        exits.into()
+    }
+
+    fn transition(&mut self, scope: Scope<'a>, event: Str, mark: Mark, arm: &'a Arm) -> Transition {
+        let of_state = std::mem::take(&mut self.value_names);
+        self.binding_path.push("if".into());
+        let condition = arm.condition.as_ref().map(|code| self.computation(scope, code, &Expected::Condition).into());
+        self.binding_path.pop();
+        self.value_names = of_state;
+        Transition { event, condition, target: self.target(scope, &arm.target), mark }
+    }
+
     fn arms(&mut self, scope: Scope<'a>, arms: &'a Match) -> Vec<Transition> {
         let patterns = || arms.arms.iter().flat_map(|(patterns, _)| patterns);
-        if !self.report.distinct("variant", patterns().map(|pattern| &pattern.variant)) || arms.arms.is_empty() {
+        let last_arms = arms.arms.iter().filter(|(_, arm)| arm.condition.is_none()).flat_map(|(patterns, _)| patterns);
+        if !self.report.distinct("variant", last_arms.map(|pattern| &pattern.variant)) || arms.arms.is_empty() {
             self.lose(Graph::Partial);
         }
         let events = self.reply_type(scope.node);
@@ -66,17 +88,16 @@ impl<'a> Lowerer<'a> {
             None => {}
         }
         let mut transitions = Vec::new();
-        for (patterns, target) in &arms.arms {
+        for (patterns, arm) in &arms.arms {
             for pattern in patterns {
                 let mark = self.mark(&pattern.variant);
                 if let Some(events) = events {
                     let variant = self.variant(events, &pattern.variant);
                     self.rust.names.insert(mark, quote!(#variant.event()));
                 }
-                let target = self.target(Scope { pattern: Some(pattern), ..scope }, target);
                 let name = word(&pattern.variant);
                 let event = if is_merge { name.to_uppercase() } else { name };
-                transitions.push(Transition { event: event.into(), target, mark });
+                transitions.push(self.transition(Scope { pattern: Some(pattern), ..scope }, event.into(), mark, arm));
             }
         }
         transitions
@@ -118,7 +139,9 @@ impl<'a> Lowerer<'a> {
         let mut inputs = Vec::new();
         self.entered_inputs(node, &mut inputs);
         let owner = format!("`{}` has no input", self.outline[node].name);
+        let of_state = std::mem::take(&mut self.value_names);
         let bindings = self.arguments(scope, &target.inputs, &inputs, ("input", &owner));
+        self.value_names = of_state;
         Target { node, bindings: bindings.into(), mark: self.mark(&target.state) }
     }
 

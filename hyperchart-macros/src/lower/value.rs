@@ -1,11 +1,13 @@
 //! Literals and other values, each with a check that it fits where it goes.
 
+use super::code::{Expected, hidden};
+use super::literal_hole::TextPlace;
 use super::{Lowerer, Scope};
 use crate::report::{At, nearest};
 use crate::syntax::{self, ValueKind, last_name, word};
-use hyperchart_model::Value;
-use hyperchart_model::chart::{Binding, Const, Expr, List, NodeId, Param};
+use hyperchart_model::chart::{Binding, Const, Expr, List, NodeId, Param, Ref};
 use hyperchart_model::value::Number;
+use hyperchart_model::{Value, duration};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Lit;
@@ -17,18 +19,34 @@ pub(super) struct Slot {
     ty: Option<syn::Type>,
     /// In that case, its `Ty` as an expression that holds outside the checks too.
     spelled: Option<TokenStream>,
+    /// What a Rust expression there must give.
+    expected: Expected,
 }
 
 impl Slot {
+    /// A place for the `Ty` `ty`, which must hold outside the checks too.
     pub fn new(lowerer: &mut Lowerer, ty: TokenStream) -> Self {
+        Self::declare(lowerer, ty.clone(), Expected::Inferred { ty, has_schema: true })
+    }
+
+    /// A function's parameter or a field, whose type rustc infers. `pass` gives the code that passes a value there.
+    pub fn inferred(lowerer: &mut Lowerer, pass: impl FnOnce(TokenStream) -> TokenStream) -> Self {
+        let value = hidden("value", Span::call_site());
+        let passed = pass(value.to_token_stream());
+        let ty = quote!(__p::parameter(|#value| { let _ = #passed; }));
+        Self::declare(lowerer, quote!(__p::ty()), Expected::Inferred { ty, has_schema: false })
+    }
+
+    fn declare(lowerer: &mut Lowerer, ty: TokenStream, expected: Expected) -> Self {
         let name = lowerer.rust.fresh("slot");
         lowerer.checks.push(quote!(let #name = #ty;));
-        Self { name, ty: None, spelled: None }
+        Self { name, ty: None, spelled: None, expected }
     }
 
     pub fn of(lowerer: &mut Lowerer, ty: &syn::Type) -> Self {
-        let expected = lowerer.rust.ty(ty, Span::call_site());
-        Self { ty: Some(ty.clone()), spelled: Some(expected.clone()), ..Self::new(lowerer, expected) }
+        let spelled = lowerer.rust.ty(ty, Span::call_site());
+        let slot = Self::declare(lowerer, spelled.clone(), Expected::Written(Box::new(ty.clone())));
+        Self { ty: Some(ty.clone()), spelled: Some(spelled), ..slot }
     }
 
     /// The slot, as an expression that errors will show at `at`.
@@ -44,13 +62,26 @@ impl Slot {
 
     /// The slot for what `function` says that this one holds.
     fn inner(&self, lowerer: &mut Lowerer, function: &str, at: At) -> Self {
-        let spelled = self.spelled.clone().map(|ty| at.call(function, at.call("same_ty", ty)));
+        let held = |ty: &TokenStream| at.call(function, at.call("same_ty", ty.clone()));
+        let spelled = self.spelled.as_ref().map(held);
+        let expected = match (&spelled, &self.expected) {
+            (Some(ty), _) => Expected::Inferred { ty: ty.clone(), has_schema: true },
+            (None, Expected::Inferred { ty, has_schema }) => {
+                Expected::Inferred { ty: held(ty), has_schema: *has_schema }
+            }
+            (None, other) => other.clone(),
+        };
         Self {
             ty: self.ty.as_ref().and_then(first_argument),
             spelled,
-            ..Self::new(lowerer, self.check(function, at, None))
+            ..Self::declare(lowerer, self.check(function, at, None), expected)
         }
     }
+}
+
+/// `count` arguments of any types, of which the one at `place` is `value`.
+pub(super) fn only_at(place: usize, count: usize, value: &TokenStream) -> impl Iterator<Item = TokenStream> {
+    (0..count).map(move |at| if at == place { value.clone() } else { quote!(__p::ty().value()) })
 }
 
 /// `T` in `Option<T>` or `Vec<T>`.
@@ -61,29 +92,62 @@ fn first_argument(ty: &syn::Type) -> Option<syn::Type> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub(super) fn params(&mut self, params: &'a [syntax::Param]) -> List<Param> {
-        let param = |param: &'a syntax::Param| Param {
-            name: word(&param.name).into(),
-            doc: param.doc.as_str().into(),
-            ty: Some(self.rust.stored(&param.ty)),
-            default: param.default.as_ref().map(|default| {
-                let slot = Slot::of(self, &param.ty);
-                self.constant(default, Some(&slot))
-            }),
-            mark: self.mark(&param.name),
+    /// The inputs of the state `owner` or, for the root, the arguments of the chart or of an actor.
+    pub(super) fn params(&mut self, owner: NodeId, params: &'a [syntax::Param]) -> List<Param> {
+        let param = |param: &'a syntax::Param| {
+            let ty = Some(self.rust.stored(&param.ty));
+            let (default, default_from) = match &param.default {
+                Some(default) => self.default(owner, default, &param.ty),
+                None => (None, None),
+            };
+            let (name, doc) = (word(&param.name).into(), param.doc.as_str().into());
+            Param { name, doc, ty, default, default_from: default_from.map(Into::into), mark: self.mark(&param.name) }
         };
         params.iter().map(param).collect()
+    }
+
+    /// A constant, or for an input an argument.
+    fn default(&mut self, owner: NodeId, value: &syntax::Value, ty: &syn::Type) -> (Option<Const>, Option<Ref>) {
+        let (scope, slot) = (Scope { is_default: true, ..Scope::at(owner) }, Slot::of(self, ty));
+        let is_constant = value.name().is_some_and(|name| word(name).starts_with(char::is_uppercase));
+        match &value.kind {
+            ValueKind::Selector(syntax::Selector { head: syntax::Head::Name(name), .. })
+                if self.is_value_name(scope, &word(name)) =>
+            {
+                if let Expr::Ref(argument) = self.value(scope, value, Some(&slot)) {
+                    return (None, Some(argument));
+                }
+            }
+            ValueKind::Selector(_) | ValueKind::Rust(_) if owner != NodeId::ROOT && !is_constant => {
+                let known: Vec<_> = self.chart.args.iter().map(|arg| word(&arg.name)).collect();
+                let fix = match value.name().and_then(|name| nearest(&word(name), &known)) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "pass any other value on the way in".into(),
+                };
+                self.error(value.at, format!("an input's default is a literal, a constant or an argument; {fix}"));
+            }
+            kind => {
+                if let ValueKind::Literal { literal: Lit::Str(text), .. } = kind {
+                    self.refuse_literal_hole(Scope { text_place: TextPlace::Selector, ..scope }, text);
+                }
+                return (Some(self.constant(value, Some(&slot))), None);
+            }
+        }
+        (Some(Const::Json(Value::Null)), None)
     }
 
     /// A default, or the value in `unwrap_or`.
     pub(super) fn constant(&mut self, value: &syntax::Value, slot: Option<&Slot>) -> Const {
         fn is_constant(value: &syntax::Value) -> bool {
             match &value.kind {
-                ValueKind::Literal { .. } | ValueKind::Constant(_) | ValueKind::Option(None) => true,
+                ValueKind::Literal { .. }
+                | ValueKind::Duration(_)
+                | ValueKind::Constant(_)
+                | ValueKind::Option(None) => true,
                 ValueKind::Option(Some(held)) => is_constant(held),
                 ValueKind::List(items) => items.iter().all(is_constant),
                 ValueKind::Selector(_) => value.name().is_some_and(|name| word(name).starts_with(char::is_uppercase)),
-                ValueKind::Struct(..) | ValueKind::Holding(..) => false,
+                ValueKind::Struct(..) | ValueKind::Holding(..) | ValueKind::Rust(_) => false,
             }
         }
         fn fold(expr: &Expr) -> Value {
@@ -102,7 +166,10 @@ impl<'a> Lowerer<'a> {
 
     pub(super) fn binding(&mut self, scope: Scope<'a>, binding: &syntax::Binding, slot: Option<&Slot>) -> Binding {
         let (name, mark) = (word(&binding.name).into(), self.mark(&binding.name));
-        Binding { name, value: self.value(scope, &binding.value, slot), mark }
+        self.binding_path.push(word(&binding.name));
+        let value = self.value(scope, &binding.value, slot);
+        self.binding_path.pop();
+        Binding { name, value, mark }
     }
 
     /// Stands in for a value that has been reported.
@@ -117,7 +184,17 @@ impl<'a> Lowerer<'a> {
         }
         match &value.kind {
             ValueKind::Literal { negative, literal } => {
+                if let Lit::Str(text) = literal {
+                    self.refuse_literal_hole(scope, text);
+                }
                 self.literal(*negative, literal, at, slot).map_or_else(Self::lost_value, json)
+            }
+            ValueKind::Duration(millis) => {
+                self.expect_constant(slot, at, at.call("millis", quote!(#millis)));
+                json(duration::format(*millis).into())
+            }
+            ValueKind::Rust(code) => {
+                self.computation(scope, code, slot.map_or(&Expected::Anything, |slot| &slot.expected))
             }
             ValueKind::Option(held) => {
                 let slot = slot.map(|slot| slot.inner(self, "takes_option", at));
@@ -138,7 +215,8 @@ impl<'a> Lowerer<'a> {
                 self.object(inside, (quote!(#path), at), fields, slot, key)
             }
             ValueKind::Holding(..) => {
-                let rule = "only a named `reply` builds a variant that holds a value; elsewhere, use a `fn` state";
+                let rule =
+                    "only a named `reply` builds a variant that holds a value; elsewhere, put it in braces, `{ … }`";
                 self.refuse(at, rule).unwrap_or_else(Self::lost_value)
             }
             ValueKind::Selector(selector) => {
@@ -152,7 +230,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Whether `name` is a variant or a constant, and not a selector. In an actor, it may be a misspelt message.
-    fn is_rust_name(&self, scope: Scope<'a>, name: &Ident) -> bool {
+    pub(super) fn is_rust_name(&self, scope: Scope<'a>, name: &Ident) -> bool {
         let text = word(name);
         let messages = self.outline.actor_around(scope.node).into_iter().flat_map(|actor| &actor.body.messages);
         let messages: Vec<_> = messages.map(|message| word(&message.name)).collect();
@@ -174,7 +252,7 @@ impl<'a> Lowerer<'a> {
         self.rust_constant(path, name.into(), slot)
     }
 
-    fn rust_constant(&mut self, path: TokenStream, at: At, slot: Option<&Slot>) -> Expr {
+    pub(super) fn rust_constant(&mut self, path: TokenStream, at: At, slot: Option<&Slot>) -> Expr {
         self.expect_constant(slot, at, path.clone());
         Expr::Const(Const::Json(self.rust.constant(quote_spanned!(at.last=> __p::constant(#path)))))
     }
@@ -202,7 +280,13 @@ impl<'a> Lowerer<'a> {
         slot: Option<&Slot>,
         key: impl Fn(&str, At) -> TokenStream,
     ) -> Expr {
-        let slots: Vec<_> = fields.iter().map(|_| Slot::new(self, quote!(__p::ty()))).collect();
+        let field_slot = |place| {
+            Slot::inferred(self, |value| {
+                let (names, values) = (fields.iter().map(|field| &field.name), only_at(place, fields.len(), &value));
+                quote_spanned!(at.last=> #constructor { #(#names: #values),* })
+            })
+        };
+        let slots: Vec<_> = (0..fields.len()).map(field_slot).collect();
         let (names, places) = (fields.iter().map(|field| &field.name), slots.iter().map(|slot| &slot.name));
         self.expect_constant(slot, at, quote_spanned!(at.last=> #constructor { #(#names: #places.value()),* }));
         let field = |(field, slot): (&syntax::Binding, &Slot)| {

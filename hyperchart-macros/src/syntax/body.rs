@@ -15,7 +15,10 @@ pub enum Owner {
     Compound,
     Parallel,
     Map,
+    Race,
     Action(ActionKind),
+    /// `fn name = expression`.
+    Expression,
     Guard(ActionKind),
     /// A merge's guard, which is asked once and leaves no files.
     MergeGuard(ActionKind),
@@ -25,8 +28,8 @@ pub enum Owner {
 }
 
 const CHART_STATES: &[&str] = &[
-    "agent", "script", "user", "fn", "merge", "wait", "compound", "parallel", "map", "final", "failed", "chart",
-    "send", "call", "let",
+    "agent", "script", "user", "fn", "merge", "wait", "compound", "parallel", "map", "race", "final", "failed",
+    "chart", "send", "call", "let",
 ];
 const ACTOR_STATES: &[&str] = &["message", "receive", "agent", "script", "user", "fn", "wait", "send", "call", "reply"];
 const ANY_ACTION: &[&str] = &["on", "match", "artifact", "validate", "after", "retry", "catch", "limit"];
@@ -40,6 +43,8 @@ impl Owner {
             Self::Compound => "a compound",
             Self::Parallel => "a parallel",
             Self::Map => "a map",
+            Self::Race => "a race",
+            Self::Expression => "a `fn` state with `=`",
             Self::Action(ActionKind::Agent) => "an `agent` state",
             Self::Action(ActionKind::Script) => "a `script` state",
             Self::Action(ActionKind::User) => "a `user` state",
@@ -57,7 +62,7 @@ impl Owner {
     /// The words that start a state or a declaration here.
     fn states(self) -> &'static [&'static str] {
         match self {
-            Self::Chart | Self::Compound | Self::Parallel | Self::Map => CHART_STATES,
+            Self::Chart | Self::Compound | Self::Parallel | Self::Map | Self::Race => CHART_STATES,
             Self::Actor => ACTOR_STATES,
             _ => &[],
         }
@@ -69,12 +74,15 @@ impl Owner {
             Self::Actor => &[],
             Self::Compound => &["checkout", "setup", "protect", "on", "catch", "limit"],
             Self::Parallel => &["on", "catch", "limit"],
-            Self::Map => &["concurrency", "reenter", "checkout", "setup", "protect", "on", "catch", "limit"],
+            Self::Expression => &["on", "match", "after", "retry", "catch", "limit"],
+            Self::Map | Self::Race => {
+                &["concurrency", "reenter", "checkout", "setup", "protect", "on", "catch", "limit"]
+            }
             Self::Action(ActionKind::Agent) => &[
                 "task", "profile", "model", "thinking", "tools", "reads", "reenter", "protect", "sandbox", "client",
                 "mcp", "context",
             ],
-            Self::Action(ActionKind::Script) => &["run", "env", "stdin", "sandbox"],
+            Self::Action(ActionKind::Script) => &["run", "env", "stdin", "reply", "exit", "sandbox"],
             Self::Action(ActionKind::User) => &["prompt"],
             Self::Action(ActionKind::Function) => &["run"],
             Self::Action(ActionKind::Merge) => return MERGE_ENTRIES.to_vec(),
@@ -115,6 +123,7 @@ impl Owner {
             ("task", ActionKind::User) => "write `prompt`",
             ("command" | "cmd" | "args", ActionKind::Script) => "write `run: [\"program\", …]`",
             ("timeout" | "deadline", _) => "write `after 5m => state`",
+            ("reply", _) => "write its type after `->`, before the braces",
             ("checkout", _) => "put the state in a `compound` that has `checkout: own`",
             ("on", ActionKind::Merge) => "write `match { Merged => …, Conflict { .. } => … }`",
             ("retries", _) => "a guard's go inside `validate`, and for failures write `retry: { attempts: 3 }`",
@@ -202,7 +211,7 @@ impl Parser<'_> {
         if owner.states().contains(&found.as_str()) || found == "signal" {
             self.declaration(input, &found, doc, body)?;
         } else {
-            if seen.contains(&found) && found != "on" && found != "artifact" {
+            if seen.contains(&found) && !["on", "exit", "artifact", "validate"].contains(&found.as_str()) {
                 self.report.error(&keyword, format!("`{found}` is here twice; remove one"));
             }
             self.entry(input, (&found, &keyword), owner, body)?;

@@ -1,17 +1,18 @@
 //! The entries of actions, guards and containers.
 
 use super::body::Owner;
+use super::code::{self, USE_AN_INPUT, duration_literal, refuse_operator, without_braces};
 use super::value::{binding, map_item, selector, template, text, value};
-use super::{Artifact, Body, Match, Parser, Pattern, Target, Value, eat, name, word};
+use super::{Arm, Artifact, Body, Match, Member, Parser, Pattern, Retry, Setting, Target, Value, eat, name, word};
 use super::{commas, in_braces, in_brackets, in_parentheses, optional_list};
 use crate::report::hint;
 use hyperchart_model::Str;
-use hyperchart_model::chart::{ActionKind, List, Network, Retry, Sandbox};
+use hyperchart_model::chart::{ActionKind, List, Network, Sandbox};
+use hyperchart_model::duration::DurationError;
 use proc_macro2::{Delimiter, Group, Ident};
 use syn::parse::{ParseStream, Parser as _};
 use syn::{Error, Lit, LitInt, LitStr, Result, Token};
 
-const UNITS: [(&str, f64); 5] = [("ms", 1.0), ("s", 1e3), ("m", 6e4), ("h", 3.6e6), ("d", 8.64e7)];
 const DEFAULT_BACKOFF_MS: u64 = 1000;
 
 /// Which entry it is, and the word that the author wrote for it.
@@ -26,17 +27,24 @@ impl Parser<'_> {
                 if input.peek(Token![|]) {
                     return Err(input.error("an `on` takes one event; write another `on` for the next"));
                 }
-                body.on.push((event, target(input)?));
+                body.on.push((event, arm(input)?));
             }
-            "limit" | "after" | "catch" if input.peek(Token![:]) => {
-                let example = [("limit", " 5"), ("after", " 90s")].into_iter().find(|(word, _)| *word == entry);
-                let amount = example.unwrap_or_default().1;
+            "limit" | "after" | "catch" | "exit" if input.peek(Token![:]) => {
+                let examples = [("limit", " 5"), ("after", " 90s"), ("exit", " 1")];
+                let (_, amount) = examples.into_iter().find(|(word, _)| *word == entry).unwrap_or_default();
                 return Err(input.error(format!("`{entry}` is a transition; write `{entry}{amount} => state`")));
             }
             "match" => body.arms = Some(arms(input, keyword)?),
             "catch" => body.catch = Some(target(input)?),
-            "limit" => body.limit = Some((self.count(input, "a limit", 1)?, target(input)?)),
-            "after" => body.after = Some((self.duration(input, 1)?, target(input)?)),
+            "exit" => body.exits.push((alternatives(input, status)?, arm(input)?)),
+            "limit" if input.peek(syn::token::Brace) => {
+                return Err(input.error(format!("a limit is counted before any code runs{USE_AN_INPUT}")));
+            }
+            "limit" => {
+                let entries = setting(input, |input| self.count(input, "a limit", 1));
+                body.limit = Some((entries.map_err(|error| without_braces(error, USE_AN_INPUT))?, target(input)?));
+            }
+            "after" => body.after = Some((setting(input, |input| self.duration(input, 1))?, target(input)?)),
             "artifact" => {
                 // With no name after it, `existing` is itself the name.
                 let existing = input.peek2(syn::Ident) && eat(input, "existing");
@@ -47,27 +55,36 @@ impl Parser<'_> {
             }
             _ => {
                 input.parse::<Token![:]>()?;
-                self.setting(input, (entry, keyword), owner, body)?;
+                self.entry_value(input, (entry, keyword), owner, body)?;
             }
         }
         Ok(())
     }
 
     /// The value of an entry of the form `name: value`.
-    fn setting(&mut self, input: ParseStream, (entry, keyword): Entry, owner: Owner, body: &mut Body) -> Result<()> {
+    fn entry_value(
+        &mut self,
+        input: ParseStream,
+        (entry, keyword): Entry,
+        owner: Owner,
+        body: &mut Body,
+    ) -> Result<()> {
         match entry {
             "id" => body.id = Some(self.label(input)?),
             "task" | "prompt" | "notify" => body.text = Some(template(input)?),
             "profile" => body.profile = Some(self.label(input)?),
-            "model" => body.model = Some(self.label(input)?),
-            "thinking" => body.thinking = Some(self.label(input)?),
+            "model" => body.model = Some(setting(input, |input| self.label(input))?),
+            "thinking" => body.thinking = Some(setting(input, |input| self.label(input))?),
             "tools" => body.tools = Some(in_brackets(input, |input| self.label(input))?),
-            "client" => body.client = Some(self.label(input)?),
+            "client" => body.client = Some(setting(input, |input| self.label(input))?),
             "mcp" => body.mcp = self.labels(input, "[\"github\"]")?,
             "context" => body.no_context = choice(input, &["none"]).map(|_| true)?,
             "sandbox" => body.sandbox = Some((keyword.clone(), self.sandbox(input)?)),
             "checkout" => body.checkout = choice(input, &["own"]).map(|_| Some(keyword.clone()))?,
-            "setup" => body.setup = Some((keyword.clone(), command(input, entry)?)),
+            "setup" => {
+                let words = command(input, entry).map_err(|error| without_braces(error, USE_AN_INPUT))?;
+                body.setup = Some((keyword.clone(), words));
+            }
             "protect" => body.protect = self.labels(input, "[\"tests/**\"]")?,
             "commit" if eat(input, "each") => body.commit = Some(None),
             "commit" => body.commit = Some(Some(template(input)?)),
@@ -77,8 +94,9 @@ impl Parser<'_> {
             "files" => body.files = in_brackets(input, selector)?,
             "stdin" => body.stdin = Some(template(input)?),
             "env" => body.env = in_braces(input, variable)?,
-            "concurrency" => body.concurrency = Some(self.count(input, "`concurrency`", 1)?),
-            "retries" => body.retries = Some(self.count(input, "`retries`", 0)?),
+            "reply" => body.replies_on_stdout = choice(input, &["stdout"]).map(|_| true)?,
+            "concurrency" => body.concurrency = Some(setting(input, |input| self.count(input, "`concurrency`", 1))?),
+            "retries" => body.retries = Some(setting(input, |input| self.count(input, "`retries`", 0))?),
             "retry" => body.retry = Some(self.retry(input, keyword)?),
             "on_reject" => body.restart = choice(input, &["resume", "restart"])? == "restart",
             "reenter" if choice(input, &["resume", "restart"])? == "restart" => body.reenter = Some(None),
@@ -92,7 +110,7 @@ impl Parser<'_> {
                 let work = if kind == "fn" { ActionKind::Function } else { ActionKind::Script };
                 let is_merge = owner == Owner::Action(ActionKind::Merge);
                 let owner = if is_merge { Owner::MergeGuard(work) } else { Owner::Guard(work) };
-                body.guard = Some(Box::new(self.body(input, owner, &kind)?));
+                body.guards.push(self.body(input, owner, &kind)?);
             }
             _ if owner.work() == Some(ActionKind::Function) => {
                 let expected = |error: Error| Error::new(error.span(), "expected a call, as in `run: check(plan)`");
@@ -145,14 +163,14 @@ impl Parser<'_> {
         if !input.peek(syn::token::Brace) {
             return Err(missing());
         }
-        let (mut attempts, mut backoff_ms) = (None, DEFAULT_BACKOFF_MS);
+        let (mut attempts, mut backoff_ms) = (None, Setting::Literal(DEFAULT_BACKOFF_MS));
         let names = in_braces(input, |input| {
             let name = choice(input, &["attempts", "backoff"])?;
             input.parse::<Token![:]>()?;
             if name == "attempts" {
-                attempts = Some(self.count(input, "`attempts`", 1)?);
+                attempts = Some(setting(input, |input| self.count(input, "`attempts`", 1))?);
             } else {
-                backoff_ms = self.duration(input, 0)?;
+                backoff_ms = setting(input, |input| self.duration(input, 0))?;
             }
             Ok(name)
         })?;
@@ -183,23 +201,45 @@ impl Parser<'_> {
 
     /// A number with a unit, in milliseconds.
     fn duration(&mut self, input: ParseStream, least: u64) -> Result<u64> {
-        const RULE: &str = "expected a duration in `ms`, `s`, `m`, `h` or `d`, such as `90s`";
-        // A thousand years: far inside what a timestamp can hold.
-        const LONGEST: f64 = 365_000.0 * 8.64e7;
         let span = input.span();
-        let (amount, suffix) = match input.parse() {
-            Ok(Lit::Int(number)) => (number.base10_parse::<f64>()?, number.suffix().to_owned()),
-            Ok(Lit::Float(number)) => (number.base10_parse::<f64>()?, number.suffix().to_owned()),
-            _ => return Err(Error::new(span, RULE)),
-        };
-        match UNITS.iter().find(|(unit, _)| *unit == suffix).map(|(_, scale)| (amount * scale).round()) {
-            Some(ms) if ms > LONGEST => self.report.error(span, "a duration is at most 365000d"),
-            Some(ms) if ms >= least as f64 => return Ok(ms as u64),
-            Some(_) => self.report.error(span, format!("this must be at least {least}ms")),
-            None => self.report.error(span, RULE),
+        let literal: Lit = input.parse().map_err(|_| Error::new(span, DurationError::Malformed))?;
+        match duration_literal(&literal) {
+            Some(Ok(millis)) if millis >= least => return Ok(millis),
+            Some(Ok(_)) => self.report.error(span, format!("this must be at least {least}ms")),
+            Some(Err(error)) => self.report.add(error),
+            None => self.report.error(span, DurationError::Malformed),
         }
         Ok(least)
     }
+}
+
+/// What `literal` reads, or else a selector, a constant or an expression in braces.
+fn setting<T>(input: ParseStream, literal: impl FnOnce(ParseStream) -> Result<T>) -> Result<Setting<T>> {
+    let start = input.fork();
+    if input.cursor().ident().is_some() || input.peek(syn::token::Brace) || input.peek(syn::token::Paren) {
+        return value(input).map(Setting::Value);
+    }
+    let literal = literal(input)?;
+    refuse_operator(&start, input).map(|()| Setting::Literal(literal))
+}
+
+/// The number or the `_` in an `exit`.
+fn status(input: ParseStream) -> Result<Member> {
+    let span = input.span();
+    if eat(input, "_") {
+        return Ok(Member { name: "_".into(), span });
+    }
+    let expected = |_| Error::new(span, "expected a status from 1 to 255, or `_` for any, as in `exit 1 => next`");
+    Ok(Member { name: input.parse::<LitInt>().map_err(expected)?.base10_digits().into(), span })
+}
+
+/// One or more of what `item` reads, with `|` between them.
+fn alternatives<T>(input: ParseStream, item: fn(ParseStream) -> Result<T>) -> Result<Vec<T>> {
+    let mut items = vec![item(input)?];
+    while input.parse::<Option<Token![|]>>()?.is_some() {
+        items.push(item(input)?);
+    }
+    Ok(items)
 }
 
 /// A program and its arguments, for the entry `run` or `setup`.
@@ -233,10 +273,19 @@ fn variable(input: ParseStream) -> Result<(LitStr, super::Text)> {
     Ok((name, text(input)?))
 }
 
+/// `[if condition] => state(inputs)`.
+pub fn arm(input: ParseStream) -> Result<Arm> {
+    let condition = input.parse::<Option<Token![if]>>()?.map(|_| code::bare(input)).transpose()?;
+    Ok(Arm { condition, target: target(input)? })
+}
+
 /// `=> state(inputs)`.
 pub fn target(input: ParseStream) -> Result<Target> {
     if input.peek(Token![if]) {
-        return Err(input.error("a transition has no condition; decide in a `fn` state, and `match` on its reply"));
+        return Err(input.error(
+            "only an `on`, an `exit` or an arm of a `match` takes a condition; \
+             lead to a `fn` state that has such arms",
+        ));
     }
     input.parse::<Token![=>]>().map_err(|error| Error::new(error.span(), "expected `=>` and the state to go to"))?;
     let state = name(input, "the state to go to")?;
@@ -252,13 +301,7 @@ pub fn arms(input: ParseStream, keyword: &Ident) -> Result<Match> {
     if !input.peek(syn::token::Brace) {
         return Err(input.error("expected `{`: `match` is always on the state's own reply"));
     }
-    let arms = in_braces(input, |input| {
-        let mut patterns = vec![pattern(input)?];
-        while input.parse::<Option<Token![|]>>()?.is_some() {
-            patterns.push(pattern(input)?);
-        }
-        Ok((patterns, target(input)?))
-    })?;
+    let arms = in_braces(input, |input| Ok((alternatives(input, pattern)?, arm(input)?)))?;
     Ok(Match { keyword: keyword.span(), arms })
 }
 

@@ -1,6 +1,7 @@
 //! Charts, actors and their parameters.
 
 use super::body::Owner;
+use super::code::without_braces;
 use super::value::value;
 use super::{Actor, Body, Chart, File, Param, Parser, eat, is_braces, optional_list, returned, skip};
 use crate::report::{At, nearest};
@@ -9,8 +10,15 @@ use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Lit, Meta, Path, Result, Token, Visibility, parse_quote};
 
-const LINTS: [&str; 6] =
-    ["unreachable_state", "dead_end", "unbounded_loop", "shared_artifact", "shared_checkout", "lost_changes"];
+const LINTS: [&str; 7] = [
+    "literal_hole",
+    "unreachable_state",
+    "dead_end",
+    "unbounded_loop",
+    "shared_artifact",
+    "shared_checkout",
+    "lost_changes",
+];
 
 impl Parser<'_> {
     pub fn items(&mut self, input: ParseStream, file: &mut File) {
@@ -100,7 +108,9 @@ impl Parser<'_> {
                 return Err(input.error("a run stores this value, so its type owns it: write `String` or `Vec<T>`"));
             }
             let ty = input.parse()?;
-            let default = input.parse::<Option<Token![=]>>()?.map(|_| value(input)).transpose()?;
+            let default = input.parse::<Option<Token![=]>>()?.map(|_| value(input)).transpose();
+            let fix = "; a default takes no code, so write a constant or a literal, such as \"\" or `[]`";
+            let default = default.map_err(|error| without_braces(error, fix))?;
             Ok(Param { doc, name, ty, default })
         })?;
         self.report.distinct(what, params.iter().map(|param| &param.name));

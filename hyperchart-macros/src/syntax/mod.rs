@@ -1,6 +1,7 @@
 //! Parses `chart!`. After a mistake it skips to the next entry or state and goes on.
 
 mod body;
+mod code;
 mod entry;
 mod item;
 mod state;
@@ -8,7 +9,9 @@ pub mod template;
 mod tree;
 mod value;
 
+pub use code::duration_literal;
 pub use tree::*;
+pub use value::selector;
 
 use crate::report::Report;
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};

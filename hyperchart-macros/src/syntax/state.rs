@@ -1,9 +1,10 @@
 //! States, and the declarations that stand among them.
 
 use super::body::Owner;
-use super::entry::{arms, target};
-use super::value::{binding, selector, value};
-use super::{Body, Kind, Message, Parser, Placement, Post, Signal, State};
+use super::code;
+use super::entry::{arm, arms, target};
+use super::value::{binding, collection, value};
+use super::{Arm, Body, Kind, Message, Parser, Placement, Post, Signal, State};
 use super::{eat, in_braces, in_parentheses, name, optional_list, returned, word};
 use hyperchart_model::chart::ActionKind;
 use proc_macro2::Ident;
@@ -31,11 +32,22 @@ impl Parser<'_> {
     fn state(&mut self, input: ParseStream, keyword: &str, doc: String, name: Ident) -> Result<State> {
         let inputs = self.params(input, "input")?;
         let (kind, owner) = heading(input, keyword)?;
+        if keyword == "fn" && is_assignment(input) {
+            let body = self.expression_body(input, &name)?;
+            return Ok(State { doc, name, inputs, kind, output: None, body, done: None });
+        }
+        let output = match kind {
+            Kind::Compound | Kind::Map { .. } => returned(input)?,
+            Kind::Parallel if input.peek(Token![->]) => {
+                return Err(input.error("a parallel has no value of its own; put `-> Type` on the compounds in it"));
+            }
+            _ => None,
+        };
         let mut body = match (owner, &kind) {
             (Some(Owner::Final | Owner::Embedded | Owner::Post), _) if !input.peek(Brace) => Body::default(),
             (Some(owner), _) => self.body(input, owner, &name)?,
             (None, Kind::Receive) => {
-                let on = in_braces(input, |input| Ok((super::name(input, "a message")?, target(input)?)))?;
+                let on = in_braces(input, |input| Ok((super::name(input, "a message")?, arm(input)?)))?;
                 Body { on, ..Body::default() }
             }
             (None, _) => Body::default(),
@@ -44,7 +56,25 @@ impl Parser<'_> {
             body.arms = Some(arms(input, &super::name(input, "`match`")?)?);
         }
         let done = input.peek(Token![=>]).then(|| target(input)).transpose()?;
-        Ok(State { doc, name, inputs, kind, body, done })
+        Ok(State { doc, name, inputs, kind, output, body, done })
+    }
+
+    /// `= expression [{ entries }] => next`, where a `match` or an `on` may stand for `=> next`.
+    fn expression_body(&mut self, input: ParseStream, state: &Ident) -> Result<Body> {
+        input.parse::<Token![=]>()?;
+        let expression = code::bare(input)?;
+        let mut body = if input.peek(Brace) { self.body(input, Owner::Expression, state)? } else { Body::default() };
+        body.expression = Some(expression);
+        if input.peek(Token![match]) {
+            body.arms = Some(arms(input, &name(input, "`match`")?)?);
+        } else if input.peek(Token![=>]) {
+            let target = target(input)?;
+            body.on.push((Ident::new("DONE", target.state.span()), Arm { condition: None, target }));
+        } else if body.on.is_empty() && body.arms.is_none() && !self.damaged {
+            self.report.error(state, format!("say where to go when `{state}` is done: add `=> next` after it"));
+            self.damaged = true;
+        }
+        Ok(body)
     }
 
     /// `= Actor(args)` or `= [Actor(args); workers]`.
@@ -67,12 +97,13 @@ impl Parser<'_> {
     }
 }
 
+fn is_assignment(input: ParseStream) -> bool {
+    input.peek(Token![=]) && !input.peek(Token![=>])
+}
+
 /// What stands between a state's inputs and its braces, and whose braces those are.
 fn heading(input: ParseStream, keyword: &str) -> Result<(Kind, Option<Owner>)> {
-    let assigned = || {
-        let has_value = input.peek(Token![=]) && !input.peek(Token![=>]);
-        has_value.then(|| input.parse::<Token![=]>().and_then(|_| value(input))).transpose()
-    };
+    let assigned = || is_assignment(input).then(|| input.parse::<Token![=]>().and_then(|_| value(input))).transpose();
     if keyword == "merge" {
         if input.peek(Token![->]) {
             return Err(input.error("a merge's reply is always `hyperchart::Merge`; remove this"));
@@ -89,7 +120,8 @@ fn heading(input: ParseStream, keyword: &str) -> Result<(Kind, Option<Owner>)> {
     Ok(match keyword {
         "compound" => (Kind::Compound, Some(Owner::Compound)),
         "parallel" => (Kind::Parallel, Some(Owner::Parallel)),
-        "map" => (map(input)?, Some(Owner::Map)),
+        "map" => (map(input, false)?, Some(Owner::Map)),
+        "race" => (map(input, true)?, Some(Owner::Race)),
         "final" | "failed" => (Kind::Final { failed: keyword == "failed", output: assigned()? }, Some(Owner::Final)),
         "chart" => {
             input.parse::<Token![=]>()?;
@@ -102,7 +134,7 @@ fn heading(input: ParseStream, keyword: &str) -> Result<(Kind, Option<Owner>)> {
 }
 
 /// `for item in selector` or `for (key, item) in selector`.
-fn map(input: ParseStream) -> Result<Kind> {
+fn map(input: ParseStream, is_race: bool) -> Result<Kind> {
     const FORM: &str = "expected `for item in …` or `for (key, item) in …`";
     let start = input.span();
     if !eat(input, "for") {
@@ -112,7 +144,7 @@ fn map(input: ParseStream) -> Result<Kind> {
     let mut names = if input.peek(Paren) { in_parentheses(input, bound)? } else { vec![bound(input)?] };
     match (names.pop(), names.pop()) {
         (Some(item), key) if names.is_empty() && eat(input, "in") => {
-            Ok(Kind::Map { key, item, over: selector(input)? })
+            Ok(Kind::Map { key, item, over: collection(input)?, is_race })
         }
         _ => Err(Error::new(start, FORM)),
     }

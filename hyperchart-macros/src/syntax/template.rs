@@ -1,6 +1,7 @@
 //! Splits a template's text at its holes.
 
-use super::{Selector, eat, value::selector};
+use super::code::{USE_AN_INPUT, USE_BRACES};
+use super::{Selector, eat, selector};
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use syn::Token;
 use syn::parse::{ParseStream, Parser};
@@ -51,13 +52,22 @@ pub fn split(text: &str, span: Span) -> Vec<Piece> {
         if !std::mem::replace(&mut stray_braces, true) {
             let end = from.find('}').map_or(from.len(), |close| close + 1);
             let source = from[..end].lines().next().unwrap_or_default().chars().take(40).collect();
-            let content = Err(format!("a hole is a selector in braces, such as `{{plan.title}}`; {BRACE_HINT}"));
+            let content = Err(match has_operator(from) {
+                true => format!("a hole is a selector, and this is Rust code{USE_AN_INPUT}; {BRACE_HINT}"),
+                false => format!("a hole is a selector in braces, such as `{{plan.title}}`; {BRACE_HINT}"),
+            });
             pieces.push(Piece::Hole { source, line, content });
         }
         rest = &from[1..];
     }
     pieces.push(Piece::Text(rest.to_owned()));
     pieces
+}
+
+/// Whether `text` starts with braces around something like `a + b`.
+fn has_operator(text: &str) -> bool {
+    let inside = text.strip_prefix('{').and_then(|rest| rest.split_once('}')).map_or("", |(inside, _)| inside);
+    inside.starts_with(char::is_alphabetic) && inside.contains(['+', '*', '/', '%', '<', '>', '=', '&', '|'])
 }
 
 /// The length of the hole that `text` starts with, if it is one. Only text that passes is safe to
@@ -94,14 +104,14 @@ fn hole(source: &str, span: Span) -> Result<(Selector, bool), String> {
             return Err(syn::Error::new(span, format!("the only format is `:json`; {BRACE_HINT}")));
         }
         if input.peek(syn::token::Bracket) {
-            return Err(input.error("a selector has no index; run a `map` over the list, or pick in a `fn` state"));
+            return Err(input.error(format!("a selector has no index{USE_AN_INPUT}")));
         }
         if !input.is_empty() {
             return Err(input.error(format!("a hole holds one selector; {BRACE_HINT}")));
         }
         Ok((selector, json))
     };
-    content.parse2(respan(tokens, span)).map_err(|error| error.to_string())
+    content.parse2(respan(tokens, span)).map_err(|error| error.to_string().replace(USE_BRACES, USE_AN_INPUT))
 }
 
 fn respan(tokens: TokenStream, span: Span) -> TokenStream {

@@ -1,7 +1,7 @@
 //! A `chart!` as it was written, with the author's tokens kept for errors.
 
 use crate::report::At;
-use hyperchart_model::chart::{ActionKind, Retry, Sandbox};
+use hyperchart_model::chart::{ActionKind, Sandbox};
 use proc_macro2::{Group, Ident, Span};
 use syn::{Attribute, Lit, LitStr, Path, Type, Visibility};
 
@@ -70,6 +70,8 @@ pub struct State {
     pub name: Ident,
     pub inputs: Vec<Param>,
     pub kind: Kind,
+    /// The type of a container's value.
+    pub output: Option<Type>,
     pub body: Body,
     /// The `=> target` after it.
     pub done: Option<Target>,
@@ -79,7 +81,7 @@ pub enum Kind {
     Action { kind: ActionKind, reply: Option<Type> },
     Compound,
     Parallel,
-    Map { key: Option<Ident>, item: Ident, over: Selector },
+    Map { key: Option<Ident>, item: Ident, over: Value, is_race: bool },
     Final { failed: bool, output: Option<Value> },
     Chart { path: Path, args: Vec<Binding> },
     Receive,
@@ -115,21 +117,23 @@ pub struct Body {
     /// The value of `for:`.
     pub subject: Option<Text>,
     pub id: Option<LitStr>,
-    pub on: Vec<(Ident, Target)>,
+    pub on: Vec<(Ident, Arm)>,
+    /// Each `exit`, with its statuses as they were written.
+    pub exits: Vec<(Vec<Member>, Arm)>,
     pub arms: Option<Match>,
     pub catch: Option<Target>,
-    pub limit: Option<(u32, Target)>,
-    pub after: Option<(u64, Target)>,
+    pub limit: Option<(Setting<u32>, Target)>,
+    pub after: Option<(Setting<u64>, Target)>,
     pub retry: Option<Retry>,
     pub artifacts: Vec<Artifact>,
-    pub guard: Option<Box<Body>>,
-    pub retries: Option<u32>,
+    pub guards: Vec<Body>,
+    pub retries: Option<Setting<u32>>,
     pub restart: bool,
     /// The `task`, `prompt` or `notify`.
     pub text: Option<Template>,
     pub profile: Option<LitStr>,
-    pub model: Option<LitStr>,
-    pub thinking: Option<LitStr>,
+    pub model: Option<Setting<LitStr>>,
+    pub thinking: Option<Setting<LitStr>>,
     pub tools: Option<Vec<LitStr>>,
     pub reads: Vec<Text>,
     /// The message for `resume`, or none for `restart`.
@@ -139,7 +143,11 @@ pub struct Body {
     pub stdin: Option<Template>,
     /// The function, the span of its parentheses, and its arguments.
     pub function: Option<(Path, Span, Vec<Value>)>,
-    pub concurrency: Option<u32>,
+    /// What stands after the `=` of a `fn` state.
+    pub expression: Option<Code>,
+    /// Whether it has `reply: stdout`.
+    pub replies_on_stdout: bool,
+    pub concurrency: Option<Setting<u32>>,
     pub files: Vec<Selector>,
     /// The word `checkout` of `checkout: own`.
     pub checkout: Option<Ident>,
@@ -151,10 +159,35 @@ pub struct Body {
     pub from: Option<MapItem>,
     /// The word `sandbox`, and what it allows, or nothing for `off`.
     pub sandbox: Option<(Ident, Option<Sandbox>)>,
-    pub client: Option<LitStr>,
+    pub client: Option<Setting<LitStr>>,
     pub mcp: Vec<LitStr>,
     /// Whether it has `context: none`.
     pub no_context: bool,
+}
+
+/// A name, a count or a number of milliseconds.
+pub enum Setting<T> {
+    Literal(T),
+    Value(Value),
+}
+
+pub struct Retry {
+    pub attempts: Setting<u32>,
+    pub backoff_ms: Setting<u64>,
+}
+
+/// A Rust expression.
+pub struct Code {
+    pub expr: syn::Expr,
+    /// Its text, on one line.
+    pub source: String,
+    pub at: At,
+}
+
+/// `[if condition] => target`.
+pub struct Arm {
+    pub condition: Option<Code>,
+    pub target: Target,
 }
 
 /// `tries[judge.winner]`.
@@ -172,7 +205,7 @@ pub struct Artifact {
 
 pub struct Match {
     pub keyword: Span,
-    pub arms: Vec<(Vec<Pattern>, Target)>,
+    pub arms: Vec<(Vec<Pattern>, Arm)>,
 }
 
 pub struct Pattern {
@@ -204,6 +237,10 @@ pub enum ValueKind {
         negative: bool,
         literal: Lit,
     },
+    /// A literal such as `30m`, in milliseconds.
+    Duration(u64),
+    /// `{ … }`.
+    Rust(Box<Code>),
     Option(Option<Box<Value>>),
     List(Vec<Value>),
     /// A unit variant or a constant, with `::` in its path.
@@ -237,6 +274,7 @@ pub struct Selector {
 pub enum Head {
     Name(Ident),
     Visit(Vec<Member>),
+    Cost,
     File(Vec<Member>),
     Read(Vec<Member>),
     Files(Vec<Member>),

@@ -1,14 +1,16 @@
 //! Selectors, literals and the other things that give a value.
 
+use super::code::{USE_BRACES, braced, duration_literal, refuse_code, refuse_operator, refuse_start};
 use super::{Binding, Head, MapItem, Member, Selector, Template, Text, Value, ValueKind};
 use super::{eat, in_braces, in_brackets, name, word};
-use crate::report::{At, hint};
+use crate::report::{At, nearest};
 use proc_macro2::{Ident, Span};
 use syn::parse::{ParseBuffer, ParseStream};
 use syn::token::{Brace, Bracket, Paren};
 use syn::{Error, Lit, LitFloat, LitInt, LitStr, Path, Result, Token};
 
-const FUNCTIONS: [&str; 9] = ["visit", "file", "read", "files", "results", "asset", "diff", "diffs", "changed"];
+const FUNCTIONS: [&str; 10] =
+    ["visit", "cost", "file", "read", "files", "results", "asset", "diff", "diffs", "changed"];
 
 /// `name: value`, or `name` alone.
 pub fn binding(input: ParseStream) -> Result<Binding> {
@@ -45,14 +47,20 @@ pub fn text(input: ParseStream) -> Result<Text> {
 }
 
 pub fn value(input: ParseStream) -> Result<Value> {
-    let start = At::from(input.span());
+    refuse_start(input)?;
+    let (start, whole) = (At::from(input.span()), input.fork());
     let (kind, last) = if input.peek(Token![&]) {
         return Err(input.error("values are passed by value; remove the `&`"));
     } else if input.peek(Token![-]) || input.peek(Lit) {
         let negative = input.parse::<Option<Token![-]>>()?.is_some();
         let literal: Lit = input.parse()?;
         let last = literal.span();
-        (ValueKind::Literal { negative, literal }, last)
+        match duration_literal(&literal).filter(|_| !negative) {
+            Some(millis) => (ValueKind::Duration(millis?), last),
+            None => (ValueKind::Literal { negative, literal }, last),
+        }
+    } else if input.peek(Brace) {
+        (ValueKind::Rust(Box::new(braced(input)?)), start.last)
     } else if input.peek(Bracket) {
         (ValueKind::List(in_brackets(input, value)?), start.last)
     } else if eat(input, "None") {
@@ -64,10 +72,27 @@ pub fn value(input: ParseStream) -> Result<Value> {
         let last = selector.at.last;
         (ValueKind::Selector(selector), last)
     };
-    if input.peek(Token![.]) || input.peek(Token![!]) {
-        return Err(input.error("a chart takes selectors and plain literals, such as \"text\" or `[]`, and no code"));
-    }
+    refuse_operator(&whole, input)?;
     Ok(Value { kind, at: start.to(last) })
+}
+
+/// What a map runs over. Its states' braces follow, so this is no struct literal.
+pub fn collection(input: ParseStream) -> Result<Value> {
+    if input.peek(Brace) {
+        return value(input);
+    }
+    if input.cursor().ident().is_none() {
+        refuse_code(input)?;
+    }
+    let whole = input.fork();
+    let selector = selector(input)?;
+    refuse_operator(&whole, input)?;
+    Ok(Value { at: selector.at, kind: ValueKind::Selector(selector) })
+}
+
+/// The end of a message about an unknown function or method: the one that was meant, or else how to write code.
+fn fix_for(name: &str, known: &[&str]) -> String {
+    nearest(name, known).map_or(USE_BRACES.into(), |near| format!("; did you mean `{near}`?"))
 }
 
 /// Whether a Rust path is next. A single capitalized name may be a selector, so it needs more after it.
@@ -91,7 +116,7 @@ fn constructed(input: ParseStream) -> Result<(ValueKind, Span)> {
     }
     let (content, _) = parentheses(input)?;
     if content.is_empty() {
-        return Err(Error::new_spanned(path, "a chart calls no functions here; write a literal, such as \"\" or `[]`"));
+        return Err(Error::new_spanned(path, format!("a chart calls no functions here{USE_BRACES}")));
     }
     let held = Box::new(value(&content)?);
     content.parse::<Option<Token![,]>>()?;
@@ -110,9 +135,9 @@ pub fn selector(input: ParseStream) -> Result<Selector> {
         Head::Name(first)
     };
     let mut selector = Selector { head, fields: Vec::new(), or: None, at };
-    while input.parse::<Option<Token![.]>>()?.is_some() {
+    while !input.peek(Token![..]) && input.parse::<Option<Token![.]>>()?.is_some() {
         if selector.or.is_some() {
-            return Err(input.error("`unwrap_or` ends a selector"));
+            return Err(input.error(format!("`unwrap_or` ends a selector{USE_BRACES}")));
         }
         if let Some(indices) = input.parse::<Option<LitFloat>>()? {
             // `pair.0.1` is lexed with the number `0.1`.
@@ -169,6 +194,7 @@ fn function(function: &Ident, content: ParseStream) -> Result<Head> {
     };
     let head = match word(function).as_str() {
         "visit" => Head::Visit(path("review")?),
+        "cost" => Head::Cost,
         "file" => Head::File(path("write.text")?),
         "read" => Head::Read(path("scan.report")?),
         "files" => Head::Files(path("chapters.write.text")?),
@@ -178,7 +204,7 @@ fn function(function: &Ident, content: ParseStream) -> Result<Head> {
         "diffs" => Head::Diffs(path("tries")?),
         "changed" => Head::Changed(path("fix")?),
         other => {
-            let message = format!("there is no selector `{other}(…)`{}", hint(other, &FUNCTIONS));
+            let message = format!("there is no selector `{other}(…)`{}", fix_for(other, &FUNCTIONS));
             return Err(Error::new(function.span(), message));
         }
     };
@@ -195,7 +221,7 @@ fn method(selector: &mut Selector, method: Member, content: ParseStream) -> Resu
             return Err(Error::new(method.span, format!("selectors give a copy; remove `.{}()`", method.name)));
         }
         (other, _) => {
-            let message = format!("a selector has no `{other}()`{}", hint(other, &["unwrap_or", "len", "ok"]));
+            let message = format!("a selector has no `{other}()`{}", fix_for(other, &["unwrap_or", "len", "ok"]));
             return Err(Error::new(method.span, message));
         }
     }

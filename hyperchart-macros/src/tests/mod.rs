@@ -91,7 +91,7 @@ fn mistakes_in_entries() {
             ("retry: 3", "needs `attempts`"),
             ("limit: 3", "write `limit 5 => state`"),
             ("on A | B => done", "takes one event"),
-            ("on A if topic => done", "has no condition"),
+            ("on A if topic => done", "add an arm for it with no `if`"),
             ("reenter: resume", "`resume` needs a message"),
             ("reenter: restrat", "did you mean `restart`?"),
             ("after 0s => done", "at least 1ms"),

@@ -1,6 +1,6 @@
 //! The work that action states and their guards do.
 
-use super::{Binding, Expr, List, Mark, Merge, Pattern, Target, Template, Type, Wait};
+use super::{Binding, CodeError, Expr, List, Mark, Merge, Pattern, Setting, Target, Template, Transition, Type, Wait};
 use crate::{Context, Str, Value};
 use std::pin::Pin;
 
@@ -9,8 +9,10 @@ use std::pin::Pin;
 pub struct Action {
     /// What runs, and what it must produce.
     pub task: Task,
-    /// Checks each claimed completion.
-    pub guard: Option<Guard>,
+    /// Each must accept a claimed completion, in order.
+    pub guards: List<Guard>,
+    /// For a script: where a status other than 0 leads. Each event is an [`exit_event`].
+    pub exits: List<Transition>,
     /// A deadline, counted from the recorded start.
     pub after: Option<After>,
     /// Runs a failed action again.
@@ -20,10 +22,36 @@ pub struct Action {
 }
 
 impl Action {
-    /// The task's artifacts, then its guard's. Selectors number artifacts in this order.
-    pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
-        self.task.artifacts.iter().chain(self.guard.iter().flat_map(|guard| &guard.task.artifacts))
+    /// Its own task, then its guards'.
+    pub fn tasks(&self) -> impl Iterator<Item = &Task> {
+        std::iter::once(&self.task).chain(self.guards.iter().map(|guard| &guard.task))
     }
+
+    /// The artifacts of its [`tasks`](Self::tasks). Selectors number artifacts in this order.
+    pub fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
+        self.tasks().flat_map(|task| &task.artifacts)
+    }
+
+    /// The first arm for `event`, if that is the [`exit_event`] of a status that it branches on.
+    #[inline]
+    pub fn exit_for(&self, event: &str) -> Option<&Transition> {
+        if self.exits.is_empty() || !event.starts_with(EXIT) {
+            return None;
+        }
+        let arm = |event: &str| self.exits.iter().find(|exit| exit.event == event);
+        arm(event).or_else(|| arm(&exit_event(ANY_STATUS)))
+    }
+}
+
+/// Starts the name of each [`exit_event`].
+pub(crate) const EXIT: &str = "exit ";
+
+/// Stands for every status that has no `exit` of its own.
+pub const ANY_STATUS: &str = "_";
+
+/// The name of the event for a script's exit with `status`: `exit 101`.
+pub fn exit_event(status: impl std::fmt::Display) -> Str {
+    smol_str::format_smolstr!("{EXIT}{status}")
 }
 
 /// Something to run, with its contract. Actions and guards share it.
@@ -131,9 +159,9 @@ pub struct Agent {
     /// What to do.
     pub task: Option<Template>,
     /// Overrides the definition's model.
-    pub model: Option<Str>,
+    pub model: Option<Setting<Str>>,
     /// Overrides the definition's thinking level.
-    pub thinking: Option<Str>,
+    pub thinking: Option<Setting<Str>>,
     /// Overrides the definition's tools.
     pub tools: Option<List<Str>>,
     /// Files to read first: templates and file selectors.
@@ -141,7 +169,7 @@ pub struct Agent {
     /// The files that must stay as its first visit found them.
     pub protect: List<Pattern>,
     /// The agent client to run it on; absent for the definition's or the run's.
-    pub client: Option<Str>,
+    pub client: Option<Setting<Str>>,
     /// The MCP servers to turn on.
     pub mcp: List<Str>,
     /// Whether it gets the project's instructions and skills. `context: none` leaves them out.
@@ -157,6 +185,8 @@ pub struct Script {
     pub env: List<Binding>,
     /// Its standard input; closed if absent. A guard gets the claimed event instead.
     pub stdin: Option<Template>,
+    /// Whether all of its stdout is its reply: `reply: stdout`.
+    pub replies_on_stdout: bool,
 }
 
 /// A question for a person.
@@ -168,12 +198,25 @@ pub struct User {
     pub options: List<Str>,
 }
 
-/// A call of an async Rust function.
+/// What a `fn` state runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionForm {
+    /// `run: function(…)`.
+    Call,
+    /// `= expression`.
+    Expression,
+    /// An expression that has `.await`.
+    AsyncExpression,
+}
+
+/// A call of an async Rust function, or an expression.
 #[derive(Clone, Debug)]
 pub struct Function {
-    /// The function's path as written.
+    /// The function's path, or the expression, as written.
     pub name: Str,
-    /// Its arguments, without `cx`.
+    /// Which of the two it is.
+    pub form: FunctionForm,
+    /// Its arguments, or the values that the expression uses, without `cx`.
     pub args: List<Expr>,
     /// Whether it takes `cx`, and so can hear that it is cancelled.
     pub takes_context: bool,
@@ -182,7 +225,7 @@ pub struct Function {
 }
 
 /// A running [`Function`]. A guard's `Ok` accepts and its `Err` rejects.
-pub type FunctionFuture = Pin<Box<dyn Future<Output = Result<Value, Box<dyn std::error::Error + Send + Sync>>> + Send>>;
+pub type FunctionFuture = Pin<Box<dyn Future<Output = Result<Value, CodeError>> + Send>>;
 
 /// A file that a task must leave.
 #[derive(Clone, Debug)]
@@ -204,8 +247,8 @@ pub struct Artifact {
 pub struct Guard {
     /// A script or a function.
     pub task: Task,
-    /// Rejections allowed in one visit; absent for no limit.
-    pub retries: Option<u32>,
+    /// How often it may reject in one visit; absent for no limit.
+    pub retries: Option<Setting<u32>>,
     /// Whether a rejected agent starts a new conversation.
     pub restart: bool,
 }
@@ -214,18 +257,18 @@ pub struct Guard {
 #[derive(Clone, Debug)]
 pub struct After {
     /// Milliseconds from the recorded start.
-    pub delay_ms: u64,
+    pub delay_ms: Setting<u64>,
     /// Entered when it passes.
     pub target: Target,
 }
 
 /// How a failed action is run again.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Retry {
     /// Attempts in all, the first included.
-    pub attempts: u32,
+    pub attempts: Setting<u32>,
     /// The first wait, which doubles each time.
-    pub backoff_ms: u64,
+    pub backoff_ms: Setting<u64>,
 }
 
 /// What a second visit does with an agent's conversation.

@@ -1,6 +1,6 @@
 //! Own checkouts, merges, and which agents can edit the source.
 
-use super::{Action, Chart, Expr, List, Mark, Node, NodeId, NodeKind, Template, Type, Work};
+use super::{Action, Agent, Chart, Expr, List, Mark, Node, NodeId, NodeKind, Template, Type, Work};
 use crate::Str;
 
 /// The tools that cannot change a file, in lower case and without `_`, `-` and `/`. Any other is taken to write.
@@ -45,7 +45,7 @@ pub struct Pattern {
     pub mark: Mark,
 }
 
-/// A `merge` state's work. Its `validate` is the action's guard, which runs as part of the merge.
+/// A `merge` state's work. Each `validate` is a guard of the action, which runs as part of the merge.
 #[derive(Clone, Debug)]
 pub struct Merge {
     /// How the changes are committed; absent if they arrive uncommitted.
@@ -114,12 +114,17 @@ impl Footprint {
     }
 }
 
+impl Agent {
+    /// Whether it has a tool that may write, as far as its state says.
+    pub fn can_write(&self) -> bool {
+        self.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool_can_write(tool)))
+    }
+}
+
 impl Action {
     /// Whether this is an agent that can edit the source: it declares no artifact, and has a tool that may write.
     pub fn can_edit(&self) -> bool {
-        let Work::Agent(agent) = &self.task.work else { return false };
-        let can_write = agent.tools.as_ref().is_none_or(|tools| tools.iter().any(|tool| tool_can_write(tool)));
-        can_write && self.task.artifacts.is_empty()
+        matches!(&self.task.work, Work::Agent(agent) if agent.can_write()) && self.task.artifacts.is_empty()
     }
 }
 
@@ -153,7 +158,7 @@ impl Chart {
     /// Whether a `merge` state has a `validate`, or is subject to a `protect` of this chart.
     pub fn merge_can_reject(&self, node: NodeId) -> bool {
         let protects = |owner: NodeId| self[owner].checkout.as_ref().is_some_and(|own| !own.protect.is_empty());
-        self[node].action().is_some_and(|action| action.guard.is_some())
+        self[node].action().is_some_and(|action| !action.guards.is_empty())
             || self.checkouts_around(node).chain(self.merge_source(node)).any(protects)
     }
 

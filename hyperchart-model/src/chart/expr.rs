@@ -1,6 +1,6 @@
 //! Selectors, templates and literals.
 
-use super::{Binding, List, Mark, NodeId};
+use super::{Binding, Boxed, Computation, List, Mark, NodeId};
 use crate::{Str, Value};
 
 /// Anything that gives a value.
@@ -16,6 +16,8 @@ pub enum Expr {
     Array(List<Expr>),
     /// An object of values.
     Object(List<Binding>),
+    /// A Rust expression.
+    Rust(Boxed<Computation>),
 }
 
 /// A literal.
@@ -78,15 +80,17 @@ pub enum Source {
         /// Its place in that state's inputs.
         index: u32,
     },
-    /// The latest result of an action, a call or an embedded chart.
+    /// The latest result of an action, a call, an embedded chart or a container with a value.
     Result(NodeId),
     /// How often an action has started.
     Visit(NodeId),
+    /// What the branch's agents have spent so far, in dollars.
+    Cost,
     /// The key of this map's item.
     Key(NodeId),
     /// This map's item.
     Item(NodeId),
-    /// In a transition or a guard: the output of the event just given.
+    /// In a transition or a guard: the output of the event just given. In an `exit`, the end of what was printed.
     Output,
     /// In a transition or a guard: that whole `{type, output}` event.
     Event,

@@ -1,4 +1,30 @@
-//! A slice that is either static or owned.
+//! A slice, or one value, that is either static or owned.
+
+/// A value that few nodes have, kept apart so that the others stay small.
+#[derive(Clone, Debug)]
+pub enum Boxed<T: 'static> {
+    /// Emitted by `chart!`.
+    Static(&'static T),
+    /// Built while the program runs.
+    Owned(Box<T>),
+}
+
+impl<T> std::ops::Deref for Boxed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        match self {
+            Self::Static(value) => value,
+            Self::Owned(value) => value,
+        }
+    }
+}
+
+impl<T> From<T> for Boxed<T> {
+    fn from(value: T) -> Self {
+        Self::Owned(Box::new(value))
+    }
+}
 
 /// A slice in a chart's tables.
 #[derive(Clone)]

@@ -6,10 +6,12 @@
 mod action;
 mod actor;
 mod checkout;
+mod computation;
 mod expr;
 mod list;
 mod node;
 mod sandbox;
+mod setting;
 mod signal;
 mod spelling;
 mod trigger;
@@ -18,10 +20,12 @@ mod types;
 pub use action::*;
 pub use actor::*;
 pub use checkout::*;
+pub use computation::*;
 pub use expr::*;
-pub use list::List;
+pub use list::{Boxed, List};
 pub use node::*;
 pub use sandbox::*;
+pub use setting::*;
 pub use signal::*;
 pub use trigger::Trigger;
 pub use types::*;
@@ -160,6 +164,8 @@ pub struct Param {
     pub ty: Option<Type>,
     /// Used when no value is passed.
     pub default: Option<Const>,
+    /// For an input: the argument to use when no value is passed, in place of a `default`.
+    pub default_from: Option<Boxed<Ref>>,
     /// Where it was written.
     pub mark: Mark,
 }

@@ -1,8 +1,8 @@
 //! States and the ways between them.
 
 use super::{
-    Action, Actor, ChartRef, Checkout, Expr, List, Mark, Param, Post, Reenter, Ref, ReplyState, SandboxEntry,
-    SendSignal, Template,
+    Action, Actor, Boxed, ChartRef, Checkout, Expr, List, Mark, Param, Post, Reenter, Ref, ReplyState, SandboxEntry,
+    SendSignal, Setting, Template, Type,
 };
 use crate::Str;
 
@@ -34,7 +34,10 @@ pub struct Node {
     /// Set on each entry, from the bindings of the way in or from their defaults.
     pub inputs: List<Param>,
     /// Its transitions. For a `receive`, the events are messages; for a `call`, named replies; for a `wait`, signals.
+    /// Those for one event are its arms, which are tried in order.
     pub on: List<Transition>,
+    /// For a compound, a region or a map that has a value: the type that each `final` in it gives.
+    pub output: Option<Type>,
     /// Where a failure in or under it leads.
     pub catch: Option<Target>,
     /// How often it may be entered.
@@ -104,6 +107,7 @@ impl Node {
             NodeKind::Root { .. } | NodeKind::Chart(_) => "chart",
             NodeKind::Compound { .. } | NodeKind::Region { .. } => "compound",
             NodeKind::Parallel { .. } => "parallel",
+            NodeKind::Map(map) if map.is_race => "race",
             NodeKind::Map(_) => "map",
             NodeKind::Action(action) => action.task.work.kind().name(),
             NodeKind::Final(end) if end.failed => "failed",
@@ -119,6 +123,16 @@ impl Node {
     /// The action, if this is an action state.
     pub fn action(&self) -> Option<&Action> {
         if let NodeKind::Action(action) = &self.kind { Some(action) } else { None }
+    }
+
+    /// Whether it is a map that ends with its first item to finish.
+    pub fn is_race(&self) -> bool {
+        matches!(&self.kind, NodeKind::Map(map) if map.is_race)
+    }
+
+    /// The event of each of its own transitions, once however many arms it has.
+    pub fn events(&self) -> impl Iterator<Item = &Str> {
+        self.on.iter().filter(|on| on.condition.is_none()).map(|on| &on.event)
     }
 
     /// The child that starts it. For a map, the child that starts each item.
@@ -152,6 +166,8 @@ impl Node {
 pub struct Transition {
     /// The event's name on the wire.
     pub event: Str,
+    /// What must be true for it to be taken. The last arm for an event has none, and every other has one.
+    pub condition: Option<Boxed<Expr>>,
     /// The state that it enters.
     pub target: Target,
     /// Where the event was written.
@@ -185,7 +201,7 @@ pub struct Binding {
 #[derive(Clone, Debug)]
 pub struct Limit {
     /// Entries allowed since the container was entered or, in an actor, a message was taken.
-    pub entries: u32,
+    pub entries: Setting<u32>,
     /// Entered instead after that.
     pub target: Target,
 }
@@ -194,14 +210,16 @@ pub struct Limit {
 #[derive(Clone, Debug)]
 pub struct Map {
     /// An array or an object.
-    pub over: Ref,
+    pub over: Expr,
+    /// Whether the first item to reach a `final` ends it, and one that fails only drops out.
+    pub is_race: bool,
     /// How many items may be unfinished and started at once.
-    pub concurrency: Option<u32>,
+    pub concurrency: Option<Setting<u32>>,
     /// The policy for agents inside that have none of their own.
     pub reenter: Option<Reenter>,
     /// Each item's first state.
     pub initial: NodeId,
-    /// Taken when every item has finished.
+    /// Taken when every item has finished, or one has won.
     pub done: Target,
 }
 
@@ -210,7 +228,7 @@ pub struct Map {
 pub struct Final {
     /// Whether reaching it is a failure of its container.
     pub failed: bool,
-    /// The chart's output.
+    /// The value that it gives its chart or container.
     pub output: Option<Expr>,
     /// What to tell the person.
     pub notify: Option<Notify>,

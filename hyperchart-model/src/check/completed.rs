@@ -93,9 +93,10 @@ impl Checker<'_> {
                 );
             }
             (NodeKind::Map(_), _) if meeting == claim.producer => {
-                return format!("`map {name}` has not finished here; read its items' results in a state after it");
+                let map = self.declared(meeting);
+                return format!("{map} has not finished here; read its items' results in a state after it");
             }
-            (_, Moment::Guard) if claim.producer == reader => {
+            (_, Moment::Guard(_)) if claim.producer == reader => {
                 return format!("`{name}` has no result until this guard accepts it; the claimed reply is `event`");
             }
             (_, Moment::Start) if claim.producer == reader => {

@@ -75,7 +75,7 @@ impl<'a> Flow<'a> {
         match trigger {
             Trigger::On(on) => self.handler_points.get(&(node, on.event.as_str())).copied().unwrap_or(own(Stage::Done)),
             Trigger::Done => own(Stage::Done),
-            Trigger::After(_) => own(Stage::Start),
+            Trigger::After(_) | Trigger::Exit(_) => own(Stage::Start),
             Trigger::Catch => own(Stage::Fail),
             Trigger::Limit(_) => own(Stage::Arrive),
         }
@@ -117,6 +117,7 @@ impl<'a> Flow<'a> {
                 self.graph.link(own(Start), point(parent, stage));
             }
             NodeKind::Actor(_) => self.graph.link(point(parent, Start), own(Arrive)),
+            NodeKind::Map(map) if map.is_race => self.graph.link(own(Part), own(Done)),
             // For a map, this is the way with no items, which knows the least.
             _ => self.graph.link(own(Start), own(Done)),
         }
@@ -239,7 +240,7 @@ impl<'a> Flow<'a> {
         let chart = self.checker.chart;
         let Some((id, stage)) = self.split(here) else {
             let (_, on) = self.handlers[here - chart.nodes.len() * STAGES.len()];
-            return vec![format!("({})", Trigger::On(on))];
+            return vec![format!("(on {})", on.event)];
         };
         let next = next.and_then(|next| self.split(next));
         let leaves = next.is_some_and(|(_, stage)| stage == Stage::Arrive);
@@ -249,12 +250,14 @@ impl<'a> Flow<'a> {
             Stage::Start => !descends,
             _ => false,
         };
-        let taken = |&(trigger, _): &(Trigger, &Target)| {
-            !matches!(trigger, Trigger::On(_) | Trigger::Done) && self.leaving(id, trigger) == here
+        let taken = |&(trigger, target): &(Trigger, &Target)| {
+            !matches!(trigger, Trigger::On(_) | Trigger::Done)
+                && self.leaving(id, trigger) == here
+                && next.is_none_or(|(next, _)| next == target.node)
         };
         let trigger =
             chart[id].edges().find(taken).filter(|_| leaves && !descends || next.is_none() && stage != Stage::Start);
         let name = named.then(|| self.checker.name(id).to_owned());
-        name.into_iter().chain(trigger.map(|(trigger, _)| format!("({trigger})"))).collect()
+        name.into_iter().chain(trigger.map(|(trigger, _)| format!("({})", chart.spell_trigger(trigger)))).collect()
     }
 }

@@ -18,7 +18,7 @@ impl<'a> Wanted<'a> {
         let mut required = HashSet::new();
         for (node, param) in params {
             wanted.names.insert(&param.name);
-            if param.default.is_none() && required.insert(&param.name) {
+            if param.default.is_none() && param.default_from.is_none() && required.insert(&param.name) {
                 wanted.required.push((node, param));
             }
         }

@@ -35,6 +35,8 @@ impl Instant {
                     !regions.is_empty() && regions.iter().all(|region| it.finishes[region.index()]),
                     regions.iter().any(|region| escapes(region.index())),
                 ),
+                // With no items a map finishes, and a race fails.
+                NodeKind::Map(map) if map.is_race => (ends(false), true),
                 NodeKind::Map(_) => (true, fails_inside),
                 NodeKind::Post(post) => (!post.call, false),
                 NodeKind::SendSignal(_) => (true, false),

@@ -4,6 +4,7 @@
 //! find its echoes are left out.
 
 mod actors;
+mod arms;
 mod artifacts;
 mod bounds;
 mod checkouts;
@@ -27,6 +28,7 @@ mod suggest;
 
 pub use checkouts::{footprint, reads_changes};
 pub use code::Code;
+pub use sites::{PlacedComputation, computations};
 pub(crate) use suggest::hint;
 pub use suggest::suggest;
 

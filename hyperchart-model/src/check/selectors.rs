@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
             Source::Error if !matches!(site.moment, Moment::Leaving(Trigger::Catch)) => {
                 return misplaced("there is no `error` here; pass it from a `catch`: `catch => state(why: error)`");
             }
-            Source::Output | Source::Event | Source::Error => {}
+            Source::Output | Source::Event | Source::Error | Source::Cost => {}
             Source::Read(_) if !site.may_read => {
                 return misplaced(
                     "`read(…)` must be a whole `env` value, `reads` item or `fn` argument; use `file(…)` for the path",
@@ -89,11 +89,16 @@ impl<'a> Checker<'a> {
             }
             Source::Files { artifact, maps } => {
                 self.check_crossing(site, artifact.node, maps, "`file(…)`")?;
+                self.refuse_race(maps, "give the path as the race's value")?;
                 return Ok(Some(Wants::EachItem { node: artifact.node, maps, has_ok: false, optional: false }));
             }
             Source::Results { node, maps, optional } => {
                 self.check_has_result(*node)?;
                 self.check_crossing(site, *node, maps, "its name")?;
+                if !optional {
+                    let fix = format!("read the race's own value, or write `results({}).ok()`", self.name(*node));
+                    self.refuse_race(maps, &fix)?;
+                }
                 return Ok(Some(Wants::EachItem { node: *node, maps, has_ok: true, optional: *optional }));
             }
             Source::Changed(_) if !site.may_read => {
@@ -130,6 +135,16 @@ impl<'a> Checker<'a> {
             Source::Message(name) => self.check_in_hand(site, name, &selector.path, hands)?,
         }
         Ok(None)
+    }
+
+    /// Refuses to take a value from every item of a race.
+    fn refuse_race(&self, maps: &[NodeId], fix: &str) -> Result<(), Fault> {
+        match maps.iter().find(|&&map| self.chart[map].is_race()) {
+            Some(&race) => {
+                Err((Code::InvalidMapRef, format!("only one item of {} finishes; {fix}", self.declared(race))))
+            }
+            None => Ok(()),
+        }
     }
 
     /// For `diff(state)` and `changed(state)`. A visit that was cut short has changes too, so it need only have begun.
@@ -186,7 +201,7 @@ impl<'a> Checker<'a> {
     fn has_event(&self, site: Site) -> bool {
         match (site.moment, &self.chart[site.reader].kind) {
             (Moment::Leaving(Trigger::On(_)), kind) => !matches!(kind, NodeKind::Receive),
-            (moment, _) => matches!(moment, Moment::Guard),
+            (moment, _) => matches!(moment, Moment::Guard(_) | Moment::Leaving(Trigger::Exit(_))),
         }
     }
 
@@ -223,6 +238,7 @@ impl<'a> Checker<'a> {
     fn check_has_result(&self, node: NodeId) -> Result<(), Fault> {
         let why = match &self.chart[node].kind {
             _ if self.chart[node].wait().is_some() => "pass the signal's `event` on as an input".into(),
+            _ if self.chart[node].output.is_some() => return Ok(()),
             NodeKind::Action(_) => return Ok(()),
             NodeKind::Chart(inner) if !self.whole || inner.chart.output.is_some() => return Ok(()),
             NodeKind::Chart(_) => "its chart declares no output".into(),
@@ -252,12 +268,15 @@ impl<'a> Checker<'a> {
             return Err((Code::UnknownFileSource, format!("{} has no artifacts", self.declared(node))));
         };
         self.check_visible(site, node, Some(&format!("files({}.{})", self.name(node), declared.name)))?;
-        if node != site.reader || !matches!(site.moment, Moment::Guard | Moment::GuardArtifact) {
+        let (true, Moment::Guard(guard) | Moment::GuardArtifact(guard)) = (node == site.reader, site.moment) else {
             return Ok(Some(Wants::Completed(node)));
-        }
-        if artifact.index as usize >= action.task.artifacts.len() {
+        };
+        let written_by = |tasks: usize| action.tasks().take(tasks).map(|task| task.artifacts.len()).sum::<usize>();
+        if artifact.index as usize >= written_by(guard + 1) {
+            let whose =
+                if (artifact.index as usize) < written_by(guard + 2) { "this guard's own" } else { "a later guard's" };
             let message =
-                format!("`{}` is this guard's own artifact, so it is not there yet; write its path out", declared.name);
+                format!("`{}` is {whose} artifact, so it is not there yet; write its path out", declared.name);
             return Err((Code::UnknownArtifact, message));
         }
         Ok(None)

@@ -91,7 +91,7 @@ impl Checker<'_> {
         let checkout = chart.checkouts_around(editor.state).next();
         let serial_actor = self.serial_actor(editor);
         let runs_several = |&outer: &NodeId| {
-            matches!(&chart[outer].kind, NodeKind::Map(map) if map.concurrency != Some(1))
+            matches!(&chart[outer].kind, NodeKind::Map(map) if !matches!(map.concurrency, Some(Setting::Literal(1))))
                 && serial_actor.is_none_or(|actor| chart.encloses(outer, actor))
         };
         let map = chart.ancestry(editor.during).take_while(|&outer| Some(outer) != checkout).find(runs_several);

@@ -51,12 +51,12 @@ impl Checker<'_> {
 
     fn check_wait(&self, id: NodeId, action: &Action, wait: &Wait) {
         let node = &self.chart[id];
-        for on in &node.on {
+        for on in node.on.iter().filter(|on| on.condition.is_none()) {
             self.declared_signal(&on.event, on.mark);
         }
         let problem = if wait.subject.is_some() && node.on.is_empty() {
             "takes no signal, so it has no use for a subject; add `on SIGNAL => …`, or remove `for`"
-        } else if action.guard.is_some() || action.retry.is_some() || !action.task.artifacts.is_empty() {
+        } else if !action.guards.is_empty() || action.retry.is_some() || !action.task.artifacts.is_empty() {
             "does no work, so it has no guard, `retry` or artifact; remove that"
         } else if !matches!(action.task.reply, Reply::Any) {
             "has no reply; a signal's payload is `event` in its transition"

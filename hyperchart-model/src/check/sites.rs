@@ -1,4 +1,4 @@
-//! Finds every selector, with where and when it is evaluated.
+//! Finds every selector and Rust expression, with where and when it is evaluated.
 
 use crate::chart::*;
 
@@ -11,10 +11,10 @@ pub(super) enum Moment<'a> {
     Item,
     /// When this actor, which the reader owns, is created.
     Placement(NodeId),
-    /// When the reader has claimed a completion.
-    Guard,
+    /// When the reader has claimed a completion, for its guard with this index.
+    Guard(usize),
     /// Like `Guard`, but also later, when the claim is gone: the path of a guard's artifact.
-    GuardArtifact,
+    GuardArtifact(usize),
     /// As the reader is left.
     Leaving(Trigger<'a>),
 }
@@ -32,35 +32,76 @@ pub(super) struct Site<'a> {
     pub(super) instructs: bool,
 }
 
-/// Every selector of the chart.
-pub(super) fn selectors(chart: &Chart) -> Vec<(Site<'_>, &Ref)> {
-    let mut found = Found(Vec::new());
-    for (id, node) in chart.iter() {
-        let site = Site { reader: id, moment: Moment::Start, scope: id, may_read: false, instructs: false };
-        found.node(site, node);
-        found.exprs(site, node.checkout.iter().flat_map(|checkout| &checkout.setup));
-        for (trigger, target) in node.edges() {
-            found.bindings(Site { moment: Moment::Leaving(trigger), ..site }, &target.bindings);
-        }
-    }
-    found.0
+/// A Rust expression, and where it stands.
+pub struct PlacedComputation<'a> {
+    /// The state that evaluates it.
+    pub state: NodeId,
+    /// The expression.
+    pub computation: &'a Computation,
+    /// Whether that is as the state is entered. Any other is evaluated as the state is left, or for a record that
+    /// holds its value anyway, such as a message.
+    pub is_on_entry: bool,
 }
 
-struct Found<'a>(Vec<(Site<'a>, &'a Ref)>);
+/// Every selector of the chart.
+pub(super) fn selectors(chart: &Chart) -> Vec<(Site<'_>, &Ref)> {
+    Found::in_chart(chart).selectors
+}
+
+/// Every Rust expression of the chart, but for those that are `fn` states.
+pub fn computations(chart: &Chart) -> Vec<PlacedComputation<'_>> {
+    let placed = Found::in_chart(chart).computations.into_iter().map(|(site, computation)| {
+        let is_setting = |map: &Map| map.over.computations().into_iter().all(|over| !std::ptr::eq(over, computation));
+        let is_on_entry = matches!(site.moment, Moment::Start | Moment::Guard(_))
+            && match &chart[site.reader].kind {
+                NodeKind::Action(_) | NodeKind::Chart(_) | NodeKind::Final(_) => true,
+                NodeKind::Map(map) => is_setting(map),
+                _ => false,
+            };
+        PlacedComputation { state: site.reader, computation, is_on_entry }
+    });
+    placed.collect()
+}
+
+#[derive(Default)]
+struct Found<'a> {
+    selectors: Vec<(Site<'a>, &'a Ref)>,
+    computations: Vec<(Site<'a>, &'a Computation)>,
+}
 
 impl<'a> Found<'a> {
+    fn in_chart(chart: &'a Chart) -> Self {
+        let mut found = Self::default();
+        for (id, node) in chart.iter() {
+            let site = Site { reader: id, moment: Moment::Start, scope: id, may_read: false, instructs: false };
+            found.node(site, node);
+            found.exprs(site, node.checkout.iter().flat_map(|checkout| &checkout.setup));
+            found.exprs(site, node.settings().into_iter().map(|(_, expr)| expr));
+            found.refs(site, node.inputs.iter().filter_map(|input| input.default_from.as_deref()));
+            for (trigger, target) in node.edges() {
+                let site = Site { moment: Moment::Leaving(trigger), ..site };
+                found.exprs(site, trigger.transition().and_then(|transition| transition.condition.as_deref()));
+                found.bindings(site, &target.bindings);
+            }
+        }
+        found
+    }
+
+    fn refs(&mut self, site: Site<'a>, selectors: impl IntoIterator<Item = &'a Ref>) {
+        self.selectors.extend(selectors.into_iter().map(|selector| (site, selector)));
+    }
     fn node(&mut self, site: Site<'a>, node: &'a Node) {
         match &node.kind {
             NodeKind::Map(map) => {
-                self.0.push((site, &map.over));
+                self.expr(site, &map.over);
                 self.reenter(Site { moment: Moment::Item, ..site }, &map.reenter);
             }
             NodeKind::Action(action) => {
                 self.task(site, site, &action.task);
                 self.reenter(Site { instructs: true, ..site }, &action.reenter);
-                if let Some(guard) = &action.guard {
+                for (index, guard) in action.guards.iter().enumerate() {
                     let at = |moment| Site { moment, ..site };
-                    self.task(at(Moment::Guard), at(Moment::GuardArtifact), &guard.task);
+                    self.task(at(Moment::Guard(index)), at(Moment::GuardArtifact(index)), &guard.task);
                 }
             }
             NodeKind::Final(end) => {
@@ -68,7 +109,7 @@ impl<'a> Found<'a> {
                 if let Some(notify) = &end.notify {
                     let site = Site { scope: notify.scope.unwrap_or(site.scope), ..site };
                     self.templates(site, &notify.text);
-                    self.0.extend(notify.files.iter().map(|file| (site, file)));
+                    self.refs(site, &notify.files);
                 }
             }
             NodeKind::Chart(embedded) => self.bindings(site, &embedded.args),
@@ -128,7 +169,11 @@ impl<'a> Found<'a> {
         let part = Site { may_read: false, ..site };
         match expr {
             Expr::Const(_) => {}
-            Expr::Ref(selector) => self.0.push((site, selector)),
+            Expr::Ref(selector) => self.refs(site, [selector]),
+            Expr::Rust(computation) => {
+                self.computations.push((site, computation));
+                self.refs(part, &computation.reads);
+            }
             Expr::Template(template) => self.templates(part, [template]),
             Expr::Array(items) => self.exprs(part, items),
             Expr::Object(fields) => self.bindings(part, fields),
@@ -136,6 +181,6 @@ impl<'a> Found<'a> {
     }
 
     fn templates(&mut self, site: Site<'a>, templates: impl IntoIterator<Item = &'a Template>) {
-        self.0.extend(templates.into_iter().flat_map(|template| &template.refs).map(|hole| (site, hole)));
+        self.refs(site, templates.into_iter().flat_map(|template| &template.refs));
     }
 }

@@ -20,6 +20,10 @@ pub(super) fn is_blank(word: &Expr) -> bool {
     matches!(word, Expr::Const(Const::Json(word)) if word.as_str() == Some(""))
 }
 
+fn has_one_event(node: &Node) -> bool {
+    node.on.first().is_some_and(|first| node.on.iter().all(|on| on.event == first.event))
+}
+
 impl Checker<'_> {
     /// Whether the chart is small enough for the other checks.
     pub(super) fn check_size(&self) -> bool {
@@ -68,6 +72,8 @@ impl Checker<'_> {
             }
             self.check_place(id, node);
             self.check_ways(id, node);
+            self.check_arms(node);
+            self.check_defaults(node);
             self.check_checkout(id);
             self.check_sandbox(id);
             match &node.kind {
@@ -75,7 +81,7 @@ impl Checker<'_> {
                 NodeKind::Parallel { regions, .. } => self.check_regions(id, regions),
                 NodeKind::Map(map) => {
                     self.check_has_final(id);
-                    if map.concurrency == Some(0) {
+                    if matches!(map.concurrency, Some(Setting::Literal(0))) {
                         self.report(
                             Code::InvalidMap,
                             node.mark,
@@ -134,10 +140,10 @@ impl Checker<'_> {
                 (Trigger::Limit(_), NodeKind::Receive) => {
                     refuse(Code::InvalidLimit, target.mark, "has no message to count for; put the `limit` on the work");
                 }
-                (Trigger::Limit(0), _) => {
+                (Trigger::Limit(Setting::Literal(0)), _) => {
                     refuse(Code::InvalidLimit, target.mark, "would never run with `limit 0`; use 1 or more")
                 }
-                (Trigger::After(0), _) => {
+                (Trigger::After(Setting::Literal(0)), _) => {
                     refuse(Code::InvalidAfter, target.mark, "has no time to run; give `after` more than 0")
                 }
                 _ if self.may_enter(id, target.node) => {}
@@ -147,6 +153,14 @@ impl Checker<'_> {
                     "is a region, so it can only restart itself; to leave the parallel, put this on the parallel",
                 ),
                 _ => refuse(Code::UnknownTransitionTarget, target.mark, "can only lead to a state beside it"),
+            }
+        }
+    }
+
+    fn check_defaults(&self, node: &Node) {
+        for default in node.inputs.iter().filter_map(|input| input.default_from.as_ref()) {
+            if !matches!(default.source, Source::Arg(_) | Source::ActorInput) {
+                self.report(Code::InvalidInput, default.mark, "an input's default is a literal or an argument");
             }
         }
     }
@@ -177,13 +191,29 @@ impl Checker<'_> {
         let node = &self.chart[id];
         let refuse = |code, mark, problem: &str| self.report(code, mark, format!("{} {problem}", self.declared(id)));
         match &action.task.work {
-            Work::Script(script) => self.check_script(node.mark, script, Code::InvalidScript),
+            Work::Script(script) => {
+                self.check_script(node.mark, script, Code::InvalidScript);
+                self.check_stdout_reply(id, action, script);
+            }
             Work::User(user) => self.check_options(id, user),
-            Work::Agent(agent) => self.check_patterns(&agent.protect),
+            Work::Agent(agent) => {
+                self.check_patterns(&agent.protect);
+                // A server's tools are not listed, and may write.
+                let owed = action.task.artifacts.iter().find(|artifact| !artifact.existing);
+                if let Some(Artifact { name, mark, .. }) = owed.filter(|_| !agent.can_write() && agent.mcp.is_empty()) {
+                    let fix = "add \"Write\" to its `tools`, or have it give the content as its reply";
+                    refuse(
+                        Code::UnwritableArtifact,
+                        *mark,
+                        &format!("must leave `{name}`, but has no tool that writes; {fix}"),
+                    );
+                }
+            }
             Work::Merge(merge) => self.check_merge(id, action, merge),
-            Work::Function(_) if !matches!(action.task.reply, Reply::Event(_)) && node.on.len() != 1 => {
+            Work::Function(_) if !matches!(action.task.reply, Reply::Event(_)) && !has_one_event(node) => {
                 self.bent.set(true);
-                let mark = node.on.get(1).map_or(node.mark, |second| second.mark);
+                let second = node.on.iter().find(|on| on.event != node.on[0].event);
+                let mark = second.map_or(node.mark, |second| second.mark);
                 let problem = "needs exactly one `on EVENT => …`; to branch, return an `events` enum and `match` on it";
                 refuse(Code::InvalidFunction, mark, problem);
             }
@@ -198,11 +228,16 @@ impl Checker<'_> {
                 "has no conversation to resume; only an agent takes `reenter`",
             );
         }
-        if action.retry.is_some_and(|retry| retry.attempts == 0) {
+        self.check_exits(id, action);
+        if matches!(action.retry, Some(Retry { attempts: Setting::Literal(0), .. })) {
             refuse(Code::InvalidRetry, node.mark, "would never run: `attempts` counts the first too, so use 1 or more");
         }
-        if let Some(Guard { task: Task { work: Work::Script(script), .. }, .. }) = &action.guard {
+        for guard in &action.guards {
+            let Work::Script(script) = &guard.task.work else { continue };
             self.check_script(node.mark, script, Code::InvalidGuard);
+            if script.replies_on_stdout {
+                self.report(Code::InvalidGuard, node.mark, "a guard answers with its status, so it has no `replyFrom`");
+            }
             if let Some(stdin) = &script.stdin {
                 self.report(
                     Code::InvalidGuard,
@@ -211,6 +246,21 @@ impl Checker<'_> {
                 );
             }
         }
+    }
+
+    fn check_stdout_reply(&self, id: NodeId, action: &Action, script: &Script) {
+        let node = &self.chart[id];
+        let problem = match action.task.reply {
+            _ if !script.replies_on_stdout => return,
+            Reply::Any => format!("replies with its stdout, so it needs a type; write `{} -> String {{`", node.id),
+            Reply::Output(_) if !has_one_event(node) => {
+                "replies with its stdout, which names no event, so it needs exactly one; \
+                 to branch, write `on DONE if … =>` or `exit 1 =>`"
+                    .into()
+            }
+            _ => return,
+        };
+        self.bend(Code::InvalidScript, node.mark, format!("{} {problem}", self.declared(id)));
     }
 
     fn check_script(&self, mark: Mark, script: &Script, code: Code) {
@@ -246,14 +296,25 @@ impl Checker<'_> {
 
     fn check_output(&self, id: NodeId, end: &Final) {
         let node = &self.chart[id];
-        let ends_chart = node.parent == Some(NodeId::ROOT) && !end.failed;
-        let problem = match (&end.output, &self.chart.output) {
-            (None, Some(_)) if ends_chart => format!("must give the chart's output: `final {} = …;`", node.id),
-            (Some(_), _) if !ends_chart => "cannot give a value; only a top-level `final` does".into(),
-            (Some(_), None) => {
+        let parent = node.parent.unwrap_or(NodeId::ROOT);
+        let is_top = parent == NodeId::ROOT;
+        let declared = if is_top { &self.chart.output } else { &self.chart[parent].output };
+        let problem = match (&end.output, declared) {
+            (Some(_), _) if end.failed => "cannot give a value; only a `final` does".into(),
+            (None, Some(_)) if !end.failed && is_top => {
+                format!("must give the chart's output: `final {} = …;`", node.id)
+            }
+            (None, Some(_)) if !end.failed => {
+                format!("must give the value of {}: `final {} = …;`", self.declared(parent), node.id)
+            }
+            (Some(_), None) if is_top => {
                 "gives a value, but the chart declares none; add `-> Type` to the chart (`output`, in chart.json)"
                     .into()
             }
+            (Some(_), None) => format!(
+                "gives a value, but {} declares none; add `-> Type` before its `{{` (`output`, in chart.json)",
+                self.declared(parent)
+            ),
             _ => return,
         };
         self.report(Code::InvalidOutput, node.mark, format!("{} {problem}", self.declared(id)));

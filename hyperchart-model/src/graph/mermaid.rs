@@ -62,11 +62,11 @@ impl<'a> Drawing<'a> {
         for (trigger, target) in self.chart[node].edges() {
             let label = match trigger {
                 Trigger::On(transition) if self.chart.is_signal_transition(node, transition) => {
-                    format!(": signal {}", escape(&transition.event))
+                    format!(": signal {}", escape(&self.chart.spell_arm(transition)))
                 }
-                Trigger::On(transition) => format!(": {}", escape(&transition.event)),
+                Trigger::On(transition) => format!(": {}", escape(&self.chart.spell_arm(transition))),
                 Trigger::Done => String::new(),
-                other => format!(": {other}"),
+                other => format!(": {}", escape(&self.chart.spell_trigger(other))),
             };
             line(out, depth, &format!("{from} --> {}{label}", self.id(target.node)));
         }
@@ -77,7 +77,9 @@ impl<'a> Drawing<'a> {
 
     fn label(&self, node: &Node) -> String {
         let detail = match &node.kind {
-            NodeKind::Map(map) => map.concurrency.map(|most| format!("{most} at a time")),
+            NodeKind::Map(map) => {
+                map.concurrency.as_ref().map(|most| format!("{} at a time", escape(&self.chart.spell_setting(most))))
+            }
             NodeKind::Action(_) => node
                 .merge()
                 .and_then(|merge| merge.from.as_ref())
@@ -93,7 +95,7 @@ impl<'a> Drawing<'a> {
             _ => None,
         };
         let mut details = Vec::from_iter(detail);
-        if node.action().is_some_and(|action| action.guard.is_some()) {
+        if node.action().is_some_and(|action| !action.guards.is_empty()) {
             details.push("validated".into());
         }
         if node.checkout.is_some() {
@@ -110,6 +112,6 @@ fn line(out: &mut String, depth: usize, text: &str) {
 
 /// Anything that Mermaid, HTML or a terminal could act on becomes an entity code.
 fn escape(text: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
+    let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ' ');
     text.chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
 }

@@ -7,19 +7,22 @@
 //! |---|---|
 //! | A chart | `description`, `closedArgs`, an argument's `schema`, `output`, `assets: {name: {text} or {base64}}`, `sandbox`, `signals: {NAME: {schema?}}` |
 //! | Any state | `description`, `input`, `catch: {target, input?}`, `limit: {entries, target, input?}` |
-//! | An action state | `retry: {attempts, backoffMs}`, `after.input`, `sandbox` |
-//! | A compound, a region or a map | `checkout: "own"`, `setup`, `protect` |
+//! | An action state | `retry: {attempts, backoffMs}`, `after.input`, `sandbox`, `exits`, a list as `validate` |
+//! | A compound, a region or a map | `checkout: "own"`, `setup`, `protect`, `output`, and a map's `race` |
+//! | A transition | A list of arms, each but the last with an `if` |
+//! | An input | `defaultFrom` |
 //! | An agent | `protect`, `client`, `mcp`, `context: "none"` |
 //! | A final | `output` |
 //! | State kinds | `{kind: "chart", chart, args, onDone}`, `{kind: "signal", signal, payload?, for?, onDone}` |
 //! | `onDone`, `target`, an `on` entry | `{target, input}` in place of the bare name |
-//! | Actions and guards | `{kind: "fn", name, args, context?}`, `{kind: "merge", commit?, from?: {map, key}}`, `{kind: "wait", for?}`, `stdin`, `eventReply`, an agent with no `name` |
+//! | Actions and guards | `{kind: "fn", name, args, context?}`, `{kind: "merge", commit?, from?: {map, key}}`, `{kind: "wait", for?}`, `stdin`, `replyFrom`, `eventReply`, an agent with no `name` |
 //! | A protocol's `reply` | `{kind: "event", schema}` |
-//! | Selector kinds | `results`, `asset`, `wholeEvent`, `error`, `diff`, `diffs`, `changed` |
+//! | Selector kinds | `results`, `asset`, `wholeEvent`, `error`, `diff`, `diffs`, `changed`, `cost` |
 //! | Any selector | `or`; a `path` or `select` that is a list of names and `{optional: name}` |
 //!
-//! Inputs, `env` values, `reads`, arguments and a script's words take any *expression*: a selector,
-//! a template, `{kind: "const", value}`, `{kind: "array", items}` or `{kind: "object", fields}`.
+//! Inputs, `env` values, `reads`, arguments, settings and a script's words take any *expression*: a selector,
+//! a template, `{kind: "const", value}`, `{kind: "array", items}`, `{kind: "object", fields}` or, from a compiled
+//! chart, `{kind: "rust", name, source, reads, schema?}`.
 //! In a message, which is plain JSON with selectors in it, an expression is `{"$expr": …}`.
 
 mod error;

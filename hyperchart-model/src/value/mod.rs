@@ -86,6 +86,12 @@ impl From<u64> for Number {
     }
 }
 
+impl From<u32> for Number {
+    fn from(number: u32) -> Self {
+        u64::from(number).into()
+    }
+}
+
 impl From<i64> for Number {
     fn from(number: i64) -> Self {
         Self(u64::try_from(number).map_or(Repr::Negative(number), Repr::Unsigned))
@@ -242,5 +248,5 @@ macro_rules! value_from {
     )*};
 }
 
-value_from!(bool => Bool, u64 => Number, i64 => Number, &str => String, String => String, Str => String);
+value_from!(bool => Bool, u32 => Number, u64 => Number, i64 => Number, &str => String, String => String, Str => String);
 value_from!(Object => Object, Vec<Value> => Array);

@@ -17,7 +17,8 @@ fn each_mistake_has_its_code_pointer_and_message() {
         let (json, pointer) = (chart(text), pointer.trim_start_matches('-'));
         match diagnostics(&json).as_slice() {
             [only] if only.code.name() == code && only.pointer == pointer => {
-                let warns = only.code.is_lint() || matches!(only.code, Code::NeedsJavascript | Code::UnknownField);
+                let warns = only.code.is_lint()
+                    || matches!(only.code, Code::NeedsJavascript | Code::UnknownField | Code::UnwritableArtifact);
                 assert_eq!(load(&json).is_ok(), warns, "{row}");
                 untested.retain(|&&code| code != only.code);
                 messages += &format!("{only}\n");

@@ -54,7 +54,7 @@ fn copies<'a>(chart: &Chart, record: &'a Value) -> Vec<(&'a Value, Value)> {
     };
     match (field("type").as_str().unwrap(), record.get("kind").and_then(Value::as_str)) {
         ("state_action", Some("invoke")) => vec![(field("definition"), describe_action(chart, action()))],
-        ("state_action", Some("validated")) => vec![(field("guard"), describe_guard(chart, action()))],
+        ("state_action", Some("validated")) => vec![(field("guard"), describe_guard(chart, action(), 0))],
         ("actor_created", _) => vec![(field("definition"), describe_node(chart, node_at(chart, field("declaration"))))],
         ("actor_messages_enqueued", _) => {
             let source = |key| field("source").get(key).unwrap();

@@ -85,7 +85,7 @@ fn javascript_and_empty_tables_are_described_as_they_were_written() {
     let loaded = load(&chart(&format!("'a':{{'kind':'state','action':{action},'validate':{guard},$GO}}"))).unwrap();
     assert_eq!(loaded.warnings.len(), 2);
     assert_eq!(describe_action(&loaded.chart, NodeId(1)), json(action));
-    assert_eq!(describe_guard(&loaded.chart, NodeId(1)), json(guard));
+    assert_eq!(describe_guard(&loaded.chart, NodeId(1), 0), json(guard));
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn a_guard_that_reads_its_own_state_means_the_actions_only_artifact() {
         load(&chart(&format!("'a':{{{action},'validate':{guard},$ON{{'GO':'b'}}}},'b':{{{next},$GO}}")))
     };
     let loaded = with("", "$SCRIPT").unwrap().chart;
-    let work = &loaded[NodeId(1)].action().unwrap().guard.as_ref().unwrap().task.work;
+    let work = &loaded[NodeId(1)].action().unwrap().guards[0].task.work;
     let Work::Script(script) = work else { panic!("{work:?}") };
     assert!(
         matches!(&script.env[0].value, Expr::Ref(read) if matches!(read.source, Source::File(id) if id.index == 0))

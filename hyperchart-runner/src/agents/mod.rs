@@ -107,6 +107,7 @@ impl Agents {
     /// Finds all that the chart's agent states need, unless no agent will run, and notes the choices in `config`.
     pub fn prepare(
         chart: &Runnable,
+        args: &hyperchart::Object,
         work_dir: &Path,
         options: &AgentOptions,
         config: &mut AgentConfig,
@@ -119,7 +120,7 @@ impl Agents {
         config.model = options.model.clone().or(config.model.take());
         config.budget_usd = options.budget_usd.or(config.budget_usd);
         config.max_agents = options.max_agents.or(config.max_agents);
-        let registry = if is_dry { None } else { AgentRegistry::gather(chart, work_dir, options, config)? };
+        let registry = if is_dry { None } else { AgentRegistry::gather(chart, args, work_dir, options, config)? };
         Ok(Self(registry.map(|registry| {
             let secrets = Arc::new(Secrets::of_run(variables));
             let limits = AgentLimits::new(config.budget_usd, registry.max_agents);

@@ -3,6 +3,7 @@
 use crate::form::{Control, Input};
 use crate::{Error, Result, text};
 use hyperchart::model::chart::{Chart, Const, Param};
+use hyperchart::model::duration;
 use hyperchart::model::value::ValueError;
 use hyperchart::{Object, Str, Value};
 use std::path::Path;
@@ -69,11 +70,11 @@ pub(super) fn usage(program: &str, chart: &Chart) -> String {
 /// Adds the chart's description and arguments to the help of `grammar` and of its `run` command.
 pub(super) fn with_help(grammar: clap::Command, chart: &Chart) -> clap::Command {
     let usage = |param: &Param| {
-        format!(
-            "{}=<{}>",
-            param.name,
-            param.ty.as_ref().map_or("value".into(), |ty| Input::of(&ty.schema()).type_name())
-        )
+        let type_name = |schema: Value| match schema.get("format").and_then(Value::as_str) {
+            Some(duration::SCHEMA_FORMAT) => "duration".into(),
+            _ => Input::of(&schema).type_name(),
+        };
+        format!("{}=<{}>", param.name, param.ty.as_ref().map_or("value".into(), |ty| type_name(ty.schema())))
     };
     let width = chart.args.iter().map(|param| usage(param).len()).max().unwrap_or(0);
     let mut listing =

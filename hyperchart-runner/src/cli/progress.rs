@@ -119,7 +119,7 @@ impl Progress {
         match fact {
             Fact::Args { .. } | Fact::Session { .. } | Fact::Usage { .. } | Fact::Failed(_) => false,
             Fact::Snapshot(snapshot) => snapshot.changes.is_some() || !snapshot.notes.is_empty(),
-            Fact::Invoked { .. } | Fact::Actor(_) => self.screen.is_none(),
+            Fact::Invoked { .. } | Fact::Computed(_) | Fact::Actor(_) => self.screen.is_none(),
             Fact::Completed { action, .. } | Fact::Validated { action, verdict: Verdict::Accepted, .. } => {
                 self.screen.is_none() || !action.state.as_str().contains(['#', '@'])
             }

@@ -62,6 +62,15 @@ pub fn account(fact: &Fact) -> String {
             format!("guard rejected: {}", quote(reason.as_deref().unwrap_or("no reason")))
         }
         Fact::TimerFired { .. } => "deadline passed".into(),
+        Fact::Computed(computed) => {
+            let values = computed.values.iter().map(|(name, value)| format!("{name}={}", quote(&value.to_text())));
+            let values = values.collect::<Vec<_>>().join(", ");
+            match &computed.choice {
+                Some(choice) if values.is_empty() => format!("chose {}", choice.target),
+                Some(choice) => format!("chose {} ({values})", choice.target),
+                None => format!("computed {values}"),
+            }
+        }
         Fact::Failed(failure) => format!("failed: {}", quote(&failure.message())),
         Fact::Caught(failure) => format!("failed, and was caught: {}", quote(&failure.message())),
         Fact::RetryScheduled { failure, at, parked } => {

@@ -110,6 +110,8 @@ impl JobContext {
             ("HYPERCHART_PROJECT_DIR".into(), self.resources.project_dir.display().to_string()),
             ("HYPERCHART_BRANCH_WORKSPACE".into(), self.workspace.dir().display().to_string()),
             ("HYPERCHART_IDEMPOTENCY_KEY".into(), self.idempotency_key(job)),
+            ("HYPERCHART_RUN_ID".into(), self.resources.documents.id().to_string()),
+            ("HYPERCHART_STATE".into(), job.state.to_string()),
         ];
         usual.into_iter().chain(self.checkout_variables(job)).collect()
     }

@@ -2,11 +2,10 @@
 
 use super::{JobContext, JobError, JobResult};
 use hyperchart::log::{Event, Verdict};
-use hyperchart::machine::{Job, Report, WorkSpec};
+use hyperchart::machine::{Job, Report, WorkSpec, catching_panics};
 use hyperchart::model::chart::{FunctionFuture, Reply, Work};
 use hyperchart::{Context, Value};
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -71,20 +70,14 @@ fn variables(job: &Job, context: &JobContext) -> Arc<BTreeMap<String, String>> {
 
 /// The function's value, or else its error with every cause, or its panic.
 async fn without_panics(start: impl FnOnce() -> FunctionFuture) -> Result<Value, String> {
-    let mut running: FunctionFuture = catch_unwind(AssertUnwindSafe(start)).map_err(|panic| panicked(&*panic))?;
-    std::future::poll_fn(|task| match catch_unwind(AssertUnwindSafe(|| running.as_mut().poll(task))) {
-        Ok(polled) => polled.map_err(|error| with_causes(&*error)),
-        Err(panic) => Poll::Ready(Err(panicked(&*panic))),
+    const SUBJECT: &str = "the function";
+    let mut running = catching_panics(SUBJECT, || Ok(start()))?;
+    std::future::poll_fn(|task| {
+        let polled = catching_panics(SUBJECT, || match running.as_mut().poll(task) {
+            Poll::Ready(returned) => returned.map(Some),
+            Poll::Pending => Ok(None),
+        });
+        polled.transpose().map_or(Poll::Pending, Poll::Ready)
     })
     .await
-}
-
-fn panicked(panic: &(dyn std::any::Any + Send)) -> String {
-    let message = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    format!("the function panicked: {}", message.unwrap_or("no message"))
-}
-
-fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
-    causes.fold(error.to_string(), |told, cause| if told.contains(&cause) { told } else { format!("{told}: {cause}") })
 }

@@ -44,7 +44,7 @@ pub(crate) async fn perform(job: &Job, context: &JobContext) -> JobResult {
             target: &order.target,
             takes_item: order.takes_item,
             commit: &order.commit,
-            validate: if order.guard.is_some() { Some(&validate) } else { None },
+            validate: if order.guards.is_empty() { None } else { Some(&validate) },
             may_land: &may_land,
         };
         source.branch.merge(&request, host).map_err(|error| failure.take().unwrap_or(error.into()))
@@ -54,9 +54,13 @@ pub(crate) async fn perform(job: &Job, context: &JobContext) -> JobResult {
     context.accept(job, reply).await?.map_err(JobError::failed)
 }
 
-/// Runs the merge's guard on the merged tree at `location`, and gives its reason if it refuses that.
+/// Runs the merge's guards on the merged tree at `location`, and gives the reason of the first that refuses it.
 fn judge(host: &SourceHost, order: &MergeSpec, location: &Location) -> Result<Option<String>> {
-    let Some(guard) = host.job.merge_guard() else { return Ok(None) };
+    let mut verdicts = host.job.merge_guards().into_iter().map(|guard| ask_guard(host, order, location, guard));
+    verdicts.find_map(Result::transpose).transpose()
+}
+
+fn ask_guard(host: &SourceHost, order: &MergeSpec, location: &Location, guard: Job) -> Result<Option<String>> {
     let checkout = order.source.last().map(|spec| spec.id.clone()).unwrap_or_default();
     let mut context = JobContext { ended_at: None, ..host.context.in_checkout(location.clone(), &checkout) };
     let verdict = host.wait_for(async move {

@@ -13,6 +13,7 @@ pub(crate) mod merge;
 mod output;
 mod replies;
 pub(crate) mod script;
+mod stdout_reply;
 
 pub use replies::Replies;
 

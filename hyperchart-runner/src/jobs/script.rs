@@ -1,6 +1,7 @@
 //! Script steps and guards.
 
 use super::output::{ScriptAnswer, StdoutReader, Tail};
+use super::stdout_reply::StdoutReply;
 use super::{DeferredWrites, JobContext, JobError, JobResult};
 use crate::error::Error;
 use crate::process::{Command, Exit, Leftover, OutputSink, ProcessError, Stream};
@@ -19,6 +20,9 @@ const FAILURE_CHARS: usize = 2_000;
 
 /// How much of each of a guard's streams its reason holds, in characters.
 const REASON_CHARS: usize = 4_000;
+
+/// How much of what a script printed an `exit` arm gets, in characters.
+const OUTPUT_CHARS: usize = 8_000;
 
 /// A function's reason can be of any length, and a variable cannot.
 const REASON_VARIABLE_CHARS: usize = 16_000;
@@ -42,8 +46,12 @@ struct Printed<'a> {
     stderr: Tail,
     /// The streams that have printed anything.
     begun: Vec<&'static str>,
+    /// Both streams, in the order in which they arrived. Kept only for a state that has an `exit`.
+    both: Option<Tail>,
     masks: [Mask; 2],
     reader: StdoutReader,
+    /// With `reply: stdout`, this takes the reader's place.
+    reply: Option<StdoutReply>,
     last_stdout: Option<Instant>,
     leftovers: Vec<Leftover>,
     writes: DeferredWrites,
@@ -52,13 +60,19 @@ struct Printed<'a> {
 
 impl<'a> Printed<'a> {
     fn new(job: &Job, context: &'a JobContext) -> Self {
-        let guard = if job.claim.is_some() { ".guard" } else { "" };
+        let guard = match job.claim.as_ref().map(|claim| claim.guard) {
+            None => String::new(),
+            Some(0) => ".guard".into(),
+            Some(later) => format!(".guard.{}", later + 1),
+        };
         Self {
             context,
             stem: format!("{}/{}{guard}", layout::visit(context.branch(), &job.state, job.invoke), job.attempt),
             stdout: Tail::default(),
             stderr: Tail::default(),
             begun: Vec::new(),
+            both: (!job.contract.action().exits.is_empty()).then(Tail::default),
+            reply: StdoutReply::wanted_by(&job.contract),
             masks: Default::default(),
             reader: StdoutReader::new(job.contract.events()),
             last_stdout: None,
@@ -74,6 +88,9 @@ impl<'a> Printed<'a> {
             Stream::Stderr => ("stderr", &mut self.stderr),
         };
         tail.push(&masked);
+        if let Some(both) = &mut self.both {
+            both.push(&masked);
+        }
         if self.stored.is_ok() && !masked.is_empty() {
             let log = format!("{}.{name}.log", self.stem);
             // A resume or a retry starts the same attempt again, and its log may hold the earlier start's output.
@@ -99,7 +116,10 @@ impl<'a> Printed<'a> {
 impl OutputSink for Printed<'_> {
     fn take(&mut self, stream: Stream, bytes: &[u8]) {
         if stream == Stream::Stdout {
-            self.reader.push(bytes);
+            match &mut self.reply {
+                Some(reply) => reply.push(bytes),
+                None => self.reader.push(bytes),
+            }
             self.last_stdout = Some(Instant::now());
         }
         let masked = self.masks[stream as usize].pass(bytes, &self.context.resources.secrets);
@@ -137,13 +157,21 @@ pub(crate) async fn perform(job: &Job, context: &JobContext) -> JobResult {
         return judge(job, context, &exit, &mut printed).await;
     }
     if !exit.success() {
+        // It is often passed on in a variable or an argument, which cannot hold a NUL.
+        let output = printed.both.as_ref().map(|both| both.text(OUTPUT_CHARS).replace('\0', "")).unwrap_or_default();
+        if let Some(event) = exit.code.and_then(|status| job.contract.exit(status, &output)) {
+            return Ok(Report::Completed { event, artifacts: Vec::new() });
+        }
         return Err(JobError::Failed(Value::object([
             ("code", exit.code.map_or(Value::Null, |code| i64::from(code).into())),
             ("signal", exit.signal.map_or(Value::Null, Value::from)),
             ("stderr", printed.stderr.text(FAILURE_CHARS).into()),
         ])));
     }
-    let (event, doubt) = event_of(&mut printed, job.contract.implicit_event().map(|name| Event::new(name, None)), job)?;
+    let (event, doubt) = match printed.reply.take() {
+        Some(reply) => (reply.into_event(&job.contract).map_err(JobError::failed)?, String::new()),
+        None => event_of(&mut printed, job.contract.implicit_event().map(|name| Event::new(name, None)), job)?,
+    };
     context.accept(job, event).await?.map_err(|problem| JobError::failed(problem + &doubt))
 }
 

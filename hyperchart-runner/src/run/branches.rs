@@ -197,7 +197,7 @@ fn edits_up_to(log: &Log, at: Seq) -> Result<Option<Snapshot>> {
                 return Ok(Some(Snapshot { when, id: found.id, origin: found.origin, ..Snapshot::default() }));
             }
             Fact::Invoked { action, .. } if action.kind != ActionKind::User => {}
-            Fact::Spawned { .. } | Fact::ArgsChanged { .. } | Fact::Actor(_) => {}
+            Fact::Spawned { .. } | Fact::ArgsChanged { .. } | Fact::Computed(_) | Fact::Actor(_) => {}
             _ => break,
         }
     }

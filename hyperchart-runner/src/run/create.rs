@@ -56,8 +56,15 @@ impl Session {
         let env = storable_variables(&options.env, runner.url.is_some())?;
         let snapshots = SnapshotConfig { off: options.no_snapshots, limit: options.snapshot_limit };
         let mut config = Config { replies: options.replies.is_some(), env, snapshots, ..Config::default() };
-        let agents =
-            Agents::prepare(chart, &wanted_dir, &options.agent, &mut config.agents, config.replies, &options.env)?;
+        let agents = Agents::prepare(
+            chart,
+            &args,
+            &wanted_dir,
+            &options.agent,
+            &mut config.agents,
+            config.replies,
+            &options.env,
+        )?;
 
         let mut notices: Vec<_> = chart.warnings().iter().map(ToString::to_string).collect();
         if runner.is_shared {

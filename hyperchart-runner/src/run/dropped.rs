@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 /// A signal from outside that arrived after the point to which a branch is rewound.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "json-schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct DroppedSignal {

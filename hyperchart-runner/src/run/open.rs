@@ -64,8 +64,9 @@ impl Session {
         let mut located = chart.clone();
         located.dir = meta.chart_path.as_deref().and_then(Path::parent).map(Path::to_owned).or(located.dir);
         let is_dry = config.replies || !has_work;
+        let args = branches.first().map(|branch| branch.machine.args()).unwrap_or_default();
         let mut agents =
-            Agents::prepare(&located, &project_dir, &options.agent, &mut config.agents, is_dry, &variables)?;
+            Agents::prepare(&located, &args, &project_dir, &options.agent, &mut config.agents, is_dry, &variables)?;
         if meta.foreign_project() == Some(&project_dir) {
             agents.allow_project_dir(&project_dir);
         }

@@ -211,6 +211,12 @@ impl Fields {
                 artifacts: self.pins()?,
             },
             ("state_action", "timer_fired") => Fact::TimerFired { action: self.action()? },
+            ("computed", _) => Fact::Computed(Box::new(Computed {
+                state: self.typed("state")?,
+                choice: self.choice()?,
+                values: self.any("values").map(|values| into_object(values, "values")).transpose()?.unwrap_or_default(),
+                definition: self.any("definition"),
+            })),
             ("args", _) => Fact::Args { args: self.object("args")? },
             ("args_changed", _) => Fact::ArgsChanged { args: self.object("args")? },
             ("snapshot", _) => Fact::Snapshot(Box::new(Value::object(std::mem::take(&mut self.others)).decode()?)),
@@ -337,6 +343,13 @@ impl Fields {
             }
             _ => Err(ValueError::new("expected true, false or {ok: false, reason}").in_field("outcome")),
         }
+    }
+
+    fn choice(&mut self) -> Taken<Option<Choice>> {
+        let Some(trigger) = self.optional::<Str>("trigger")? else { return Ok(None) };
+        let cause =
+            Cause::parse(&trigger).ok_or_else(|| ValueError::new(format_args!("unknown trigger {trigger:?}")))?;
+        Ok(Some(Choice { cause, arm: self.typed("arm")?, target: self.typed("target")? }))
     }
 
     fn failure(&mut self) -> Taken<Failure> {

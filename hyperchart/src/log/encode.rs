@@ -184,6 +184,14 @@ fn fact_entries<M: SerializeMap>(map: &mut M, fact: &Fact) -> Result<(), M::Erro
         Fact::TimerFired { action } => {
             entries!(map: "type": "state_action", "kind": "timer_fired", "actionUid": action)
         }
+        Fact::Computed(computed) => {
+            let Computed { state, choice, values, definition } = &**computed;
+            entries!(map: "type": "computed", "state": state);
+            if let Some(Choice { cause, arm, target }) = choice {
+                entries!(map: "trigger": cause.to_string(), "arm": arm, "target": target);
+            }
+            entries!(map: "values"; if (!values.is_empty()).then_some(values), "definition"; if definition);
+        }
         Fact::Failed(Failure { origin, error }) => {
             entries!(map: "type": "failure_intent", "origin": origin, "error": error);
         }

@@ -6,6 +6,7 @@
 mod ancestry;
 mod checksum;
 mod chunk;
+mod computed;
 mod decode;
 mod encode;
 mod error;
@@ -16,6 +17,7 @@ mod record;
 mod snapshot;
 
 pub use chunk::{Chunk, Position};
+pub use computed::{Cause, Choice, Computed};
 pub use encode::{Logged, encode_batch};
 pub use error::{Damage, LogFault};
 pub use index::{Branch, HeadJump, Index};

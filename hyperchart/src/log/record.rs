@@ -1,6 +1,6 @@
 //! The facts that a log holds.
 
-use super::{Snapshot, StatePath};
+use super::{Computed, Snapshot, StatePath};
 use crate::{Object, Str, Value};
 use hyperchart_model::chart::ActionKind;
 use serde::{Deserialize, Serialize};
@@ -83,9 +83,11 @@ pub enum Fact {
         /// The action.
         action: ActionUid,
     },
+    /// `computed`: a state's conditions, or its values in braces, were evaluated.
+    Computed(Box<Computed>),
     /// `failure_intent`: the run failed.
     Failed(Failure),
-    /// `failure_caught`: a `catch` took a failure.
+    /// `failure_caught`: a `catch` took a failure, or an item dropped out of a race.
     Caught(Failure),
     /// `retry_scheduled`: an action failed and will run again in the same visit.
     RetryScheduled {
@@ -146,6 +148,7 @@ impl Fact {
             Self::Failed(failure) | Self::Caught(failure) | Self::RetryScheduled { failure, .. } => {
                 Some(&failure.origin)
             }
+            Self::Computed(computed) => Some(&computed.state),
             Self::Actor(fact) => Some(fact.state()),
             Self::Snapshot(snapshot) => snapshot.state.as_ref(),
             _ => self.action().map(|action| &action.state),

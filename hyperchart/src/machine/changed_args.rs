@@ -24,6 +24,7 @@ fn follows_arguments(expr: &Expr) -> bool {
     };
     match expr {
         Expr::Const(_) => true,
+        Expr::Rust(_) => false,
         Expr::Ref(selector) => is_steady(selector),
         Expr::Template(template) => template.refs.iter().all(is_steady),
         Expr::Array(items) => items.iter().all(follows_arguments),
@@ -84,7 +85,12 @@ impl Machine {
                 }
             }
             for (input, value) in self.node(inst).inputs.iter().zip(&self.slot(inst).inputs) {
-                if let Some((giver, expr)) = self.giver_of(inst, &input.name, value) {
+                let default = || {
+                    let argument = input.default_from.as_deref()?;
+                    let is_in_use = self.scope(inst).selected(argument).as_ref() == Ok(value);
+                    is_in_use.then(|| (inst, Expr::Ref(argument.clone())))
+                };
+                if let Some((giver, expr)) = self.giver_of(inst, &input.name, value).or_else(default) {
                     handed.push(Handed { holder: inst, name: input.name.clone(), giver, expr });
                 }
             }

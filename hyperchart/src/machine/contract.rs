@@ -1,12 +1,13 @@
 //! Whether a value may enter the log: arguments, replies, artifacts and messages.
 
-use super::eval::select;
 use super::program::{Program, Site};
+use super::settings::known_value;
 use crate::limits::{check_items, check_value};
 use crate::log::Event;
 use crate::{Object, Str, Value};
 use hyperchart_model::chart::{
     Action, Chart, Expr, Map, Merge, Node, NodeKind, Post, Ref, Reply, Returns, Sandbox, Source, Task, Type, Work,
+    exit_event,
 };
 use hyperchart_model::check::suggest;
 use hyperchart_model::value::ValueError;
@@ -77,7 +78,8 @@ impl std::ops::Deref for CheckedEvent {
 pub struct Contract {
     pub(super) program: Arc<Program>,
     pub(super) site: Site,
-    pub(super) guard: bool,
+    /// For a guard: its place among the state's.
+    pub(super) guard: Option<usize>,
 }
 
 impl Contract {
@@ -99,7 +101,7 @@ impl Contract {
     /// What runs: the action's task, or its guard's.
     pub fn task(&self) -> &Task {
         let action = self.action();
-        action.guard.as_ref().filter(|_| self.guard).map_or(&action.task, |guard| &guard.task)
+        self.guard.map_or(&action.task, |guard| &action.guards[guard].task)
     }
 
     /// What this job is allowed if it is confined, or `None` if it is not.
@@ -151,10 +153,17 @@ impl Contract {
     /// The event that is meant when a script or a function names none.
     pub fn implicit_event(&self) -> Option<Str> {
         match &*self.node().on {
-            [only] => Some(only.event.clone()),
             [] => <[Str; 1]>::try_from(self.events()).ok().map(|[only]| only),
-            _ => None,
+            [first, others @ ..] => others.iter().all(|arm| arm.event == first.event).then(|| first.event.clone()),
         }
+    }
+
+    /// The answer of a script that has exited with `status`, if its state branches on that. `output` is the end of
+    /// what it printed.
+    pub fn exit(&self, status: i32, output: &str) -> Option<CheckedEvent> {
+        let name = exit_event(status);
+        let is_branch = self.guard.is_none() && status != 0 && self.action().exit_for(&name).is_some();
+        is_branch.then(|| CheckedEvent(Event::new(name, Some(output.into()))))
     }
 
     /// The schema of the output that `event` must carry, if it must carry one.
@@ -168,7 +177,7 @@ impl Contract {
 
     /// Takes an answer if the event is allowed and its output fits. A guard may use any event's name.
     pub fn check(&self, event: Event) -> Result<CheckedEvent, Refusal> {
-        if !self.guard && self.program.handler(self.site, &event.name).is_none() {
+        if self.guard.is_none() && self.program.handler(self.site, &event.name).is_none() {
             return Err(Refusal::UnknownEvent { event: event.name, allowed: self.events() });
         }
         if let (Reply::Any, None) = (&self.task().reply, &event.output) {
@@ -267,7 +276,7 @@ impl Program {
             let culprit = args.iter().find(|(_, value)| check_value(value).is_err()).or(args.last());
             ArgsError::Invalid { name: culprit.map(|(name, _)| name.clone()).unwrap_or_default(), error }
         })?;
-        check_collections(chart, &args)?;
+        check_uses(chart, &args)?;
         Ok(args)
     }
 
@@ -287,15 +296,21 @@ impl Program {
     }
 }
 
-/// Refuses an argument that has more items than a map or a batch of `chart`, or of a chart inside it, could take.
-fn check_collections(chart: &Chart, args: &Object) -> Result<(), ArgsError> {
-    let selected = |selector: &Ref| {
-        let Source::Arg(name) = &selector.source else { return None };
-        Some((name.clone(), select(args.get(name)?, &selector.path, selector.or.as_ref()).ok()?))
+/// Refuses an argument that makes no sense for a setting of `chart`, or of a chart inside it, or that has more items
+/// than a map or a batch could take.
+fn check_uses(chart: &Chart, args: &Object) -> Result<(), ArgsError> {
+    let selected = |expr: &Expr| {
+        let Expr::Ref(Ref { source: Source::Arg(name), .. }) = expr else { return None };
+        Some((name.clone(), known_value(expr, args)?))
     };
     for node in &chart.nodes {
+        for (kind, expr) in node.settings() {
+            if let Some((name, value)) = selected(expr) {
+                kind.check(&value).map_err(|why| ArgsError::Invalid { name, error: ValueError::new(why) })?;
+            }
+        }
         match &node.kind {
-            NodeKind::Map(Map { over, .. }) | NodeKind::Post(Post { input: Expr::Ref(over), batch: true, .. }) => {
+            NodeKind::Map(Map { over, .. }) | NodeKind::Post(Post { input: over, batch: true, .. }) => {
                 // What is no collection at all is left to its state, which the run may never reach.
                 if let Some((name, items @ (Value::Array(_) | Value::Object(_)))) = selected(over) {
                     check_items(&items).map_err(|why| ArgsError::Invalid { name, error: ValueError::new(why) })?;
@@ -303,10 +318,9 @@ fn check_collections(chart: &Chart, args: &Object) -> Result<(), ArgsError> {
             }
             NodeKind::Chart(inner) => {
                 for binding in &inner.args {
-                    let Expr::Ref(selector) = &binding.value else { continue };
-                    let Some((name, value)) = selected(selector) else { continue };
+                    let Some((name, value)) = selected(&binding.value) else { continue };
                     let passed = Object::from(vec![(binding.name.clone(), value)]);
-                    if let Err(ArgsError::Invalid { error, .. }) = check_collections(&inner.chart, &passed) {
+                    if let Err(ArgsError::Invalid { error, .. }) = check_uses(&inner.chart, &passed) {
                         return Err(ArgsError::Invalid { name, error });
                     }
                 }
@@ -335,7 +349,7 @@ fn checked_types(node: &Node) -> Vec<&Type> {
     let mut types = Vec::new();
     match &node.kind {
         NodeKind::Action(action) => {
-            for task in std::iter::once(&action.task).chain(action.guard.iter().map(|guard| &guard.task)) {
+            for task in action.tasks() {
                 if let Reply::Output(ty) | Reply::Event(ty) = &task.reply {
                     types.push(ty);
                 }

@@ -7,8 +7,17 @@ use crate::log::Sender;
 use hyperchart_model::chart::{Actor, NodeKind, ReplyState, Returns, Type};
 use hyperchart_model::json::{describe_action, describe_node, describe_type};
 
+/// Which of a node's two copies is meant.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    /// Its action, its message or the like.
+    Work,
+    /// The text of its Rust expressions.
+    Expressions,
+}
+
 #[derive(Clone, Default)]
-pub(super) struct Definitions(Vec<Definition>);
+pub(super) struct Definitions(Vec<[Definition; 2]>);
 
 #[derive(Clone, Default)]
 struct Definition {
@@ -20,43 +29,54 @@ struct Definition {
 }
 
 impl Definitions {
-    fn of(&mut self, site: Site) -> &mut Definition {
+    fn of(&mut self, site: Site, part: Part) -> &mut Definition {
         if self.0.len() <= site.index() {
-            self.0.resize_with(site.index() + 1, Definition::default);
+            self.0.resize_with(site.index() + 1, Default::default);
         }
-        &mut self.0[site.index()]
+        &mut self.0[site.index()][part as usize]
     }
 
-    fn compared(&mut self, program: &Program, site: Site) -> &Definition {
-        let known = self.of(site);
-        let current = known.current.get_or_insert_with(|| describe(program, site));
+    fn compared(&mut self, program: &Program, site: Site, part: Part) -> &Definition {
+        let known = self.of(site, part);
+        let current = known.current.get_or_insert_with(|| match part {
+            Part::Work => describe(program, site),
+            Part::Expressions => {
+                let sources = &program[site].expression_sources;
+                (!sources.is_empty()).then(|| sources.iter().cloned().map(Value::from).collect())
+            }
+        });
         known.agrees.get_or_insert_with(|| *current == known.recorded);
         known
     }
 
-    pub fn record(&mut self, site: Site, definition: Option<&Value>) {
+    pub fn record(&mut self, site: Site, part: Part, definition: Option<&Value>) {
         if let Some(definition) = definition {
-            let known = self.of(site);
+            let known = self.of(site, part);
             (known.recorded, known.agrees) = (Some(definition.clone()), None);
         }
     }
 }
 
 impl Machine {
-    /// The chart's definition of `site`, unless the history's latest copy is the same.
+    /// The chart's definition of the work at `site`, unless the history's latest copy is the same.
     pub(super) fn unrecorded_definition(&mut self, site: Site) -> Option<Value> {
-        let known = self.definitions.compared(&self.program, site);
+        self.unrecorded_copy(site, Part::Work)
+    }
+
+    /// The same for either part.
+    pub(super) fn unrecorded_copy(&mut self, site: Site, part: Part) -> Option<Value> {
+        let known = self.definitions.compared(&self.program, site, part);
         if known.agrees == Some(true) { None } else { known.current.clone().flatten() }
     }
 
     /// Whether the history's latest copy differs from the chart's definition.
-    pub(super) fn is_reworded(&mut self, site: Site) -> bool {
-        let known = self.definitions.compared(&self.program, site);
+    pub(super) fn is_reworded(&mut self, site: Site, part: Part) -> bool {
+        let known = self.definitions.compared(&self.program, site, part);
         known.recorded.is_some() && known.agrees == Some(false)
     }
 
     pub(super) fn recorded_definition(&self, site: Site) -> Option<&Value> {
-        self.definitions.0.get(site.index())?.recorded.as_ref()
+        self.definitions.0.get(site.index())?[Part::Work as usize].recorded.as_ref()
     }
 }
 

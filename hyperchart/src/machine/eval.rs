@@ -1,10 +1,12 @@
 //! Selectors and templates, evaluated at one instance.
 
 use super::Machine;
+use super::computed::Suspended;
 use super::tree::{Inst, Item};
 use crate::log::{Event, Pin, Seq};
-use crate::{Str, Value};
-use hyperchart_model::chart::{ArtifactId, Binding, Const, Expr, NodeId, Ref, Source, Step, Template};
+use crate::{Object, Str, Value};
+use hyperchart_model::chart::{ArtifactId, Binding, Computation, Const, Expr, NodeId, Ref, Source, Step, Template};
+use hyperchart_model::value::Number;
 use std::fmt::Write;
 
 /// A value that the chart asks for cannot be had.
@@ -17,12 +19,24 @@ pub(super) type Rendered<T> = Result<T, RenderError>;
 /// Values by name.
 pub(super) type Bound = Vec<(Str, Value)>;
 
+/// Where the values of Rust expressions come from.
+#[derive(Clone, Copy)]
+pub(super) enum Expressions<'a> {
+    /// From the record of the state's latest entry.
+    OfEntry,
+    /// From the record in hand.
+    Recorded(&'a Object),
+    /// From their code. This is only for a live machine that is about to record the outcome.
+    Evaluate,
+}
+
 /// Where an expression is read, and what is at hand there.
 pub(super) struct Scope<'a> {
     pub machine: &'a Machine,
     pub at: Inst,
     pub event: Option<&'a Event>,
     pub error: Option<&'a str>,
+    pub expressions: Expressions<'a>,
     /// The paths of the artifacts in the reader's checkout that have been handed out.
     pub files: Vec<Str>,
     /// The record that `diff()` takes the reader's checkout as of, if not the present.
@@ -38,10 +52,16 @@ impl Machine {
             at,
             event: None,
             error: None,
+            expressions: Expressions::OfEntry,
             files: Vec::new(),
             files_as_of: None,
             is_for_person: false,
         }
+    }
+
+    /// A scope for a value that the next record will hold, such as a message.
+    pub(super) fn evaluating_scope(&self, at: Inst) -> Scope<'_> {
+        Scope { expressions: Expressions::Evaluate, ..self.scope(at) }
     }
 
     /// Where an action's present visit writes its artifact at `index`.
@@ -111,7 +131,18 @@ impl Scope<'_> {
             Expr::Template(template) => self.text(template).map(Value::from),
             Expr::Array(items) => items.iter().map(|item| self.value(item)).collect(),
             Expr::Object(fields) => self.bind(fields).map(Value::object),
+            Expr::Rust(computation) => self.computed(computation),
         }
+    }
+
+    fn computed(&mut self, computation: &Computation) -> Rendered<Value> {
+        let values = match self.expressions {
+            Expressions::Evaluate => return self.evaluate(computation),
+            Expressions::Recorded(values) => Some(values),
+            Expressions::OfEntry => self.machine.slot(self.at).extra().and_then(|extra| extra.computed.as_ref()),
+        };
+        let value = values.and_then(|values| values.get(&computation.name)).cloned();
+        value.ok_or_else(|| RenderError(format!("`{}` has not been evaluated", computation.source)))
     }
 
     /// One word of a command.
@@ -162,7 +193,17 @@ impl Scope<'_> {
             Source::Result(node) => {
                 had(machine.slot(self.locate(*node)?).result.clone(), "that state has given no result")
             }
-            Source::Visit(node) => Ok(u64::from(machine.slot(self.locate(*node)?).visits).into()),
+            Source::Visit(node) => {
+                let action = self.locate(*node)?;
+                // An action's expressions are evaluated just before the record that counts its visit.
+                let is_beginning = matches!(machine.suspended(action), Some(Suspended::Entering(_)));
+                Ok(machine.slot(action).visits.saturating_add(is_beginning.into()).into())
+            }
+            Source::Cost => {
+                // Adding up prices leaves noise in the last digits, which a prompt would show.
+                let dollars = (machine.usage.cost_usd * 1e9).round() / 1e9;
+                had(Number::from_f64(dollars).map(Value::Number), "the cost is no number")
+            }
             Source::Key(map) => Ok(self.item(*map)?.key.clone().into()),
             Source::Item(map) => Ok(self.item(*map)?.value.clone()),
             Source::Output => had(self.event.and_then(|event| event.output.clone()), "the event has no output"),

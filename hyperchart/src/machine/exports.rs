@@ -82,7 +82,7 @@ fn collect_work_texts<'a>(work: &'a WorkSpec, texts: &mut Vec<&'a str>) {
         WorkSpec::User { prompt } => texts.push(prompt),
         WorkSpec::Function { args } => operands.extend(args),
         WorkSpec::Merge(merge) => {
-            if let Some(guard) = &merge.guard {
+            for guard in &merge.guards {
                 collect_work_texts(&guard.work, texts);
             }
         }

@@ -1,16 +1,20 @@
 //! How each fact changes the state. Replays, resumes, views and live runs all come through here.
 
 use super::Machine;
+use super::computed::{Leaving, Suspended};
 use super::contract::retyped_event;
+use super::definitions::Part;
 use super::eval::{RenderError, Scope};
 use super::job::{Backoff, Claim, Rejection, Session};
 use super::recorded_order::{as_recorded, event_as_recorded};
 use super::schedule::Due;
 use super::tree::{Activity, Inst, Pending, Phase};
-use crate::log::{ActionUid, Event, Fact, Failure, Millis, Pins, Record, StatePath, Usage, Verdict};
+use crate::log::{ActionUid, Cause, Event, Fact, Failure, Millis, Pins, Record, StatePath, Usage, Verdict};
 use crate::{Object, Str, Value};
-use hyperchart_model::chart::{NodeKind, Reply, Type, Work};
+use hyperchart_model::chart::{NodeKind, Reply, Transition, Type, Work};
 use hyperchart_model::value::ValueError;
+
+const NOT_EVALUATED: &str = "the state now has a condition or an expression, which was not evaluated then";
 
 /// What a record did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +72,7 @@ impl Machine {
             (Fact::ArgsChanged { args }, _) => self.fold_changed_args(args)?,
             (Fact::Snapshot(snapshot), _) => self.fold_snapshot(snapshot)?,
             (Fact::Spawned { path, instances }, _) => return self.spawned(path, instances),
+            (Fact::Computed(computed), _) => return self.fold_computed(computed),
             (Fact::Failed(failure), _) => self.failed(failure),
             (Fact::Caught(failure), _) => return self.caught(failure),
             (Fact::RetryScheduled { failure, at, parked }, _) => return Ok(self.backed_off(failure, *at, *parked)),
@@ -98,8 +103,10 @@ impl Machine {
     /// The action that a record is about, if it is active.
     fn acting(&self, action: &ActionUid) -> Replayed<Option<Inst>> {
         let Some(inst) = self.active_leaf(&action.state) else { return Ok(None) };
-        if let Activity::Faulted(problem) = &self.slot(inst).activity {
-            return refuse(&**problem);
+        match &self.slot(inst).activity {
+            Activity::Faulted(problem) => return refuse(&**problem),
+            Activity::Suspended(_) => return refuse(NOT_EVALUATED),
+            _ => {}
         }
         if action.chart != self.program.chart().id {
             return refuse(format!("it belongs to the chart `{}`, not `{}`", action.chart, self.program.chart().id));
@@ -143,6 +150,7 @@ impl Machine {
         let Some(map) = self.active_leaf(path) else { return Ok(Folded::Skipped) };
         match (&self.node(map).kind, &self.slot(map).activity) {
             (_, Activity::Faulted(problem)) => return refuse(&**problem),
+            (_, Activity::Suspended(_)) => return refuse(NOT_EVALUATED),
             (NodeKind::Map(_), _) => self.spawn_items(map, instances),
             _ => return refuse("the state is no longer a map"),
         }
@@ -150,7 +158,7 @@ impl Machine {
     }
 
     fn invoked(&mut self, inst: Inst, definition: Option<&Value>, time: Millis) {
-        self.definitions.record(inst.site, definition);
+        self.definitions.record(inst.site, Part::Work, definition);
         let begun = Pending::new(self.cascade.seq, time);
         let pending = match self.cascade.spare.take() {
             Some(mut room) => {
@@ -178,6 +186,10 @@ impl Machine {
 
     fn completed(&mut self, inst: Inst, event: &Event, artifacts: &Pins, time: Millis) -> Replayed<()> {
         let Some(action) = self.node(inst).action() else { return Ok(()) };
+        // An exit with another status than 0 is no reply, so there is no result and nothing for a guard to judge.
+        if let Some(exit) = action.exit_for(&event.name).cloned() {
+            return self.take_transition(inst, &exit, event);
+        }
         let retyped = match (&action.task.reply, &event.output) {
             _ if !self.is_retyping() => Ok(None),
             (Reply::Output(_), None) => Err(ValueError::new("it has no output")),
@@ -192,7 +204,7 @@ impl Machine {
         let retyped = retyped.map_err(|error| undecodable("its reply", error))?;
         let event = retyped.as_ref().unwrap_or(event);
         // A merge has asked its guard before it answers.
-        if action.guard.is_none() || matches!(action.task.work, Work::Merge(_)) {
+        if action.guards.is_empty() || matches!(action.task.work, Work::Merge(_)) {
             return self.accept(inst, event, artifacts);
         }
         // TypeScript Hyperchart lets a claim outlive its visit when the state is entered again at once.
@@ -200,7 +212,8 @@ impl Machine {
             self.slot_mut(inst).activity = Activity::Pending(Box::new(Pending::new(self.cascade.seq, time)));
         }
         let Some(pending) = self.pending_mut(inst) else { return Ok(()) };
-        pending.phase = Phase::Validating(Box::new(Claim { event: event.clone(), artifacts: artifacts.clone() }));
+        let claim = Claim { event: event.clone(), artifacts: artifacts.clone(), guard: 0 };
+        pending.phase = Phase::Validating(Box::new(claim));
         pending.backoff = None;
         self.ask_for_job(inst);
         Ok(())
@@ -211,20 +224,31 @@ impl Machine {
     }
 
     fn validated(&mut self, inst: Inst, verdict: &Verdict, guard_artifacts: &Pins) -> Replayed<()> {
-        let Some(claim) = self.pending(inst).and_then(Pending::claim).cloned() else {
+        let Some(mut claim) = self.pending(inst).and_then(Pending::claim).cloned() else {
             return refuse("no claim is waiting for this verdict");
         };
-        let Verdict::Rejected { reason } = verdict else {
-            return self.accept(inst, &claim.event, &[claim.artifacts, guard_artifacts.clone()].concat());
-        };
-        let restart =
-            self.node(inst).action().and_then(|action| action.guard.as_ref()).is_some_and(|guard| guard.restart);
+        let guards = self.node(inst).action().map_or(&[][..], |action| &action.guards);
+        let (guard_count, restart) = (guards.len(), guards.get(claim.guard).is_some_and(|guard| guard.restart));
         let at = self.cascade.seq;
-        if let Some(pending) = self.pending_mut(inst) {
-            let count = pending.rejection.as_ref().map_or(1, |earlier| earlier.count.saturating_add(1));
-            pending.rejection = Some(Box::new(Rejection { count, reason: reason.clone(), restart, at }));
-            (pending.phase, pending.attempt, pending.strikes) =
-                (Phase::Rejected, at, pending.strikes.saturating_add(1));
+        let Some(pending) = self.pending_mut(inst) else { return Ok(()) };
+        match verdict {
+            Verdict::Accepted => {
+                claim.artifacts.extend_from_slice(guard_artifacts);
+                claim.guard += 1;
+                if claim.guard >= guard_count {
+                    return self.accept(inst, &claim.event, &claim.artifacts);
+                }
+                (pending.phase, pending.backoff) = (Phase::Validating(Box::new(claim)), None);
+            }
+            Verdict::Rejected { reason } => {
+                let count = pending.rejection.as_ref().map_or(1, |earlier| earlier.count.saturating_add(1));
+                pending.rejection = Some(Box::new(Rejection { count, reason: reason.clone(), restart, at }));
+                (pending.phase, pending.attempt) = (Phase::Rejected, at);
+                if pending.strikes.is_empty() {
+                    pending.strikes = vec![0; guard_count].into();
+                }
+                pending.strikes[claim.guard] = pending.strikes[claim.guard].saturating_add(1);
+            }
         }
         self.ask_for_job(inst);
         Ok(())
@@ -261,13 +285,20 @@ impl Machine {
         let slot = self.slot(inst);
         let earlier = (!transition.target.bindings.is_empty()).then(|| (slot.result.clone(), slot.result_at));
         self.set_result(inst, result);
-        match (Scope { event: Some(event), ..self.scope(handler) }).bind(&transition.target.bindings) {
-            Ok(bound) => self.go(handler, transition.target.node, bound),
-            Err(error) => {
-                let slot = self.slot_mut(inst);
-                (slot.result, slot.result_at) = earlier.unwrap_or_default();
-                return Err(error.into());
-            }
+        self.take_transition(handler, transition, event).inspect_err(|_| {
+            let slot = self.slot_mut(inst);
+            (slot.result, slot.result_at) = earlier.unwrap_or_default();
+        })
+    }
+
+    /// Leaves `from` by one of its arms for `event`, of which `first` is the first. On an error nothing has changed.
+    #[inline]
+    pub(super) fn take_transition(&mut self, from: Inst, first: &Transition, event: &Event) -> Replayed<()> {
+        if first.computes() {
+            self.suspend_leaving(from, Leaving::on(event.clone()));
+        } else {
+            let bound = Scope { event: Some(event), ..self.scope(from) }.bind(&first.target.bindings)?;
+            self.go(from, first.target.node, bound);
         }
         Ok(())
     }
@@ -278,7 +309,7 @@ impl Machine {
             return refuse("the state no longer has a deadline");
         };
         self.cascade.progress += 1;
-        self.follow(inst, &after.target);
+        self.leave(inst, &after.target, Cause::After);
         Ok(())
     }
 
@@ -294,17 +325,28 @@ impl Machine {
             return Ok(Folded::Skipped);
         }
         let program = self.program.clone();
-        let may_catch = |inst: &Inst| !self.is_body(*inst) && self.is_active(*inst);
-        let found = self
-            .ancestry(origin)
-            .filter(may_catch)
-            .find_map(|inst| Some((inst, program.node(inst.site).catch.as_ref()?)));
-        let Some((handler, target)) = found else { return refuse("nothing catches this failure") };
-        let bound = Scope { error: Some(&failure.message()), ..self.scope(handler) }.bind(&target.bindings)?;
+        let catch_of = |inst: Inst| program.node(inst.site).catch.as_ref().filter(|_| !self.is_body(inst));
+        // A `catch` whose own expression has failed would only fail again.
+        let is_in_catch =
+            |inst| matches!(self.suspended(inst), Some(Suspended::Leaving(it)) if it.cause == Cause::Catch);
+        let takes_it = |&inst: &Inst| {
+            self.is_active(inst) && (self.is_racing(inst) || catch_of(inst).is_some() && !is_in_catch(inst))
+        };
+        let Some(handler) = self.ancestry(origin).find(takes_it) else { return refuse("nothing catches this failure") };
+        let Some(target) = catch_of(handler) else {
+            self.drop_out(handler, failure);
+            return Ok(Folded::Applied);
+        };
+        let error = failure.message();
+        let bind = || Scope { error: Some(&error), ..self.scope(handler) }.bind(&target.bindings);
+        let bound = (!target.computes()).then(bind).transpose()?;
         if self.ancestry(origin).take_while(|&inst| inst != handler).any(is_actor) {
             self.abort_actors_under(handler);
         }
-        self.go(handler, target.node, bound);
+        match bound {
+            Some(bound) => self.go(handler, target.node, bound),
+            None => self.suspend_leaving(handler, Leaving { error: Some(error), ..Leaving::because(Cause::Catch) }),
+        }
         Ok(Folded::Applied)
     }
 
@@ -325,14 +367,16 @@ impl Machine {
 
     fn reopened(&mut self, time: Millis) {
         let at = self.cascade.seq;
-        if let Some(&origin) = self.failure.take().and_then(|failure| self.named.get(&failure.origin))
-            && let Some(failed) = self.pending_mut(origin)
-        {
-            failed.fresh_since = at;
+        if let Some(&origin) = self.failure.take().and_then(|failure| self.named.get(&failure.origin)) {
+            self.restart_lost_race(origin);
+            if let Some(failed) = self.pending_mut(origin) {
+                failed.fresh_since = at;
+            }
         }
         for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
             if let Some(pending) = self.pending_mut(inst) {
-                (pending.started, pending.strikes, pending.failures, pending.backoff) = (time, 0, 0, None);
+                (pending.started, pending.failures, pending.backoff) = (time, 0, None);
+                pending.strikes = Box::default();
             }
         }
     }

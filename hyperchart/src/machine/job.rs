@@ -32,14 +32,16 @@ impl Job {
     pub fn from_spec(spec: JobSpec, program: &Arc<Program>) -> Option<Self> {
         let JobId { inst, .. } = spec.id;
         let action = program.has(inst.site).then(|| program.node(inst.site).action())??;
-        let contract = Contract { program: program.clone(), site: inst.site, guard: spec.claim.is_some() };
-        (action.guard.is_some() || !contract.guard).then_some(Self { spec, contract })
+        let guard = spec.claim.as_ref().map(|claim| claim.guard);
+        let contract = Contract { program: program.clone(), site: inst.site, guard };
+        guard.is_none_or(|guard| guard < action.guards.len()).then_some(Self { spec, contract })
     }
 
-    /// For a merge: the job that judges the merged tree. The host runs it as part of the merge, and does not report on it.
-    pub fn merge_guard(&self) -> Option<Self> {
-        let WorkSpec::Merge(merge) = &self.work else { return None };
-        Self::from_spec(merge.guard.as_deref()?.clone(), &self.contract.program)
+    /// For a merge: the jobs that judge the merged tree, in order. The host runs them as part of the merge, and does
+    /// not report on them.
+    pub fn merge_guards(&self) -> Vec<Self> {
+        let WorkSpec::Merge(merge) = &self.work else { return Vec::new() };
+        merge.guards.iter().filter_map(|guard| Self::from_spec(guard.clone(), &self.contract.program)).collect()
     }
 }
 
@@ -114,6 +116,8 @@ pub enum WorkSpec {
         task: Option<String>,
         /// Paths, and content selected from files.
         reads: Vec<Operand>,
+        /// What the state says of who is to do it.
+        choices: Box<AgentChoices>,
         /// The message that continues an earlier visit's conversation.
         resume: Option<String>,
         /// The state's latest conversation, from this visit or an earlier one.
@@ -142,6 +146,17 @@ pub enum WorkSpec {
     Merge(Box<MergeSpec>),
 }
 
+/// An agent state's settings that may come from the chart's values. Each is absent where the state leaves it open.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentChoices {
+    /// The model.
+    pub model: Option<Str>,
+    /// The thinking level.
+    pub thinking: Option<Str>,
+    /// The agent client.
+    pub client: Option<Str>,
+}
+
 /// A merge whose turn has come. Its answer is a [`Merge`](crate::Merge).
 #[derive(Clone, Serialize, Deserialize)]
 pub struct MergeSpec {
@@ -153,8 +168,8 @@ pub struct MergeSpec {
     pub takes_item: bool,
     /// How the changes are committed.
     pub commit: MergeCommit,
-    /// See [`Job::merge_guard`].
-    pub guard: Option<Box<JobSpec>>,
+    /// See [`Job::merge_guards`].
+    pub guards: Vec<JobSpec>,
 }
 
 /// How a merge's changes arrive.
@@ -234,8 +249,10 @@ impl Read {
 pub struct Claim {
     /// The action's answer.
     pub event: Event,
-    /// The files that it left.
+    /// The files that it left, and those of the guards that have accepted it.
     pub artifacts: Pins,
+    /// The place of the guard whose turn it is among the state's, from 0.
+    pub guard: usize,
 }
 
 /// A guard's refusal of a claim.

@@ -104,14 +104,17 @@ impl Machine {
             Some(Commit::Each) => MergeCommit::Each,
             Some(Commit::One(message)) => MergeCommit::One(scope.text(message)?),
         };
-        let has_guard = self.node(id.inst).action().is_some_and(|action| action.guard.is_some());
-        let claim = Claim { event: Event::new(Merge::MERGED, None), artifacts: Vec::new() };
+        let guard_spec = |guard| {
+            let claim = Claim { event: Event::new(Merge::MERGED, None), artifacts: Vec::new(), guard };
+            self.render_with(id, pending, Some(&claim)).map(|job| job.spec)
+        };
+        let guard_count = self.node(id.inst).action().map_or(0, |action| action.guards.len());
         Ok(MergeSpec {
             source: self.checkout_specs(source)?,
             target: self.checkout_specs(self.merge_target(id.inst, merge))?,
             takes_item: merge.from.is_some(),
             commit,
-            guard: if has_guard { Some(Box::new(self.render_with(id, pending, Some(&claim))?.spec)) } else { None },
+            guards: (0..guard_count).map(guard_spec).collect::<Rendered<_>>()?,
         })
     }
 

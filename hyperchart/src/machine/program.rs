@@ -3,7 +3,9 @@
 use crate::log::StatePath;
 use crate::{Str, Value};
 use foldhash::HashMap;
-use hyperchart_model::chart::{Chart, ChartRef, Node, NodeId, NodeKind, SignalDeclaration, Transition, Type, Work};
+use hyperchart_model::chart::{
+    Chart, ChartRef, Computation, Node, NodeId, NodeKind, SignalDeclaration, Transition, Type, Work,
+};
 use hyperchart_model::value::ValueError;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -50,6 +52,12 @@ pub(super) struct SiteInfo {
     pub signals: Vec<Str>,
     /// For an actor: the other actors that its messages may set to work.
     pub reaches: Vec<Site>,
+    /// The Rust expressions that it evaluates as it is entered.
+    pub on_entry: Vec<Computation>,
+    /// The text of all its Rust expressions.
+    pub expression_sources: Vec<Str>,
+    /// Whether any of its settings comes from a value.
+    pub has_settings: bool,
 }
 
 /// A chart, ready to run. Machines share one.
@@ -163,6 +171,11 @@ impl Program {
             let parent = node.parent.map(|parent| Site(root.0 + parent.0)).or(host);
             self.place(node, root, parent);
         }
+        for placed in hyperchart_model::check::computations(&chart) {
+            let info = self.info_mut(Site(root.0 + placed.state.0));
+            info.expression_sources.push(placed.computation.source.clone());
+            info.on_entry.extend(placed.is_on_entry.then(|| placed.computation.clone()));
+        }
         for (id, node) in chart.iter() {
             let site = Site(root.0 + id.0);
             for transition in chart.signal_transitions(id) {
@@ -209,6 +222,9 @@ impl Program {
             limited_children: Vec::new(),
             signals: Vec::new(),
             reaches: Vec::new(),
+            on_entry: Vec::new(),
+            expression_sources: Vec::new(),
+            has_settings: !node.settings().is_empty(),
         });
     }
 
@@ -264,7 +280,7 @@ impl Program {
         &self[site].node
     }
 
-    /// The innermost transition that `event` takes from `site`, and the node that declares it.
+    /// The first arm of the innermost transition that `event` takes from `site`, and the node that declares it.
     #[inline]
     pub(super) fn handler(&self, site: Site, event: &str) -> Option<(Site, &Transition)> {
         if let Some(own) = self.node(site).on.iter().find(|own| own.event == event) {

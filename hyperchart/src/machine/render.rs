@@ -17,7 +17,7 @@ impl Machine {
 
     /// The job for the guard that judges `claim` or, with none, for the action.
     pub(super) fn render_with(&self, id: JobId, pending: &Pending, claim: Option<&Claim>) -> Rendered<Box<Job>> {
-        let contract = Contract { program: self.program.clone(), site: id.inst.site, guard: claim.is_some() };
+        let contract = Contract { program: self.program.clone(), site: id.inst.site, guard: claim.map(|it| it.guard) };
         let event = claim.map(|claim| &claim.event);
         let mut scope = Scope { event, files_as_of: Some(pending.files_as_of), ..self.scope(id.inst) };
         let task = contract.task();
@@ -74,6 +74,7 @@ impl Machine {
                 WorkSpec::Agent {
                     task: agent.task.as_ref().map(|task| scope.text(task)).transpose()?,
                     reads,
+                    choices: Box::new(scope.agent_choices(agent)?),
                     resume: self.reentry_message(scope.at)?,
                     session: self.slot(scope.at).extra().and_then(|extra| extra.session.clone()).map(Box::new),
                 }

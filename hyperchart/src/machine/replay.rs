@@ -1,13 +1,13 @@
 //! Whether a history still means the same under an edited chart.
 
-use super::definitions::sender_definition;
+use super::definitions::{Part, sender_definition};
 use super::fold::Folded;
 use super::program::Site;
 use super::{Machine, Program};
 use crate::Value;
 use crate::log::{ActorFact, Fact, Record, Seq, StatePath};
 use foldhash::HashMap;
-use hyperchart_model::chart::NodeKind;
+use hyperchart_model::chart::{Action, NodeKind};
 use hyperchart_model::json::describe_guard;
 use serde::Serialize;
 use std::sync::Arc;
@@ -204,8 +204,13 @@ impl Replay {
         let (site, copy, state, reason) = match fact {
             Fact::Validated { guard, .. } => {
                 let site = self.site_of(&state)?;
-                let now = describe_guard(machine.program.chart_of(site), machine.program.id(site));
+                let claim = machine.named.get(&state).and_then(|&inst| machine.pending(inst)?.claim());
+                let index = claim.map_or(0, |claim| claim.guard);
+                let now = describe_guard(machine.program.chart_of(site), machine.program.id(site), index);
                 return (now != Value::Null && now != *guard).then_some((state, "guard_changed"));
+            }
+            Fact::Computed(computed) => {
+                (machine.active_leaf(&state)?.site, computed.definition.clone(), state, "expression_changed")
             }
             Fact::Invoked { definition, .. } => {
                 // An actor's own definition covers its actions.
@@ -236,14 +241,17 @@ impl Replay {
             },
             _ => return None,
         };
-        self.machine.definitions.record(site, copy.as_ref());
-        self.machine.is_reworded(site).then_some((state, reason))
+        let part = if matches!(fact, Fact::Computed(_)) { Part::Expressions } else { Part::Work };
+        self.machine.definitions.record(site, part, copy.as_ref());
+        self.machine.is_reworded(site, part).then_some((state, reason))
     }
 
     fn is_unpinned(&self, fact: &Fact) -> bool {
-        let Fact::Completed { action, artifacts, .. } = fact else { return false };
+        let Fact::Completed { action, artifacts, event } = fact else { return false };
         let state = self.site_of(&action.state).and_then(|site| self.machine.program.node(site).action());
-        artifacts.is_empty() && state.is_some_and(|action| action.artifacts().next().is_some())
+        let owes_files =
+            |action: &Action| action.artifacts().next().is_some() && action.exit_for(&event.name).is_none();
+        artifacts.is_empty() && state.is_some_and(owes_files)
     }
 }
 

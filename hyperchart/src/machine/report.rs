@@ -9,6 +9,7 @@ use super::{Machine, Outcome};
 use crate::Value;
 use crate::limits::check_value;
 use crate::log::{Fact, Failure, Millis, Pins, StatePath, Usage, Verdict};
+use hyperchart_model::chart::SettingKind;
 use hyperchart_model::json::describe_guard;
 
 /// News from a job. All but `Session` and `Usage` end it.
@@ -74,7 +75,8 @@ impl Machine {
         let action = || self.action_uid(inst);
         let claim = self.pending(inst).and_then(Pending::claim);
         let failure = |error| Failure { origin: self.path(inst), error };
-        let guard = || describe_guard(self.program.chart_of(inst.site), self.program.id(inst.site));
+        let guard_index = claim.map_or(0, |claim| claim.guard);
+        let guard = || describe_guard(self.program.chart_of(inst.site), self.program.id(inst.site), guard_index);
         if let Report::Failed(value) | Report::Parked { error: value, .. } | Report::Session(value) = &report {
             check_value(value).map_err(|why| format!("a report cannot be recorded: {why}"))?;
         }
@@ -118,9 +120,11 @@ impl Machine {
 
     /// When `retry` would run the action again, if it has attempts left.
     fn next_attempt(&self, inst: Inst, now: Millis) -> Option<Millis> {
-        let (retry, failures) = (self.node(inst).action()?.retry?, self.pending(inst)?.failures);
-        let wait = retry.backoff_ms.saturating_mul(2u64.saturating_pow(failures));
-        (failures.saturating_add(1) < retry.attempts).then(|| now.saturating_add(wait))
+        let (retry, failures) = (self.node(inst).action()?.retry.as_ref()?, self.pending(inst)?.failures);
+        let attempts = self.scope(inst).count(SettingKind::Attempts, &retry.attempts).ok()?;
+        let first_wait = self.scope(inst).millis(SettingKind::Backoff, &retry.backoff_ms).ok()?;
+        let wait = first_wait.saturating_mul(2u64.saturating_pow(failures));
+        (failures.saturating_add(1) < attempts).then(|| now.saturating_add(wait))
     }
 
     /// Whether [`retry`](Self::retry) would work.

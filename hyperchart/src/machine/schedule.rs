@@ -2,6 +2,7 @@
 
 use super::Machine;
 use super::actors::OccurrenceId;
+use super::eval::RenderError;
 use super::fold::{Folded, ReplayError};
 use super::job::{Job, JobId};
 use super::signals::Listeners;
@@ -10,7 +11,7 @@ use super::view::Notice;
 use crate::limits::{check_items, check_value};
 use crate::log::{ActionUid, Fact, Failure, Millis, Record, Seq, StatePath};
 use crate::{Object, Str, Value};
-use hyperchart_model::chart::{NodeKind, Work};
+use hyperchart_model::chart::{NodeKind, SettingKind, Work};
 use std::collections::{BTreeSet, VecDeque};
 
 /// A turn ends after this many records, so that a chart that never waits can still be stopped.
@@ -45,6 +46,8 @@ pub enum Effect {
 /// Something that may need a record or a job. Each is looked at again when its turn comes.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Due {
+    /// This goes before every round, so that nothing sees a state halfway through a transition.
+    Compute(Inst),
     Fail(Inst),
     Listen(Inst),
     Spawn(Inst),
@@ -63,7 +66,7 @@ impl Due {
     /// The order within a round, and the instance that must be admitted first.
     fn rank(self) -> (u8, Option<Inst>) {
         match self {
-            Self::Fail(inst) | Self::Listen(inst) => (0, Some(inst)),
+            Self::Compute(inst) | Self::Fail(inst) | Self::Listen(inst) => (0, Some(inst)),
             Self::Spawn(inst) => (1, Some(inst)),
             Self::Create(inst) => (2, Some(inst)),
             Self::Post(inst) | Self::SendSignal(inst) => (3, Some(inst)),
@@ -80,6 +83,7 @@ impl Due {
 /// Everything that is due at one moment is a round. What a round makes due waits for the next.
 #[derive(Clone, Default)]
 pub(super) struct Live {
+    suspended: VecDeque<Inst>,
     round: VecDeque<Due>,
     next_round: Vec<Due>,
     timers: BTreeSet<(Millis, Inst)>,
@@ -91,7 +95,8 @@ pub(super) struct Live {
 
 impl Live {
     pub fn next_wake(&self) -> Option<Millis> {
-        let is_idle = self.round.is_empty() && self.next_round.is_empty() && !self.listeners.has_work();
+        let is_nothing_due = self.suspended.is_empty() && self.round.is_empty() && self.next_round.is_empty();
+        let is_idle = is_nothing_due && !self.listeners.has_work();
         if is_idle { self.next_timer() } else { Some(0) }
     }
 
@@ -104,7 +109,18 @@ impl Live {
     }
 
     #[inline]
+    fn push(&mut self, due: Due) {
+        match due {
+            Due::Compute(inst) => self.suspended.push_back(inst),
+            _ => self.next_round.push(due),
+        }
+    }
+
+    #[inline]
     fn pop(&mut self) -> Option<Due> {
+        if let Some(inst) = self.suspended.pop_front() {
+            return Some(Due::Compute(inst));
+        }
         if self.round.is_empty() {
             if self.next_round.len() <= 1 {
                 return self.next_round.pop();
@@ -171,8 +187,11 @@ impl Machine {
     }
 
     pub(super) fn schedule(&mut self, due: Due) {
-        if self.live.is_some() && self.is_admitted(due) {
-            self.live.iter_mut().for_each(|live| live.next_round.push(due));
+        if self.live.is_some()
+            && self.is_admitted(due)
+            && let Some(live) = &mut self.live
+        {
+            live.push(due);
         }
     }
 
@@ -194,6 +213,7 @@ impl Machine {
         let due = match (&self.slot(inst).activity, &self.node(inst).kind) {
             (Activity::Pending(_), _) => Due::Run(inst),
             (Activity::Calling(_), _) => Due::Resolve(inst),
+            (Activity::Suspended(_), _) => Due::Compute(inst),
             (Activity::Faulted(_), _) | (Activity::Entered, NodeKind::Final(_)) => Due::Fail(inst),
             (Activity::Entered, NodeKind::Map(_)) => Due::Spawn(inst),
             (Activity::Entered, NodeKind::Action(_)) => Due::Invoke(inst),
@@ -221,7 +241,9 @@ impl Machine {
         else {
             return;
         };
-        let slots = settings.concurrency.map_or(usize::MAX, |limit| limit as usize);
+        // The value was checked when the map got its items.
+        let most = |setting| self.scope(map).count(SettingKind::Concurrency, setting).unwrap_or(1) as usize;
+        let slots = settings.concurrency.as_ref().map_or(usize::MAX, most);
         loop {
             let spawn = self.spawn_mut(map);
             let Some(&item) = spawn.items.get(spawn.next).filter(|_| spawn.running < slots) else { return };
@@ -255,6 +277,7 @@ impl Machine {
             {
                 return;
             }
+            Due::Compute(inst) => (inst, self.write_computed(inst, None, turn)),
             Due::Fail(inst) => (inst, self.fault_of(inst).map_or(Ok(()), |problem| Err(ReplayError(problem)))),
             Due::Listen(container) => (container, self.listen(container).map_err(ReplayError::from)),
             Due::SendSignal(sender) => (sender, self.write_sent_signal(sender, turn)),
@@ -332,9 +355,10 @@ impl Machine {
 
     fn write_spawn(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
         let NodeKind::Map(map) = &self.node(inst).kind else { return Ok(()) };
-        let mut scope = self.scope(inst);
-        let over = scope.selected(&map.over)?;
-        let unfit = |problem: String| scope.error(&map.over, problem);
+        self.check_settings(inst)?;
+        let over = self.evaluating_scope(inst).value(&map.over)?;
+        let spelled = || self.program.chart_of(inst.site).spell_expr(&map.over);
+        let unfit = |problem: String| RenderError(format!("cannot use `{}`: {problem}", spelled()));
         check_items(&over).map_err(unfit)?;
         check_value(&over).map_err(|error| unfit(error.to_string()))?;
         let indexed = |items: &[Value]| {
@@ -358,9 +382,14 @@ impl Machine {
     /// Does whatever a pending action needs now: to fail, to time out, to wait or to start.
     fn run(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
         let (Some(pending), Some(action)) = (self.pending(inst), self.node(inst).action()) else { return Ok(()) };
-        if action.guard.as_ref().and_then(|guard| guard.retries).is_some_and(|retries| pending.strikes > retries) {
-            let reason = pending.rejection.as_ref().and_then(|rejection| rejection.reason.as_deref());
-            return Err(ReplayError(reason.unwrap_or("the guard rejected every attempt").into()));
+        self.check_settings(inst)?;
+        for (guard, &strikes) in action.guards.iter().zip(&pending.strikes) {
+            if let Some(retries) = &guard.retries
+                && strikes > self.scope(inst).count(SettingKind::Retries, retries)?
+            {
+                let reason = pending.rejection.as_ref().and_then(|rejection| rejection.reason.as_deref());
+                return Err(ReplayError(reason.unwrap_or("the guard rejected every attempt").into()));
+            }
         }
         let is_wait = matches!(action.task.work, Work::Wait(_));
         if is_wait {
@@ -416,6 +445,7 @@ impl Machine {
     /// Cancels every job, and forgets what was due.
     pub(super) fn halt(&mut self) {
         let Some(live) = &mut self.live else { return };
+        live.suspended.clear();
         live.round.clear();
         live.next_round.clear();
         live.listeners = Listeners::default();

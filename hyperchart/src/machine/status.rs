@@ -82,7 +82,7 @@ pub enum StateStatus {
     Running,
     /// A question is open.
     Asking,
-    /// It ended the run with a failure.
+    /// It ended the run with a failure, or dropped out of a race.
     Failed,
 }
 
@@ -187,6 +187,7 @@ impl Machine {
         Some(match (&self.slot(inst).activity, &node.kind) {
             _ if origin == Some(inst) => StateStatus::Failed,
             _ if !self.is_leaf(inst) => return None,
+            (Activity::Suspended(_), _) => StateStatus::Idle,
             (_, NodeKind::Final(end)) if end.failed => StateStatus::Failed,
             (_, NodeKind::Final(_)) => StateStatus::Done,
             _ if self.failure.is_some() || self.awaits_merge_turn(inst) => StateStatus::Idle,
@@ -223,6 +224,7 @@ impl Machine {
         }
         let status = match foremost {
             _ if item.progress == Progress::Finished => StateStatus::Done,
+            _ if item.progress == Progress::DroppedOut => StateStatus::Failed,
             None => StateStatus::Cancelled,
             // It rests on its final state while its actors drain.
             Some((StateStatus::Done, _)) => StateStatus::Running,

@@ -3,13 +3,14 @@
 //! Nothing here can refuse a record. Where a value cannot be had, the state is left faulted, and a
 //! live machine then records its failure.
 
+use super::computed::{Leaving, Suspended};
 use super::eval::{Bound, RenderError, each};
 use super::schedule::Due;
-use super::tree::{Activity, FrameId, Inst, Item, Pending, Progress, Role};
+use super::tree::{Activity, Inst, Item, Pending, Progress, Role};
 use super::{Machine, Outcome};
-use crate::log::Seq;
+use crate::log::{Cause, Seq};
 use crate::{Object, Value};
-use hyperchart_model::chart::{Embedded, Final, NodeId, NodeKind, Param, Target};
+use hyperchart_model::chart::{Embedded, Final, NodeId, NodeKind, Param, SettingKind, Target};
 
 /// A record that sets off more entries than this is in a loop that does no work.
 const MAX_ENTRIES: u32 = 1_000_000;
@@ -40,22 +41,40 @@ impl Cascade {
 /// The state to enter next, with values for its inputs.
 type Next = Option<(Inst, Bound)>;
 
-fn value_for(param: &Param, bound: &Bound) -> Result<Value, RenderError> {
-    let given = bound.iter().find(|(name, _)| *name == param.name).map(|(_, value)| value.clone());
-    given
-        .or_else(|| Some(param.default.as_ref()?.value()))
-        .ok_or_else(|| RenderError(format!("nothing was passed for `{}`", param.name)))
+/// What came of arriving at a state.
+enum Arrival {
+    Admitted,
+    /// Its `limit` leads elsewhere.
+    TurnedAway(Next),
 }
 
 impl Machine {
+    /// What `bound` passes for `param` of the state at `inst`, or else its default.
+    fn value_for(&self, inst: Inst, param: &Param, bound: &Bound) -> Result<Value, RenderError> {
+        match (bound.iter().find(|(name, _)| *name == param.name), &param.default, &param.default_from) {
+            (Some((_, given)), ..) => Ok(given.clone()),
+            (None, _, Some(argument)) => self.scope(inst).selected(argument),
+            (None, Some(default), None) => Ok(default.value()),
+            (None, None, None) => Err(RenderError(format!("nothing was passed for `{}`", param.name))),
+        }
+    }
+
     /// Leaves `from` for its sibling `target`.
     pub(super) fn go(&mut self, from: Inst, target: NodeId, bound: Bound) {
         self.exit(from);
         self.enter(self.in_frame(from, target), bound);
     }
 
-    /// Takes a way that no event chose, such as a container's `=> next`.
-    pub(super) fn follow(&mut self, from: Inst, target: &Target) {
+    /// Takes the `=> next` of a state that has finished.
+    pub(super) fn follow(&mut self, from: Inst, done: &Target) {
+        self.leave(from, done, Cause::Done);
+    }
+
+    /// Leaves `from` for `target`, which has no condition and reads no `event`.
+    pub(super) fn leave(&mut self, from: Inst, target: &Target, cause: Cause) {
+        if target.computes() {
+            return self.suspend_leaving(from, Leaving::because(cause));
+        }
         match self.scope(from).bind(&target.bindings) {
             Ok(bound) => self.go(from, target.node, bound),
             Err(error) => self.fault(from, error),
@@ -64,6 +83,9 @@ impl Machine {
 
     pub(super) fn fault(&mut self, inst: Inst, error: RenderError) {
         self.exit(inst);
+        if self.spawn(inst).is_some() {
+            self.spawn_mut(inst).is_lost = false;
+        }
         self.slot_mut(inst).activity = Activity::Faulted(error.0.into());
         self.register(inst);
         self.schedule(Due::Fail(inst));
@@ -81,19 +103,38 @@ impl Machine {
 
     fn enter_one(&mut self, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
         let is_body = self.is_body(inst);
-        if !is_body && let Some(way_out) = self.count_entry(inst, &bound)? {
-            return Ok(Some(way_out));
+        if !is_body && let Arrival::TurnedAway(way_out) = self.count_entry(inst, &bound)? {
+            return Ok(way_out);
         }
         self.cascade.entered.push(inst);
         self.cascade.arrivals += 1;
         let arrival = self.cascade.arrivals;
         let slot = self.slot_mut(inst);
         (slot.activity, slot.arrival) = (Activity::Entered, arrival);
+        if !is_body && !self.program[inst.site].on_entry.is_empty() {
+            self.suspend(inst, Suspended::Entering(bound));
+            return Ok(None);
+        }
+        self.set_to_work(inst, bound)
+    }
+
+    /// Goes on entering a state that now has the values of its Rust expressions.
+    pub(super) fn finish_entering(&mut self, inst: Inst, bound: Bound) {
+        self.slot_mut(inst).activity = Activity::Entered;
+        match self.set_to_work(inst, bound) {
+            Ok(Some((next, bound))) => self.enter(next, bound),
+            Ok(None) => {}
+            Err(error) => self.fault(inst, error),
+        }
+    }
+
+    #[inline]
+    fn set_to_work(&mut self, inst: Inst, bound: Bound) -> Result<Next, RenderError> {
         if self.is_listening_container(inst) {
             self.rest(inst, Due::Listen(inst));
         }
         match self.node(inst).kind {
-            NodeKind::Map(_) if !is_body => self.rest(inst, Due::Spawn(inst)),
+            NodeKind::Map(_) if !self.is_body(inst) => self.rest(inst, Due::Spawn(inst)),
             NodeKind::Action(_) => self.rest(inst, Due::Invoke(inst)),
             NodeKind::Post(_) => self.rest(inst, Due::Post(inst)),
             NodeKind::SendSignal(_) => self.rest(inst, Due::SendSignal(inst)),
@@ -118,7 +159,7 @@ impl Machine {
     }
 
     /// Gives a state its inputs and counts the entry, unless its `limit` leads elsewhere.
-    fn count_entry(&mut self, inst: Inst, bound: &Bound) -> Result<Next, RenderError> {
+    fn count_entry(&mut self, inst: Inst, bound: &Bound) -> Result<Arrival, RenderError> {
         if let (Some(parent), false) = (self.parent(inst), matches!(self.node(inst).kind, NodeKind::Region { .. })) {
             self.slot_mut(parent).activity = Activity::Child(inst.site);
         }
@@ -130,21 +171,28 @@ impl Machine {
         let (is_action, is_bounded) = (node.action().is_some(), node.limit.is_some());
         let mut earlier_inputs = None;
         if !node.inputs.is_empty() {
-            let inputs = each(&node.inputs, |input| value_for(input, bound))?.into();
+            let inputs = each(&node.inputs, |input| self.value_for(inst, input, bound))?.into();
             earlier_inputs = Some(std::mem::replace(&mut self.slot_mut(inst).inputs, inputs));
         }
-        if let Some(limit) = self.node(inst).limit.as_ref().filter(|limit| self.slot(inst).entries >= limit.entries) {
+        if let Some(limit) = &self.node(inst).limit
+            && self.slot(inst).entries >= self.scope(inst).count(SettingKind::Limit, &limit.entries)?
+        {
             // The way out may pass on the refused inputs, but the state keeps its last visit's.
+            let earlier_inputs = earlier_inputs.unwrap_or_default();
+            if limit.target.computes() {
+                self.suspend(inst, Suspended::Leaving(Leaving { earlier_inputs, ..Leaving::because(Cause::Limit) }));
+                return Ok(Arrival::TurnedAway(None));
+            }
             let (target, bound) =
                 (self.in_frame(inst, limit.target.node), self.scope(inst).bind(&limit.target.bindings));
-            self.slot_mut(inst).inputs = earlier_inputs.unwrap_or_default();
-            return Ok(Some((target, bound?)));
+            self.slot_mut(inst).inputs = earlier_inputs;
+            return Ok(Arrival::TurnedAway(Some((target, bound?))));
         }
         let slot = self.slot_mut(inst);
         slot.entries = slot.entries.saturating_add(1);
         slot.visits = slot.visits.saturating_add(u32::from(!is_action));
         self.cascade.progress += u64::from(is_bounded);
-        Ok(None)
+        Ok(Arrival::Admitted)
     }
 
     /// Goes on from a container or a final, where no record is awaited.
@@ -152,7 +200,7 @@ impl Machine {
         let program = self.program.clone();
         let node = program.node(inst.site);
         match &node.kind {
-            NodeKind::Final(end) => Ok(self.reach_final(inst, end, bound)),
+            NodeKind::Final(end) => self.reach_final(inst, end, bound),
             NodeKind::Chart(embedded) => self.enter_chart(inst, embedded),
             NodeKind::Parallel { regions, .. } => {
                 self.open(inst);
@@ -192,18 +240,28 @@ impl Machine {
         let Some(root) = self.program[inst.site].inner.map(|root| inst.beside(root)) else { return Ok(None) };
         let mut args = self.scope(inst).bind(&embedded.args)?;
         for param in embedded.chart.args.iter().filter(|param| param.default.is_some()) {
-            args.push((param.name.clone(), value_for(param, &args)?));
+            args.push((param.name.clone(), self.value_for(inst, param, &args)?));
         }
         self.register(inst);
         self.slot_mut(root).extra_mut().args = Some(args.into());
         Ok(Some((root, Vec::new())))
     }
 
-    fn reach_final(&mut self, inst: Inst, end: &Final, bound: Bound) -> Next {
-        let container = self.parent(inst)?;
+    fn reach_final(&mut self, inst: Inst, end: &Final, bound: Bound) -> Result<Next, RenderError> {
+        let Some(container) = self.parent(inst) else { return Ok(None) };
         if end.failed && container != Inst::ROOT {
             self.rest(inst, Due::Fail(inst));
-            return None;
+            return Ok(None);
+        }
+        if let (Some(output), Some(_)) = (&end.output, &self.node(container).output) {
+            let value = self.scope(inst).value(output)?;
+            self.set_result(container, Some(value));
+            if !self.is_body(container) {
+                self.register(container);
+            }
+        }
+        if self.is_racing(container) {
+            self.win_race(container);
         }
         if end.notify.is_some() && container != Inst::ROOT {
             self.announce(inst);
@@ -216,10 +274,10 @@ impl Machine {
             // The final is passed straight through, and so is what the way in bound.
             let next = self.in_frame(container, done.node);
             self.exit(container);
-            return Some((next, bound));
+            return Ok(Some((next, bound)));
         }
         self.cascade.finishing.push(container);
-        None
+        Ok(None)
     }
 
     /// Gives a map its items, all of which are active at once though only some may work.
@@ -239,13 +297,21 @@ impl Machine {
             });
         }
         (spawn.at, spawn.unfinished, spawn.running, spawn.next) = (self.cascade.seq, instances.len(), 0, 0);
+        (spawn.winner, spawn.is_lost) = (None, false);
         let items = spawn.items.clone();
         *self.spawn_mut(map) = spawn;
         self.slot_mut(map).activity = Activity::Items;
+        let is_race = self.node(map).is_race();
+        if is_race && items.is_empty() {
+            return self.lose_race(map, "the race has no items".into());
+        }
         self.cascade.finishing.push(map);
         for item in items {
             self.cascade.entries = 0;
             self.enter(self.body(item), Vec::new());
+            if is_race && self.spawn_mut(map).winner.is_some() {
+                break;
+            }
         }
         self.admit_items(map);
     }
@@ -315,21 +381,35 @@ impl Machine {
         match &node.kind {
             NodeKind::Root { .. } => self.finish_chart(container),
             NodeKind::Region { .. } => self.cascade.finishing.extend(self.parent(container)),
-            NodeKind::Map(_) if self.is_body(container) => self.finish_item(container.frame),
+            NodeKind::Map(_) if self.is_body(container) => {
+                self.cascade.finishing.extend(self.parent(container));
+                self.end_item(container, Progress::Finished);
+            }
+            NodeKind::Map(map) => {
+                self.set_result(container, node.output.as_ref().and_then(|_| self.value_of_map(container)));
+                self.follow(container, &map.done);
+            }
             _ => node.done().into_iter().for_each(|done| self.follow(container, done)),
         }
     }
 
-    fn finish_item(&mut self, frame: FrameId) {
-        let Some(map) = self.parent(self.body(frame)) else { return };
-        let before = self.item_mut(frame).map(|item| std::mem::replace(&mut item.progress, Progress::Finished));
+    /// The winner's value, or else a list of every item's.
+    fn value_of_map(&self, map: Inst) -> Option<Value> {
+        let spawn = self.spawn(map)?;
+        let value = |&item| self.slot(self.body(item)).result.clone();
+        spawn.winner.as_ref().map_or_else(|| spawn.items.iter().map(value).collect(), value)
+    }
+
+    /// Counts an item as over, and gives its slot to the next.
+    pub(super) fn end_item(&mut self, body: Inst, how: Progress) {
+        let Some(map) = self.parent(body) else { return };
+        let before = self.item_mut(body.frame).map(|item| std::mem::replace(&mut item.progress, how));
         if before == Some(Progress::Finished) {
             return;
         }
         let spawn = self.spawn_mut(map);
         spawn.unfinished -= 1;
         spawn.running -= usize::from(before == Some(Progress::Admitted));
-        self.cascade.finishing.push(map);
         self.admit_items(map);
     }
 

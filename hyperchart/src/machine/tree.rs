@@ -7,6 +7,7 @@
 use super::Machine;
 use super::actors::{Call, Placement, WorkerId};
 use super::checkouts::{CheckoutIndex, StepMarks};
+use super::computed::Suspended;
 use super::exports::VisitSpan;
 use super::idle_loops::Spin;
 use super::job::{Backoff, Claim, Rejection, Session};
@@ -14,7 +15,7 @@ use super::program::{Program, Site};
 use crate::log::{Millis, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
 use foldhash::HashMap;
-use hyperchart_model::chart::{Node, NodeId, NodeKind};
+use hyperchart_model::chart::{Node, NodeId, NodeKind, SettingKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub(super) struct FrameId(u32);
@@ -71,6 +72,8 @@ pub(super) enum Progress {
     Queued,
     Admitted,
     Finished,
+    /// It has failed, in a race.
+    DroppedOut,
 }
 
 impl Frame {
@@ -106,6 +109,8 @@ pub(super) struct Slot {
 pub(super) struct Extra {
     /// A chart's arguments, on its root.
     pub args: Option<Object>,
+    /// What its Rust expressions gave when it was last entered.
+    pub computed: Option<Object>,
     pub spawn: Option<Box<Spawn>>,
     pub placement: Placement,
     /// On a container: the actors in or under it that have not stopped.
@@ -150,6 +155,8 @@ pub(super) enum Activity {
     Entered,
     Pending(Box<Pending>),
     Calling(Box<Call>),
+    /// A state that cannot be entered or left until its Rust expressions have been evaluated.
+    Suspended(Box<Suspended>),
     /// A state that could not be entered or left, and so must fail.
     Faulted(Box<str>),
 }
@@ -167,8 +174,8 @@ pub(super) struct Pending {
     pub phase: Phase,
     /// The last rejection in this visit.
     pub rejection: Option<Box<Rejection>>,
-    /// Rejections that count against the guard's `retries`.
-    pub strikes: u32,
+    /// For each guard: the rejections that count against its `retries`. Empty until there is one.
+    pub strikes: Box<[u32]>,
     /// Failures that count against `retry`.
     pub failures: u32,
     pub backoff: Option<Box<Backoff>>,
@@ -197,7 +204,7 @@ impl Pending {
             started,
             phase: Phase::Running,
             rejection: None,
-            strikes: 0,
+            strikes: Box::default(),
             failures: 0,
             backoff: None,
             files_as_of: 0,
@@ -219,6 +226,10 @@ pub(super) struct Spawn {
     /// Items of earlier spawns. A key that comes again gets its frame back.
     pub earlier: HashMap<Str, FrameId>,
     pub unfinished: usize,
+    /// In a race: the item that has won.
+    pub winner: Option<FrameId>,
+    /// In a race: whether it has failed for want of a winner.
+    pub is_lost: bool,
     /// Live only: admitted and unfinished items, and where to look for the next.
     pub running: usize,
     pub next: usize,
@@ -291,7 +302,8 @@ impl Machine {
     /// When the deadline of the action that is pending at `inst` passes.
     pub(super) fn deadline(&self, inst: Inst) -> Option<Millis> {
         let after = self.node(inst).action()?.after.as_ref()?;
-        Some(self.pending(inst)?.started.saturating_add(after.delay_ms))
+        let started = self.pending(inst)?.started;
+        Some(started.saturating_add(self.scope(inst).millis(SettingKind::After, &after.delay_ms).ok()?))
     }
 
     /// A map's latest spawn.
@@ -371,7 +383,9 @@ impl Machine {
             _ => {}
         }
         let regions = regions.iter().map(move |&region| self.in_frame(inst, region));
-        only.into_iter().chain(regions).chain(items.iter().map(|&item| self.body(item)))
+        // A race has items that have dropped out or lost.
+        let items = items.iter().map(|&item| self.body(item)).filter(|&item| self.is_active(item));
+        only.into_iter().chain(regions).chain(items)
     }
 
     /// Visits `inst` and every active instance under it, parents first. Actors are not under anything.

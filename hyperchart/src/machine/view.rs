@@ -191,7 +191,7 @@ pub struct MapView {
     pub running: usize,
     /// Items that wait for a slot, or that a failure elsewhere stopped.
     pub waiting: usize,
-    /// The item whose failure ended the run, if any.
+    /// The item whose failure ended the run, and those that have dropped out of a race.
     pub failed: usize,
 }
 
@@ -438,14 +438,17 @@ impl Machine {
             Activity::Items => {
                 let (place, mut counts) = (maps.len(), MapView { state: self.path(inst), ..MapView::default() });
                 maps.push(MapView::default());
-                for item in self.children(inst) {
-                    let is_done = self.item(item.frame).is_some_and(|item| item.progress == Progress::Finished);
-                    *match (is_done, !is_done && self.survey(item, failing, maps)) {
-                        (true, _) => &mut counts.done,
+                for &frame in self.spawn(inst).into_iter().flat_map(|spawn| &spawn.items) {
+                    let (item, progress) = (self.body(frame), self.item(frame).map(|item| item.progress));
+                    let is_busy = progress != Some(Progress::Finished) && self.survey(item, failing, maps);
+                    let count = match progress {
+                        Some(Progress::Finished) => &mut counts.done,
+                        Some(Progress::DroppedOut) => &mut counts.failed,
                         _ if failing.contains(&item) => &mut counts.failed,
-                        (_, true) => &mut counts.running,
-                        (_, false) => &mut counts.waiting,
-                    } += 1;
+                        _ if is_busy => &mut counts.running,
+                        _ => &mut counts.waiting,
+                    };
+                    *count += 1;
                 }
                 maps[place] = counts;
                 maps[place].running > 0

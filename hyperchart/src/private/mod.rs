@@ -4,6 +4,7 @@ mod args;
 mod call;
 mod embed;
 mod events;
+mod expression;
 mod message;
 mod route;
 mod schema;
@@ -17,6 +18,7 @@ pub use args::*;
 pub use call::*;
 pub use embed::*;
 pub use events::*;
+pub use expression::*;
 pub use hyperchart_macros::{Events, Shaped};
 pub use route::*;
 pub use schema::*;
@@ -26,7 +28,7 @@ pub use typing::*;
 
 // A chart's module may give these names another meaning.
 pub use std::option::Option::{self, None, Some};
-pub use std::primitive::{str, u8};
+pub use std::primitive::{f64, str, u8};
 pub use std::result::Result::Ok;
 pub use std::string::String;
 pub use std::vec::Vec;

@@ -121,6 +121,7 @@ shaped!(NUMBER => [] NonZero<u8>, [] NonZero<u16>, [] NonZero<u32>, [] NonZero<u
 shaped!(NUMBER => [] NonZero<i8>, [] NonZero<i16>, [] NonZero<i32>, [] NonZero<i64>, [] NonZero<i128>, [] NonZero<isize>);
 shaped!(&Shape::whole("a `bool`", true) => [] bool);
 shaped!(&Shape::whole("text", true) => [] String, [] str, [] char, [] std::borrow::Cow<'_, str>);
+shaped!(&Shape::whole("a duration", true) => [] crate::Duration);
 shaped!(&Shape::whole("a path", true) => [] PathBuf, [] FilePath);
 shaped!(&Shape::whole("`()`", false) => [] ());
 shaped!(&Shape::whole("an `Option`", false) => [T] Option<T>);

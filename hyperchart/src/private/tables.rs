@@ -1,6 +1,6 @@
 //! Short ways to write the common parts of a chart's tables.
 
-use crate::model::chart::{List, Mark, NodeId, Target};
+use crate::model::chart::{List, Mark, NodeId, Target, Transition};
 use crate::{Str, Value};
 
 /// Spans stay behind in the macro, so compiled tables have one mark for everything.
@@ -14,6 +14,11 @@ pub const fn text(text: &'static str) -> Str {
 /// A target that passes no inputs.
 pub const fn to(node: u32) -> Target {
     Target { node: NodeId(node), bindings: List::EMPTY, mark: MARK }
+}
+
+/// A transition that has no condition and passes no inputs.
+pub const fn on(event: Str, node: u32) -> Transition {
+    Transition { event, condition: None, target: to(node), mark: MARK }
 }
 
 /// A literal that `chart!` has printed as JSON.

@@ -1,8 +1,9 @@
 //! Lets rustc check the types in a chart. Only the signatures matter: of all this, just [`empty`] runs.
 
-use crate::{Object, Value};
+use crate::{Duration, Object, Value};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::marker::PhantomData;
+use std::num::NonZero;
 use std::path::PathBuf;
 
 /// Stands for a value of type `T`, or for a place that takes one.
@@ -75,7 +76,7 @@ pub fn takes_integer<T: FromInteger<Literal>, Literal>(_: Ty<T>, _: Literal) {}
 pub fn takes_float<T: FromFloat<Literal>, Literal>(_: Ty<T>, _: Literal) {}
 
 /// A place is given `[…]`, whose items go to the place returned.
-pub fn takes_list<T: FromList<Item>, Item>(_: Ty<T>) -> Ty<Item> {
+pub const fn takes_list<T: FromList<Item>, Item>(_: Ty<T>) -> Ty<Item> {
     ty()
 }
 
@@ -85,12 +86,26 @@ pub fn empty<T: FromEmpty>(_: Ty<T>) -> Value {
 }
 
 /// A place is given `None` or `Some(…)`, whose content goes to the place returned.
-pub fn takes_option<T: FromOption<Content>, Content>(_: Ty<T>) -> Ty<Content> {
+pub const fn takes_option<T: FromOption<Content>, Content>(_: Ty<T>) -> Ty<Content> {
     ty()
 }
 
 /// A selector picks one item of a map.
 pub fn takes_key<T: ItemKey>(_: Ty<T>) {}
+
+/// A value is a `model`, a `thinking` or a `client`.
+pub fn sets_name<T: NameSetting>(_: Ty<T>) {}
+
+/// A value is a `concurrency`, a `limit`, `retries` or `attempts`.
+pub fn sets_count<T: CountSetting>(_: Ty<T>) {}
+
+/// A value is an `after` or a `backoff`.
+pub fn sets_duration<T: DurationSetting>(_: Ty<T>) {}
+
+/// The type of a constant, or of an expression's value.
+pub fn ty_of<T>(_: &T) -> Ty<T> {
+    ty()
+}
 
 /// The type of a map's item.
 pub const fn item<T: Collection<Item>, Item>(_: Ty<T>) -> Ty<Item> {
@@ -231,3 +246,29 @@ implement!(Collection<serde_json::Value>: [] serde_json::Map<String, serde_json:
 pub trait ItemKey {}
 
 implement!(ItemKey: [] String, [] Count, [] u8, [] u16, [] u32, [] u64, [] usize, [] i8, [] i16, [] i32, [] i64, [] isize);
+
+/// A type whose values can name a model, a thinking level or a client. `#[data]` adds enums of unit variants.
+#[diagnostic::on_unimplemented(
+    message = "expected a name, but this is `{Self}`",
+    label = "expected a `String`, an enum of unit variants, or an `Option` of either"
+)]
+pub trait NameSetting {}
+
+implement!(NameSetting: [] String, [] &str, [] Box<str>, [T: NameSetting] Option<T>);
+
+/// A type whose values can be a count in a setting.
+#[diagnostic::on_unimplemented(message = "expected a whole number, but this is `{Self}`", label = "expected a count")]
+pub trait CountSetting {}
+
+implement!(CountSetting: [] Count, [] u8, [] u16, [] u32, [] u64, [] usize, [] i8, [] i16, [] i32, [] i64, [] isize);
+implement!(CountSetting: [] NonZero<u8>, [] NonZero<u16>, [] NonZero<u32>, [] NonZero<u64>, [] NonZero<usize>);
+
+/// A type whose values can be a time in a setting.
+#[diagnostic::on_unimplemented(
+    message = "expected a `hyperchart::Duration`, but this is `{Self}`",
+    label = "expected a duration",
+    note = "declare it as in `deadline: hyperchart::Duration = 30m`"
+)]
+pub trait DurationSetting {}
+
+implement!(DurationSetting: [] Duration);

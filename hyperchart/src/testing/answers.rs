@@ -1,15 +1,12 @@
 //! Playing the part of actions and guards.
 
 use super::{Sim, encoded};
-use crate::log::{Event, Verdict};
-use crate::machine::{Job, Refusal, Report, WorkSpec};
-use crate::{Context, Str, Value};
-use hyperchart_model::Cancellation;
-use hyperchart_model::chart::{Function, Merge, Reply, Work};
+use crate::log::{Event, Usage, Verdict};
+use crate::machine::{Job, Refusal, Report};
+use crate::{Str, Value};
+use hyperchart_model::chart::{Merge, Reply};
 use hyperchart_model::value::ValueError;
 use serde::Serialize;
-use std::path::Path;
-use std::task::{Poll, Waker};
 
 /// Why an answer was not taken. The run is as it was.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -96,7 +93,28 @@ impl<C> Sim<C> {
         self.report(state, Report::Failed(error.into()))
     }
 
-    /// Has a state's guard accept its answer.
+    /// Has a script exit with a status other than 0, having printed `output`. With no `exit` arm for it, it fails.
+    #[track_caller]
+    pub fn exit(&mut self, state: &str, status: u8, output: &str) -> &mut Self {
+        if status == 0 {
+            self.stuck(format_args!("status 0 is success; `reply` to `{state}`, or `emit` its event"));
+        }
+        let report = match self.action(state).contract.exit(status.into(), output) {
+            Some(event) => Report::Completed { event, artifacts: Vec::new() },
+            None => Report::Failed(Value::object([("code", u32::from(status).into()), ("stderr", output.into())])),
+        };
+        self.report(state, report)
+    }
+
+    /// Has a pending agent spend so many dollars, which `cost()` counts.
+    #[track_caller]
+    pub fn spend(&mut self, state: &str, dollars: f64) -> &mut Self {
+        let (id, usage) = (self.action(state).id, Usage { cost_usd: dollars, ..Usage::default() });
+        self.turn(|machine, turn| machine.report(id, Report::Usage(usage), turn));
+        self
+    }
+
+    /// Has the guard whose turn it is accept a state's answer.
     #[track_caller]
     pub fn accept(&mut self, state: &str) -> &mut Self {
         let guard = self.guard(state).clone();
@@ -106,7 +124,7 @@ impl<C> Sim<C> {
         }
     }
 
-    /// Has a state's guard reject its answer.
+    /// Has the guard whose turn it is reject a state's answer.
     #[track_caller]
     pub fn reject(&mut self, state: &str, reason: &str) -> &mut Self {
         self.guard(state);
@@ -114,27 +132,8 @@ impl<C> Sim<C> {
         self.report(state, Report::Judged { verdict, artifacts: Vec::new() })
     }
 
-    /// Runs the real function of a `fn` state or a `fn` guard, which must finish without waiting.
-    #[track_caller]
-    pub fn call(&mut self, state: &str) -> &mut Self {
-        let job = self.job(state);
-        let (Work::Function(Function { call: Some(function), name, .. }), WorkSpec::Function { args }) =
-            (&job.contract.task().work, &job.work)
-        else {
-            self.stuck(format_args!("`{state}` has no Rust function to call"));
-        };
-        let context = Context::new(&format!("sim-{}", job.invoke), Path::new("."), Cancellation::default());
-        let mut future = function(self.operands(job, args), context);
-        match future.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop())) {
-            Poll::Pending => self.stuck(format_args!("`{name}` waits, which needs a runtime; `reply` to `{state}`")),
-            Poll::Ready(Ok(_)) if job.claim.is_some() => self.accept(state),
-            Poll::Ready(Ok(reply)) => self.reply(state, reply),
-            Poll::Ready(Err(error)) => self.report(state, Report::Failed(error.to_string().into())),
-        }
-    }
-
     /// Ends the job at `state`.
-    fn report(&mut self, state: &str, report: Report) -> &mut Self {
+    pub(super) fn report(&mut self, state: &str, report: Report) -> &mut Self {
         let id = self.job(state).id;
         self.jobs.retain(|job| job.id != id);
         self.turn(|machine, turn| machine.report(id, report, turn));

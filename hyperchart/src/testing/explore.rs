@@ -1,11 +1,16 @@
 //! Every way that a run could go, up to a bound.
 
 use super::answers::event_for;
+use super::expressions::ArmId;
 use super::{Move, Sim, encoded};
 use crate::Value;
 use crate::log::{Event, Seq, StatePath};
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use std::fmt;
+
+const FORCED_ARM: &str =
+    " (on an arm whose condition no reply met; add a `sample` that does, or use `real_conditions`)";
 
 type Invariant<'a, C> = Box<dyn Fn(&Sim<C>) -> Result<(), String> + 'a>;
 
@@ -15,6 +20,7 @@ pub struct Explorer<'a, C> {
     start: Sim<C>,
     budget: Budget,
     max_states: usize,
+    forces_arms: bool,
     samples: Vec<Sample>,
     invariants: Vec<Invariant<'a, C>>,
 }
@@ -67,6 +73,10 @@ struct Search {
     explored: Explored,
     path: Vec<Move>,
     shortest: Option<Counterexample>,
+    /// The arms that conditions have chosen, each with how many there were to choose from.
+    taken: HashMap<ArmId, usize>,
+    /// The arms to take wherever their conditions are asked, whatever those say.
+    forced: HashSet<ArmId>,
 }
 
 impl<C> Sim<C> {
@@ -76,6 +86,7 @@ impl<C> Sim<C> {
             start: self.clone(),
             budget: Budget { moves: 12, failures: 1, crashes: 0 },
             max_states: 200_000,
+            forces_arms: true,
             samples: Vec::new(),
             invariants: Vec::new(),
         }
@@ -104,6 +115,14 @@ impl<'a, C> Explorer<'a, C> {
     /// How many states to check before giving up with a panic; 200,000 by default.
     pub fn max_states(mut self, most: usize) -> Self {
         self.max_states = most;
+        self
+    }
+
+    /// Takes only the arms that the conditions really choose.
+    ///
+    /// By default an arm that no path takes is then taken all the same, wherever its condition is asked.
+    pub fn real_conditions(mut self) -> Self {
+        self.forces_arms = false;
         self
     }
 
@@ -150,12 +169,28 @@ impl<'a, C> Explorer<'a, C> {
     #[track_caller]
     pub fn run(self) -> Result<Explored, Counterexample> {
         let mut search = Search::default();
+        loop {
+            self.search(&mut search)?;
+            // A forced arm can lead to conditions that had not been asked.
+            let arms =
+                search.taken.iter().flat_map(|(arm, count)| (0..*count).map(|place| ArmId { place, ..arm.clone() }));
+            let is_new = |arm: &ArmId| !search.taken.contains_key(arm) && !search.forced.contains(arm);
+            let untried: Vec<_> = arms.filter(is_new).collect();
+            if untried.is_empty() || !self.forces_arms {
+                return Ok(search.explored);
+            }
+            search.forced.extend(untried);
+        }
+    }
+
+    #[track_caller]
+    fn search(&self, search: &mut Search) -> Result<(), Counterexample> {
         // Going deeper by steps finds a near fault even where the whole space is too large.
         for moves in std::iter::successors(Some(1), |moves| Some(moves + 1 + moves / 2)) {
             let budget = Budget { moves: self.budget.moves.min(moves), ..self.budget };
             search.explored = Explored::default();
-            self.visit(&self.start, self.start.head(), budget, &mut search);
-            if let Some(shortest) = search.shortest {
+            self.visit(&self.start, self.start.head(), budget, search);
+            if let Some(shortest) = search.shortest.take() {
                 return Err(shortest);
             }
             assert!(
@@ -168,7 +203,7 @@ impl<'a, C> Explorer<'a, C> {
                 break;
             }
         }
-        Ok(search.explored)
+        Ok(())
     }
 
     /// The move that led to `run` wrote the records from `fresh` on.
@@ -178,19 +213,25 @@ impl<'a, C> Explorer<'a, C> {
         let can_only_fail = moves.iter().all(|next| matches!(next, Move::Fail(_)));
         let stall = (can_only_fail && run.outcome().is_none()).then(|| "the run stalls".to_owned());
         if let Some(problem) = self.invariants.iter().find_map(|check| check(run).err()).or(stall) {
+            let is_forced = search.path.iter().any(|taken| matches!(taken, Move::Arm(..)));
+            let problem = if is_forced { problem + FORCED_ARM } else { problem };
             search.shortest = Some(Counterexample { problem, moves: search.path.clone(), trace: run.trace() });
             return;
         }
         search.explored.ended += usize::from(run.outcome().is_some());
         search.explored.cut += usize::from(run.outcome().is_none() && budget.moves == 0);
         let crashes = run.records.iter().rev().map(|record| record.seq).take_while(|&seq| seq >= fresh);
-        for next in moves.into_iter().chain(crashes.map(Move::Crash)) {
+        let other_arms = search.other_arms(run, fresh);
+        for next in moves.into_iter().chain(other_arms).chain(crashes.map(Move::Crash)) {
             let is_shorter = search.shortest.as_ref().is_none_or(|found| search.path.len() + 1 < found.moves.len());
             let may_go_on = is_shorter && search.explored.states <= self.max_states;
-            let Some(left) = budget.after(&next).filter(|_| may_go_on) else { continue };
+            // Another arm is another outcome of the last move, so only several in a row use up the depth.
+            let is_free = matches!(next, Move::Arm(..)) && !matches!(search.path.last(), Some(Move::Arm(..)));
+            let left = if is_free { Some(budget) } else { budget.after(&next) };
+            let Some(left) = left.filter(|_| may_go_on) else { continue };
             let mut after = run.clone();
             after.play(&next);
-            let fresh = if let Move::Crash(seq) = next { seq } else { run.head() } + 1;
+            let fresh = if let Move::Crash(seq) | Move::Arm(seq, _) = next { seq } else { run.head() } + 1;
             search.path.push(next);
             self.visit(&after, fresh, left, search);
             search.path.pop();
@@ -208,6 +249,21 @@ impl<'a, C> Explorer<'a, C> {
                 .unwrap_or_else(|problem| run.stuck(format_args!("`{state}` cannot take its sample: {problem}"))),
         };
         self.samples.iter().filter(applies).map(event).collect()
+    }
+}
+
+impl Search {
+    /// Notes the arms that `run` has taken from record `first` on, and gives a move for each other that is forced.
+    fn other_arms<C>(&mut self, run: &Sim<C>, first: Seq) -> Vec<Move> {
+        let mut moves = Vec::new();
+        for (seq, arm, count) in run.arms_taken(first) {
+            let is_forced =
+                |&place: &usize| place != arm.place && self.forced.contains(&ArmId { place, ..arm.clone() });
+            let possible = (0..count).filter(is_forced).filter(|&place| run.with_arm(seq, place).is_some());
+            moves.extend(possible.map(|place| Move::Arm(seq, place)));
+            self.taken.insert(arm, count);
+        }
+        moves
     }
 }
 

@@ -27,7 +27,8 @@ impl Files {
             };
             job.contract.check_artifact(index, &content).map_err(|error| AnswerError::BadArtifact { name, error })?;
             // Only this store reads the hash, so anything in its shape will do that no other pin of the run has.
-            let hash = format!("{:048x}{:08x}{index:08x}", job.attempt, u8::from(job.claim.is_some()));
+            let task = job.claim.as_ref().map_or(0, |claim| claim.guard + 1);
+            let hash = format!("{:048x}{task:08x}{index:08x}", job.attempt);
             let pin = Pin::new(hash, content.to_text().len() as u64);
             self.by_hash.insert(pin.hash.clone(), content);
             pins.push((path.clone(), pin));

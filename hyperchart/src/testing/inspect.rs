@@ -2,7 +2,7 @@
 
 use super::Sim;
 use crate::log::{Record, Seq};
-use crate::machine::{Job, Machine, MergeCommit, Outcome, WorkSpec};
+use crate::machine::{AgentChoices, Job, Machine, MergeCommit, Outcome, WorkSpec};
 use crate::{Chart, Value};
 use serde::de::DeserializeOwned;
 use std::time::Duration;
@@ -65,6 +65,15 @@ impl<C> Sim<C> {
         }
     }
 
+    /// The model, the thinking level and the client that a pending agent's state asks for.
+    #[track_caller]
+    pub fn choices(&self, state: &str) -> &AgentChoices {
+        match &self.job(state).work {
+            WorkSpec::Agent { choices, .. } => choices,
+            _ => self.stuck(format_args!("`{state}` runs no agent")),
+        }
+    }
+
     /// The program and the arguments of a pending script or script guard.
     #[track_caller]
     pub fn command(&self, state: &str) -> &[String] {
@@ -98,11 +107,11 @@ impl<C> Sim<C> {
         }
     }
 
-    /// What is to run at `state`. For a merge that is its guard.
+    /// What is to run at `state`. For a merge that is its first guard.
     #[track_caller]
     fn work(&self, state: &str) -> &WorkSpec {
         match &self.job(state).work {
-            WorkSpec::Merge(merge) if let Some(guard) = &merge.guard => &guard.work,
+            WorkSpec::Merge(merge) if let Some(guard) = merge.guards.first() => &guard.work,
             work => work,
         }
     }

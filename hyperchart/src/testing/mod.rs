@@ -9,6 +9,7 @@
 mod answers;
 mod edits;
 mod explore;
+mod expressions;
 mod files;
 mod inspect;
 mod moves;
@@ -26,12 +27,16 @@ use crate::log::{Millis, Record, Seq};
 use crate::machine::{Effect, Job, Machine, Program, Turn};
 use crate::{Chart, Value};
 use serde::Serialize;
+use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
 /// A chart that fills this many turns without waiting for anything is in a loop.
 const MAX_BUSY_TURNS: usize = 256;
+
+/// So is one that runs this many `fn … = expression` states.
+const MAX_EXPRESSION_STATES: usize = 1_000_000;
 
 /// Stands in for the type of a chart that was not written with `chart!`.
 pub struct Loaded;
@@ -126,18 +131,31 @@ impl<C> Sim<C> {
     fn turn<T>(&mut self, input: impl FnOnce(&mut Machine, &mut Turn) -> T) -> T {
         let mut turn = Turn { now: self.now, next_seq: self.head() + 1, ..Turn::default() };
         let answer = input(&mut self.machine, &mut turn);
-        for _ in 0..MAX_BUSY_TURNS {
+        let mut expressions = VecDeque::new();
+        let (mut busy_turns, mut evaluated) = (0, 0);
+        while busy_turns < MAX_BUSY_TURNS && evaluated < MAX_EXPRESSION_STATES {
             self.records.append(&mut turn.records);
             for effect in turn.effects.drain(..) {
                 match effect {
+                    Effect::Start(job) if expressions::runs_by_itself(job.contract.task()) => {
+                        expressions.push_back(job)
+                    }
                     Effect::Start(job) => self.jobs.push(*job),
                     Effect::Cancel(id) => self.jobs.retain(|job| job.id != id),
                 }
             }
-            if self.machine.next_wake().is_none_or(|wake| wake > self.now) {
+            if let Some(job) = expressions.pop_front() {
+                if self.machine.is_wanted(job.id) {
+                    let report = self.evaluate(&job);
+                    self.machine.report(job.id, report, &mut turn);
+                }
+                evaluated += 1;
+            } else if self.machine.next_wake().is_some_and(|wake| wake <= self.now) {
+                self.machine.advance(&mut turn);
+                busy_turns += 1;
+            } else {
                 return answer;
             }
-            self.machine.advance(&mut turn);
         }
         panic!("the chart loops without waiting for anything, at {:?}", self.active());
     }
@@ -162,6 +180,14 @@ impl<C> Sim<C> {
     /// The run as it would go on had the runner died just after writing record `seq`.
     #[track_caller]
     pub fn crashed_at(&self, seq: Seq) -> Self {
+        let mut resumed = self.replayed_to(seq);
+        resumed.turn(Machine::resume);
+        resumed
+    }
+
+    /// The history up to record `seq`, with nothing started.
+    #[track_caller]
+    fn replayed_to(&self, seq: Seq) -> Self {
         let Some(last) = self.records.iter().position(|record| record.seq == seq) else {
             panic!("the run has no record {seq}; its last is {}", self.head());
         };
@@ -169,16 +195,15 @@ impl<C> Sim<C> {
         for record in &self.records[..=last] {
             machine.apply(record).expect("the machine replays what it wrote");
         }
-        let mut resumed = Self {
+        let mut replayed = Self {
             files: self.files.clone(),
             trees: self.trees.clone(),
             ..Self::idle(machine, self.records[..=last].to_vec())
         };
         if seq == self.head() {
-            resumed.now = self.now;
+            replayed.now = self.now;
         }
-        resumed.turn(Machine::resume);
-        resumed
+        replayed
     }
 
     /// Clears the run's failure, as `hyperchart retry` does.

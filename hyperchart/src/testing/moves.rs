@@ -3,6 +3,7 @@
 use super::{Sim, sample};
 use crate::log::{Event, Seq, Signal, StatePath};
 use crate::machine::Job;
+use hyperchart_model::chart::exit_event;
 use std::time::Duration;
 
 /// One thing that the world does to a run.
@@ -10,6 +11,10 @@ use std::time::Duration;
 pub enum Move {
     /// An action answers.
     Answer(StatePath, Event),
+    /// A script exits with a status that its state branches on.
+    Exit(StatePath, u8),
+    /// The condition that this record decided takes the arm at this place instead.
+    Arm(Seq, usize),
     /// An action fails.
     Fail(StatePath),
     /// A guard accepts.
@@ -33,6 +38,14 @@ fn made_up_answers(job: &Job) -> Vec<Event> {
     job.contract.events().into_iter().map(answer).collect()
 }
 
+/// One status for each `exit` of the job's state.
+fn exit_statuses(job: &Job) -> Vec<u8> {
+    let action = job.contract.action();
+    let status_for =
+        |event| (1..=u8::MAX).find(|status| action.exit_for(&exit_event(status)).map(|it| &it.event) == Some(event));
+    action.exits.iter().filter(|exit| exit.condition.is_none()).filter_map(|exit| status_for(&exit.event)).collect()
+}
+
 impl<C> Sim<C> {
     /// Every answer, failure, verdict, signal and timer that could come next. Outputs are made up from their schemas.
     pub fn moves(&self) -> Vec<Move> {
@@ -52,6 +65,7 @@ impl<C> Sim<C> {
             let mut made_up = made_up_answers(job);
             made_up.retain(|event| given.iter().all(|sample| sample.name != event.name));
             moves.extend(given.into_iter().chain(made_up).map(|event| Move::Answer(state(), event)));
+            moves.extend(exit_statuses(job).into_iter().map(|status| Move::Exit(state(), status)));
             moves.push(Move::Fail(state()));
         }
         moves.extend(self.signal_moves(samples));
@@ -71,6 +85,14 @@ impl<C> Sim<C> {
                 Ok(()) => self,
                 Err(error) => self.stuck(format_args!("`{state}` needs a `sample` that it takes: {error}")),
             },
+            Move::Exit(state, status) => self.exit(state.as_str(), *status, "made-up output"),
+            Move::Arm(seq, arm) => {
+                let Some(other) = self.with_arm(*seq, *arm) else {
+                    self.stuck(format_args!("record {seq} is no condition that can take its arm {arm}"))
+                };
+                *self = other;
+                self
+            }
             Move::Fail(state) => self.fail(state.as_str(), "a made-up failure"),
             Move::Accept(state) => self.accept(state.as_str()),
             Move::Reject(state) => self.reject(state.as_str(), "a made-up reason"),

@@ -90,6 +90,13 @@ fn told(fact: &Fact, time: Millis) -> Option<String> {
             format!("rejected: {}", reason.as_deref().unwrap_or("no reason"))
         }
         Fact::TimerFired { .. } => "deadline passed".into(),
+        Fact::Computed(computed) => {
+            let values = (!computed.values.is_empty()).then(|| Value::from(computed.values.clone()));
+            match &computed.choice {
+                Some(choice) => format!("{} => {}{}", choice.cause, choice.target, suffix(values.as_ref())),
+                None => format!("computed{}", suffix(values.as_ref())),
+            }
+        }
         Fact::Failed(failure) => format!("failed: {}", failure.message()),
         Fact::Caught(failure) => format!("failed, and was caught: {}", failure.message()),
         Fact::RetryScheduled { failure, at, .. } => {

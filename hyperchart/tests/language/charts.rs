@@ -165,7 +165,7 @@ chart! {
             task: include "tests/language/files/saved-on-windows.md",
             model: "small",
             thinking: "low",
-            tools: ["read", "grep"],
+            tools: ["read", "write"],
             reads: ["docs/{topic}.md", asset("tests/language/files/check.sh")],
             reenter: resume("Visit {visit()} of {rounds}."),
             artifact report: Report = "scan.json",

@@ -202,7 +202,7 @@ fn a_parent_holds_what_was_merged_into_it() {
     check_log::<Backlog>(run.log()).unwrap();
 
     let WorkSpec::Merge(ship) = &run.emit("batch.approve", "SHIP").job("batch.ship").work else { panic!() };
-    assert!(ship.target.is_empty() && ship.commit == MergeCommit::Each && ship.guard.is_none());
+    assert!(ship.target.is_empty() && ship.commit == MergeCommit::Each && ship.guards.is_empty());
 }
 
 #[test]

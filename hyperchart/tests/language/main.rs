@@ -4,9 +4,12 @@
 mod charts;
 mod checkouts;
 mod data;
+mod expressions;
+mod races;
 mod round_trip;
 mod running;
 mod sandbox;
+mod settings;
 mod signals;
 pub mod surroundings;
 

@@ -36,3 +36,18 @@ fn charts_as_states() {
 fn the_rarer_forms() {
     assert_round_trip::<crate::charts::Rare>();
 }
+
+/// A reader with only `chart.json` sees each prefix of the history as the chart's own program does.
+pub fn assert_replays_without_code<C: Chart>(run: &hyperchart::testing::Sim<C>) {
+    use hyperchart::machine::{Folded, Machine, Program};
+    assert_round_trip::<C>();
+    let loaded = load(&describe(C::TABLES)).unwrap().chart;
+    let mut machines = [Program::new(loaded), Program::new(C::TABLES)].map(|program| Machine::new(program.into()));
+    let log = hyperchart::log::Chunk::decode(run.log().as_bytes());
+    for record in log.lines().flat_map(hyperchart::log::Line::records) {
+        machines.iter_mut().for_each(|machine| assert_eq!(machine.apply(record), Ok(Folded::Applied), "{record:?}"));
+        assert_eq!(machines[0].view("main"), machines[1].view("main"));
+    }
+    assert_eq!(machines[0].view("main"), run.machine().view("main"));
+    hyperchart::testing::check_log::<C>(run.log()).unwrap();
+}

@@ -60,7 +60,7 @@ impl Observed {
         busy.into_iter().try_for_each(|(map, items)| {
             let template = StatePath::from(map).template();
             let limit = self.program.chart().iter().find_map(|(_, node)| match &node.kind {
-                NodeKind::Map(map) if node.path == template => map.concurrency,
+                NodeKind::Map(map) if node.path == template => map.concurrency.as_ref()?.literal().copied(),
                 _ => None,
             });
             ensure(limit.is_none_or(|limit| items.len() <= limit as usize), || format!("{map} is over its limit"))

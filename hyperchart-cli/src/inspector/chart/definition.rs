@@ -17,23 +17,29 @@ pub(super) fn caption(place: &ProgramNode) -> String {
     let node = place.node;
     let detail = match &node.kind {
         NodeKind::Action(action) => match &action.task.work {
-            Work::Agent(agent) => agent.profile.as_ref().or(agent.model.as_ref()).map(ToString::to_string),
+            Work::Agent(agent) => {
+                let model = || agent.model.as_ref().map(|model| place.chart.spell_setting(model));
+                agent.profile.as_ref().map(ToString::to_string).or_else(model)
+            }
             Work::Script(script) => script
                 .run
                 .first()
                 .map(|program| spelling.expr(program).trim_matches('"').rsplit('/').next().unwrap_or_default().into()),
+            Work::Function(function) if function.form != FunctionForm::Call => Some(function.name.to_string()),
             Work::Function(function) => function.name.rsplit("::").next().map(str::to_owned),
             Work::User(_) => return "asks a person".into(),
             Work::Merge(_) | Work::Wait(_) => None,
         },
-        NodeKind::Map(map) => map.concurrency.map(|most| format!("{most} at a time")),
+        NodeKind::Map(map) => {
+            map.concurrency.as_ref().map(|most| format!("{} at a time", place.chart.spell_setting(most)))
+        }
         NodeKind::Chart(embedded) => Some(embedded.chart.id.to_string()),
         NodeKind::Actor(actor) => actor.pool.map(|workers| count(workers as usize, "worker")),
         NodeKind::Post(post) => Some(receiver(place.chart, post)),
         NodeKind::Reply(answer) => answer.event.as_ref().map(ToString::to_string),
         _ => None,
     };
-    let guarded = node.action().and_then(|action| action.guard.as_ref()).map(|_| "guarded".to_owned());
+    let guarded = node.action().and_then(|action| action.guards.first()).map(|_| "guarded".to_owned());
     let parts: Vec<_> = [Some(node.keyword().to_owned()), detail, guarded].into_iter().flatten().collect();
     shortened(&parts.join(" · "), CAPTION_CHARS)
 }
@@ -148,7 +154,7 @@ impl Definition {
             default: input.default.as_ref().map(Const::value),
         });
         let ways = node.edges().map(|(way, target)| Way {
-            when: way.to_string(),
+            when: place.chart.spell_trigger(way),
             to: tree.states[place.number_of(target.node)].path.clone(),
             with: non_empty(&spelling.bindings(&target.bindings, ", ")),
         });
@@ -162,7 +168,7 @@ impl Definition {
             Reply::Any => None,
             Reply::Output(ty) | Reply::Event(ty) => Some(ty),
         });
-        let reply = DeclaredType::of(reply.or(chart.and_then(|chart| chart.output.as_ref())));
+        let reply = DeclaredType::of(reply.or(node.output.as_ref()).or(chart.and_then(|chart| chart.output.as_ref())));
         let settings = settings(spelling, node).into_iter();
         Self {
             doc: non_empty(&node.doc).or(chart.and_then(|chart| non_empty(&chart.doc))),
@@ -205,16 +211,21 @@ type Settings = Vec<(&'static str, Option<String>)>;
 fn settings(spelling: Spelling, node: &Node) -> Settings {
     match &node.kind {
         NodeKind::Action(action) => {
-            let guard = action.guard.as_ref().map(|guard| {
-                let retries = guard.retries.map_or("any number of rejections".into(), |most| {
-                    format!("up to {}", count(most as usize, "rejection"))
-                });
+            let counted = |setting: &Setting<u32>, noun: &str| match setting.literal() {
+                Some(number) => count(*number as usize, noun),
+                None => format!("`{}` {noun}s", spelling.0.spell_setting(setting)),
+            };
+            let guards = action.guards.iter().map(|guard| {
+                let retries = (guard.retries.as_ref())
+                    .map_or("any number of rejections".into(), |most| format!("up to {}", counted(most, "rejection")));
                 let run =
                     work(spelling, &guard.task.work).into_iter().next().and_then(|(_, run)| run).unwrap_or_default();
                 format!("{run}\n{retries}{}", if guard.restart { ", each starting afresh" } else { "" })
             });
-            let retry = action.retry.map(|retry| {
-                format!("{}, first after {}", count(retry.attempts as usize, "attempt"), span(retry.backoff_ms))
+            let guard = Some(guards.collect::<Vec<_>>().join("\n"));
+            let retry = action.retry.as_ref().map(|Retry { attempts, backoff_ms }| {
+                let wait = backoff_ms.literal().map_or_else(|| spelling.0.spell_duration(backoff_ms), |ms| span(*ms));
+                format!("{}, first after {wait}", counted(attempts, "attempt"))
             });
             let reenter = if let Some(Reenter::Resume(message)) = &action.reenter {
                 Some(spelling.template(message))
@@ -226,8 +237,8 @@ fn settings(spelling: Spelling, node: &Node) -> Settings {
         }
         NodeKind::Map(map) => {
             vec![
-                ("over", Some(spelling.selector(&map.over))),
-                ("concurrency", map.concurrency.map(|most| most.to_string())),
+                ("over", Some(spelling.expr(&map.over))),
+                ("concurrency", map.concurrency.as_ref().map(|most| spelling.0.spell_setting(most))),
             ]
         }
         NodeKind::Final(end) => vec![
@@ -254,8 +265,8 @@ fn work(spelling: Spelling, work: &Work) -> Settings {
     match work {
         Work::Agent(agent) => vec![
             ("profile", text(&agent.profile)),
-            ("model", text(&agent.model)),
-            ("thinking", text(&agent.thinking)),
+            ("model", agent.model.as_ref().map(|name| spelling.0.spell_setting(name))),
+            ("thinking", agent.thinking.as_ref().map(|name| spelling.0.spell_setting(name))),
             (
                 "tools",
                 agent.tools.as_ref().map(|tools| if tools.is_empty() { "none".into() } else { tools.join(", ") }),
@@ -266,11 +277,15 @@ fn work(spelling: Spelling, work: &Work) -> Settings {
         Work::Script(script) => vec![
             ("run", Some(format!("[{}]", spelling.list(&script.run)))),
             ("env", Some(spelling.bindings(&script.env, "\n"))),
+            ("reply", script.replies_on_stdout.then(|| "stdout".into())),
             ("stdin", script.stdin.as_ref().map(|stdin| spelling.template(stdin))),
         ],
         Work::User(user) => vec![("prompt", Some(spelling.template(&user.prompt)))],
         Work::Merge(_) => Vec::new(),
         Work::Wait(wait) => vec![("for", wait.subject.as_ref().map(|subject| spelling.expr(subject)))],
+        Work::Function(function) if function.form != FunctionForm::Call => {
+            vec![("run", Some(function.name.to_string()))]
+        }
         Work::Function(function) => {
             vec![("run", Some(format!("{}({})", function.name, spelling.list(&function.args))))]
         }

@@ -108,11 +108,13 @@ impl Tree {
         let first = self.edges.len();
         for (way, target) in place.node.edges() {
             let (cause, label) = match way {
-                Trigger::On(transition) => (Cause::Event(transition.event.clone()), Some(transition.event.to_string())),
+                Trigger::On(arm) | Trigger::Exit(arm) => {
+                    (Cause::Event(arm.event.clone()), Some(place.chart.spell_arm(arm)))
+                }
                 Trigger::Done => (Cause::Done, None),
-                Trigger::After(_) => (Cause::Deadline, Some(way.to_string())),
-                Trigger::Catch => (Cause::Failure, Some(way.to_string())),
-                Trigger::Limit(_) => (Cause::Limit, Some(way.to_string())),
+                Trigger::After(_) => (Cause::Deadline, Some(place.chart.spell_trigger(way))),
+                Trigger::Catch => (Cause::Failure, Some(place.chart.spell_trigger(way))),
+                Trigger::Limit(_) => (Cause::Limit, Some(place.chart.spell_trigger(way))),
             };
             let to = place.number_of(target.node);
             let at =

@@ -255,7 +255,8 @@ impl HistoryIndex {
 
     fn trace(&mut self, record: &Record, machine: &Machine) {
         let cause = cause(&record.fact);
-        let mut cuts_short = false;
+        // An item that drops out of a race, or wins it, takes no edge that says so.
+        let mut cuts_short = cause == Cause::Failure;
         for (instance, container) in machine.entries() {
             self.inside.remove(&instance);
             let Some(container) = container else { continue };
@@ -264,7 +265,7 @@ impl HistoryIndex {
             if let Some(from) = self.inside.insert(container, to) {
                 let edges = self.tree.way_taken(from, to, cause);
                 self.steps.extend(edges.map(|edge| Step { seq, instance, edge: Some(edge) }));
-                cuts_short |= self.tree.may_cancel(from, cause);
+                cuts_short |= self.tree.may_cancel(from, cause) || self.tree.states[from].keyword == "race";
             }
             self.steps.push(Step { seq, instance, edge: None });
         }
@@ -284,6 +285,12 @@ fn cause(fact: &Fact) -> Cause<&str> {
         Fact::SignalTaken { name, .. } => Cause::Event(name),
         Fact::TimerFired { .. } => Cause::Deadline,
         Fact::Caught(_) => Cause::Failure,
+        Fact::Computed(computed) => match computed.choice.as_ref().map(|choice| &choice.cause) {
+            Some(hyperchart::log::Cause::On(event)) => Cause::Event(event),
+            Some(hyperchart::log::Cause::After) => Cause::Deadline,
+            Some(hyperchart::log::Cause::Catch) => Cause::Failure,
+            _ => Cause::Done,
+        },
         Fact::Actor(fact) => match &**fact {
             ActorFact::CallResolved { event: Some(event), .. } => Cause::Event(event),
             _ => Cause::Done,

@@ -49,7 +49,9 @@ impl Findings {
     }
 
     pub(super) fn report(&self, code: Code, mark: Mark, message: String) {
-        let warns = code.is_lint() || matches!(code, Code::NeedsJavascript | Code::UnknownField);
+        // A stored run's chart must open, even if no new run could start with it.
+        let warns =
+            code.is_lint() || matches!(code, Code::NeedsJavascript | Code::UnknownField | Code::UnwritableArtifact);
         self.failures.set(self.failures.get() + usize::from(!warns));
         let mut list = if warns { &self.warnings } else { &self.errors }.borrow_mut();
         if list.len() < MAX_DIAGNOSTICS {
@@ -196,6 +198,18 @@ impl<'a> Cursor<'a> {
             return Vec::new();
         };
         items.iter().enumerate().map(|(at, item)| self.child(smol_str::format_smolstr!("{at}"), Some(item))).collect()
+    }
+
+    /// The items of an array that is not empty, or else this place alone.
+    pub(super) fn one_or_many(self, code: Code) -> Vec<Self> {
+        match self.value.and_then(Value::as_array).map(<[_]>::len) {
+            None | Some(0) => vec![self],
+            Some(..=MAX_ENTRIES) => self.items(code),
+            Some(count) => {
+                self.fail(Code::TooLarge, format!("this list has {count} entries; the limit is {MAX_ENTRIES}"));
+                Vec::new()
+            }
+        }
     }
 
     /// The items of the array under `key`, if there is one.

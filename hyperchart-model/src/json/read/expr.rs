@@ -1,7 +1,7 @@
 //! Expressions, templates and selectors.
 
-use super::Reader;
 use super::cursor::Cursor;
+use super::{Reader, types};
 use crate::chart::*;
 use crate::check::Code;
 use crate::json::{ESCAPE, is_data, is_escape, is_selector};
@@ -16,8 +16,26 @@ impl Reader<'_> {
             "const" => Expr::Const(Const::Json(literal(at.field("value"), code))),
             "array" => Expr::Array(at.field("items").items(code).into_iter().map(|at| self.expr(at, code)).collect()),
             "object" => fields(at.field("fields"), code, |at| self.expr(at, code)),
+            "rust" => Expr::Rust(Boxed::from(Computation {
+                name: at.field("name").name(code),
+                source: at.field("source").text(code),
+                reads: at.list("reads", code, |at| self.selector(at, code)),
+                ty: at.optional("schema").map(types::ty),
+                evaluate: None,
+                mark: at.mark,
+            })),
             _ => Expr::Ref(self.selector(at.object(code, "a template or a selector"), code)),
         }
+    }
+
+    /// An expression, or else what `literal` reads.
+    pub(super) fn setting<'c, T>(self, at: Cursor<'c>, code: Code, literal: impl Fn(Cursor<'c>) -> T) -> Setting<T> {
+        if at.kind().is_empty() { Setting::Literal(literal(at)) } else { Setting::Value(self.expr(at, code).into()) }
+    }
+
+    /// A whole number from `least` up, or an expression.
+    pub(super) fn count(self, at: Cursor, least: u64, code: Code) -> Setting<u32> {
+        self.setting(at, code, |at| at.count(least, code))
     }
 
     /// The expressions listed under `key`.
@@ -98,6 +116,7 @@ impl Reader<'_> {
             "event" => Source::Output,
             "wholeEvent" => Source::Event,
             "error" => Source::Error,
+            "cost" => Source::Cost,
             "artifactOf" if at.peek("select").is_some() => Source::Read(self.artifact(at, code)?),
             "artifactOf" => Source::File(self.artifact(at, code)?),
             "artifactPath" => Source::Destination(self.artifact(at, code)?),
@@ -208,7 +227,7 @@ impl Reader<'_> {
         let Some(field) = at.optional("artifact") else {
             // A guard that reads its own state means the action's artifact, since its own are yet to be written.
             let guard_reads_action = self.in_guard && node == self.node && at.kind() == "artifactOf";
-            let is_clear = guard_reads_action && self.outline.task_artifacts(node, "action").count() == 1;
+            let is_clear = guard_reads_action && self.outline.action_artifacts(node).count() == 1;
             if !is_clear && let Some(second) = names().nth(1) {
                 let message = format!("`{path}` has several artifacts; name one, as in `\"artifact\": \"{second}\"`");
                 at.fail(Code::AmbiguousArtifact, message);

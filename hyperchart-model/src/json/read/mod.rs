@@ -112,6 +112,7 @@ fn argument((name, at): (&Str, Cursor)) -> Param {
         doc: at.description(code),
         ty: at.optional("schema").map(types::ty),
         default: at.peek("default").cloned().map(Const::Json),
+        default_from: None,
         mark: at.mark,
     }
 }

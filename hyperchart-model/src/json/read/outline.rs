@@ -153,14 +153,15 @@ impl<'a> Outline<'a> {
         keys(inputs.or(outlined.at.peek("params")))
     }
 
-    /// The names of an action's artifacts, then its guard's.
+    /// The names of an action's artifacts, then its guards'.
     pub(super) fn artifacts(&self, node: NodeId) -> impl Iterator<Item = &'a str> {
-        self.task_artifacts(node, "action").chain(self.task_artifacts(node, "validate"))
+        let guards = self[node].at.peek("validate").map(|all| all.as_array().unwrap_or(std::slice::from_ref(all)));
+        self.action_artifacts(node).chain(guards.into_iter().flatten().flat_map(|guard| keys(guard.get("artifacts"))))
     }
 
-    /// The names of the artifacts that the node declares under the field `task`.
-    pub(super) fn task_artifacts(&self, node: NodeId, task: &str) -> impl Iterator<Item = &'a str> {
-        keys(self[node].at.peek(task).and_then(|task| task.get("artifacts")))
+    /// The names of the artifacts of the action alone.
+    pub(super) fn action_artifacts(&self, node: NodeId) -> impl Iterator<Item = &'a str> {
+        keys(self[node].at.peek("action").and_then(|action| action.get("artifacts")))
     }
 }
 

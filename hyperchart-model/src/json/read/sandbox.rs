@@ -8,11 +8,9 @@ const CODE: Code = Code::InvalidSandbox;
 
 /// The `sandbox` of a chart, or of a state or its action.
 pub(super) fn sandbox_entry(owner: Cursor) -> Option<SandboxEntry> {
-    if owner.peek("validate").is_some_and(|guard| guard.get("sandbox").is_some()) {
-        owner
-            .field("validate")
-            .field("sandbox")
-            .fail(CODE, "a guard shares its state's `sandbox`; put it on the state");
+    let guards = owner.optional("validate").into_iter().flat_map(|all| all.one_or_many(CODE));
+    for misplaced in guards.filter_map(|guard| guard.optional("sandbox")) {
+        misplaced.fail(CODE, "a guard shares its state's `sandbox`; put it on the state");
     }
     let at = owner.on_state_or_action("sandbox", CODE)?;
     if at.as_str() == Some("off") {

@@ -15,7 +15,7 @@ const KINDS: &str = r#"a kind of state, such as "state", "final", "compound", "p
 
 const FIELDS: &str = "kind id parent action transitions input inputs params after validate onReject retries onReenter \
     retry catch limit concurrency outcome output notify args on to event target description initial onDone over \
-    regions chart message self checkout setup protect sandbox signal payload for";
+    regions chart message self checkout setup protect sandbox signal payload for race exits";
 
 impl Reader<'_> {
     pub(super) fn read_node(self) -> Node {
@@ -28,6 +28,7 @@ impl Reader<'_> {
             parent: outlined.parent,
             inputs: List::EMPTY,
             on: List::EMPTY,
+            output: None,
             catch: None,
             limit: None,
             checkout: None,
@@ -52,7 +53,9 @@ impl Reader<'_> {
         }
         at.check_spelling(Code::InvalidState, FIELDS);
         let inputs = if outlined.has_inputs() { "input" } else { "params" };
-        node.inputs = at.table(inputs, Code::InvalidInput, types::input);
+        node.inputs = at.table(inputs, Code::InvalidInput, |input| types::input(self, input));
+        node.output =
+            matches!(at.kind(), "compound" | "region" | "map").then(|| at.optional("output").map(types::ty)).flatten();
         node.kind = self.kind(at);
         node.checkout = self.checkout(at);
         node.on = match at.kind() {
@@ -61,7 +64,11 @@ impl Reader<'_> {
         };
         node.catch = at.optional("catch").map(|at| self.target(at, (Code::InvalidCatch, TRANSITION.1)));
         node.limit = at.optional("limit").map(|at| Limit {
-            entries: at.object(Code::InvalidLimit, "`{entries, target}`").field("entries").count(1, Code::InvalidLimit),
+            entries: self.count(
+                at.object(Code::InvalidLimit, "`{entries, target}`").field("entries"),
+                1,
+                Code::InvalidLimit,
+            ),
             target: self.target(at, (Code::InvalidLimit, TRANSITION.1)),
         });
         node
@@ -84,8 +91,9 @@ impl Reader<'_> {
             }
             "parallel" => NodeKind::Parallel { regions: self.regions(at), done: self.on_done(at) },
             "map" => NodeKind::Map(Map {
-                over: self.selector(at.field("over").object(Code::InvalidMap, "a selector"), Code::InvalidTemplate),
-                concurrency: at.optional("concurrency").map(|at| at.count(1, Code::InvalidMap)),
+                over: self.collection(at.field("over").object(Code::InvalidMap, "a selector")),
+                is_race: at.flag("race", Code::InvalidMap),
+                concurrency: at.optional("concurrency").map(|at| self.count(at, 1, Code::InvalidMap)),
                 reenter: Self { has_item: true, ..self }.reenter(at),
                 initial: self.initial(at),
                 done: self.on_done(at),
@@ -106,6 +114,12 @@ impl Reader<'_> {
                 NodeKind::Receive
             }
         }
+    }
+
+    /// What a map runs over: any expression but a template, which gives only text.
+    fn collection(self, at: Cursor) -> Expr {
+        let code = Code::InvalidTemplate;
+        if at.kind() == "template" { Expr::Ref(self.selector(at, code)) } else { self.expr(at, code) }
     }
 
     fn in_parallel(self) -> bool {
@@ -142,13 +156,17 @@ impl Reader<'_> {
         self.target(done, (Code::InvalidOnDone, Code::UnknownOnDoneTarget))
     }
 
-    fn transitions(self, at: Cursor, key: &'static str, table: Code, entry: Code) -> List<Transition> {
-        let transition = |(event, at): (&Str, Cursor)| Transition {
-            event: event.clone(),
-            target: self.target(at, (entry, TRANSITION.1)),
-            mark: at.mark,
+    pub(super) fn transitions(self, at: Cursor, key: &'static str, table: Code, entry: Code) -> List<Transition> {
+        let arms = |(event, at): (&Str, Cursor)| {
+            let arm = |at: Cursor| Transition {
+                event: event.clone(),
+                condition: at.optional("if").map(|at| self.expr(at, Code::InvalidCondition).into()),
+                target: self.target(at, (entry, TRANSITION.1)),
+                mark: at.mark,
+            };
+            at.one_or_many(entry).into_iter().map(arm).collect::<Vec<_>>()
         };
-        at.table(key, table, transition)
+        at.table(key, table, arms).iter().flatten().cloned().collect()
     }
 
     /// A sibling's name, or an object with that as `target`.

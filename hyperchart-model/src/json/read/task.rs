@@ -9,7 +9,10 @@ use crate::json::JAVASCRIPT;
 use crate::{Str, Value};
 
 const FIELDS: &str = "kind uid name task model thinking tools reads command args env stdin module export reply \
-    eventReply artifacts prompt options context protect client mcp sandbox commit from for";
+    eventReply artifacts prompt options context protect client mcp sandbox commit from for replyFrom form";
+
+/// What only a guard in a list has, since a lone one's are on its state.
+const POLICY_FIELDS: &str = "retries onReject";
 
 impl Reader<'_> {
     pub(super) fn action(self, state: Cursor) -> Action {
@@ -37,16 +40,22 @@ impl Reader<'_> {
             }
         };
         Action {
-            task: self.task(at, work),
-            guard: Self { in_guard: true, ..self }.guard(state),
+            task: self.task(at, work, FIELDS),
+            guards: Self { in_guard: true, ..self }.guards(state),
+            exits: self.exits(state),
             after: state.optional("after").map(|at| self.after(at)),
-            retry: state.optional("retry").map(retry),
+            retry: state.optional("retry").map(|at| self.retry(at)),
             reenter: self.reenter(state),
         }
     }
 
-    fn task(self, at: Cursor, work: Work) -> Task {
-        at.check_spelling(Code::InvalidAction, FIELDS);
+    fn exits(self, state: Cursor) -> List<Transition> {
+        let by_status = self.transitions(state, "exits", Code::InvalidExit, Code::InvalidExit);
+        by_status.iter().map(|arm| Transition { event: exit_event(&arm.event), ..arm.clone() }).collect()
+    }
+
+    fn task(self, at: Cursor, work: Work, fields: &str) -> Task {
+        at.check_spelling(Code::InvalidAction, fields);
         let reply = match (at.optional("reply"), at.optional("eventReply")) {
             _ if matches!(work, Work::Merge(_)) => Reply::Event(Merge::reply_type()),
             (None, None) => Reply::Any,
@@ -75,15 +84,16 @@ impl Reader<'_> {
         if let Some(context) = context.filter(|context| context.as_str() != Some("none")) {
             context.expected(code, r#""none""#);
         }
+        let name = |key| at.optional(key).map(|at| self.setting(at, code, |at| at.name(code)));
         Agent {
             profile: at.optional("name").map(|at| at.name(Code::InvalidAgentName)),
             task: at.optional("task").map(|at| self.template(at, Code::InvalidTemplate)),
-            model: at.optional("model").map(|at| at.name(code)),
-            thinking: at.optional("thinking").map(|at| at.name(code)),
+            model: name("model"),
+            thinking: name("thinking"),
             tools: at.optional("tools").map(|at| at.items(code).into_iter().map(|at| at.text(code)).collect()),
             reads: self.exprs(at, "reads", Code::InvalidTemplate),
             protect: patterns(state.on_state_or_action("protect", Code::InvalidProtect)),
-            client: at.optional("client").map(|at| at.name(code)),
+            client: name("client"),
             mcp: at.list("mcp", code, |at| at.name(code)),
             project_context: context.is_none(),
         }
@@ -100,7 +110,12 @@ impl Reader<'_> {
             mark: at.mark,
         };
         let args = at.optional("args").map(|args| args.items(code)).unwrap_or_default();
+        let reply_from = at.optional("replyFrom");
+        if let Some(stream) = reply_from.filter(|stream| stream.as_str() != Some("stdout")) {
+            stream.expected(code, r#""stdout""#);
+        }
         Script {
+            replies_on_stdout: reply_from.is_some(),
             run: [command].into_iter().chain(args).map(|at| self.word(at, code)).collect(),
             env: at.table("env", Code::InvalidScript, variable),
             stdin: at.optional("stdin").map(|at| self.template(at, Code::InvalidTemplate)),
@@ -119,13 +134,18 @@ impl Reader<'_> {
         let code = Code::InvalidFunction;
         Function {
             name: at.field("name").name(code),
+            form: match at.peek("form").and_then(Value::as_str) {
+                Some("expression") => FunctionForm::Expression,
+                Some("asyncExpression") => FunctionForm::AsyncExpression,
+                _ => FunctionForm::Call,
+            },
             args: self.exprs(at, "args", code),
             takes_context: at.flag("context", code),
             call: None,
         }
     }
 
-    fn guard(self, state: Cursor) -> Option<Guard> {
+    fn guards(self, state: Cursor) -> List<Guard> {
         let on_reject = state.optional("onReject");
         let retries = state.optional("retries");
         let Some(at) = state.optional("validate") else {
@@ -139,8 +159,18 @@ impl Reader<'_> {
                     at.fail(Code::InvalidRetries, message);
                 }
             }
-            return None;
+            return List::EMPTY;
         };
+        let is_list = at.value.and_then(Value::as_array).is_some();
+        let fields = if is_list { format!("{FIELDS} {POLICY_FIELDS}") } else { FIELDS.to_owned() };
+        let guard = |at: Cursor| {
+            let own = |key| at.optional(key).filter(|_| is_list);
+            self.guard(at, &fields, own("onReject").or(on_reject), own("retries").or(retries))
+        };
+        at.one_or_many(Code::InvalidGuard).into_iter().map(guard).collect()
+    }
+
+    fn guard(self, at: Cursor, fields: &str, on_reject: Option<Cursor>, retries: Option<Cursor>) -> Guard {
         let code = Code::InvalidGuard;
         let work = match at.object(code, "a guard").kind() {
             "script" => Work::Script(self.script(at, code)),
@@ -160,24 +190,33 @@ impl Reader<'_> {
         if let Some(policy) = on_reject.filter(|at| !matches!(at.as_str(), Some("resume" | "restart"))) {
             policy.expected(Code::InvalidOnReject, r#""resume" or "restart""#);
         }
-        Some(Guard {
-            task: self.task(at, work),
-            retries: retries.map(|at| at.count(0, Code::InvalidRetries)),
+        Guard {
+            task: self.task(at, work, fields),
+            retries: retries.map(|at| self.count(at, 0, Code::InvalidRetries)),
             restart: on_reject.and_then(Cursor::as_str) == Some("restart"),
-        })
+        }
+    }
+
+    fn retry(self, at: Cursor) -> Retry {
+        let code = Code::InvalidRetry;
+        let backoff = |at| self.setting(at, code, |at| at.whole_number(0, code));
+        Retry {
+            attempts: self.count(at.object(code, "`{attempts, backoffMs}`").field("attempts"), 1, code),
+            backoff_ms: at.optional("backoffMs").map_or(Setting::Literal(0), backoff),
+        }
     }
 
     fn after(self, at: Cursor) -> After {
         let code = Code::InvalidAfter;
         let delay = at.object(code, "`{delayMs, target}`").field("delayMs");
-        let number = delay.value.and_then(Value::as_number).filter(|number| number.as_f64() > 0.0);
-        if number.is_none() {
-            delay.expected(code, "a number of milliseconds above 0");
-        }
-        After {
-            delay_ms: number.map_or(1, |number| number.as_u64().unwrap_or(number.as_f64().ceil() as u64)),
-            target: self.target(at, (code, Code::UnknownAfterTarget)),
-        }
+        let millis = |delay: Cursor| {
+            let number = delay.value.and_then(Value::as_number).filter(|number| number.as_f64() > 0.0);
+            if number.is_none() {
+                delay.expected(code, "a number of milliseconds above 0");
+            }
+            number.map_or(1, |number| number.as_u64().unwrap_or(number.as_f64().ceil() as u64))
+        };
+        After { delay_ms: self.setting(delay, code, millis), target: self.target(at, (code, Code::UnknownAfterTarget)) }
     }
 
     pub(super) fn reenter(self, state: Cursor) -> Option<Reenter> {
@@ -195,13 +234,5 @@ impl Reader<'_> {
 
 /// A function that this program does not have.
 fn missing_function(name: Str) -> Work {
-    Work::Function(Function { name, args: List::EMPTY, takes_context: false, call: None })
-}
-
-fn retry(at: Cursor) -> Retry {
-    let code = Code::InvalidRetry;
-    Retry {
-        attempts: at.object(code, "`{attempts, backoffMs}`").field("attempts").count(1, code),
-        backoff_ms: at.optional("backoffMs").map_or(0, |at| at.whole_number(0, code)),
-    }
+    Work::Function(Function { name, form: FunctionForm::Call, args: List::EMPTY, takes_context: false, call: None })
 }

@@ -1,5 +1,6 @@
 //! Schemas, and the inputs that they declare.
 
+use super::Reader;
 use super::cursor::Cursor;
 use crate::chart::{Const, Param, Type};
 use crate::check::Code;
@@ -33,7 +34,7 @@ pub(super) fn ty(at: Cursor) -> Type {
     Type::Contract { schema, contract: contract.value.cloned().unwrap_or_default() }
 }
 
-pub(super) fn input((name, at): (&Str, Cursor)) -> Param {
+pub(super) fn input(reader: Reader, (name, at): (&Str, Cursor)) -> Param {
     if let Some(contract) = at.optional("runtimeContract") {
         contract.fail(Code::InvalidInput, "an input cannot have a contract; give it a plain schema");
     }
@@ -42,6 +43,7 @@ pub(super) fn input((name, at): (&Str, Cursor)) -> Param {
         doc: at.description(Code::InvalidInput),
         ty: Some(ty(at)),
         default: at.peek("schema").and_then(|schema| schema.get("default")).cloned().map(Const::Json),
+        default_from: at.optional("defaultFrom").map(|at| reader.selector(at, Code::InvalidInput).into()),
         mark: at.mark,
     }
 }

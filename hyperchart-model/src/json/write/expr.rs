@@ -1,6 +1,6 @@
 //! Expressions, templates and selectors.
 
-use super::{Fields, Writer};
+use super::{Fields, Writer, describe_type};
 use crate::chart::*;
 use crate::json::{ESCAPE, is_data, is_escape, is_selector};
 use crate::{Str, Value};
@@ -18,6 +18,19 @@ impl Writer<'_> {
                 let fields = fields.iter().map(|field| (field.name.clone(), self.expr(&field.value)));
                 Fields::kind("object").with("fields", Value::object(fields)).into()
             }
+            Expr::Rust(computation) => Fields::kind("rust")
+                .with("name", computation.name.clone())
+                .with("source", computation.source.clone())
+                .list("reads", &computation.reads, |read| self.selector(read))
+                .maybe("schema", computation.ty.as_ref().map(describe_type))
+                .into(),
+        }
+    }
+
+    pub(super) fn setting<T: Clone + Into<Value>>(self, setting: &Setting<T>) -> Value {
+        match setting {
+            Setting::Literal(literal) => literal.clone().into(),
+            Setting::Value(expr) => self.expr(expr),
         }
     }
 
@@ -30,7 +43,7 @@ impl Writer<'_> {
         let plain = match expr {
             Expr::Const(literal) => Some(literal.value()).filter(is_data),
             Expr::Ref(selector) => Some(self.selector(selector)).filter(is_selector),
-            Expr::Template(_) => None,
+            Expr::Template(_) | Expr::Rust(_) => None,
             Expr::Array(items) => Some(items.iter().map(|item| self.content(item)).collect()),
             Expr::Object(fields) => {
                 let object = Value::object(fields.iter().map(|field| (field.name.clone(), self.content(&field.value))));
@@ -64,6 +77,7 @@ impl Writer<'_> {
             Source::Output => Fields::kind("event"),
             Source::Event => Fields::kind("wholeEvent"),
             Source::Error => Fields::kind("error"),
+            Source::Cost => Fields::kind("cost"),
             Source::File(id) | Source::Read(id) => artifact("artifactOf", id),
             Source::Destination(id) => artifact("artifactPath", id),
             Source::Files { artifact: id, maps } => artifact("joinArtifactOf", id).maybe("maps", self.crossed(maps)),

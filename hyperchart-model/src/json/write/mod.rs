@@ -38,9 +38,9 @@ pub fn describe_action(chart: &Chart, node: NodeId) -> Value {
     chart[node].action().map(|action| Writer { chart, node }.action(&action.task)).unwrap_or_default()
 }
 
-/// An action state's `validate`; `null` if it has none.
-pub fn describe_guard(chart: &Chart, node: NodeId) -> Value {
-    let guard = chart[node].action().and_then(|action| action.guard.as_ref());
+/// An action state's guard at `index`; `null` if it has none there.
+pub fn describe_guard(chart: &Chart, node: NodeId, index: usize) -> Value {
+    let guard = chart[node].action().and_then(|action| action.guards.get(index));
     guard.map(|guard| Writer { chart, node }.guard(&guard.task)).unwrap_or_default()
 }
 

@@ -8,11 +8,7 @@ impl Writer<'_> {
     pub(super) fn node(self) -> Value {
         let node = &self.chart[self.node];
         let id = |child: NodeId| self.chart[child].id.clone();
-        let transitions = || {
-            Value::object(
-                node.on.iter().map(|on| (on.event.clone(), self.target(Fields::default(), &on.target).into())),
-            )
-        };
+        let transitions = || self.arms(&node.on, |target| self.target(Fields::default(), target).into());
         let fields = match &node.kind {
             NodeKind::Root { .. } => return describe(self.chart),
             NodeKind::Actor(actor) => return self.actor(actor),
@@ -23,8 +19,9 @@ impl Writer<'_> {
                 .with("regions", regions.iter().map(|&region| id(region).into()).collect::<Value>()),
             NodeKind::Map(map) => self
                 .head("map")
-                .with("over", self.selector(&map.over))
-                .maybe("concurrency", map.concurrency.map(u64::from))
+                .with("over", self.expr(&map.over))
+                .flag("race", map.is_race)
+                .maybe("concurrency", map.concurrency.as_ref().map(|most| self.setting(most)))
                 .maybe("onReenter", map.reenter.as_ref().map(|policy| self.reenter(policy))),
             NodeKind::Action(action) => self.action_state(self.head("state"), action),
             NodeKind::Final(end) => self
@@ -35,10 +32,7 @@ impl Writer<'_> {
             NodeKind::Chart(embedded) => {
                 self.bindings(self.head("chart"), "args", &embedded.args).with("chart", describe(&embedded.chart))
             }
-            NodeKind::Receive => {
-                let entries = node.on.iter().map(|on| (on.event.clone(), self.short_target(&on.target)));
-                self.head("receive").with("on", Value::object(entries))
-            }
+            NodeKind::Receive => self.head("receive").with("on", self.arms(&node.on, |to| self.short_target(to))),
             NodeKind::Post(post) => self.post(post),
             NodeKind::SendSignal(send) => self
                 .head("signal")
@@ -54,7 +48,7 @@ impl Writer<'_> {
         let routes = node.is_container() || matches!(node.kind, NodeKind::Action(_) | NodeKind::Post(_));
         let done = if matches!(node.kind, NodeKind::Post(_) | NodeKind::Reply(_)) { "target" } else { "onDone" };
         let limit =
-            |limit: &Limit| self.target(Fields::default().with("entries", u64::from(limit.entries)), &limit.target);
+            |limit: &Limit| self.target(Fields::default().with("entries", self.setting(&limit.entries)), &limit.target);
         let fields = match &node.checkout {
             Some(checkout) => fields
                 .with("checkout", "own")
@@ -63,6 +57,7 @@ impl Writer<'_> {
             None => fields,
         };
         fields
+            .maybe("output", node.output.as_ref().map(describe_type))
             .maybe("sandbox", node.sandbox.as_ref().map(sandbox))
             .maybe("initial", node.initial().map(id))
             .maybe("transitions", routes.then(transitions))
@@ -80,7 +75,25 @@ impl Writer<'_> {
             .with("id", node.id.clone())
             .maybe("parent", node.path.rsplit_once('.').map(|(parent, _)| parent))
             .description(&node.doc)
-            .table(inputs, &node.inputs, |param| (param.name.clone(), input(param)))
+            .table(inputs, &node.inputs, |param| (param.name.clone(), self.declared_input(param)))
+    }
+
+    fn declared_input(self, param: &Param) -> Value {
+        input(param).maybe("defaultFrom", param.default_from.as_ref().map(|from| self.selector(from))).into()
+    }
+
+    /// Each event's target as `only` writes it or, if it has conditions, the list of its arms.
+    pub(super) fn arms(self, transitions: &[Transition], only: impl Fn(&Target) -> Value) -> Value {
+        let arm = |on: &Transition| {
+            let condition = Fields::default().maybe("if", on.condition.as_ref().map(|condition| self.expr(condition)));
+            Value::from(self.target(condition, &on.target))
+        };
+        let has_conditions = transitions.iter().any(|on| on.condition.is_some());
+        let entry = |on: &Transition| {
+            let arms: Vec<_> = transitions.iter().filter(|other| has_conditions && other.event == on.event).collect();
+            (on.event.clone(), if arms.len() > 1 { arms.into_iter().map(arm).collect() } else { only(&on.target) })
+        };
+        Value::object(transitions.iter().filter(|on| on.condition.is_none()).map(entry))
     }
 
     pub(super) fn target(self, fields: Fields, target: &Target) -> Fields {
@@ -158,14 +171,14 @@ pub(super) fn sandbox(entry: &SandboxEntry) -> Value {
 }
 
 /// The schema's `default` is the input's, whatever the type says.
-fn input(param: &Param) -> Value {
+fn input(param: &Param) -> Fields {
     let mut schema = param.ty.as_ref().map_or(Value::Bool(true), Type::schema);
     let default = param.default.as_ref().map(Const::value);
     if schema.get("default") != default.as_ref() {
         let others = schema.as_object().into_iter().flat_map(|all| all.iter()).filter(|(key, _)| key != "default");
         schema = Fields(others.cloned().collect()).maybe("default", default).into();
     }
-    Fields::kind("jsonSchema").with("schema", schema).description(&param.doc).into()
+    Fields::kind("jsonSchema").with("schema", schema).description(&param.doc)
 }
 
 fn message(message: &Message) -> (Str, Value) {

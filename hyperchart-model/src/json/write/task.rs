@@ -7,21 +7,42 @@ use crate::{Str, Value};
 
 impl Writer<'_> {
     pub(super) fn action_state(self, fields: Fields, action: &Action) -> Fields {
-        let guard = action.guard.as_ref();
-        // A merge's guard is not asked twice, so it has no policy.
-        let policy = if matches!(action.task.work, Work::Merge(_)) { None } else { guard };
-        let after = |after: &After| self.target(Fields::default().with("delayMs", after.delay_ms), &after.target);
-        let retry = |retry: Retry| {
-            Fields::default().with("attempts", u64::from(retry.attempts)).with("backoffMs", retry.backoff_ms)
+        let after = |after: &After| {
+            self.target(Fields::default().with("delayMs", self.setting(&after.delay_ms)), &after.target)
         };
-        fields
-            .with("action", self.action(&action.task))
-            .maybe("validate", guard.map(|guard| self.guard(&guard.task)))
-            .maybe("onReject", policy.map(|guard| if guard.restart { "restart" } else { "resume" }))
-            .maybe("retries", policy.and_then(|guard| guard.retries).map(u64::from))
+        let retry = |retry: &Retry| {
+            Fields::default()
+                .with("attempts", self.setting(&retry.attempts))
+                .with("backoffMs", self.setting(&retry.backoff_ms))
+        };
+        let by_status = |exit: &Transition| Transition { event: exit.event[EXIT.len()..].into(), ..exit.clone() };
+        let exits: Vec<_> = action.exits.iter().map(by_status).collect();
+        let exits = (!exits.is_empty()).then(|| self.arms(&exits, |to| self.target(Fields::default(), to).into()));
+        self.guards(fields.with("action", self.action(&action.task)), action)
+            .maybe("exits", exits)
             .maybe("after", action.after.as_ref().map(after))
-            .maybe("retry", action.retry.map(retry))
+            .maybe("retry", action.retry.as_ref().map(retry))
             .maybe("onReenter", action.reenter.as_ref().map(|policy| self.reenter(policy)))
+    }
+
+    /// A lone guard's policy stands on its state, as TypeScript Hyperchart has it.
+    fn guards(self, state: Fields, action: &Action) -> Fields {
+        let with_policy = |fields: Fields, guard: &Guard| match action.task.work {
+            // A merge's guard is not asked twice, so it has no policy.
+            Work::Merge(_) => fields,
+            _ => fields
+                .with("onReject", if guard.restart { "restart" } else { "resume" })
+                .maybe("retries", guard.retries.as_ref().map(|retries| self.setting(retries))),
+        };
+        let listed = |guard: &Guard| {
+            let fields = self.guard(&guard.task).as_object().map(|fields| fields.to_vec()).unwrap_or_default();
+            Value::from(with_policy(Fields(fields), guard))
+        };
+        match &*action.guards {
+            [] => state,
+            [only] => with_policy(state.with("validate", self.guard(&only.task)), only),
+            several => state.with("validate", several.iter().map(listed).collect::<Value>()),
+        }
     }
 
     pub(super) fn reenter(self, policy: &Reenter) -> Value {
@@ -55,11 +76,11 @@ impl Writer<'_> {
                 .maybe("name", agent.profile.clone())
                 .maybe("task", agent.task.as_ref().map(|task| self.template(task)))
                 .list("reads", &agent.reads, |read| self.expr(read))
-                .maybe("model", agent.model.clone())
-                .maybe("thinking", agent.thinking.clone())
+                .maybe("model", agent.model.as_ref().map(|name| self.setting(name)))
+                .maybe("thinking", agent.thinking.as_ref().map(|name| self.setting(name)))
                 .maybe("tools", agent.tools.as_deref().map(texts))
                 .list("protect", &agent.protect, |pattern| pattern.text.clone().into())
-                .maybe("client", agent.client.clone())
+                .maybe("client", agent.client.as_ref().map(|name| self.setting(name)))
                 .list("mcp", &agent.mcp, |name| name.clone().into())
                 .maybe("context", (!agent.project_context).then_some("none")),
             Work::Script(script) => {
@@ -68,13 +89,15 @@ impl Writer<'_> {
                     .maybe("command", words.next())
                     .maybe("args", (!is_guard || words.len() > 0).then(|| words.collect::<Value>()));
                 self.bindings(fields, "env", &script.env)
-                    .maybe("stdin", script.stdin.as_ref().map(|t| self.template(t)))
+                    .maybe("stdin", script.stdin.as_ref().map(|stdin| self.template(stdin)))
+                    .maybe("replyFrom", script.replies_on_stdout.then_some("stdout"))
             }
             Work::User(user) => {
                 fields.with("prompt", self.template(&user.prompt)).with("options", texts(&user.options))
             }
             Work::Function(function) => fields
                 .with("name", function.name.clone())
+                .maybe("form", form_name(function.form))
                 .list("args", &function.args, |arg| self.expr(arg))
                 .flag("context", function.takes_context),
             Work::Wait(wait) => fields.maybe("for", wait.subject.as_ref().map(|subject| self.word(subject))),
@@ -109,6 +132,14 @@ impl Writer<'_> {
             Expr::Const(literal) if literal.value().as_str().is_some() => literal.value(),
             _ => self.expr(word),
         }
+    }
+}
+
+fn form_name(form: FunctionForm) -> Option<&'static str> {
+    match form {
+        FunctionForm::Call => None,
+        FunctionForm::Expression => Some("expression"),
+        FunctionForm::AsyncExpression => Some("asyncExpression"),
     }
 }
 

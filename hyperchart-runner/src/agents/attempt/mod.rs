@@ -17,7 +17,7 @@ use client_run::{ClientRun, Outcome};
 use conversation::{Conversation, Opening};
 use hyperchart::Str;
 use hyperchart::log::Seq;
-use hyperchart::machine::{Job, Report};
+use hyperchart::machine::{Job, Report, WorkSpec};
 use hyperchart::model::chart::Work;
 use prompts::Prompts;
 use std::path::PathBuf;
@@ -36,12 +36,14 @@ struct Attempt<'a> {
 }
 
 pub(super) async fn perform(pool: &AgentPool, job: &Job, context: &JobContext) -> JobResult {
-    let Work::Agent(agent) = &job.contract.task().work else { return Err(JobError::failed("the state is no agent")) };
+    let (Work::Agent(agent), WorkSpec::Agent { choices, .. }) = (&job.contract.task().work, &job.work) else {
+        return Err(JobError::failed("the state is no agent"));
+    };
     let attempt = Attempt {
         pool,
         job,
         context,
-        role: pool.registry.role(job.contract.chart(), agent).map_err(JobError::failed)?,
+        role: pool.registry.role(job.contract.chart(), agent, choices).map_err(JobError::failed)?,
     };
     Box::pin(attempt.run(agent.profile.as_deref().unwrap_or("default"))).await
 }

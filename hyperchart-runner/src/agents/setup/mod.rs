@@ -8,8 +8,9 @@ use super::{AgentConfig, AgentError, AgentOptions, ClaudeCode, Driver, Pi};
 use crate::chart::Runnable;
 use crate::settings::{SearchPaths, Settings};
 use definition::Definition;
-use hyperchart::Str;
-use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Work};
+use hyperchart::machine::{AgentChoices, known_value};
+use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Setting, SettingKind, THINKING_LEVELS, Work};
+use hyperchart::{Object, Str};
 
 use std::collections::BTreeMap;
 use std::collections::hash_map::{Entry, HashMap};
@@ -21,8 +22,6 @@ const DEFAULT_MAX_AGENTS: u32 = 8;
 
 /// The most that a chart's own `concurrency` can raise that to.
 const MOST_BY_CHART: u32 = 64;
-
-const THINKING_LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 type DefinitionKey = (Str, Str, Option<Str>);
 
@@ -52,14 +51,17 @@ impl AgentRegistry {
     /// Gives `None` if the chart has no agent state. `config` gets the choices that it does not hold yet.
     pub fn gather(
         chart: &Runnable,
+        args: &Object,
         work_dir: &Path,
         options: &AgentOptions,
         config: &mut AgentConfig,
     ) -> Result<Option<Self>, AgentError> {
         let program = chart.program();
+        // The arguments of an inner chart are known only once it is entered.
+        let args_of = |owner: &Chart| if std::ptr::eq(owner, chart.chart()) { args.clone() } else { Object::default() };
         let states = program.charts().flat_map(|(chart, _)| chart.iter().map(move |(id, node)| (chart, id, node)));
         let agents = states.filter_map(|(chart, id, node)| match &node.action()?.task.work {
-            Work::Agent(agent) => Some((chart, &node.path, agent, width(chart, id))),
+            Work::Agent(agent) => Some((chart, &node.path, agent, width(chart, id, &args_of(chart)))),
             _ => None,
         });
         let agents: Vec<_> = agents.collect();
@@ -100,7 +102,10 @@ impl AgentRegistry {
                 };
                 unread.insert(agent.profile.as_ref().map(find).transpose()?.unwrap_or_default());
             }
-            registry.role(owner, agent).map_err(|problem| AgentError::State { state: state.clone(), problem })?;
+            let choices = AgentChoices::known(agent, &args_of(owner));
+            registry
+                .role(owner, agent, &choices)
+                .map_err(|problem| AgentError::State { state: state.clone(), problem })?;
         }
         Ok(Some(registry))
     }
@@ -110,7 +115,7 @@ impl AgentRegistry {
         self.definitions.values().filter_map(|definition| definition.file.clone())
     }
 
-    pub fn role(&self, chart: &Chart, agent: &Agent) -> Result<Role<'_>, String> {
+    pub fn role(&self, chart: &Chart, agent: &Agent, choices: &AgentChoices) -> Result<Role<'_>, String> {
         let name = agent.profile.clone().unwrap_or_default();
         let definition = self
             .definitions
@@ -122,7 +127,7 @@ impl AgentRegistry {
                  add it under \"{what}s\" in .hypercharts/settings.json, or give the definition `{fallback}:`"
             )
         };
-        let model = match (&agent.model, &definition.role, definition.model.as_ref()) {
+        let model = match (&choices.model, &definition.role, definition.model.as_ref()) {
             (Some(model), ..) => Some(model.to_string()),
             (_, Some(role), own) => {
                 Some(mapped(&self.config.roles, role).or(own).ok_or_else(|| unmapped("role", role, "model"))?.clone())
@@ -136,7 +141,7 @@ impl AgentRegistry {
             ),
             (_, None, own) => own.cloned(),
         };
-        let thinking = agent.thinking.as_deref().or(definition.thinking.as_deref()).map(str::to_ascii_lowercase);
+        let thinking = choices.thinking.as_deref().or(definition.thinking.as_deref()).map(str::to_ascii_lowercase);
         if let Some(level) = thinking.as_deref().filter(|level| !THINKING_LEVELS.contains(level)) {
             return Err(format!("`{level}` is not a thinking level; use one of {}", THINKING_LEVELS.join(", ")));
         }
@@ -157,9 +162,12 @@ fn mapped<'a, T>(settings: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T>
 }
 
 /// How many instances of a state the chart explicitly asks to run at once.
-fn width(chart: &Chart, state: NodeId) -> u32 {
+fn width(chart: &Chart, state: NodeId, args: &Object) -> u32 {
     let asked = chart.ancestry(state).filter_map(|outer| match &chart[outer].kind {
-        NodeKind::Map(map) => map.concurrency,
+        NodeKind::Map(map) => match map.concurrency.as_ref()? {
+            Setting::Literal(most) => Some(*most),
+            Setting::Value(expr) => SettingKind::Concurrency.count(&known_value(expr, args)?).ok(),
+        },
         NodeKind::Actor(actor) => actor.pool,
         _ => None,
     });

@@ -1,10 +1,11 @@
 //! How each `actor_*` fact changes the state.
 
 use super::{ActorStatus, Answered, Call, Mail, Occurrence, OccurrenceId, Worker, WorkerId};
-use crate::log::{ActorFact, Envelope, Event, Handling, Sender, StatePath};
+use crate::log::{ActorFact, Cause, Envelope, Event, Handling, Sender, StatePath};
 use crate::machine::Machine;
+use crate::machine::computed::Leaving;
 use crate::machine::contract::retyped_event;
-use crate::machine::definitions::{reply_type, sender_definition};
+use crate::machine::definitions::{Part, reply_type, sender_definition};
 use crate::machine::fold::{Replayed, refuse, undecodable};
 use crate::machine::recorded_order::event_as_recorded;
 use crate::machine::schedule::Due;
@@ -33,7 +34,7 @@ impl Machine {
                 let actor = self.placement(owner.as_ref(), declaration);
                 let Some(actor) = actor else { return refuse(format!("no active state declares `{declaration}`")) };
                 self.created(actor, (occurrence.clone(), *generation), input, definition.as_ref())?;
-                self.definitions.record(actor.site, definition.as_ref());
+                self.definitions.record(actor.site, Part::Work, definition.as_ref());
                 Ok(())
             }
             ActorFact::Enqueued { occurrence, source, messages, .. } => {
@@ -153,7 +154,7 @@ impl Machine {
             Ok(Mail { id, name, input, sender, is_own: post.to_self, post: number, index })
         });
         let mail = mail.collect::<Replayed<Vec<_>>>()?;
-        self.definitions.record(site, sender_definition(source).as_ref());
+        self.definitions.record(site, Part::Work, sender_definition(source).as_ref());
         self.change_load(id, |occurrence| occurrence.mailbox.extend(mail));
         self.schedule(Due::Accept(id));
         let Some(sender) = sender else { return Ok(()) };
@@ -238,7 +239,12 @@ impl Machine {
         if !is_own {
             self.renew_limits(body);
         }
-        self.follow(state, &transition.target);
+        let cause = Cause::On(transition.event.clone());
+        if transition.condition.is_some() {
+            self.suspend_leaving(state, Leaving::because(cause));
+        } else {
+            self.leave(state, &transition.target, cause);
+        }
         Ok(())
     }
 
@@ -271,7 +277,7 @@ impl Machine {
         }
         let (sender, post, index) = (mail.sender, mail.post, mail.index);
         self.call_for(sender, post).into_iter().for_each(|call| call.replies[index] = Some(answered.clone()));
-        self.definitions.record(state.site, schema);
+        self.definitions.record(state.site, Part::Work, schema);
         self.actors[id.occurrence].workers[id.index].replied = true;
         Ok(())
     }

@@ -40,13 +40,17 @@ impl Machine {
     /// Whether its owner has been entered again, and would now create it with another input.
     fn is_outdated(&self, id: OccurrenceId) -> bool {
         let occurrence = &self.actors[id];
+        // A Rust expression is evaluated only to be recorded, so it is taken to give another value.
+        let is_computed = || {
+            self.program.actor(occurrence.actor.site).is_some_and(|actor| !actor.input_value.computations().is_empty())
+        };
         self.parent(occurrence.actor).is_some_and(|owner| self.slot(owner).arrival != occurrence.owner_arrival)
-            && self.render_input(occurrence.actor).ok().as_ref() != Some(&occurrence.input)
+            && (is_computed() || self.render_input(occurrence.actor).ok().as_ref() != Some(&occurrence.input))
     }
 
     fn render_input(&self, actor: Inst) -> Replayed<Value> {
         let Some(declared) = self.program.actor(actor.site) else { return refuse("the state is no actor") };
-        let input = self.scope(actor).value(&declared.input_value)?;
+        let input = self.evaluating_scope(actor).value(&declared.input_value)?;
         self.program.conform(&declared.input, &input).map_err(|error| unfit("the actor's input", error))
     }
 
@@ -92,7 +96,7 @@ impl Machine {
         if receiver.status == ActorStatus::Stopped || !receiver.is_open() && !is_actor {
             return refuse(format!("`{}` is closing, and takes no new messages", receiver.path));
         }
-        let value = self.scope(sender).value(&post.input)?;
+        let value = self.evaluating_scope(sender).value(&post.input)?;
         let inputs = match value.as_array() {
             _ if !post.batch => std::slice::from_ref(&value),
             Some(inputs) if (1..=MAX_ITEMS).contains(&inputs.len()) => inputs,
@@ -198,7 +202,8 @@ impl Machine {
         else {
             return refuse("the state is no reply");
         };
-        let output: Option<Value> = answer.output.as_ref().map(|output| self.scope(state).value(output)).transpose()?;
+        let output: Option<Value> =
+            answer.output.as_ref().map(|output| self.evaluating_scope(state).value(output)).transpose()?;
         let returns = actor.message(&answer.message).map(|message| &message.returns);
         let checked = match (returns, &answer.event, reply_type(actor, answer)) {
             (Some(Returns::Event(ty)), Some(name), _) => {

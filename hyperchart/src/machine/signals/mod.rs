@@ -9,7 +9,7 @@ mod view;
 pub(super) use delivery::Listeners;
 pub use view::{KeptSignal, WaitView};
 
-use super::eval::Scope;
+use super::eval::RenderError;
 use super::fold::{Folded, Replayed, refuse, undecodable};
 use super::schedule::Turn;
 use super::tree::{Activity, Inst};
@@ -216,7 +216,7 @@ impl Machine {
     /// Has a `send` state send its signal.
     pub(super) fn write_sent_signal(&mut self, sender: Inst, turn: &mut Turn) -> Replayed<()> {
         let NodeKind::SendSignal(send) = &self.node(sender).kind else { return Ok(()) };
-        let mut scope = self.scope(sender);
+        let mut scope = self.evaluating_scope(sender);
         let signal = Signal {
             name: send.signal.clone(),
             payload: send.payload.as_ref().map(|payload| scope.value(payload)).transpose()?,
@@ -272,9 +272,8 @@ impl Machine {
         };
         self.offer_oldest_like(&signal);
         let event = Event::new(signal.name, signal.payload);
-        match (Scope { event: Some(&event), ..self.scope(taker) }).bind(&transition.target.bindings) {
-            Ok(bound) => self.go(taker, transition.target.node, bound),
-            Err(error) => self.fault(taker, error),
+        if let Err(error) = self.take_transition(taker, transition, &event) {
+            self.fault(taker, RenderError(error.0));
         }
         Ok(Folded::Applied)
     }
