@@ -1,8 +1,8 @@
 //! The commands of `hyperchart`: those that a chart's own program has, and the rest.
 
-use crate::{hosts, mcp, project};
-use clap::{CommandFactory, Parser, Subcommand};
-use hyperchart::Value;
+use crate::{completions, hosts, mcp, project, serve};
+use clap::builder::{PossibleValue, PossibleValuesParser};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use hyperchart_runner::cli::{self, CliContext, Global, NamedChart};
 use hyperchart_runner::run::Executor;
 use hyperchart_runner::{Options, Result};
@@ -11,7 +11,7 @@ use std::process::ExitCode;
 /// Runs, inspects and steers long agent workflows.
 #[derive(Parser)]
 #[command(name = "hyperchart", version)]
-struct Hyperchart {
+pub(crate) struct Hyperchart {
     #[command(flatten)]
     global: Global,
     #[command(subcommand)]
@@ -31,8 +31,16 @@ enum Command {
     Top,
     /// Serve Hyperchart's tools to a coding agent, over MCP on stdin and stdout
     Mcp,
-    /// Set up Claude Code or Pi to write and run charts
-    Install { host: hosts::Host },
+    /// Start charts at set times
+    #[command(subcommand)]
+    Schedule(cli::ScheduleCommand),
+    /// Stay running: fire schedules, take webhooks, resume runs that have lost their runner, and show the inspector
+    Serve(serve::ServeArgs),
+    /// Set up a coding agent to write and run charts, or this machine to keep `serve` running
+    Install {
+        #[arg(value_parser = installable())]
+        what: String,
+    },
     /// What the Claude Code plugin and the Pi extension run
     #[command(subcommand, hide = true)]
     Host(hosts::Helper),
@@ -40,8 +48,16 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+fn installable() -> PossibleValuesParser {
+    let hosts = hosts::Host::value_variants().iter().filter_map(ValueEnum::to_possible_value);
+    PossibleValuesParser::new(
+        hosts.chain([PossibleValue::new("service").help("A systemd or launchd unit for `serve`")]),
+    )
+}
+
 /// Runs `hyperchart` on this process's arguments.
 pub fn main() -> ExitCode {
+    completions::answer_shell();
     let args: Vec<_> = std::env::args_os().collect();
     let context = |global| {
         CliContext::new(global, args.clone(), None, Options::default())
@@ -74,16 +90,14 @@ fn execute(cli: &CliContext, command: Command) -> Result<ExitCode> {
         Command::New(args) => project::commands::new(cli, &args)?,
         Command::View(args) => crate::inspector::command::view(cli, args)?,
         Command::Mcp => mcp::serve(cli)?,
-        Command::Install { host } => hosts::install(cli, host)?,
+        Command::Schedule(command) => cli.schedule(command, &find_chart)?,
+        Command::Serve(args) => serve::serve(cli, &args)?,
+        Command::Install { what } => match hosts::Host::from_str(&what, false) {
+            Ok(host) => hosts::install(cli, host)?,
+            Err(_) => serve::install_service(cli)?,
+        },
         Command::Host(helper) => return helper.execute(cli),
-        Command::Completions { shell } => completions(cli, shell)?,
+        Command::Completions { shell } => completions::print_script(cli, shell)?,
     }
     Ok(ExitCode::SUCCESS)
-}
-
-fn completions(cli: &CliContext, shell: clap_complete::Shell) -> Result<()> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Hyperchart::command(), "hyperchart", &mut script);
-    let script = String::from_utf8_lossy(&script);
-    cli.answer(&Value::object([("script", Value::from(&*script))]), || script.to_string())
 }

@@ -1,11 +1,13 @@
 //! The `hyperchart` command, as a library.
 
 mod commands;
+mod completions;
 mod hosts;
 pub mod inspector;
 mod label;
 mod mcp;
 mod project;
+mod serve;
 mod top;
 mod tracked;
 
@@ -15,3 +17,7 @@ pub use commands::main;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/deploying.md")]
 struct Deploying;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/unattended.md")]
+struct Unattended;

@@ -59,8 +59,12 @@ mod platform;
 pub mod process;
 mod project;
 pub mod run;
+#[cfg(feature = "server")]
+pub mod schedule;
 mod schema;
 mod secrets;
+#[cfg(feature = "server")]
+mod server;
 mod settings;
 pub mod store;
 mod stored;
@@ -74,12 +78,14 @@ mod workspace;
 pub use chart::Runnable;
 #[doc(inline)]
 pub use cli::{main, main_with};
-pub use error::{Error, NextStep, NoSnapshots, Result, RunOption, SourceError, WorkspaceError};
+pub use error::{Error, NextStep, NoSnapshots, Result, RunOption, ScheduleError, SourceError, WorkspaceError};
 pub use events::{Ending, RunEvent, Stand};
 pub use jobs::Replies;
 pub use options::{Options, Patience};
 #[doc(inline)]
 pub use run::{Execution, Remote, Run, Runner, Session};
+#[cfg(feature = "server")]
+pub use server::Server;
 pub use text::{FileError, TextError};
 #[cfg(feature = "postgres")]
 pub use worker::Worker;
@@ -91,6 +97,8 @@ pub mod internal {
     pub use crate::platform::{Detached, host_name, spawn_detached};
     pub use crate::process::supervisor::Supervisor;
     pub use crate::project::{Project, root as project_root};
+    #[cfg(feature = "server")]
+    pub use crate::run::launch::Launch;
     pub use crate::run::prefetch::PrefetchedRun;
     pub use crate::settings::webhook_settings;
     pub use crate::store::layout::safe_dir_name;

@@ -43,12 +43,12 @@ impl Helper {
 }
 
 /// For `map_err`: says what was being done, and to which file.
-fn failed(doing: &str, path: &Path) -> impl FnOnce(io::Error) -> Error + use<> {
+pub(crate) fn failed(doing: &str, path: &Path) -> impl FnOnce(io::Error) -> Error + use<> {
     let doing = format!("{doing} {}", path.display());
     |source| Error::System { doing, source }
 }
 
-fn this_program() -> Result<PathBuf> {
+pub(crate) fn this_program() -> Result<PathBuf> {
     std::env::current_exe().map_err(|source| Error::System { doing: "find this program".into(), source })
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn current_dir() -> Result<PathBuf> {
 }
 
 /// Writes a file in a folder that exists, all at once.
-fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;
     Ok(draft.persist(path).map(drop)?)

@@ -5,5 +5,9 @@
 mod keys;
 mod many_runs;
 mod notices;
+mod schedules;
+mod serving;
 mod signals;
 mod site;
+mod soak;
+mod webhooks;

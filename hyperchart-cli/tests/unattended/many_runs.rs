@@ -51,3 +51,28 @@ fn the_log_of_a_branch_has_what_it_inherited_and_nothing_of_the_others() {
     let (log, _) = site.exits(0, "log last --branch other");
     assert!(log.contains("prepare: DONE") && log.contains("STOP arrived") && !log.contains("ADD"), "{log}");
 }
+
+#[test]
+fn a_shell_completes_runs_charts_states_events_and_signals() {
+    let site = Site::new();
+    site.json(3, "run land --key land --no-wait");
+    let asking = site.json(3, "run ask --no-wait")["runId"].as_str().unwrap().to_owned();
+    site.ok("schedule add nightly shell --cron '0 0 * * *'");
+    assert_has(&site.exits(0, "completions bash").0, "HYPERCHART_COMPLETE=\"bash\"");
+    // As the script for fish does.
+    let complete = |line: &str| {
+        let mut command = site.command(&["--", "hyperchart"]);
+        let printed = command.args(line.split(' ')).env("HYPERCHART_COMPLETE", "fish").output().unwrap().stdout;
+        let words = String::from_utf8(printed).unwrap();
+        words.lines().filter(|word| !word.starts_with('-')).collect::<Vec<_>>().join(" ")
+    };
+    assert!(complete("status ").starts_with(&asking) && complete("status ").ends_with(" last"));
+    assert_eq!(complete("run "), "ask land shell tally");
+    assert_eq!(complete("schedule add weekly ta"), "tally");
+    assert_eq!(complete("respond last "), "YES");
+    assert_eq!(complete("signal key:land C"), "CI CANCEL");
+    assert_eq!(complete("rewind key:land --state each.j"), "each.judge");
+    assert_eq!(complete("transcript key:land each#"), "each#0.ci");
+    assert_eq!(complete("log last --branch "), "main");
+    assert_eq!(complete("schedule pause "), "nightly");
+}

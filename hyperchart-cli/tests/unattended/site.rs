@@ -83,7 +83,8 @@ impl Site {
     pub fn new() -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let schema = format!("unattended_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        let url = std::env::var("TEST_DATABASE_URL").ok().map(|url| format!("{url}?sslmode=disable&schema={schema}"));
+        let url =
+            std::env::var("TEST_DATABASE_URL").ok().map(|url| format!("{url}?sslmode=disable&lease=7&schema={schema}"));
         let site =
             Self { project: Project::with_store(url.as_deref().unwrap_or("files")), url, runner: OnceLock::new() };
         site.add::<Land>();
@@ -169,6 +170,12 @@ impl Site {
         let (file, log) = tempfile::NamedTempFile::new_in(self.path("")).unwrap().keep().unwrap();
         let stdout = File::try_clone(&file).unwrap();
         Process { child: command.stdin(Stdio::null()).stdout(stdout).stderr(file).spawn().unwrap(), log }
+    }
+
+    pub fn serve(&self) -> Process {
+        let server = self.start("serve --no-open");
+        server.says("serving");
+        server
     }
 
     /// What `--detach` needs: in PostgreSQL, a worker.

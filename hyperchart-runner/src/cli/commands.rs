@@ -263,6 +263,9 @@ pub struct RunArgs<C: ChartArgument> {
     /// `HOST:ID`: the conversation that is told of the run's gates and its end.
     #[arg(long, hide = true)]
     pub owner: Option<String>,
+    /// No person asked for this: let go whenever the run can only wait.
+    #[arg(long, hide = true)]
+    pub unattended: bool,
     #[command(flatten)]
     pub driving: Driving,
 }

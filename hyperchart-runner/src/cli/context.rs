@@ -102,10 +102,15 @@ impl CliContext {
         self.global.json
     }
 
-    /// The store that `--store`, the environment or else the settings name.
+    /// The store that `--store` or the environment names.
+    pub fn given_store(&self) -> Option<&str> {
+        self.global.store.as_deref().filter(|url| !url.trim().is_empty())
+    }
+
+    /// That store, or else the one in the settings.
     pub(super) fn store_url(&self) -> Result<Option<String>> {
-        match self.global.store.as_ref().filter(|url| !url.trim().is_empty()) {
-            Some(url) => Ok(Some(url.clone())),
+        match self.given_store() {
+            Some(url) => Ok(Some(url.into())),
             None => Runner::store_setting(),
         }
     }

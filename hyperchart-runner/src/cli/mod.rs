@@ -14,6 +14,8 @@ mod progress;
 mod removal;
 mod repeat;
 mod rewind;
+#[cfg(feature = "server")]
+mod schedule;
 mod screen;
 mod start;
 mod status;
@@ -27,6 +29,8 @@ mod worker;
 pub use advice::explain;
 pub use commands::{ChartArgument, Command, Global, Listing, NamedChart};
 pub use context::{CliContext, parse};
+#[cfg(feature = "server")]
+pub use schedule::ScheduleCommand;
 
 use crate::{Options, Runnable};
 use clap::{CommandFactory, Parser};

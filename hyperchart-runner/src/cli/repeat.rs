@@ -10,6 +10,14 @@ use hyperchart::machine::Outcome;
 use std::process::ExitCode;
 use std::time::Duration;
 
+/// What a repeat prints under `--json`.
+#[derive(serde::Serialize)]
+struct Repeat<'a> {
+    repeated: bool,
+    #[serde(flatten)]
+    status: &'a Status,
+}
+
 impl CliContext {
     /// Answers as the command that started the run did, so that a script cannot take a failed run for a good one.
     /// Unless it `is_detached`, it waits for as long as the run moves by itself.
@@ -17,9 +25,8 @@ impl CliContext {
         tell(&format!("run {}\nnote: this run already has that key, so nothing is started", run.id()));
         let mut follower = run.follow(MAIN, None)?;
         if is_detached {
-            return self
-                .answer(&Status::new(follower.overview()?, follower.machine()), || run.id().into())
-                .map(|()| ExitCode::SUCCESS);
+            let repeat = Repeat { repeated: true, status: &Status::new(follower.overview()?, follower.machine()) };
+            return self.answer(&repeat, || run.id().into()).map(|()| ExitCode::SUCCESS);
         }
         let exit = loop {
             // Asked first, since a runner that has let go has written all that it will.
@@ -43,7 +50,7 @@ impl CliContext {
         };
         let status = Status::new(follower.overview()?, follower.machine());
         if self.wants_json() {
-            self.answer(&status, String::new)?;
+            self.answer(&Repeat { repeated: true, status: &status }, String::new)?;
         } else {
             tell(&self.status_text(&follower, &follower.overview()?, &status.view));
             follower.machine().output().map_or(Ok(()), print_output)?;

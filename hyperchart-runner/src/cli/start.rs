@@ -78,6 +78,9 @@ impl CliContext {
         options.agent.preferred = host.or(options.agent.preferred);
         options.owner = args.owner.or(options.owner);
         options.key = args.key.or(options.key);
+        if args.unattended {
+            options.patience = Patience::LeaveToServer;
+        }
         match Session::create(&self.runner()?, &chart, &values, options) {
             Err(Error::Key(KeyError::Started { run, .. })) => self.repeat(&self.find(&run)?, args.driving.detach),
             session => self.drive(session?, &args.driving),
@@ -123,7 +126,7 @@ impl CliContext {
         self.drive(session, &args.driving)
     }
 
-    fn options(&self, driving: &Driving, agent: AgentOptions) -> Result<Options> {
+    pub(super) fn options(&self, driving: &Driving, agent: AgentOptions) -> Result<Options> {
         let mut options = Options { agent, ..self.defaults.clone() };
         options.work_dir = driving.work_dir.clone().or(options.work_dir);
         for typed in &driving.env {

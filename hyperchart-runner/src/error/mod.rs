@@ -6,6 +6,7 @@ mod agent;
 mod key;
 mod next_step;
 mod run;
+pub(crate) mod schedule;
 mod signal;
 pub(crate) mod source;
 mod workspace;
@@ -14,6 +15,7 @@ pub use agent::{AgentError, MAX_STEER_BYTES, SteerError};
 pub use key::{KeyError, MAX_KEY_BYTES};
 pub use next_step::{NextStep, RunOption};
 pub use run::{EnvironmentError, GateError, MoveError, RewindError};
+pub use schedule::ScheduleError;
 pub use signal::SignalError;
 pub use source::{NoSnapshots, SourceError};
 pub use workspace::{SharedFileError, WorkspaceError};
@@ -75,6 +77,9 @@ pub enum Error {
     /// A signal was not recorded.
     #[error(transparent)]
     Signal(#[from] SignalError),
+    /// A schedule cannot be added, found or started.
+    #[error(transparent)]
+    Schedule(#[from] ScheduleError),
     /// A key starts no run, or names none.
     #[error(transparent)]
     Key(#[from] KeyError),

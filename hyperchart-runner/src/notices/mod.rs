@@ -8,7 +8,9 @@ mod delivery;
 mod outbox;
 
 pub(crate) use delivery::{deliver, is_being_delivered, notifier_problem};
-pub(crate) use outbox::{Outbox, PENDING_RUNS, PendingRun, has_notices};
+pub(crate) use outbox::{Outbox, has_notices};
+#[cfg(feature = "server")]
+pub(crate) use outbox::{PENDING_RUNS, PendingRun};
 
 use crate::error::Result;
 use crate::settings::{Notifier, NotifySetting};

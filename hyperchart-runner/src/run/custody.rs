@@ -30,7 +30,15 @@ pub(crate) struct Resumable {
     pub cause: StopCause,
     pub branches: Vec<Str>,
     /// From when on it has work to do, unless only an answer or a signal can give it any.
+    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a server waits for that"))]
     pub due_at: Option<Millis>,
+}
+
+/// Whether `fact` shows that a run has got further. A step that is started again after a crash writes the others again.
+#[cfg(feature = "server")]
+pub(crate) fn is_progress(fact: &hyperchart::log::Fact) -> bool {
+    use hyperchart::log::Fact;
+    !matches!(fact, Fact::Session { .. } | Fact::SessionRef { .. } | Fact::Usage { .. } | Fact::Snapshot(_))
 }
 
 impl Run {

@@ -16,6 +16,8 @@ mod execution;
 mod executor;
 mod follower;
 mod keys;
+#[cfg(feature = "server")]
+pub(crate) mod launch;
 mod listing;
 mod moving;
 mod notices;

@@ -1,13 +1,13 @@
 //! Has another process work on a run: the program that holds its chart's types, or a runner in the background.
 
-use super::{Resume, ResumeChanges, RewindOptions, Run, RunState};
+use super::{Resume, ResumeChanges, RewindOptions, Run, RunState, Runner};
 use crate::error::{Error, Result};
 use crate::options::Patience;
 use crate::platform::{Detached, spawn_detached};
 use crate::store::layout;
 use crate::stored::POLL_INTERVAL;
 use crate::text;
-use crate::variables::HOST_VARIABLES;
+use crate::variables::{HOST_VARIABLES, WEBHOOK_SECRET_PREFIX};
 use hyperchart::{Str, Value};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -80,6 +80,36 @@ impl ProgramCall<'_> {
     }
 }
 
+/// Runs one of our programs with `--json`, and gives its answer.
+pub(super) fn answer_of(mut command: Command) -> Result<Value> {
+    let program = PathBuf::from(command.get_program());
+    let ran = command.arg("--json").stdin(Stdio::null()).output();
+    let ran = ran.map_err(Error::system(format!("start {}", program.display())))?;
+    let answer = text::decode_json(&ran.stdout).unwrap_or_default();
+    if ran.status.success() {
+        return Ok(answer);
+    }
+    let next = answer.get("nextStep").and_then(|next| next.decode().ok());
+    let crashed =
+        || format!("{} failed ({}): {}", program.display(), ran.status, String::from_utf8_lossy(&ran.stderr).trim());
+    Err(Error::Delegated { message: answer.get("error").map(Value::to_text).unwrap_or_else(crashed), next })
+}
+
+impl Runner {
+    /// Gives one of our programs this store, and nothing that belongs to the host or the server that starts it.
+    pub(super) fn prepare_command(&self, command: &mut Command) {
+        self.share_store(command);
+        for name in HOST_VARIABLES {
+            command.env_remove(name);
+        }
+        for (name, _) in std::env::vars_os() {
+            if name.as_encoded_bytes().starts_with(WEBHOOK_SECRET_PREFIX.as_bytes()) {
+                command.env_remove(name);
+            }
+        }
+    }
+}
+
 impl Run {
     /// What another process should be given as RUN.
     pub fn address(&self) -> OsString {
@@ -91,10 +121,7 @@ impl Run {
     }
 
     fn command(&self, mut command: Command, call: &ProgramCall<'_>) -> Command {
-        self.runner.share_store(&mut command);
-        for name in HOST_VARIABLES {
-            command.env_remove(name);
-        }
+        self.runner.prepare_command(&mut command);
         let (name, words) = call.words();
         command.arg(name).arg(self.address()).args(words);
         command
@@ -107,18 +134,7 @@ impl Run {
 
     /// The same, for a command that has been given its variables.
     pub(super) fn call_with(&self, command: Command, call: ProgramCall<'_>) -> Result<Value> {
-        let program = PathBuf::from(command.get_program());
-        let ran = self.command(command, &call).arg("--json").stdin(Stdio::null()).output();
-        let ran = ran.map_err(Error::system(format!("start {}", program.display())))?;
-        let answer = text::decode_json(&ran.stdout).unwrap_or_default();
-        if ran.status.success() {
-            return Ok(answer);
-        }
-        let next = answer.get("nextStep").and_then(|next| next.decode().ok());
-        let crashed = || {
-            format!("{} failed ({}): {}", program.display(), ran.status, String::from_utf8_lossy(&ran.stderr).trim())
-        };
-        Err(Error::Delegated { message: answer.get("error").map(Value::to_text).unwrap_or_else(crashed), next })
+        answer_of(self.command(command, &call))
     }
 
     /// Has `command` carry out `call` in the background, with its output in the run's files.

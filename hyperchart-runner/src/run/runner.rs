@@ -35,6 +35,8 @@ pub struct Runner {
     pub(crate) url: Option<Arc<str>>,
     /// Stands in for the current directory in telling which project is meant.
     project_dir: Option<PathBuf>,
+    /// Stands in for the project's name, on a machine that may lack its directory.
+    pub(crate) given_project_name: Option<String>,
 }
 
 impl Runner {
@@ -103,6 +105,7 @@ impl Runner {
             rebuilder: None,
             url: None,
             project_dir: None,
+            given_project_name: None,
         }
     }
 
@@ -123,7 +126,11 @@ impl Runner {
 
     /// What tells this project's keys and schedules from those of others. A store of a program's own has no others.
     pub(crate) fn project_name(&self) -> String {
-        if self.is_shared { self.project().dir().to_string_lossy().into() } else { String::new() }
+        match &self.given_project_name {
+            Some(name) => name.clone(),
+            None if self.is_shared => self.project().dir().to_string_lossy().into(),
+            None => String::new(),
+        }
     }
 
     /// This program, if it was built with a chart and takes our commands.

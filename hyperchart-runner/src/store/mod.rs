@@ -61,6 +61,11 @@ pub trait Store: Send + Sync {
         None
     }
 
+    /// Whether its runs have a [`Queue`].
+    fn has_workers(&self) -> bool {
+        false
+    }
+
     /// Tells this store from every other, however it was reached.
     fn name(&self) -> String {
         format!("{self:p}")

@@ -163,8 +163,15 @@ impl Environment {
         Self::named(run.machine_files(), is_kept.then(|| run.id()))
     }
 
+    /// The variables that this machine keeps under `name` for `runs`.
+    #[cfg(feature = "server")]
+    pub fn among(runs: &super::StoredRuns, name: &str) -> Self {
+        let dir = runs.machine_dir.as_deref().filter(|_| !runs.is_worker);
+        Self::named(MachineFiles::new(dir.map(PathBuf::from).unwrap_or_default()), dir.map(|_| name))
+    }
+
     /// The variables that are kept under `name`, which is a run's id or stands for runs that are yet to start.
-    pub fn named(files: MachineFiles, name: Option<&str>) -> Self {
+    fn named(files: MachineFiles, name: Option<&str>) -> Self {
         Self { file: name.map(|name| files.folder("environments").join(name)), files }
     }
 

@@ -26,7 +26,10 @@ pub use meta::Meta;
 pub use pauses::Pause;
 pub use receipts::NestedNotice;
 pub use receipts::Receipts;
+#[cfg(feature = "server")]
 pub(crate) use registry::parse_entry;
+#[cfg(feature = "server")]
+pub(crate) use server_link::ServerLink;
 pub(crate) use status::Unfinished;
 pub use status::{RunState, RunnerStatus};
 

@@ -20,21 +20,22 @@ impl StoredRuns {
         let dir = MachineFiles::new(machine_dir.into()).folder("servers").join(safe_dir_name(&self.store.name()));
         Some(ServerLink { lock: dir.join("lock"), changed_runs: dir.join("changed") })
     }
+
+    /// Whether a server looks after them on this machine.
+    pub fn has_server(&self) -> bool {
+        self.server_link().is_some_and(|link| FileLock::is_held(&link.lock))
+    }
 }
 
 impl StoredRun {
-    fn live_server(&self) -> Option<ServerLink> {
-        self.runs.server_link().filter(|link| FileLock::is_held(&link.lock))
-    }
-
     /// Whether a server is there, and can find this run by its id.
     pub fn has_server(&self) -> bool {
-        self.live_server().is_some() && self.runs.open(self.id()).is_ok_and(|listed| listed.dir() == self.dir())
+        self.runs.has_server() && self.runs.open(self.id()).is_ok_and(|listed| listed.dir() == self.dir())
     }
 
     /// Has the server, if there is one, look at the run. Call it after the change that it should see.
     pub fn tell_server(&self) {
-        if let Some(link) = self.live_server() {
+        if let Some(link) = self.runs.server_link().filter(|link| FileLock::is_held(&link.lock)) {
             // A server looks at every run from time to time in any case.
             _ = std::fs::File::create(link.changed_runs.join(self.id()));
         }

@@ -135,7 +135,7 @@ fn is_unprintable(c: char) -> bool {
 }
 
 /// Whether a key of a JSON object stands in for a comment, as `//`, `_note` and `$schema` do.
-pub(crate) fn is_comment_key(key: &str) -> bool {
+pub fn is_comment_key(key: &str) -> bool {
     key.starts_with(['$', '/', '_', '#'])
 }
 

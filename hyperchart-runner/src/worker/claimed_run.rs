@@ -6,11 +6,11 @@ use crate::chart::Runnable;
 use crate::error::{Error, Result, SourceError, WorkspaceError};
 use crate::events::{Ending, RunEvent, Stand};
 use crate::options::{Options, Patience};
+use crate::run::custody::is_progress;
 use crate::run::{Execution, Run, Session};
 use crate::store::StoreError;
 use crate::store::postgres::{Claim, MOST_CRASHES};
 use crate::{clock, platform};
-use hyperchart::log::Fact;
 use hyperchart::machine::Machine;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -46,10 +46,7 @@ async fn follow(claimed: Arc<ClaimedRun>, mut execution: Execution) -> Result<Ve
     while claimed.claim.crashes > 0
         && let Some(event) = execution.next_event().await
     {
-        // An agent that starts again writes these again.
-        let is_repeat =
-            |fact: &Fact| matches!(fact, Fact::Session { .. } | Fact::SessionRef { .. } | Fact::Usage { .. });
-        if matches!(event, RunEvent::Fact { record, .. } if !is_repeat(&record.fact)) {
+        if matches!(event, RunEvent::Fact { record, .. } if is_progress(&record.fact)) {
             // If this fails the lease is over, which the run finds out for itself.
             blocking(move || _ = claimed.claim.reset_crashes()).await;
             break;
@@ -166,7 +163,7 @@ impl ClaimedRun {
             (Some(Some(reason)), _) => format!("stopped: {reason}"),
             (Some(None), _) => "stopped".into(),
             (_, Some(wake)) => format!("waiting, at most until {}", clock::timestamp(wake)),
-            _ if !waiting.is_empty() => "waiting for a person".into(),
+            _ if !waiting.is_empty() => "waiting for a person or a signal".into(),
             _ if endings.iter().any(|ending| ending.stand == Stand::Failed) => "failed".into(),
             _ => "complete".into(),
         })

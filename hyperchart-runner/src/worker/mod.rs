@@ -1,4 +1,4 @@
-//! Drives the runs that are left to workers in a PostgreSQL store.
+//! Drives the runs that are left to workers in a PostgreSQL store, and fires the schedules of their charts.
 
 mod claimed_run;
 
@@ -8,6 +8,8 @@ use crate::chart::Runnable;
 use crate::error::Result;
 use crate::options::Options;
 use crate::run::Runner;
+use crate::schedule::Scheduler;
+use crate::server::Server;
 use crate::store::PostgresStore;
 use crate::store::postgres::Claims;
 use std::num::NonZeroUsize;
@@ -116,11 +118,13 @@ impl Worker {
         let compiled = context.worker.charts.iter().map(|chart| format!("`{}`", chart.chart().id));
         let offered: Vec<_> = compiled.chain(takes_json.then(|| "any chart.json".into())).collect();
         context.say(&format!("waiting for runs of {}", offered.join(", ")));
+        let server = Server::start(context.scheduler())?;
         let mut claimed_runs = JoinSet::new();
         tokio::select! {
             () = shutdown => {}
             () = context.take_runs(&claims, &mut claimed_runs) => {}
         }
+        drop(server);
         context.leaving.send_replace(true);
         _ = tokio::time::timeout(STOP_PATIENCE, async { while claimed_runs.join_next().await.is_some() {} }).await;
         blocking(move || claims.close()).await;
@@ -141,6 +145,13 @@ struct WorkerContext {
 impl WorkerContext {
     fn say(&self, line: &str) {
         (self.worker.log)(line);
+    }
+
+    fn scheduler(self: &Arc<Self>) -> Scheduler {
+        let (context, worker) = (self.clone(), &self.worker);
+        let mut scheduler = Scheduler::new(self.runner.clone()).options(worker.options.clone());
+        (scheduler.charts, scheduler.takes_json) = (worker.charts.clone(), worker.takes_json);
+        scheduler.log_to(move |line| context.say(line))
     }
 
     async fn take_runs(self: &Arc<Self>, claims: &Claims, claimed_runs: &mut JoinSet<()>) {

@@ -162,6 +162,10 @@ impl Store for PostgresStore {
         Some(self)
     }
 
+    fn has_workers(&self) -> bool {
+        true
+    }
+
     fn name(&self) -> String {
         self.0.name()
     }
