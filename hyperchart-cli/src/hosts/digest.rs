@@ -6,6 +6,7 @@ use hyperchart::{Str, Value};
 use hyperchart_runner::Runnable;
 use hyperchart_runner::cli::words::{map_progress, shortened, signal_name, timestamp};
 use hyperchart_runner::run::{Condition, Follower, Gate, LiveCheckout, Overview, Summary};
+use hyperchart_runner::schedule::Schedule;
 use serde::Serialize;
 use std::path::Path;
 
@@ -184,12 +185,22 @@ fn pending(machine: &Machine, pending: &PendingView) -> Value {
 pub(super) fn listed_run(run: &Summary) -> Value {
     (Fields::default().with("runId", &run.run_id).with("branchId", &run.branch))
         .with("chartId", &run.chart_id)
+        .with("key", run.key.as_ref().map(|key| clipped(key, LINE)))
         .with("state", run.state)
         .with("needsAnswer", run.needs_answer.then_some(true))
         .with("stopCause", run.stop_cause)
         .with("at", run.place.as_ref().map(|state| clipped(state.as_str(), LINE)))
         .with_some("gates", &run.gates, LISTED, |gate| *gate)
         .with("error", run.error.as_ref().map(|error| shortened(error, LINE)))
+        .done()
+}
+
+/// A schedule's line in a listing.
+pub(super) fn schedule(schedule: &Schedule) -> Value {
+    (Fields::default().with("name", &schedule.name).with("chart", clipped(&schedule.chart, LINE)))
+        .with("cron", clipped(&schedule.cron, LINE))
+        .with("nextTick", schedule.next_tick.map_or("paused".into(), |tick| schedule.local_time(tick)))
+        .with("last", schedule.last.as_ref().map(|last| shortened(&last.to_string(), LINE)))
         .done()
 }
 

@@ -11,6 +11,12 @@ enum Verdict {
     Reject,
 }
 
+#[hyperchart::data]
+pub struct Order {
+    #[serde(deserialize_with = "lucky")]
+    copies: u8,
+}
+
 /// A rule that only the chart's own program knows.
 fn lucky<'a, D: serde::Deserializer<'a>>(from: D) -> Result<u8, D::Error> {
     let number: u8 = serde::Deserialize::deserialize(from)?;
@@ -124,6 +130,12 @@ chart! {
     pub chart Sleeper(command: String) {
         script work { run: ["sh", "-c", command], retry: { attempts: 2, backoff: 8s }, on DONE => done }
         final done;
+    }
+
+    pub chart Printer -> u8 {
+        signal ORDER(Order);
+        wait idle { on ORDER => done(copies: event.copies) }
+        final done(copies: u8) = copies;
     }
 
     pub chart Chat {

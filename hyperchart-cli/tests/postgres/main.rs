@@ -20,6 +20,7 @@ mod pooler;
 mod proxy;
 mod revisions;
 mod roles;
+mod signals;
 mod spans;
 mod stored;
 mod support;

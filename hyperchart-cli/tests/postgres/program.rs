@@ -41,6 +41,7 @@ fn main() -> ExitCode {
         "crasher" => run::<charts::Crasher>(),
         "gates" => run::<charts::Gates>(),
         "tally" => run::<charts::Tally>(),
+        "printer" => run::<charts::Printer>(),
         "chat" => {
             let agent = AgentOptions { driver: Some(Arc::new(Echo)), ..AgentOptions::default() };
             main_with::<charts::Chat>(Options { agent, ..Options::default() })

@@ -202,6 +202,9 @@ fn a_schedule_is_listed_and_can_be_run_by_hand() {
     site.ok("schedule pause 'new year'");
     let run = site.ok("schedule run 'new year'")["runId"].as_str().unwrap().to_owned();
     site.reaches(&run, "state", "failed");
+    assert_has(&site.exits(0, "status last").0, "key:   schedule:new year:");
+    let for_a_model = test_support::hosts::Client::new(&site, None).call("list", json!({}))["schedules"][0].clone();
+    assert_eq!((&for_a_model["name"], &for_a_model["nextTick"]), (&json!("new year"), &json!("paused")));
     let (listed, _) = site.exits(0, "schedule list");
     assert!(listed.contains("paused") && listed.contains(&format!("started run {run} (failed)")), "{listed}");
 }

@@ -196,6 +196,16 @@ fn too_many_requests_are_refused_and_forged_ones_do_not_count() {
 }
 
 #[test]
+fn a_connection_that_says_nothing_is_closed_and_holds_no_other_up() {
+    let site = site();
+    let server = Server::start(&site);
+    let mut silent = TcpStream::connect(&server.address).unwrap();
+    assert_eq!(server.github("ci", "ping", "7", "{}").0, 200);
+    silent.set_read_timeout(Some(test_support::PATIENCE)).unwrap();
+    silent.read_to_end(&mut Vec::new()).unwrap();
+}
+
+#[test]
 fn serve_refuses_webhooks_that_could_not_work() {
     let site = site();
     site.refuses("serve --no-open", "HYPERCHART_WEBHOOK_SECRET");

@@ -118,6 +118,7 @@ impl CliContext {
         if let Some((counts, _)) = &changes {
             lines.push(format!("  changed: {counts}"));
         }
+        lines.extend(overview.key.iter().map(|key| format!("  key:   {key}")));
         lines.push(format!("  files: {}\n  run:   {}", overview.work_dir.display(), overview.run_dir.display()));
         // Each question and each wait has already been given its commands.
         let next = overview

@@ -29,6 +29,9 @@ pub struct Status {
     pub run_id: String,
     /// Its chart.
     pub chart_id: Str,
+    /// The key that the run was started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// How the branch stands now.
     pub state: RunState,
     /// Whether an answer is all that it needs to go on.
@@ -76,6 +79,7 @@ impl Status {
             view: machine.view(&overview.branch).with_run_usage(overview.run_usage),
             run_id: overview.run_id,
             chart_id: overview.chart_id,
+            key: overview.key,
             state: overview.condition.state,
             needs_answer: overview.condition.needs_answer,
             stop_cause: overview.condition.stop_cause,

@@ -131,6 +131,9 @@ pub struct Overview {
     pub run_id: String,
     /// Its chart.
     pub chart_id: Str,
+    /// The key that the run was started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
     /// The branch.
     pub branch: Str,
     /// The last record that is covered; 0 if there is none.
@@ -297,6 +300,7 @@ impl Run {
         Overview {
             run_id: self.id().into(),
             chart_id: machine.program().chart().id.clone(),
+            key: self.meta().ok().and_then(|meta| meta.key),
             branch: branch.clone(),
             at: machine.head().unwrap_or(0),
             condition,

@@ -6,6 +6,7 @@ mod failures;
 mod finishing;
 mod sessions;
 mod setup;
+mod unattended;
 
 use agent_project::{Project, fixture, json_lines};
 use serde_json::{Value, json};

@@ -23,6 +23,8 @@ impl Caller {
                 .done()
         };
         let (runs, omitted) = self.latest_runs()?;
+        // A store whose tables this user may not bring up to date has none.
+        let schedules = self.server.runner.clone().in_project(&self.cwd).schedules(false).unwrap_or_default();
         let next = match charts.is_empty() {
             true => "There are no charts yet. The shell command `hyperchart new NAME` makes one.",
             false => "Call inspect with a chart's name for its arguments, or run_inspect with a runId.",
@@ -32,6 +34,7 @@ impl Caller {
             .or("charts", Value::from_iter([]))
             .or("runs", Value::from_iter([]))
             .with_count("runsOmitted", omitted)
+            .with_some("schedules", &schedules, RUNS_LISTED, digest::schedule)
             .with("next", next))
     }
 

@@ -92,7 +92,7 @@ macro_rules! tools {
 }
 
 pub(crate) const TOOLS: &[Tool] = tools! {
-    list(List), None, "List this project's charts and its latest runs.";
+    list(List), None, "List this project's charts, its latest runs and its schedules.";
     inspect(Inspect), Adds, "Build and check a chart, and show its arguments and states. Compiler errors come back whole.";
     run(Start), Any, "Start a run of chartPath, or resume the run runDir, with the edited chart chartPath if both are \
         given. The run goes on in the background, and outlives this conversation.";

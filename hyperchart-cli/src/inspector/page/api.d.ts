@@ -45,7 +45,7 @@ export type ArtifactContent = {
   truncated: boolean;
 };
 
-export type Awaited = "worker" | "person" | "timer";
+export type Awaited = "worker" | "person" | "signal" | "timer";
 
 export type BranchRow = {
   branchId: string;
@@ -169,6 +169,12 @@ export type DrawnState = {
   replyForm?: Input;
   settings: JsonObject;
   ways: Array<Way>;
+};
+
+export type DroppedSignal = {
+  name: string;
+  seqId: number;
+  subject?: string;
 };
 
 export type EarlierRevision = {
@@ -333,6 +339,7 @@ export type Moved = {
   notes?: Array<string>;
   previousHeadSeqId: number | null;
   runId: string;
+  signals?: Array<DroppedSignal>;
   spent?: Usage;
   workDir: string;
 };
@@ -395,6 +402,13 @@ export type NextStep = {
   gate: number | null;
   output: string | null;
   run: string;
+} | {
+  branch: string;
+  data: string | null;
+  do: "signal";
+  name: string;
+  run: string;
+  subject: string | null;
 };
 
 export type OpenQuestion = {
@@ -500,6 +514,7 @@ export type RunFailure = {
 
 export type RunRow = {
   at: number;
+  awaitsSignal?: boolean;
   branch: string;
   branchCostUsd: number;
   chartId: string | null;
@@ -524,6 +539,7 @@ export type RunRow = {
 export type RunSnapshot = {
   agents: Array<AgentActivity>;
   at: number;
+  awaitsSignal?: boolean;
   branch: string;
   branches: Array<string>;
   canApply: boolean;

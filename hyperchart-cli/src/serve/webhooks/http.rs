@@ -3,19 +3,23 @@
 use super::authentication::hex;
 use super::{Delivery, Refusal, Webhooks};
 use crate::serve::log;
-use axum::Router;
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use hyperchart::Value;
 use hyperchart_runner::internal::text;
 use hyperchart_runner::{Error, Result};
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
+use tokio::net::TcpListener;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// As much as GitHub sends.
@@ -24,7 +28,14 @@ const MAX_BODY_BYTES: usize = 25 << 20;
 /// For all the requests that are under way. A body is read before its signature can be checked.
 const MAX_HELD_BYTES: usize = 4 * MAX_BODY_BYTES;
 
+const HEADER_PATIENCE: Duration = Duration::from_secs(10);
 const BODY_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Further ones wait to be accepted, so that a flood leaves the server file descriptors for its other work.
+const MOST_CONNECTIONS: usize = 128;
+
+/// The pause after the system has refused a connection.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// For each webhook. Only genuine requests count, so forged ones cannot use it up.
 const MAX_PER_MINUTE: u32 = 1_200;
@@ -72,7 +83,7 @@ impl Webhooks {
             doing: format!("take webhooks at {address}"),
             source: std::io::Error::other(format!("{source}; choose another HOST:PORT with --webhook-address")),
         };
-        let listener = tokio::net::TcpListener::bind(address).await.map_err(refusal)?;
+        let listener = TcpListener::bind(address).await.map_err(refusal)?;
         let bound = listener.local_addr().map_err(refusal)?;
         let urls = self.by_name.keys().map(|name| (name.clone(), format!("http://{bound}{PATH}{name}"))).collect();
         let port = Port {
@@ -82,7 +93,7 @@ impl Webhooks {
             minutes: Mutex::default(),
             last_complaint: Mutex::default(),
         };
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(Arc::new(port))).into_future());
+        tokio::spawn(accept_connections(listener, Arc::new(port)));
         Ok(urls)
     }
 }
@@ -100,11 +111,28 @@ fn json(status: StatusCode, body: &Value) -> Response {
     response
 }
 
-async fn answer(State(port): State<Arc<Port>>, request: Request) -> Response {
-    match port.take(request).await {
+/// `axum::serve` limits neither the number of connections nor how long one may say nothing.
+async fn accept_connections(listener: TcpListener, port: Arc<Port>) {
+    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_PAUSE).await;
+            continue;
+        };
+        let port = port.clone();
+        let service = service_fn(move |request: Request<_>| answer(port.clone(), request.map(Body::new)));
+        let mut settings = http1::Builder::new();
+        settings.timer(TokioTimer::new()).header_read_timeout(HEADER_PATIENCE).keep_alive(false);
+        let connection = settings.serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(async move { drop((connection.await, place)) });
+    }
+}
+
+async fn answer(port: Arc<Port>, request: Request) -> Result<Response, Infallible> {
+    Ok(match port.take(request).await {
         Ok(answer) => json(StatusCode::OK, &answer),
         Err(Rejection(status, why)) => json(status, &Value::object([("error", why.into())])),
-    }
+    })
 }
 
 impl Port {
