@@ -89,7 +89,6 @@ impl Runnable {
 
     /// Fails if a step exists only as code that this program lacks.
     pub(crate) fn require_code(&self) -> Result<()> {
-        self.require_supported()?;
         for (chart, _) in self.program().charts() {
             if let Some(placed) = computations(chart).iter().find(|placed| placed.computation.evaluate.is_none()) {
                 let (state, function) = (chart[placed.state].path.clone(), placed.computation.source.clone());
@@ -100,23 +99,6 @@ impl Runnable {
             Work::Function(function) if function.call.is_none() => {
                 Err(Error::NeedsCode { state: node.path.clone(), function: function.name.clone() })
             }
-            _ => Ok(()),
-        })
-    }
-
-    /// Fails if the chart has a form that this runner would ignore.
-    fn require_supported(&self) -> Result<()> {
-        let refuse = |forms| {
-            Err(Error::invalid("the chart")(hyperchart::model::value::ValueError::new(format!(
-                "this runner does not support {forms}"
-            ))))
-        };
-        let program = self.program();
-        if program.charts().flat_map(|(chart, _)| &chart.nodes).any(|node| node.sandbox.is_some()) {
-            return refuse("`sandbox`");
-        }
-        self.each_work(|_, work| match work {
-            Work::Agent(agent) if agent.client.is_some() || !agent.mcp.is_empty() => refuse("`client` or `mcp`"),
             _ => Ok(()),
         })
     }

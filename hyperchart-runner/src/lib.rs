@@ -59,6 +59,7 @@ mod platform;
 pub mod process;
 mod project;
 pub mod run;
+mod sandbox;
 #[cfg(feature = "server")]
 pub mod schedule;
 mod schema;

@@ -15,6 +15,8 @@ pub struct Options {
     pub run_dir: Option<PathBuf>,
     /// Whether a new run works in a checkout of its own, and leaves `work_dir` alone until it is [applied](crate::Run::apply).
     pub own_checkout: bool,
+    /// Whether to confine nothing, so that agents' shells, guards and scripts can do whatever this process can.
+    pub no_sandbox: bool,
     /// Whether to take no snapshots of the source, so that agents' edits cannot be rewound.
     pub no_snapshots: bool,
     /// The most bytes of untracked or changed files that one snapshot may store; by default, 2 GiB.

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 pub fn root(dir: &Path) -> Option<&Path> {
     let home = std::env::home_dir();
     let mut above = dir.ancestors().take_while(|dir| Some(*dir) != home.as_deref());
-    above.find(|dir| dir.join(".hypercharts").is_dir() || dir.join(".git").exists())
+    let has_charts = |folder: &Path| folder.is_dir() && !crate::sandbox::is_placeholder(folder);
+    above.find(|dir| has_charts(&dir.join(".hypercharts")) || dir.join(".git").exists())
 }
 
 /// A project: a [`root`] with all that is below it or, where there is none, one directory.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// From the bottom up.
 const MODULES: &str = "blocking clock crypto variables text schema form secrets platform process store history events \
-                       error chart settings stored project inbox notices workspace jobs agents options telemetry \
+                       error sandbox chart settings stored project inbox notices workspace jobs agents options telemetry \
                        engine run schedule server worker cli";
 
 fn sources(path: &Path) -> Vec<PathBuf> {

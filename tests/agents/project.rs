@@ -1,9 +1,12 @@
 //! A scratch project and home directory, and the fixture program run in them.
 
+pub mod probe;
+
 use hyperchart::log::{Fact, MAIN, Usage};
 use hyperchart_runner::agents::{Entry, EntryKind, SessionProgress};
 use hyperchart_runner::{Run, Runner};
 use serde_json::Value;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use test_support::eventually;
@@ -14,7 +17,11 @@ pub fn fixture() -> PathBuf {
 
 pub struct Project {
     pub program: PathBuf,
+    /// What comes before each command's own arguments.
+    pub first_args: Vec<String>,
     pub env: Vec<(String, String)>,
+    /// Who runs the program, if not the user of the tests.
+    pub user: Option<u32>,
     root: tempfile::TempDir,
 }
 
@@ -55,7 +62,8 @@ pub fn json_lines(file: &Path) -> Vec<Value> {
 
 impl Project {
     pub fn new(chart: &str) -> Self {
-        let mut project = Self { program: fixture(), env: Vec::new(), root: tempfile::tempdir().unwrap() };
+        let root = tempfile::tempdir().unwrap();
+        let mut project = Self { program: fixture(), first_args: Vec::new(), env: Vec::new(), user: None, root };
         std::fs::create_dir_all(project.path("home/work")).unwrap();
         project.set("CHART", chart);
         project.set("HOME", project.path("home").display());
@@ -90,12 +98,32 @@ impl Project {
     /// Makes the working directory a repository, whose one commit has `files` and whatever was there.
     pub fn commit(&self, files: &[(&str, &str)]) {
         files.iter().for_each(|(path, text)| self.write(&format!("home/work/{path}"), text));
-        self.sh("git init -q; git config user.name Dev; git config user.email dev@example.com; git add -A; git commit -qm first");
+        self.sh("git init -q; git config user.name Dev; git config user.email dev@example.com; git add -A; git commit -q --allow-empty -m first");
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        std::fs::read_to_string(self.path(path)).expect(path)
+    }
+
+    pub fn write_program(&self, path: &str, script: &str) {
+        self.write(path, script);
+        std::fs::set_permissions(self.path(path), std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// Puts a script first in `PATH`.
+    pub fn program(&mut self, name: &str, script: &str) {
+        self.write_program(&format!("bin/{name}"), script);
+        let own = self.env.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+        self.set("PATH", format!("{}:{}", self.path("bin").display(), own.unwrap_or(std::env::var("PATH").unwrap())));
     }
 
     pub fn start(&self, args: &[&str]) -> Running {
         let mut command = Command::new(&self.program);
-        command.args(args).current_dir(self.path("home/work"));
+        if let Some(user) = self.user {
+            std::os::unix::process::CommandExt::uid(&mut command, user);
+            std::os::unix::process::CommandExt::gid(&mut command, user);
+        }
+        command.args(&self.first_args).args(args).current_dir(self.path("home/work"));
         command.env_remove("CLAUDE_CONFIG_DIR").env_remove("HYPERCHART_STORE").envs(self.env.iter().cloned());
         Running(Some(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }

@@ -4,6 +4,7 @@
 //! the drivers: the prompts, the `finish` protocol, steering, accounting and what follows a failure.
 
 mod attempt;
+mod call_policy;
 mod driver;
 mod drivers;
 mod limits;
@@ -11,8 +12,9 @@ pub(crate) mod sessions;
 mod setup;
 
 pub use crate::error::{AgentError, MAX_STEER_BYTES, SteerError};
+pub use crate::settings::Price;
 pub use crate::variables::HOST_VARIABLES;
-pub use driver::{AgentEvent, Conversing, Driver, Fault, Line, Prompt, Setup};
+pub use driver::{AgentEvent, ConfinedShell, Conversing, Driver, Fault, Installation, Line, McpServer, Prompt, Setup};
 pub use drivers::{ClaudeCode, Pi};
 pub use sessions::{Entry, EntryKind, Progress, SessionProgress, SessionStatus, ToolUse, Transcript};
 
@@ -22,16 +24,23 @@ use crate::events::RunEvent;
 use crate::inbox::ReceivedSteering;
 use crate::jobs::{JobContext, JobError, JobResult};
 use crate::secrets::Secrets;
+use crate::settings::Role;
 use crate::store::Documents;
-use hyperchart::machine::Job;
+use hyperchart::machine::{Contract, Job};
 use limits::AgentLimits;
 use serde::{Deserialize, Serialize};
 use sessions::LiveSessions;
-use setup::AgentRegistry;
+use setup::{AgentRegistry, FixedCommands};
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
+
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+/// A longer time means the same as never, and could not be added to the clock.
+const LONGEST_IDLE_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Which agent to use, and how much it may spend. A resumed run keeps what is left out here.
 #[derive(Clone, Default)]
@@ -48,6 +57,8 @@ pub struct AgentOptions {
     pub budget_usd: Option<f64>,
     /// How many agents may work at once; by default 8, or a map's own `concurrency` up to 64.
     pub max_agents: Option<NonZeroU32>,
+    /// A client that gives no sign of life for this long is started again; by default, 15 minutes.
+    pub idle_timeout: Option<Duration>,
 }
 
 impl AgentOptions {
@@ -66,8 +77,15 @@ pub(crate) struct AgentConfig {
     model: Option<String>,
     budget_usd: Option<f64>,
     max_agents: Option<NonZeroU32>,
-    roles: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idle_timeout_ms: Option<u64>,
+    roles: BTreeMap<String, Role>,
     toolsets: BTreeMap<String, Vec<String>>,
+    /// For each other client that a state names: the roles of its own section.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    client_roles: BTreeMap<String, BTreeMap<String, Role>>,
+    #[serde(skip_serializing_if = "FixedCommands::is_empty")]
+    commands: FixedCommands,
 }
 
 impl AgentConfig {
@@ -77,7 +95,7 @@ impl AgentConfig {
         #[serde(rename_all = "camelCase", default)]
         struct Choices {
             default_model: Option<String>,
-            model_roles: BTreeMap<String, String>,
+            model_roles: BTreeMap<String, Role>,
             toolsets: BTreeMap<String, Vec<String>>,
         }
         let Choices { default_model, model_roles, toolsets } = json.decode()?;
@@ -86,8 +104,15 @@ impl AgentConfig {
 }
 
 impl From<AgentConfig> for AgentOptions {
-    fn from(AgentConfig { client, model, budget_usd, max_agents, .. }: AgentConfig) -> Self {
-        Self { client, model, budget_usd, max_agents, ..Self::default() }
+    fn from(AgentConfig { client, model, budget_usd, max_agents, idle_timeout_ms, .. }: AgentConfig) -> Self {
+        Self {
+            client,
+            model,
+            budget_usd,
+            max_agents,
+            idle_timeout: idle_timeout_ms.map(Duration::from_millis),
+            ..Self::default()
+        }
     }
 }
 
@@ -100,7 +125,8 @@ struct AgentPool {
     secrets: Arc<Secrets>,
     live_sessions: Arc<LiveSessions>,
     /// A directory in which they may work besides their own.
-    project_dir: Option<std::path::PathBuf>,
+    project_dir: Option<PathBuf>,
+    idle_timeout: Duration,
 }
 
 impl Agents {
@@ -120,9 +146,14 @@ impl Agents {
         config.model = options.model.clone().or(config.model.take());
         config.budget_usd = options.budget_usd.or(config.budget_usd);
         config.max_agents = options.max_agents.or(config.max_agents);
-        let registry = if is_dry { None } else { AgentRegistry::gather(chart, args, work_dir, options, config)? };
+        if let Some(timeout) = options.idle_timeout {
+            let millis = timeout.min(LONGEST_IDLE_TIMEOUT).as_millis() as u64;
+            config.idle_timeout_ms = Some(if millis > 0 { millis } else { return Err(AgentError::IdleTimeout.into()) });
+        }
+        let registry =
+            if is_dry { None } else { AgentRegistry::gather(chart, args, work_dir, options, config, variables)? };
         Ok(Self(registry.map(|registry| {
-            let secrets = Arc::new(Secrets::of_run(variables));
+            let secrets = Arc::new(Secrets::of_run(&registry.clients.all_variables()));
             let limits = AgentLimits::new(config.budget_usd, registry.max_agents);
             Box::new(AgentPool {
                 registry,
@@ -130,6 +161,10 @@ impl Agents {
                 live_sessions: Arc::new(LiveSessions::new(secrets.clone())),
                 secrets,
                 project_dir: None,
+                idle_timeout: config
+                    .idle_timeout_ms
+                    .map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_millis)
+                    .min(LONGEST_IDLE_TIMEOUT),
             })
         })))
     }
@@ -139,6 +174,26 @@ impl Agents {
         if let Some(pool) = &mut self.0 {
             pool.project_dir = dir.canonicalize().ok();
         }
+    }
+
+    pub fn project_dir(&self) -> Option<PathBuf> {
+        self.0.as_ref()?.project_dir.clone()
+    }
+
+    /// What the person should know before the run goes on: who pays, and what an agent will lack.
+    pub fn notes(&self) -> Vec<String> {
+        self.0.iter().flat_map(|pool| pool.registry.notes.iter().map(|note| pool.secrets.hide(note))).collect()
+    }
+
+    /// The definitions in use, and the programs of hooks and MCP servers. A relative path starts at the working directory.
+    pub fn protected_files(&self) -> Vec<PathBuf> {
+        self.0.as_ref().map(|pool| pool.registry.protected_files()).unwrap_or_default()
+    }
+
+    /// Whether this is an agent that one of our own drivers gives a shell.
+    pub fn has_shell(&self, contract: &Contract) -> bool {
+        let state = (contract.chart().id.clone(), contract.node().path.clone());
+        self.0.as_ref().is_some_and(|pool| pool.registry.states_with_shell.contains(&state))
     }
 
     /// Whether any agent can run.
@@ -165,17 +220,17 @@ impl Agents {
         }
     }
 
-    /// Waits until one more agent may work, which it may for as long as the seat is held.
-    pub async fn seat(&self, context: &JobContext) -> JobResult<Option<tokio::sync::SemaphorePermit<'_>>> {
+    /// Waits until one more agent may work, which it may for as long as the permit is held.
+    pub async fn permit(&self, context: &JobContext) -> JobResult<Option<tokio::sync::SemaphorePermit<'_>>> {
         let Some(pool) = &self.0 else { return Ok(None) };
         tokio::select! {
             biased;
             () = context.cancellation.cancelled() => Err(JobError::Cancelled),
-            seat = pool.limits.seat() => Ok(seat),
+            permit = pool.limits.permit() => Ok(permit),
         }
     }
 
-    /// The job must have a [`seat`](Self::seat).
+    /// The job must have a [`permit`](Self::permit).
     pub async fn perform(&self, job: &Job, context: &JobContext) -> JobResult {
         let absent = || JobError::failed("this runner was started with no coding agent; retry the run");
         attempt::perform(self.0.as_ref().ok_or_else(absent)?, job, context).await

@@ -28,6 +28,7 @@ pub fn explain(error: &Error) -> String {
         Some(RunOption::RunDir) => "--run-dir, such as --run-dir .run",
         Some(RunOption::Chart) => "--chart",
         Some(RunOption::Agent) => "--agent",
+        Some(RunOption::NoSandbox) => "--no-sandbox",
         Some(RunOption::Replies) => "--replies FILE",
     };
     format!("{error} with {flag}")

@@ -293,6 +293,12 @@ pub struct Driving {
     /// How many agents may work at once [default: 8, or a map's own concurrency up to 64]
     #[arg(long, value_name = "N")]
     pub max_agents: Option<std::num::NonZeroU32>,
+    /// Start an agent's client again once it has been silent for this long [default: 15m]
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub idle_timeout: Option<Duration>,
+    /// Confine nothing: agents' shells, guards and scripts can do whatever you can
+    #[arg(long)]
+    pub no_sandbox: bool,
     /// Take no snapshots of the source, so that agents' edits cannot be rewound
     #[arg(long)]
     pub no_snapshots: bool,

@@ -20,6 +20,8 @@ impl Driving {
             model,
             budget_usd,
             max_agents,
+            idle_timeout,
+            no_sandbox,
             no_snapshots,
             snapshot_limit,
             detach: _,
@@ -28,6 +30,8 @@ impl Driving {
         work_dir.is_none()
             && env.is_empty()
             && replies.is_none()
+            && idle_timeout.is_none()
+            && !no_sandbox
             && !no_snapshots
             && snapshot_limit.is_none()
             && matches!((agent, model, budget_usd, max_agents), (None, None, None, None))

@@ -137,6 +137,8 @@ impl CliContext {
         options.agent.model = driving.model.clone().or(options.agent.model);
         options.agent.budget_usd = driving.budget_usd.or(options.agent.budget_usd);
         options.agent.max_agents = driving.max_agents.or(options.agent.max_agents);
+        options.agent.idle_timeout = driving.idle_timeout.or(options.agent.idle_timeout);
+        options.no_sandbox |= driving.no_sandbox;
         options.no_snapshots |= driving.no_snapshots;
         options.snapshot_limit = driving.snapshot_limit.or(options.snapshot_limit);
         options.patience = if driving.no_wait { Patience::LeaveAtGates } else { options.patience };

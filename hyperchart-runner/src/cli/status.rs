@@ -88,6 +88,11 @@ impl CliContext {
             lines.push(format!("  {}", failed_at(failure)));
         }
         lines.extend(work(view, &overview.condition));
+        lines.extend(first_few(overview.silent_agents.iter().map(|agent| {
+            let silence = crate::clock::now().saturating_sub(agent.silent_since) / 1000 * 1000;
+            format!("  {} has been silent for {}", agent.state, super::words::span(silence))
+        })));
+        lines.extend(overview.denials.map(|denials| format!("  denied: {}", count(denials as usize, "tool call"))));
         lines.extend(first_few(overview.checkouts.iter().map(|checkout| match &checkout.work_dir {
             Some(dir) => format!("  {} works in {}", checkout.view.id.owner, dir.display()),
             None => format!("  {} has a checkout, which is made again when it is needed", checkout.view.id.owner),

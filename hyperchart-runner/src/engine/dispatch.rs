@@ -75,7 +75,8 @@ impl JobHost for BranchHost {
 pub(super) async fn perform(shared: &Shared, job: &Job, mut context: JobContext) -> JobEnd {
     let result = async {
         // An agent that has to wait for its turn gets no checkout meanwhile.
-        let _seat = if matches!(job.work, WorkSpec::Agent { .. }) { shared.agents.seat(&context).await? } else { None };
+        let _permit =
+            if matches!(job.work, WorkSpec::Agent { .. }) { shared.agents.permit(&context).await? } else { None };
         context.enter_checkout(job, shared.replies.is_some()).await?;
         context.files = context.prepare_files(job).await?;
         let context = &context;

@@ -4,7 +4,7 @@ use super::{Engine, Input, LoadedBranch, LoadedRun, Shared};
 use crate::agents::Agents;
 use crate::error::{Error, Result};
 use crate::events::{Ending, RunEvent};
-use crate::jobs::{CannedReplies, Replies, RunResources};
+use crate::jobs::{CannedReplies, Confining, Replies, RunResources};
 use crate::notices::Outbox;
 use crate::options::Patience;
 use crate::process::{Inherited, Supervisor};
@@ -27,6 +27,7 @@ pub(crate) struct EngineSetup {
     pub project_dir: PathBuf,
     pub replies: Option<Replies>,
     pub agents: Agents,
+    pub confining: Confining,
     /// What its steps get besides this process's own variables.
     pub variables: BTreeMap<String, String>,
 }
@@ -77,6 +78,7 @@ impl EngineSetup {
             supervisor: Supervisor::under_lease(run.dir(), Arc::new(run.store.clone()), inherited),
             project_dir: self.project_dir,
             secrets: Arc::new(Secrets::of_run(&variables)),
+            confining: self.confining,
             variables,
         });
         let index = self.loaded.locked.writer.index()?;

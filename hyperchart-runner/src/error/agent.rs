@@ -31,6 +31,9 @@ pub enum AgentError {
     /// The budget is no amount of money.
     #[error("the budget must be an amount above 0, not {0}")]
     Budget(f64),
+    /// The idle timeout is no time at all.
+    #[error("the idle timeout must be at least 1ms")]
+    IdleTimeout,
     /// A definition or a settings file cannot be read.
     #[error(transparent)]
     File(#[from] FileError),

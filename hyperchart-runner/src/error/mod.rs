@@ -113,6 +113,16 @@ pub enum Error {
         /// What is missing.
         error: ProcessError,
     },
+    /// A step has to be confined, and the machine has no way to do that.
+    #[error(
+        "`{state}` has to run in a sandbox, and there is none: {why}. Install bubblewrap, free the state with `sandbox: off`, or free the whole run"
+    )]
+    NoSandbox {
+        /// The state.
+        state: Str,
+        /// What was tried.
+        why: String,
+    },
     /// A loaded chart has a step that exists only as code.
     #[error("`{state}` calls `{function}`, which chart.json only names; run the chart's own program instead")]
     NeedsCode {

@@ -62,6 +62,8 @@ pub enum RunOption {
     Agent,
     /// Canned replies.
     Replies,
+    /// Confining nothing.
+    NoSandbox,
 }
 
 impl NextStep {
@@ -182,6 +184,7 @@ impl Error {
         Some(match self {
             Self::WorkDir { .. } => RunOption::WorkDir,
             Self::RunDirHoldsProject(_) => RunOption::RunDir,
+            Self::NoSandbox { .. } => RunOption::NoSandbox,
             Self::NoChart(_) | Self::NoProgram { program: Some(_), .. } => RunOption::Chart,
             Self::Agent(AgentError::UnknownClient { .. }) => RunOption::Agent,
             Self::Agent(AgentError::NoneInstalled(_)) => RunOption::Replies,

@@ -6,6 +6,7 @@ use crate::blocking::blocking;
 use crate::clock;
 use crate::error::{Error, Result, SourceError};
 use crate::process::{Command, OutputSink, Stream};
+use crate::sandbox::BUILD_DIR_VARIABLES;
 use crate::secrets::Mask;
 use crate::store::layout;
 use crate::workspace::exported_diff;
@@ -19,9 +20,6 @@ use tokio::runtime::Handle;
 
 /// How much of a failed `setup`'s output the log holds, in characters.
 const FAILURE_CHARS: usize = 2_000;
-
-/// The variables that send every build to one folder, which checkouts must not share.
-const BUILD_DIR_VARIABLES: [&str; 3] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
 
 /// What one job has to do with its branch's snapshots.
 pub(crate) struct JobSource {

@@ -1,6 +1,6 @@
 //! All that a job has at hand.
 
-use super::{JobError, JobResult, JobSource};
+use super::{Confining, JobError, JobResult, JobSource};
 use crate::clock;
 use crate::events::RunEvent;
 use crate::process::Supervisor;
@@ -45,6 +45,7 @@ pub(crate) struct RunResources {
     /// Where `main` works or, if that is a checkout of its own, the directory that this was made from.
     pub project_dir: PathBuf,
     pub secrets: Arc<Secrets>,
+    pub confining: Confining,
     /// What its steps get besides this process's own variables.
     pub variables: Arc<BTreeMap<String, String>>,
 }

@@ -5,6 +5,7 @@
 mod artifacts;
 mod canned;
 mod checkout;
+mod confinement;
 mod context;
 mod deferred;
 mod failure_scan;
@@ -20,6 +21,7 @@ pub use replies::Replies;
 pub(crate) use artifacts::pin_artifacts;
 pub(crate) use canned::CannedReplies;
 pub(crate) use checkout::JobSource;
+pub(crate) use confinement::{Confining, GuardPrograms, program_words};
 pub(crate) use context::{JobContext, JobHost, Reporting, RunResources};
 pub(crate) use deferred::DeferredWrites;
 pub(crate) use output::Tail;

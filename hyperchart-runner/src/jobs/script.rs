@@ -3,8 +3,10 @@
 use super::output::{ScriptAnswer, StdoutReader, Tail};
 use super::stdout_reply::StdoutReply;
 use super::{DeferredWrites, JobContext, JobError, JobResult};
+use crate::blocking::blocking;
 use crate::error::Error;
 use crate::process::{Command, Exit, Leftover, OutputSink, ProcessError, Stream};
+use crate::sandbox::{Confinement, Step};
 use crate::store::layout;
 
 use crate::secrets::Mask;
@@ -12,7 +14,7 @@ use crate::store::StoreResult;
 use hyperchart::Value;
 use hyperchart::log::{Event, Millis, Verdict};
 use hyperchart::machine::{Job, Report, WorkSpec};
-use hyperchart::model::chart::Reply;
+use hyperchart::model::chart::{Reply, Work};
 use std::time::{Duration, Instant};
 
 /// How much of a failed script's stderr the log holds, in characters.
@@ -205,14 +207,46 @@ async fn command(job: &Job, context: &JobContext) -> JobResult<(Command, Option<
     Ok((command, stdin))
 }
 
+/// What runs `command` in the job's sandbox, if it has one.
+async fn confine(command: Command, job: &Job, context: &JobContext) -> JobResult<(Command, Option<Confinement>)> {
+    if context.resources.confining.allowed(&job.contract).is_none() {
+        return Ok((command, None));
+    }
+    let is_judged = job.claim.is_some() && matches!(job.contract.action().task.work, Work::Agent(_));
+    // A guard runs the agent's code, which could otherwise rewrite the guard for the next try.
+    let programs = if is_judged { context.guard_programs(job).await?.paths(&command.dir) } else { Vec::new() };
+    let env = command.env.clone();
+    let adjust = move |step: &mut Step| {
+        step.protected.extend(programs);
+        // What the chart itself sets is meant for the script.
+        step.allowed.secrets =
+            step.allowed.secrets.iter().cloned().chain(env.iter().map(|(name, _)| name.as_str().into())).collect();
+        step.variables.extend(env);
+    };
+    let Some(mut confinement) = context.confine(job, adjust).await? else { return Ok((command, None)) };
+    let program = context.resources.supervisor.locate(&command).map_err(JobError::failed)?;
+    Ok((confinement.script(command, &program).map_err(JobError::failed)?, Some(confinement)))
+}
+
 /// Runs the script to its end.
 async fn execute<'a>(job: &Job, context: &'a JobContext) -> JobResult<(Exit, Printed<'a>)> {
     let (command, stdin) = command(job, context).await?;
+    let words = command.args.join(" ");
+    let (command, confinement) = confine(command, job, context).await?;
     let artifacts = job.artifacts.iter().map(|path| command.dir.join(path.as_str())).collect();
     let mut printed = Printed::new(job, context);
     let supervisor = &context.resources.supervisor;
     let ran =
         supervisor.run(command, stdin.map(String::into_bytes), artifacts, &mut printed, &context.cancellation).await;
+    if let Some(confinement) = confinement {
+        let output = [&printed.stderr, &printed.stdout].map(|tail| tail.text(REASON_CHARS)).join("\n");
+        let has_failed = ran.as_ref().is_ok_and(|exit| !exit.success());
+        // Removing its temporary folder can take a while.
+        let advice =
+            blocking(move || if has_failed { confinement.advice(&words, &output) } else { String::new() }).await;
+        printed.keep(Stream::Stderr, advice.into_bytes());
+        printed.flush().await;
+    }
     std::mem::replace(&mut printed.stored, Ok(())).map_err(Error::from)?;
     let exit = match ran {
         Ok(_) | Err(ProcessError::Cancelled) if context.cancellation.is_cancelled() => return Err(JobError::Cancelled),

@@ -1,8 +1,6 @@
 //! Turns a second copy of the running program into a keeper, before its `main` starts.
-//!
-//! Executing the program afresh needs no helper binary. Unlike a fork, it costs the same whatever the
-//! size of our heap, and inherits no locks from our other threads.
 
+use super::before_main::{self, Hook};
 use super::limits;
 use std::io;
 use std::os::fd::{AsFd, IntoRawFd, OwnedFd};
@@ -17,27 +15,6 @@ const MARKER: &str = "HYPERCHART_PROCESS_KEEPER";
 /// Unlike the runner's name, so that killing the runner by name leaves the keepers to clean up.
 const NAME: &std::ffi::CStr = c"process-keeper";
 
-/// A function that the loader calls before `main`.
-pub(crate) type Hook = extern "C" fn();
-
-/// Defines the static [`Hook`] `$name`. In a keeper it runs `$serve` and exits; in any other process it does nothing.
-macro_rules! keeper_hook {
-    ($name:ident, $serve:path) => {
-        // SAFETY: the loader calls each pointer in these sections as a C function that returns nothing.
-        #[allow(unsafe_code)]
-        #[cfg_attr(target_os = "linux", unsafe(link_section = ".init_array.00200"))]
-        #[cfg_attr(target_os = "macos", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
-        #[used]
-        pub(super) static $name: $crate::platform::keeper::Hook = {
-            extern "C" fn before_main() {
-                $crate::platform::keeper::serve_if_keeper($serve);
-            }
-            before_main
-        };
-    };
-}
-pub(crate) use keeper_hook;
-
 /// Where the SIGCHLD handler writes.
 static CHILD_ENDED: AtomicI32 = AtomicI32::new(-1);
 
@@ -50,14 +27,9 @@ pub(crate) fn take_sigterm() -> bool {
 
 /// Starts a keeper that talks on `socket`, and in which `hook` takes over.
 pub(crate) fn spawn(socket: UnixStream, hook: &'static Hook) -> io::Result<Child> {
-    // Using the hook here keeps the linker from dropping it.
-    std::hint::black_box(hook);
-    // This link works even after the program has been rebuilt or deleted.
-    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-    let mut command = Command::new(program);
-    #[cfg(target_os = "linux")]
-    command.envs(shared_library(*hook)?.map(|library| ("LD_PRELOAD", library)));
-    command
+    let (program, preload) = before_main::own_program(hook)?;
+    Command::new(program)
+        .envs(preload.map(|library| ("LD_PRELOAD", library)))
         .arg0(&*NAME.to_string_lossy())
         .env(MARKER, limits::original_open_files().to_string())
         .stdin(OwnedFd::from(socket))
@@ -66,46 +38,16 @@ pub(crate) fn spawn(socket: UnixStream, hook: &'static Hook) -> io::Result<Child
         .spawn()
 }
 
-/// The shared library that holds this code, if the program itself does not. The keeper must load it to be one.
-#[cfg(target_os = "linux")]
-fn shared_library(hook: Hook) -> io::Result<Option<std::path::PathBuf>> {
-    use std::os::unix::ffi::OsStrExt;
-    let object_at = |address: usize| {
-        let mut about = std::mem::MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: `dladdr` does not read the address, and fills in `about` whenever it succeeds.
-        unsafe { (libc::dladdr(address as _, about.as_mut_ptr()) != 0).then(|| about.assume_init()) }
-    };
-    // SAFETY: `getauxval` has no preconditions.
-    let program = object_at(unsafe { libc::getauxval(libc::AT_PHDR) } as usize);
-    let ours = match object_at(hook as usize).zip(program) {
-        Some((ours, program)) if ours.dli_fbase != program.dli_fbase => ours,
-        _ => return Ok(None),
-    };
-    // SAFETY: the name is a C string that lasts for as long as this code is loaded.
-    let name = unsafe { std::ffi::CStr::from_ptr(ours.dli_fname) };
-    let library = std::fs::canonicalize(std::ffi::OsStr::from_bytes(name.to_bytes()))?;
-    // The loader would skip such a path, and the program's own `main` would run again.
-    if library.to_string_lossy().contains([' ', ':']) {
-        return Err(io::Error::other(format!("move {} to a path with no space or colon", library.display())));
-    }
-    Ok(Some(library))
-}
-
 /// If this process was started as a keeper, runs `serve` and exits.
 pub(crate) fn serve_if_keeper(serve: fn(UnixStream, UnixStream) -> io::Result<()>) {
     let Some(open_files) = std::env::var(MARKER).ok().and_then(|limit| limit.parse().ok()) else { return };
     let served = become_keeper(open_files).and_then(|(runner, wake)| serve(runner, wake));
-    // SAFETY: ends the process, without running the exit handlers of a program that never started.
-    unsafe { libc::_exit(served.is_err().into()) }
+    before_main::exit(served.is_err().into())
 }
 
 /// Returns the socket to the runner, and one that becomes readable when a child ends.
 fn become_keeper(open_files: u64) -> io::Result<(UnixStream, UnixStream)> {
-    use rustix::process::{getegid, geteuid, getgid, getuid};
-    // A set-id program must not run commands for whoever sets the marker.
-    if getuid() != geteuid() || getgid() != getegid() {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
+    before_main::refuse_set_id()?;
     // In a new session, neither the terminal nor a signal to the runner's group can reach us or our children.
     rustix::process::setsid()?;
     rustix::process::chdir("/")?;

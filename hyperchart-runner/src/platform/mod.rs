@@ -2,8 +2,11 @@
 
 #![allow(unsafe_code)]
 
+pub(crate) mod before_main;
+pub(crate) mod descriptors;
 mod detached;
 pub(crate) mod keeper;
+pub(crate) mod landlock;
 pub(crate) mod limits;
 pub(crate) mod processes;
 

@@ -8,7 +8,11 @@ use std::path::Path;
 
 /// This process's children, adopted ones included.
 pub(crate) fn children() -> Vec<Pid> {
-    Family::read().children(getpid())
+    children_of(getpid())
+}
+
+pub(crate) fn children_of(parent: Pid) -> Vec<Pid> {
+    Family::read().children(parent)
 }
 
 /// Everything below this process, parents first.

@@ -1,7 +1,7 @@
 //! What runs inside a keeper: one action at a time, each seen through to its last process.
 
 use super::Heartbeat;
-use super::leftovers::{BRIEF_WAIT, Outputs};
+use super::leftovers::{self, BRIEF_WAIT, Outputs};
 use super::strays;
 use super::wire::{self, Descriptors, Launch, Report};
 use crate::platform::keeper::take_sigterm;
@@ -191,7 +191,7 @@ impl Action<'_> {
                 report(Report::Leftover(background.to_leftover()));
                 self.ask_to_end(background.processes.iter().map(|process| process.pid));
             }
-            if waited_for.is_empty() && tree::children().iter().all(|pid| self.asked.contains(pid)) {
+            if waited_for.is_empty() && leftovers::orphans().iter().all(|pid| self.asked.contains(pid)) {
                 break;
             }
         }
@@ -262,4 +262,4 @@ impl Action<'_> {
     }
 }
 
-crate::platform::keeper::keeper_hook!(BEFORE_MAIN, serve);
+crate::platform::before_main::hook!(BEFORE_MAIN, || crate::platform::keeper::serve_if_keeper(serve));

@@ -69,7 +69,7 @@ impl Outputs {
     /// Looks at every process that is left. A loop of `echo >> file` has the file open only for moments, so while
     /// `artifacts_are_changing`, any of them may be the writer.
     pub fn survey(&self, artifacts_are_changing: bool) -> Vec<Background> {
-        let families: Vec<_> = tree::children().into_iter().filter_map(family_of).collect();
+        let families: Vec<_> = orphans().into_iter().filter_map(family_of).collect();
         let open: Vec<_> = families.iter().map(|family| self.descriptors(family)).collect();
         let artifacts = self.artifacts.iter().filter_map(|path| Some(file_id(&path.metadata().ok()?)));
         let to_artifacts = upstream(artifacts.collect(), &open);
@@ -108,6 +108,15 @@ impl Outputs {
         let inputs = files[0].iter().filter(is_input).map(|file| file.id).filter(|&id| Some(id) != self.stdin);
         Descriptors { inputs: inputs.collect(), writes }
     }
+}
+
+/// The processes that a script has left. In a sandbox, bubblewrap has adopted them, and ends when they have.
+pub(super) fn orphans() -> Vec<Pid> {
+    let is_sandbox = |pid| ProcessInfo::of(pid).is_some_and(|process| process.name == "bwrap");
+    tree::children()
+        .into_iter()
+        .flat_map(|pid| if is_sandbox(pid) { tree::children_of(pid) } else { vec![pid] })
+        .collect()
 }
 
 fn family_of(pid: Pid) -> Option<Vec<ProcessInfo>> {

@@ -141,6 +141,11 @@ impl Supervisor {
         child.communicate(stdin.unwrap_or_default(), output, cancel).await
     }
 
+    /// The file that `command` would run, or why it cannot.
+    pub(crate) fn locate(&self, command: &Command) -> Result<PathBuf, ProcessError> {
+        Ok(command.resolve(&self.inherited)?.program)
+    }
+
     /// Starts `command` with a pipe for each of stdin, stdout and stderr.
     ///
     /// Keep reading both outputs: the program waits when either pipe is full.

@@ -1,9 +1,9 @@
 //! `runner.config.json`: the choices that a run keeps from one start to the next.
 
 use super::Run;
-use crate::agents::AgentConfig;
+use crate::agents::{AgentConfig, Agents};
 use crate::error::{Error, Result};
-use crate::jobs::Replies;
+use crate::jobs::{Confining, Replies};
 use crate::options::Options;
 use crate::store::layout;
 use crate::stored::JsonDocuments;
@@ -23,6 +23,16 @@ pub(super) struct Config {
     pub env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "SnapshotConfig::is_default")]
     pub snapshots: SnapshotConfig,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_sandbox: bool,
+}
+
+impl Config {
+    /// What the run confines.
+    pub fn confining(&self, agents: &Agents) -> Confining {
+        let (protected, project_dir) = (agents.protected_files(), agents.project_dir());
+        Confining { is_off: self.no_sandbox, is_dry: self.replies, protected, project_dir }
+    }
 }
 
 impl Run {
@@ -44,6 +54,7 @@ impl Run {
         Ok(Options {
             work_dir: meta.work_dir,
             own_checkout: meta.checkout_dir.is_some(),
+            no_sandbox: config.no_sandbox,
             no_snapshots: config.snapshots.off,
             snapshot_limit: config.snapshots.limit,
             replies,

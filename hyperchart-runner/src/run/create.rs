@@ -55,7 +55,8 @@ impl Session {
         }
         let env = storable_variables(&options.env, runner.url.is_some())?;
         let snapshots = SnapshotConfig { off: options.no_snapshots, limit: options.snapshot_limit };
-        let mut config = Config { replies: options.replies.is_some(), env, snapshots, ..Config::default() };
+        let (replies, no_sandbox) = (options.replies.is_some(), options.no_sandbox);
+        let mut config = Config { replies, env, snapshots, no_sandbox, ..Config::default() };
         let agents = Agents::prepare(
             chart,
             &args,
@@ -67,6 +68,9 @@ impl Session {
         )?;
 
         let mut notices: Vec<_> = chart.warnings().iter().map(ToString::to_string).collect();
+        let confining = config.confining(&agents);
+        notices.extend(confining.check(&program, |contract| agents.has_shell(contract))?);
+        notices.extend(agents.notes());
         if runner.is_shared {
             notices.extend(NotifySetting::find(&wanted_dir, chart.dir.as_deref())?.notes);
         }
@@ -142,6 +146,7 @@ impl Session {
             project_dir: work_dir,
             replies: options.replies,
             agents,
+            confining,
             variables: options.env,
         };
         Ok(Self { run, setup, notices })

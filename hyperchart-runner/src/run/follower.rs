@@ -67,6 +67,12 @@ pub struct Status {
     /// Set if the chart has been edited so that the branch cannot go on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub misfit: Option<String>,
+    /// How many of its agents' tool calls a rule, a hook or the sandbox has denied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denials: Option<u64>,
+    /// Its agents that are silent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub silent_agents: Vec<super::SilentAgent>,
     /// What would get it going, if it needs a person.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_step: Option<NextStep>,
@@ -92,6 +98,8 @@ impl Status {
             notifier_problem: overview.notifier_problem,
             warning: overview.warning,
             misfit: overview.misfit,
+            denials: overview.denials,
+            silent_agents: overview.silent_agents,
             next_step: overview.next_step,
         }
     }

@@ -53,7 +53,7 @@ pub use execution::{Execution, Remote};
 pub use executor::Executor;
 pub use follower::{Follower, Status};
 pub use listing::RunFilter;
-pub use overview::{Condition, FailureSummary, Overview, Question, StopCause};
+pub use overview::{Condition, FailureSummary, Overview, Question, SilentAgent, StopCause};
 pub use prune::{KeptRun, Prune, Pruned, RemovedRun};
 pub use respond::{Answer, Answered};
 pub use rewind::{RewindOptions, RewindTo};

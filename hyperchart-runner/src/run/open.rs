@@ -57,6 +57,7 @@ impl Session {
         let has_work =
             branches.iter().any(|branch| branch.machine.outcome().is_none() || branch.machine.can_retry().is_ok());
         config.snapshots = loaded.snapshots;
+        config.no_sandbox |= options.no_sandbox;
         config.env.extend(storable_variables(&options.env, run.has_workers())?);
         let mut variables = config.env.clone();
         variables.extend(options.env);
@@ -70,7 +71,10 @@ impl Session {
         if meta.foreign_project() == Some(&project_dir) {
             agents.allow_project_dir(&project_dir);
         }
+        let confining = config.confining(&agents);
         if has_work {
+            notices.extend(confining.check(&loaded.program, |contract| agents.has_shell(contract))?);
+            notices.extend(agents.notes());
             let (lacking, notes) = Environment::of(&run.stored).keep(&variables)?;
             variables = lacking.into_iter().chain(variables).collect();
             notices.extend(notes);
@@ -96,8 +100,16 @@ impl Session {
         }
         branches.iter().try_for_each(|branch| loaded.bring_files(branch))?;
         loaded.locked.writer.commit()?;
-        let setup =
-            EngineSetup { loaded, branches, patience: options.patience, project_dir, replies, agents, variables };
+        let setup = EngineSetup {
+            loaded,
+            branches,
+            patience: options.patience,
+            project_dir,
+            replies,
+            agents,
+            confining,
+            variables,
+        };
         Ok(Self { run: run.clone(), setup, notices })
     }
 

@@ -122,6 +122,20 @@ pub struct FailureSummary {
     pub message: Option<String>,
 }
 
+/// An agent that is at work, and has given no sign of that for a while.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SilentAgent {
+    /// Its state.
+    pub state: StatePath,
+    /// When it last did anything.
+    pub silent_since: Millis,
+}
+
+/// An agent that has done nothing for this long counts as silent.
+const SILENCE: Millis = 2_000;
+
 /// What every front end says first about a branch. Its size does not grow with the run.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -161,6 +175,12 @@ pub struct Overview {
     pub usage: Usage,
     /// What they have spent in the whole run: on every branch, and in history that was rewound.
     pub run_usage: Usage,
+    /// How many of its agents' tool calls a rule, a hook or the sandbox has denied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denials: Option<u64>,
+    /// Its agents that are silent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub silent_agents: Vec<SilentAgent>,
     /// Where the run's own files are.
     pub run_dir: PathBuf,
     /// Where the branch works.
@@ -297,7 +317,15 @@ impl Run {
             ),
             _ => None,
         };
+        let progress =
+            if machine.program().has_agents() { self.progress().unwrap_or_default() } else { Default::default() };
+        let silent =
+            progress.live().filter(|it| it.branch_id == *branch && it.last_activity_at + SILENCE <= clock::now());
         Overview {
+            denials: progress.denials.get(branch).copied(),
+            silent_agents: silent
+                .map(|it| SilentAgent { state: it.state.clone(), silent_since: it.last_activity_at })
+                .collect(),
             run_id: self.id().into(),
             chart_id: machine.program().chart().id.clone(),
             key: self.meta().ok().and_then(|meta| meta.key),

@@ -1,10 +1,13 @@
 //! `settings.json`: where runs are kept, which model plays each role, and which tools make up each toolset.
 
 mod notify;
+mod roles;
 mod search_paths;
 
-pub(crate) use notify::{Notifier, NotifySetting};
-pub(crate) use search_paths::{SearchPaths, user_folder};
+pub(crate) use notify::{Notifier, NotifySetting, is_trusted};
+pub use roles::Price;
+pub(crate) use roles::{Role, RoleEntry};
+pub(crate) use search_paths::{SearchPaths, client_folder, user_folder};
 
 use crate::error::AgentError;
 use crate::text;
@@ -17,16 +20,19 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-/// A client's section has the first three.
-const KEYS: [&str; 9] = ["roles", "toolsets", "maxAgents", "agent", "store", "notify", "webhooks", "claude", "pi"];
-const SECTION_KEYS: &[&str] = KEYS.split_at(3).0;
+/// A client's section has the first five.
+const KEYS: &[&str] =
+    &["roles", "toolsets", "maxAgents", "prices", "mcpServers", "agent", "store", "notify", "webhooks", "claude", "pi"];
+const SECTION_KEYS: &[&str] = KEYS.split_at(5).0;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub(crate) struct Settings {
     pub agent: Option<String>,
     pub max_agents: Option<NonZeroU32>,
-    pub roles: BTreeMap<String, String>,
+    pub roles: BTreeMap<String, Role>,
+    pub prices: BTreeMap<String, Price>,
+    pub mcp_servers: BTreeMap<String, Value>,
     pub toolsets: BTreeMap<String, Vec<String>>,
 }
 
@@ -35,10 +41,7 @@ impl Settings {
     pub fn read(files: &[PathBuf], client: &str) -> Result<Self, AgentError> {
         let mut merged = Self::default();
         for file in files {
-            let json = match text::read_json(file) {
-                Err(error) if error.is_not_found() => continue,
-                json => json?,
-            };
+            let Some(json) = read_if_there(file)? else { continue };
             let invalid = |error| AgentError::Settings { file: file.clone(), error };
             check_keys(&json).and_then(|()| merged.add(&json)).map_err(invalid)?;
             if let Some(section) = json.get(client) {
@@ -53,13 +56,23 @@ impl Settings {
             return Err(ValueError::new(format_args!("expected an object, found {}", json.kind())));
         }
         let later: Self = json.decode()?;
-        if let Some((role, _)) = later.roles.iter().find(|(_, model)| model.trim().is_empty()) {
-            return Err(ValueError::new("expected the name of a model").in_field(role).in_field("roles"));
+        if let Some((model, _)) = later.prices.iter().find(|(_, price)| !price.is_valid()) {
+            return Err(ValueError::new("a price cannot be below 0").in_field(model).in_field("prices"));
         }
+        self.prices.extend(later.prices);
+        self.mcp_servers.extend(later.mcp_servers);
         (self.agent, self.max_agents) = (later.agent.or(self.agent.take()), later.max_agents.or(self.max_agents));
         self.roles.extend(later.roles);
         self.toolsets.extend(later.toolsets);
         Ok(())
+    }
+}
+
+/// The content of a file of settings, if there is one.
+pub(crate) fn read_if_there(file: &Path) -> Result<Option<Value>, AgentError> {
+    match text::read_json(file) {
+        Err(error) if error.is_not_found() || text::read(file).is_ok_and(|text| text.trim().is_empty()) => Ok(None),
+        json => Ok(Some(json?)),
     }
 }
 
@@ -89,7 +102,7 @@ fn one_setting<T: DeserializeOwned>(file: &Path, name: &str) -> Result<Option<T>
     };
     let invalid = |error| AgentError::Settings { file: file.into(), error };
     if let Some((key, _)) = entries(&json).find(|(key, _)| suggest(key, [name]).is_some()) {
-        return Err(invalid(unknown(key, &KEYS)));
+        return Err(invalid(unknown(key, KEYS)));
     }
     json.get(name).map(|value| value.decode().map_err(|error| invalid(error.in_field(name)))).transpose()
 }
@@ -98,9 +111,10 @@ fn one_setting<T: DeserializeOwned>(file: &Path, name: &str) -> Result<Option<T>
 fn check_keys(file: &Value) -> Result<(), ValueError> {
     for (key, value) in entries(file).filter(|(key, _)| !SECTION_KEYS.contains(key) && *key != "webhooks") {
         // Another program may bring a driver of any name.
-        let is_section = entries(value).any(|(inner, _)| SECTION_KEYS.contains(&inner)) && suggest(key, KEYS).is_none();
+        let is_section = entries(value).any(|(inner, _)| SECTION_KEYS.contains(&inner))
+            && suggest(key, KEYS.iter().copied()).is_none();
         if !KEYS.contains(&key) && !is_section {
-            return Err(unknown(key, &KEYS));
+            return Err(unknown(key, KEYS));
         }
         if let Some((inner, _)) = entries(value).find(|(inner, _)| !SECTION_KEYS.contains(inner)) {
             return Err(unknown(inner, SECTION_KEYS).in_field(key));

@@ -29,10 +29,8 @@ impl NotifySetting {
         if let Some(file) = SearchPaths::around(work_dir).project_settings()
             && let Some(project) = file.ancestors().nth(2)
         {
-            // Whoever runs a project's chart runs its code anyway. Whoever only works on a repository does not.
-            let is_own_chart = chart_dir.is_some_and(|dir| dir.starts_with(project));
             match read(&file, project)? {
-                Some(notifier) if is_own_chart || !came_with_a_clone(&file) => return Ok(Self { notifier, notes }),
+                Some(notifier) if is_trusted(&file, chart_dir) => return Ok(Self { notifier, notes }),
                 Some(_) => notes.push(format!(
                     "`notify` in {} is not used, since it came with the repository and the chart did not; \
                      put it in your own settings",
@@ -56,6 +54,13 @@ fn read(file: &Path, dir: &Path) -> Result<Option<Option<Notifier>>, AgentError>
     };
     let mut words = words.into_iter();
     Ok(Some(words.next().map(|program| Notifier { program, args: words.collect(), dir: dir.into() })))
+}
+
+/// Whether the commands in a project's `FOLDER/settings.json` may run, in a run of the chart in `chart_dir`.
+pub(crate) fn is_trusted(file: &Path, chart_dir: Option<&Path>) -> bool {
+    // Whoever runs a project's chart runs its code anyway. Whoever only works on a repository does not.
+    let is_own_chart = chart_dir.zip(file.ancestors().nth(2)).is_some_and(|(dir, project)| dir.starts_with(project));
+    is_own_chart || !came_with_a_clone(file)
 }
 
 /// Whether git tracks `file`, or a link that leads to it, in a repository with a remote. If git cannot say, it does.

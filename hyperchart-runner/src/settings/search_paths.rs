@@ -10,9 +10,20 @@ pub(crate) fn user_folder() -> Option<PathBuf> {
     chosen.or_else(|| Some(std::env::home_dir()?.join(".hypercharts")))
 }
 
+/// The user's own folder for `client`.
+pub(crate) fn client_folder(client: &str) -> Option<PathBuf> {
+    let (variable, default) = match client {
+        "claude" => ("CLAUDE_CONFIG_DIR", ".claude"),
+        "pi" => ("PI_CODING_AGENT_DIR", ".pi/agent"),
+        _ => return None,
+    };
+    let chosen = std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    chosen.or_else(|| Some(std::env::home_dir()?.join(default)))
+}
+
 pub(crate) struct SearchPaths {
     /// The working directory and those above it, short of the home directory and of any that all users share.
-    project: Vec<PathBuf>,
+    pub project: Vec<PathBuf>,
     home: Option<PathBuf>,
 }
 
@@ -38,18 +49,27 @@ impl SearchPaths {
 
     /// The nearest `path` at or above the working directory.
     fn in_project(&self, path: &str) -> Option<PathBuf> {
-        self.project.iter().map(|dir| dir.join(path)).find(|path| path.exists())
+        self.project
+            .iter()
+            .map(|dir| dir.join(path))
+            .find(|path| path.exists() && !crate::sandbox::is_placeholder(path))
     }
 
     /// `path` in the user's own directory for `client`.
-    fn in_user_dir(&self, client: &str, path: &str) -> Option<PathBuf> {
-        let (variable, default) = match client {
-            "claude" => ("CLAUDE_CONFIG_DIR", ".claude"),
-            "pi" => ("PI_CODING_AGENT_DIR", ".pi/agent"),
-            _ => return None,
-        };
-        let chosen = std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        Some(chosen.or_else(|| Some(self.home.as_ref()?.join(default)))?.join(path))
+    pub fn in_user_dir(&self, client: &str, path: &str) -> Option<PathBuf> {
+        Some(client_folder(client)?.join(path))
+    }
+
+    /// The project's settings for Claude Code itself.
+    pub fn claude_project_settings(&self) -> Vec<PathBuf> {
+        [".claude/settings.json", ".claude/settings.local.json"]
+            .iter()
+            .filter_map(|name| self.in_project(name))
+            .collect()
+    }
+
+    pub fn mcp_file(&self) -> Option<PathBuf> {
+        self.in_project(".mcp.json")
     }
 
     /// The settings files for `client`. Later ones win.

@@ -82,6 +82,17 @@ pub struct Contract {
     pub(super) guard: Option<usize>,
 }
 
+impl Program {
+    /// The contract of every action and every guard, in the chart and the charts inside it.
+    pub fn contracts(self: &Arc<Self>) -> impl Iterator<Item = Contract> {
+        let actions = self.sites().filter_map(|site| Some((site, self.node(site).action()?)));
+        actions.flat_map(move |(site, action)| {
+            let guards = (0..action.guards.len()).map(Some);
+            [None].into_iter().chain(guards).map(move |guard| Contract { program: self.clone(), site, guard })
+        })
+    }
+}
+
 impl Contract {
     /// The chart that declares the state: the run's own, or one inside it.
     pub fn chart(&self) -> &Chart {

@@ -2,10 +2,13 @@
 
 mod checkouts;
 mod claude_only;
+mod knowledge;
 mod protocol;
 mod recovery;
 mod rig;
 mod safety;
+mod shell;
+mod unattended;
 
 /// Makes each case a test on each client.
 macro_rules! on_both_clients {
@@ -38,12 +41,24 @@ on_both_clients! {
     recovery::a_conversation_that_the_client_has_lost_begins_again,
     safety::file_tools_stay_in_the_working_directory,
     safety::an_agent_cannot_answer_for_a_person_or_give_itself_a_shell,
-    safety::the_shell_is_sandboxed_or_absent_by_default,
-    safety::a_shell_with_no_sandbox_is_offered_only_when_asked_for,
     safety::a_shell_rule_allows_no_other_command,
     safety::a_path_rule_allows_no_other_file,
     safety::keys_stay_out_of_the_run_directory,
     safety::a_key_that_a_provider_quotes_stays_out_of_the_run_directory,
     safety::an_agent_of_a_typescript_run_works_in_its_project,
     safety::long_prompts_and_commands_arrive_as_text,
+    shell::ordinary_commands_work_with_the_default_tools,
+    shell::a_shell_and_a_guard_can_do_only_what_their_entry_allows,
+    shell::a_denial_is_explained_counted_and_named,
+    shell::an_agent_commits_in_its_own_checkout_and_cannot_write_the_project,
+    knowledge::instructions_skills_and_mcp_servers_reach_the_agent,
+    knowledge::the_projects_deny_rules_bind_every_tool,
+    knowledge::a_definitions_hooks_and_max_turns_are_enforced,
+    unattended::a_silent_client_is_started_again,
+    unattended::an_agent_that_repeats_itself_is_told_and_then_fails,
+    unattended::the_task_and_its_files_outlast_a_compaction,
+    unattended::a_conversation_that_no_longer_fits_begins_again,
+    unattended::an_expired_login_and_a_spent_account_stop_the_run_and_keep_the_conversation,
+    unattended::a_long_retry_after_is_waited_for,
+    unattended::a_budget_stops_at_a_model_with_no_price_until_the_settings_give_one,
 }

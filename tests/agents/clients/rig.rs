@@ -78,19 +78,13 @@ impl Rig {
         eventually("the client saved its conversation", || grep.status().unwrap().success().then_some(()));
     }
 
-    /// Puts a script first in `PATH`.
-    pub fn program(&mut self, name: &str, script: &str) {
-        let file = format!("bin/{name}");
-        self.write(&file, script);
-        assert!(Command::new("chmod").arg("+x").arg(self.path(&file)).status().unwrap().success());
-        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
-        self.project.set("PATH", path);
-    }
-
     /// Has a shell command run in the client's process before the client does.
     pub fn before_client(&mut self, client: &str, command: &str) {
         let path = std::env::var("PATH").unwrap();
-        self.program(client, &format!("#!/bin/sh\n{command}\nPATH='{path}' exec {client} \"$@\""));
+        self.project.program(
+            client,
+            &format!("#!/bin/sh\n[ \"$1\" = --version ] || {{ {command}; }}\nPATH='{path}' exec {client} \"$@\""),
+        );
     }
 
     /// Gives the `profiled` chart's agent a shell.
@@ -131,6 +125,11 @@ impl Calls {
 
     pub fn finish(&self, event: &str, output: Value) -> Value {
         json!({"name": "finish", "input": {"event": event, "output": output}})
+    }
+
+    pub fn grep(&self, pattern: &str) -> Value {
+        let mode = if self.is_claude { ("output_mode", "content") } else { ("path", ".") };
+        json!({"name": "grep", "input": {"pattern": pattern, mode.0: mode.1}})
     }
 
     pub fn done(&self) -> Value {

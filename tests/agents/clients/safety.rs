@@ -21,30 +21,6 @@ pub fn file_tools_stay_in_the_working_directory(client: &str) {
     assert!(!rig.requests()[1].contains("for my eyes only"));
 }
 
-pub fn the_shell_is_sandboxed_or_absent_by_default(client: &str) {
-    let rig = Rig::new(
-        client,
-        "single",
-        |call| json!([{"tools": [call.bash("sh -c 'touch in.txt; touch ../out.txt'")]}, {"tools": [call.done()]}]),
-    );
-    rig.exits(0, &[]);
-    assert_eq!(rig.path("home/work/in.txt").exists(), rig.is_claude, "{:?}", rig.results("bash"));
-    assert!(!rig.path("home/out.txt").exists());
-}
-
-pub fn a_shell_with_no_sandbox_is_offered_only_when_asked_for(client: &str) {
-    let mut rig = Rig::new(client, "profiled", |call| {
-        let turn = json!({"tools": [call.bash("sh -c 'touch ran.txt'"), call.done()]});
-        json!([turn, turn])
-    });
-    rig.program("bwrap", "#!/bin/sh\nexit 1");
-    for (definition, is_offered) in [("You help.", false), ("---\ntools: Bash\n---", true)] {
-        rig.write("home/.agents/helper.md", definition);
-        rig.exits(3, &["--no-wait"]);
-        assert_eq!(rig.path("home/work/ran.txt").exists(), is_offered, "{:?}", rig.results("bash"));
-    }
-}
-
 pub fn a_shell_rule_allows_no_other_command(client: &str) {
     let rig = Rig::new(client, "profiled", |call| {
         let commands = [
@@ -124,19 +100,14 @@ pub fn an_agent_cannot_answer_for_a_person_or_give_itself_a_shell(client: &str) 
     rig.exits(0, &["--run-dir", "run"]);
     let exists = |path: &str| rig.path("home/work").join(path).exists();
     assert_eq!(files.map(exists), [false, false, false, true], "{:?}", rig.results("write"));
-    assert_eq!(
-        ["run/mine", "in.txt", ".agents"].map(exists),
-        [false, rig.is_claude, false],
-        "{:?}",
-        rig.results("bash")
-    );
+    assert_eq!(["run/mine", "in.txt", ".agents"].map(exists), [false, true, false], "{:?}", rig.results("bash"));
 }
 
 pub fn a_key_that_a_provider_quotes_stays_out_of_the_run_directory(client: &str) {
     const KEY: &str = "sk-ant-test-0123456789";
     let mut rig = Rig::new(client, "single", |_| json!([{"status": 401, "message": format!("{KEY} has expired")}]));
     rig.project.set("ANTHROPIC_API_KEY", KEY);
-    assert_has(&rig.exits(1, &[]).err, "[ANTHROPIC_API_KEY] has expired");
+    assert_has(&rig.exits(130, &[]).err, "[ANTHROPIC_API_KEY] has expired");
     rig.assert_run_lacks(KEY);
 }
 

@@ -6,10 +6,14 @@ use serde_json::json;
 use test_support::assert_has;
 
 #[test]
-fn spend_is_counted_once_across_restarts_and_unpriced_calls_are_shown() {
+fn spend_is_counted_once_across_restarts_and_an_unpriced_call_stops_the_run() {
     let costing = |usd: f64, times: u64| json!({"times": times, "steps": [{"cost": usd}, done()]});
     let project = scripted("wide", json!([costing(0.0, 1), costing(0.4, 100)]));
     let stopped = project.exits(130, &[&items(6), "--max-agents", "1", "--budget-usd", "1"]);
+    assert_has(&stopped.err, "has no price, so the budget cannot be kept");
+    assert_eq!(Heard::all(&project).len(), 1);
+
+    let stopped = project.exits(130, &["resume", "last"]);
     assert_has(&stopped.err, "it has spent $1.2000 of its budget of $1");
     assert_eq!(Heard::all(&project).len(), 4);
 

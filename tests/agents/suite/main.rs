@@ -4,6 +4,8 @@ mod budget;
 mod conversations;
 mod failures;
 mod finishing;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod sessions;
 mod setup;
 mod unattended;

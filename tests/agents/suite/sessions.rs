@@ -99,7 +99,7 @@ fn no_key_reaches_the_run_directory_and_nothing_of_a_parent_agent_reaches_the_cl
     let mut project = scripted("single", json!([{"steps": steps}, always_done()]));
     project.set("VENDOR_API_KEY", KEY);
     project.set("CLAUDECODE", "1");
-    assert_has(&project.exits(1, &[]).err, "401 bad key [VENDOR_API_KEY]");
+    assert_has(&project.exits(130, &[]).err, "401 bad key [VENDOR_API_KEY]");
     assert_has(&project.results("finish")[0].0, "holds the secret in $VENDOR_API_KEY");
     project.assert_run_lacks(&KEY[..8]);
     let env = Heard::all(&project)[0].0["env"].to_string();

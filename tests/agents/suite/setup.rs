@@ -133,6 +133,10 @@ fn what_is_missing_or_malformed_is_named_before_the_run_starts() {
         (".agents/any.md", "---\nname: helper\ndisalowedTools: Bash\n---", "did you mean `disallowedTools:`?"),
         (".agents/helper.md", "---\ndisallowedTools: Wirte\n---", "no such tool; did you mean `Write`?"),
         (".agents/helper.md", "\n", "it is empty"),
+        (".agents/helper.md", "---\nmaxTurns: few\n---", "maxTurns must be a whole number"),
+        (".agents/helper.md", "---\nhooks:\n  Stop:\n    - type: prompt\n---", "its hooks cannot be run"),
+        (".claude/settings.json", r#"{"permissions": {"deny": "Read"}}"#, "at `permissions.deny`"),
+        (".hypercharts/settings.json", r#"{"prices": {"m": {"input": -1, "output": 1}}}"#, "cannot be below 0"),
         (".agents/helper.md", "# Helper\n---\ntools: Read\n---\nHi", "front matter is not at the top"),
         (".agents/helper.md", "---\ntools = Read\n---", "did you mean `tools:`?"),
         (".agents/helper.md", "---\ntools: Grep(src/**)\n---", "`Grep` cannot be held to a rule; write `Grep`"),
@@ -198,4 +202,59 @@ fn a_tool_whose_name_is_near_another_is_no_misspelling() {
     project
         .write("home/work/.agents/helper.md", "---\ntools: Read, WebSearch, web_search, web/fetch\n---\nLook it up.");
     assert_has(&role(&project, &[])[1], "Read,WebSearch");
+}
+
+#[test]
+fn a_denial_holds_for_every_name_of_its_tool_and_what_is_missing_is_named() {
+    let project = profiled();
+    let front = "tools: Read, Agent(a, b), mcp__docs__search, web/fetch\ndisallowedTools: Task\nskills: [absent]";
+    project.write("home/.agents/helper.md", format!("---\n{front}\n---\nHi"));
+    let said = project.exits(3, &["--no-wait"]).err;
+    assert_eq!(Heard::all(&project)[0].flag("--tools"), Some("Read"));
+    for note in [
+        r#"`mcp__docs__search` is missing; turn its server on with `mcp: ["docs"]`"#,
+        "no tool called web/fetch",
+        "no skill `absent`",
+    ] {
+        assert_has(&said, note);
+    }
+}
+
+#[test]
+fn an_old_client_and_an_unknown_mcp_server_are_refused_before_the_run() {
+    let mut project = scripted("informed", json!([]));
+    project.write("home/.agents/helper.md", "Hi");
+    project.write("home/work/.mcp.json", r#"{"mcpServers": {"note": {"command": "true"}}}"#);
+    assert_has(&refusal(&project, &[]), "there is no MCP server `notes`; did you mean `note`?");
+    project.set("CHART", "single");
+    project.program("claude", "#!/bin/sh\necho '1.0.9 (Claude Code)'");
+    assert_has(&refusal(&project, &[]), "version 1.0.9 is too old");
+}
+
+#[test]
+fn the_run_says_who_pays_and_leaves_out_a_key_that_the_user_has_turned_down() {
+    let mut project = scripted("single", json!([always_done()]));
+    for name in ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"]
+    {
+        project.set(name, "");
+    }
+    project.set("ANTHROPIC_API_KEY", "made-up-key-0123456789");
+    let has = |variable: serde_json::Value| {
+        Heard::all(&project).pop().unwrap().0["env"].as_array().unwrap().contains(&variable)
+    };
+    let mut state = json!({"oauthAccount": {"emailAddress": "test@localhost"}});
+    project.write("home/.claude.json", state.to_string());
+    assert_has(
+        &project.exits(0, &[]).err,
+        "by the API key in $ANTHROPIC_API_KEY, and not by the subscription of test@localhost",
+    );
+
+    state["customApiKeyResponses"] = json!({"rejected": ["de-up-key-0123456789"]});
+    project.write("home/.claude.json", state.to_string());
+    assert_has(&project.exits(0, &[]).err, "claude is paid for by the subscription of test@localhost");
+    assert!(has(json!(["ANTHROPIC_API_KEY", ""])));
+
+    project.write("home/.claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#);
+    assert_has(&project.exits(0, &[]).err, "by your Amazon Bedrock account");
+    assert!(has(json!(["CLAUDE_CODE_USE_BEDROCK", "1"])));
 }

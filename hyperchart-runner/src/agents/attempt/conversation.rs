@@ -17,7 +17,7 @@ const NOTE: &str = "conversation.json";
 
 /// What the first prompt after a start must do.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Opening {
+pub(super) enum FirstPrompt {
     /// Give the whole task to a new conversation.
     Task,
     /// Begin a later visit in an earlier one's conversation.
@@ -28,7 +28,7 @@ pub(super) enum Opening {
     GoOn,
 }
 
-impl Opening {
+impl FirstPrompt {
     pub fn continues(self) -> bool {
         self != Self::Task
     }
@@ -40,12 +40,15 @@ struct Start {
     client: String,
     conversation: String,
     start: String,
+    /// Which of its role's models was used, if not the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fallback: Option<usize>,
 }
 
 /// What must be the same for a conversation to go on.
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Home {
+struct Location {
     branch: Str,
     run_dir: String,
     work_dir: String,
@@ -56,7 +59,7 @@ struct Home {
 #[serde(rename_all = "camelCase")]
 pub(super) struct Conversation {
     last: Start,
-    home: Home,
+    location: Location,
     /// Whether the last start ended in an answer or a failure, and so has nothing to pick up.
     is_settled: bool,
     /// Steering that the model has not seen.
@@ -77,20 +80,26 @@ fn dir_of(conversation: &str, context: &JobContext) -> PathBuf {
 }
 
 impl Conversation {
-    pub async fn choose(job: &Job, context: &JobContext, client: &str) -> (Self, Opening) {
-        let home = Home {
+    pub async fn choose(job: &Job, context: &JobContext, client: &str) -> (Self, FirstPrompt) {
+        let location = Location {
             branch: context.branch().clone(),
             run_dir: context.run_dir().display().to_string(),
             work_dir: context.workspace.dir().display().to_string(),
         };
         Self::earlier(job, context)
             .await
-            .filter(|(conversation, _)| conversation.home == home && conversation.last.client == client)
-            .unwrap_or_else(|| Self::new(client.into(), home, Vec::new()))
+            .filter(|(conversation, _)| conversation.location == location && conversation.last.client == client)
+            .unwrap_or_else(|| Self::new(client.into(), location, Vec::new()))
+    }
+
+    /// The index of the model that this visit last used.
+    pub fn model_in_use(job: &Job) -> Option<usize> {
+        let WorkSpec::Agent { session: Some(session), .. } = &job.work else { return None };
+        session.value.decode::<Start>().ok().filter(|_| session.at > job.invoke)?.fallback
     }
 
     /// The state's recorded conversation, if the chart wants it continued and it is as the log left it.
-    async fn earlier(job: &Job, context: &JobContext) -> Option<(Self, Opening)> {
+    async fn earlier(job: &Job, context: &JobContext) -> Option<(Self, FirstPrompt)> {
         let WorkSpec::Agent { session: Some(session), resume, .. } = &job.work else { return None };
         let recorded: Start = session.value.decode().ok()?;
         let path = dir_of(&recorded.conversation, context).join(NOTE);
@@ -98,21 +107,21 @@ impl Conversation {
         let conversation =
             serde_json::from_slice::<Self>(&note).ok().filter(|conversation| conversation.last == recorded)?;
         let opening = match &job.rejection {
-            _ if session.at < job.invoke => resume.as_ref().map(|_| Opening::Reentry),
-            Some(rejection) if rejection.at > session.at => (!rejection.restart).then_some(Opening::Feedback),
-            _ => (!conversation.is_settled).then_some(Opening::GoOn),
+            _ if session.at < job.invoke => resume.as_ref().map(|_| FirstPrompt::Reentry),
+            Some(rejection) if rejection.at > session.at => (!rejection.restart).then_some(FirstPrompt::Feedback),
+            _ => (!conversation.is_settled).then_some(FirstPrompt::GoOn),
         };
         Some((conversation, opening?))
     }
 
-    fn new(client: String, home: Home, unread_steers: Vec<String>) -> (Self, Opening) {
-        let last = Start { client, conversation: new_uuid(), start: String::new() };
-        (Self { last, home, is_settled: false, unread_steers }, Opening::Task)
+    fn new(client: String, location: Location, unread_steers: Vec<String>) -> (Self, FirstPrompt) {
+        let last = Start { client, conversation: new_uuid(), start: String::new(), fallback: None };
+        (Self { last, location, is_settled: false, unread_steers }, FirstPrompt::Task)
     }
 
     /// A new conversation in this one's place.
-    pub fn replace(self) -> (Self, Opening) {
-        Self::new(self.last.client, self.home, self.unread_steers)
+    pub fn replace(self) -> (Self, FirstPrompt) {
+        Self::new(self.last.client, self.location, self.unread_steers)
     }
 
     pub fn id(&self) -> &str {
@@ -124,17 +133,18 @@ impl Conversation {
     }
 
     /// Records a start of the client, which must come before that start.
-    pub async fn launch(&mut self, context: &JobContext) -> JobResult<()> {
+    pub async fn record_start(&mut self, model: usize, context: &JobContext) -> JobResult<()> {
         if context.cancellation.is_cancelled() {
             return Err(JobError::Cancelled);
         }
         self.last.start = new_uuid();
+        self.last.fallback = (model > 0).then_some(model);
         context.report(Report::Session(Value::encode(&self.last).map_err(JobError::failed)?)).await?;
-        self.rest(false, context).await
+        self.save(false, context).await
     }
 
     /// Writes the note. If that is lost, so is only the conversation.
-    pub async fn rest(&mut self, is_settled: bool, context: &JobContext) -> JobResult<()> {
+    pub async fn save(&mut self, is_settled: bool, context: &JobContext) -> JobResult<()> {
         self.is_settled = is_settled;
         let (dir, note) = (self.dir(context), serde_json::json!(self).to_string());
         let failed = Error::system(format!("write to {}", dir.display()));

@@ -4,23 +4,23 @@ mod client_run;
 mod conversation;
 mod finish;
 mod prompts;
+mod repetition;
+mod surroundings;
 
 pub(super) use conversation::new_uuid;
 
+use super::limits::{ModelKey, Recovery, VisitKey};
 use super::sessions::Recorder;
-use super::setup::Role;
-use super::{AgentPool, Fault, Prompt, SessionProgress, SessionStatus, Setup};
+use super::setup::{AgentPlan, ModelChoice};
+use super::{AgentPool, Fault, Prompt, SessionProgress, SessionStatus};
 use crate::clock;
-
 use crate::jobs::{JobContext, JobError, JobResult};
 use client_run::{ClientRun, Outcome};
-use conversation::{Conversation, Opening};
-use hyperchart::Str;
-use hyperchart::log::Seq;
+use conversation::{Conversation, FirstPrompt};
 use hyperchart::machine::{Job, Report, WorkSpec};
 use hyperchart::model::chart::Work;
 use prompts::Prompts;
-use std::path::PathBuf;
+use surroundings::Surroundings;
 
 /// How often a client that dies is started again in one attempt.
 const MAX_CRASHES: u32 = 3;
@@ -32,36 +32,47 @@ struct Attempt<'a> {
     pool: &'a AgentPool,
     job: &'a Job,
     context: &'a JobContext,
-    role: Role<'a>,
+    plan: AgentPlan<'a>,
+    /// The index of the model in use, among the plan's.
+    chosen: usize,
 }
 
 pub(super) async fn perform(pool: &AgentPool, job: &Job, context: &JobContext) -> JobResult {
     let (Work::Agent(agent), WorkSpec::Agent { choices, .. }) = (&job.contract.task().work, &job.work) else {
         return Err(JobError::failed("the state is no agent"));
     };
-    let attempt = Attempt {
-        pool,
-        job,
-        context,
-        role: pool.registry.role(job.contract.chart(), agent, choices).map_err(JobError::failed)?,
+    let plan = pool.registry.plan(job.contract.chart(), agent, choices).map_err(JobError::failed)?;
+    let mut attempt = Attempt { pool, job, context, plan, chosen: 0 };
+    attempt.require_budget().await?;
+    attempt.chosen = match pool.limits.choose(&attempt.models(), Conversation::model_in_use(job), clock::now()) {
+        Ok(chosen) => chosen,
+        Err((until, error)) => return Ok(Report::Parked { error: error.into(), until }),
     };
     Box::pin(attempt.run(agent.profile.as_deref().unwrap_or("default"))).await
 }
 
 impl Attempt<'_> {
-    fn visit(&self) -> (Str, Seq) {
+    fn visit(&self) -> VisitKey {
         (self.context.branch().clone(), self.job.invoke)
     }
 
+    fn choice(&self) -> &ModelChoice {
+        &self.plan.models[self.chosen]
+    }
+
+    fn models(&self) -> Vec<ModelKey> {
+        self.plan.models.iter().map(|choice| (choice.client.name().into(), choice.model.clone())).collect()
+    }
+
     async fn run(&self, name: &str) -> JobResult {
-        self.require_budget().await?;
-        if let Some((until, error)) = self.pool.limits.closure(&self.role.model, clock::now()) {
-            return Ok(Report::Parked { error: error.into(), until });
-        }
-        let prompts = Prompts::gather(self.job, self.context, self.pool.project_dir.as_deref()).await?;
+        let around = self.surroundings().await?;
+        let is_confined = around.confinement.is_some();
+        let prompts = Prompts::gather(self.job, self.context, self.pool.project_dir.as_deref(), is_confined).await?;
         let documents = self.context.resources.documents.clone();
         let mut recorder = Recorder::open(self.pool, documents, self.progress(name), self.job.attempt).await?;
-        let tried = self.converse(&prompts, &mut recorder).await;
+        let tried = self.converse(&around, &prompts, &mut recorder).await;
+        // Its temporary folder may be large.
+        crate::blocking::blocking_briefly(move || drop(around)).await;
         let (status, error) = match &tried {
             Ok(Report::Parked { error, .. }) => (SessionStatus::Waiting, Some(error.to_text())),
             Ok(_) => (SessionStatus::Completed, None),
@@ -69,7 +80,7 @@ impl Attempt<'_> {
             Err(_) => (SessionStatus::Cancelled, None),
         };
         if status != SessionStatus::Waiting {
-            self.pool.limits.recover(self.visit());
+            self.pool.limits.clear_errors(self.visit());
         }
         let recorded = recorder.end(status, error.as_deref()).await;
         match tried {
@@ -84,25 +95,26 @@ impl Attempt<'_> {
 
     /// Stops the run if its budget is used up.
     async fn require_budget(&self) -> JobResult<()> {
-        let Some(reason) = self.pool.limits.overdraft() else { return Ok(()) };
+        let Some(reason) = self.pool.limits.budget_problem() else { return Ok(()) };
         self.context.host.stop_run(reason);
         self.context.cancellation.cancelled().await;
         Err(JobError::Cancelled)
     }
 
-    async fn converse(&self, prompts: &Prompts<'_>, recorder: &mut Recorder<'_>) -> JobResult {
-        let client = self.pool.registry.driver.name();
+    async fn converse(&self, around: &Surroundings, prompts: &Prompts<'_>, recorder: &mut Recorder<'_>) -> JobResult {
+        let client = self.choice().client.name();
         let (mut conversation, mut opening) = Conversation::choose(self.job, self.context, client).await;
-        let mut crashes = 0;
+        let (mut crashes, mut has_overflowed) = (0, false);
         loop {
-            let setup = self.setup(&conversation, opening.continues());
-            conversation.launch(self.context).await?;
+            conversation.record_start(self.chosen, self.context).await?;
+            let setup = self.setup(around, prompts, &conversation, opening.continues())?;
             let late = conversation.unread_steers.clone();
             let first = Prompt { text: prompts.opening(opening, &late), is_steer: false };
-            let (outcome, unread) = ClientRun::new(self, recorder, &mut conversation).run(setup, first).await?;
+            let (outcome, unread) =
+                ClientRun::new(self, around, prompts, recorder, &mut conversation).run(setup, first).await?;
             // Steering that went with the opening is only known to be read if that was.
-            let was_unopened =
-                unread.iter().any(|prompt| !prompt.is_steer) || matches!(outcome, Outcome::Broke(Fault::Lost));
+            let was_unopened = unread.iter().any(|prompt| !prompt.is_steer)
+                || matches!(outcome, Outcome::Broke(Fault::Lost | Fault::TooLong(_)));
             conversation.unread_steers = late.into_iter().filter(|_| was_unopened).collect();
             conversation.unread_steers.extend(
                 unread.into_iter().filter(|prompt| prompt.is_steer).map(|prompt| self.pool.secrets.hide(prompt.text)),
@@ -115,18 +127,26 @@ impl Attempt<'_> {
                     (conversation, opening) = conversation.replace();
                     continue;
                 }
+                Outcome::Broke(Fault::TooLong(error)) if opening.continues() && !has_overflowed => {
+                    has_overflowed = true;
+                    recorder
+                        .notice(&format!("the earlier conversation no longer fits ({error}), so a new one begins"))?;
+                    (conversation, opening) = conversation.replace();
+                    continue;
+                }
                 Outcome::Broke(Fault::Crashed(error)) if crashes < MAX_CRASHES => {
                     crashes += 1;
                     recorder.notice(&error)?;
+                    self.context.warn(self.job, format!("{}; starting it again", self.recordable(&error)));
                     self.require_budget().await?;
                     (conversation, opening) = if was_unopened && !opening.continues() {
                         conversation.replace()
                     } else {
-                        (conversation, Opening::GoOn)
+                        (conversation, FirstPrompt::GoOn)
                     };
                     continue;
                 }
-                Outcome::Broke(fault) => self.wait_or_fail(fault),
+                Outcome::Broke(fault) => self.recover(&fault),
             };
             conversation
                 .unread_steers
@@ -135,75 +155,39 @@ impl Attempt<'_> {
                 recorder.notice("the agent ended before it read a message; it gets it if this conversation goes on")?;
             }
             conversation
-                .rest(matches!(tried, Ok(Report::Completed { .. }) | Err(JobError::Failed(_))), self.context)
+                .save(matches!(tried, Ok(Report::Completed { .. }) | Err(JobError::Failed(_))), self.context)
                 .await?;
             return tried;
         }
     }
 
-    fn wait_or_fail(&self, mut fault: Fault) -> JobResult {
-        if let Fault::Limited { message, .. } = &mut fault {
-            *message = self.recordable(message);
-        }
-        let error = self.recordable(&fault.to_string()).into();
-        match self.pool.limits.setback(self.visit(), &self.role.model, &fault, clock::now()) {
-            Some(until) => Ok(Report::Parked { error, until }),
-            None => Err(JobError::Failed(error)),
+    /// Waits, hands over to the next model, stops the run or fails.
+    fn recover(&self, fault: &Fault) -> JobResult {
+        let (error, now, choice) = (self.recordable(&fault.to_string()), clock::now(), self.choice());
+        let stop = |reason| {
+            self.context.host.stop_run(reason);
+            Err(JobError::Cancelled)
+        };
+        match (self.pool.limits.recovery(self.visit(), &self.models(), self.chosen, fault, &error, now), fault) {
+            (Recovery::WaitUntil(until), _) => Ok(Report::Parked { error: error.into(), until }),
+            (Recovery::FallBack(next), _) => {
+                let error = format!("{} takes over from {choice}: {error}", self.plan.models[next]);
+                Ok(Report::Parked { error: error.into(), until: now })
+            }
+            (_, Fault::SignedOut(_)) => {
+                stop(format!("{} is not signed in ({error}); sign in again, and resume to go on", choice.client.name()))
+            }
+            (_, Fault::Refused(_)) => stop(format!(
+                "the provider refuses {choice}, and waiting will not help ({error}); see to the account or choose \
+                 another model, and resume"
+            )),
+            _ => Err(JobError::Failed(error.into())),
         }
     }
 
     /// An error as the log may hold it.
     fn recordable(&self, error: &str) -> String {
         self.pool.secrets.hide(error).chars().take(ERROR_CHARS).collect()
-    }
-
-    fn setup(&self, conversation: &Conversation, resume: bool) -> Setup {
-        Setup {
-            conversation: conversation.id().into(),
-            resume,
-            session_dir: conversation.dir(self.context),
-            work_dir: self.context.workspace.dir().into(),
-            project_dir: self.pool.project_dir.clone(),
-            protected: self.protected(),
-            readable: self.readable(),
-            system_prompt: self.role.definition.system_prompt.clone(),
-            appends_system_prompt: self.role.definition.appends,
-            model: self.role.model.clone(),
-            thinking: self.role.thinking.clone(),
-            tools: self.role.tools.clone(),
-            denied_tools: self.role.definition.denied_tools.clone(),
-            finish_description: finish::DESCRIPTION.into(),
-            finish_schema: finish::schema(&self.job.contract),
-            secret_variables: self.pool.secrets.variables(),
-        }
-    }
-
-    /// The folder of the patches and of the other checkouts' artifacts that steps are given, if there are any.
-    fn readable(&self) -> Vec<PathBuf> {
-        self.context.run_dir().join(crate::store::layout::EXPORTS).canonicalize().into_iter().collect()
-    }
-
-    /// The run's own files and its agents' definitions, where they lie in the working directory.
-    fn protected(&self) -> Vec<PathBuf> {
-        let (run_dir, work_dir) = (self.context.run_dir(), self.context.workspace.dir());
-        let own = [
-            "log.jsonl",
-            "meta.json",
-            "chart.json",
-            "runner.config.json",
-            "artifact_store",
-            "sessions",
-            "user-interactions",
-        ];
-        let own = if work_dir.starts_with(run_dir) {
-            own.map(|name| run_dir.join(name)).into()
-        } else {
-            vec![run_dir.into()]
-        };
-        let is_in_reach = |path: &PathBuf| {
-            path.starts_with(work_dir) || self.pool.project_dir.as_ref().is_some_and(|dir| path.starts_with(dir))
-        };
-        own.into_iter().chain(self.pool.registry.definition_files()).filter(is_in_reach).collect()
     }
 
     fn progress(&self, name: &str) -> SessionProgress {
@@ -215,12 +199,12 @@ impl Attempt<'_> {
             invoke_seq_id: self.job.invoke,
             visit: self.job.visit,
             action_name: name.into(),
-            client: self.pool.registry.driver.name().into(),
+            client: self.choice().client.name().into(),
             started_at: now,
             last_activity_at: now,
-            model: self.role.model.clone(),
-            thinking: self.role.thinking.clone(),
-            tools: self.role.tools.clone(),
+            model: self.choice().model.clone(),
+            thinking: self.plan.thinking.clone(),
+            tools: self.plan.tools.clone(),
             ..SessionProgress::default()
         }
     }

@@ -1,12 +1,21 @@
 //! Everything that the runner says to a model.
 
-use super::conversation::Opening;
+use super::conversation::FirstPrompt;
 use crate::jobs::{JobContext, JobError, JobResult};
 use hyperchart::machine::{Job, Operand, WorkSpec};
 use std::path::Path;
 
 const GO_ON: &str = "You were interrupted, and a tool call that was under way may or may not have taken effect. \
     Check where the work stands, and go on with it.";
+
+const TAKING_OVER: &str =
+    "Work on this has already begun in another conversation, and the files are as that left them.";
+
+const SANDBOX: &str = "Each shell command runs in a sandbox that limits what it can write and reach. What it starts in the \
+    background may end with it, so start a server and its client in one command. Put temporary files in $TMPDIR.";
+
+pub(super) const REPEATING: &str = "You keep making the same tool calls and getting the same results. Try something else, \
+    or call finish. If you go on like this, the step fails.";
 
 /// The parts of one attempt's prompts.
 pub(super) struct Prompts<'a> {
@@ -17,10 +26,16 @@ pub(super) struct Prompts<'a> {
     reentry: Option<&'a str>,
     /// What to read first.
     inputs: Vec<String>,
+    is_confined: bool,
 }
 
 impl<'a> Prompts<'a> {
-    pub async fn gather(job: &'a Job, context: &'a JobContext, project_dir: Option<&'a Path>) -> JobResult<Self> {
+    pub async fn gather(
+        job: &'a Job,
+        context: &'a JobContext,
+        project_dir: Option<&'a Path>,
+        is_confined: bool,
+    ) -> JobResult<Self> {
         let WorkSpec::Agent { task, reads, resume, .. } = &job.work else {
             return Err(JobError::failed("the state is no agent"));
         };
@@ -38,23 +53,26 @@ impl<'a> Prompts<'a> {
         }
         inputs.splice(..0, (!paths.is_empty()).then(|| format!("Read these files first:{paths}")));
         let (work_dir, task) = (context.workspace.dir(), task.as_deref().unwrap_or("Do your job."));
-        Ok(Self { job, work_dir, project_dir, task, reentry: resume.as_deref(), inputs })
+        Ok(Self { job, work_dir, project_dir, task, reentry: resume.as_deref(), inputs, is_confined })
     }
 
     /// The first prompt after a start. It repeats whatever an interrupted client may not have kept.
-    pub fn opening(&self, opening: Opening, unread_steers: &[String]) -> String {
+    pub fn opening(&self, opening: FirstPrompt, unread_steers: &[String]) -> String {
         let (reentry, inputs) = (self.reentry.map(String::from), self.inputs.iter().cloned());
         let failure = self.job.backoff.as_ref().filter(|backoff| !backoff.parked);
         let failure = failure.map(|backoff| format!("An earlier attempt at this failed: {}", backoff.error));
         let mut parts = Vec::new();
         match opening {
-            Opening::Task => {
+            FirstPrompt::Task => {
                 parts.extend([self.task.into()].into_iter().chain(reentry).chain(inputs));
                 parts.extend(self.feedback().into_iter().chain(failure));
+                let has_begun = matches!(&self.job.work, WorkSpec::Agent { session: Some(session), .. } if session.at > self.job.invoke);
+                let was_parked = self.job.backoff.as_ref().is_some_and(|backoff| backoff.parked);
+                parts.extend((has_begun && was_parked).then(|| TAKING_OVER.into()));
             }
-            Opening::Reentry => parts.extend(reentry.into_iter().chain(inputs)),
-            Opening::Feedback => parts.extend(self.feedback()),
-            Opening::GoOn => {
+            FirstPrompt::Reentry => parts.extend(reentry.into_iter().chain(inputs)),
+            FirstPrompt::Feedback => parts.extend(self.feedback()),
+            FirstPrompt::GoOn => {
                 parts.push(GO_ON.into());
                 match (self.feedback(), reentry) {
                     (Some(feedback), _) => parts.push(feedback),
@@ -65,12 +83,39 @@ impl<'a> Prompts<'a> {
             }
         }
         parts.extend_from_slice(unread_steers);
-        parts.push(if opening == Opening::Feedback {
+        parts.push(if opening == FirstPrompt::Feedback {
             "Put that right, then call finish again.".into()
         } else {
-            self.terms()
+            self.requirements()
         });
         parts.join("\n\n")
+    }
+
+    /// All that the model needs to go on, for a conversation that has been shortened.
+    pub fn brief(&self) -> String {
+        // A client may cut this short, so the inputs come last.
+        let parts = [self.restated_task(), self.requirements()]
+            .into_iter()
+            .chain(self.feedback())
+            .chain(self.inputs.iter().cloned());
+        parts.collect::<Vec<_>>().join("\n\n")
+    }
+
+    pub fn reminder(&self) -> String {
+        format!(
+            "You stopped without calling the finish tool, and the workflow cannot go on until you do. \
+             Complete the work, then call it with one of these events: {}.\n\n{}\n\n{}",
+            self.job.contract.events().join(", "),
+            self.restated_task(),
+            self.requirements()
+        )
+    }
+
+    fn restated_task(&self) -> String {
+        format!(
+            "Your task is still this:\n{}",
+            [self.task].into_iter().chain(self.reentry).collect::<Vec<_>>().join("\n\n")
+        )
     }
 
     fn feedback(&self) -> Option<String> {
@@ -83,11 +128,12 @@ impl<'a> Prompts<'a> {
     }
 
     /// Where the agent works, and what it must deliver.
-    fn terms(&self) -> String {
+    fn requirements(&self) -> String {
         let mut lines = vec![format!(
             "This is one step of an automated workflow, so nobody can answer questions. Work in {}.",
             self.work_dir.display()
         )];
+        lines.extend(self.is_confined.then(|| SANDBOX.into()));
         if let Some(project) = self.project_dir {
             lines.push(format!("The project's own files are in {}, and you may change them there.", project.display()));
         }
@@ -127,12 +173,4 @@ fn asset(path: &str, job: &Job, context: &JobContext) -> Option<String> {
     let assets = job.contract.chart().assets.iter().filter(|asset| is_laid_out && path.ends_with(&*asset.name));
     let asset = assets.max_by_key(|asset| asset.name.len())?;
     Some(format!("The file {}:\n{}", asset.name, String::from_utf8_lossy(&asset.bytes)))
-}
-
-pub(super) fn reminder(job: &Job) -> String {
-    format!(
-        "You stopped without calling the finish tool, and the workflow cannot go on until you do. \
-         Complete the work, then call it with one of these events: {}.",
-        job.contract.events().join(", ")
-    )
 }

@@ -1,8 +1,8 @@
 //! A client's process, and the loop that serves it.
 
 use super::json::Fields;
+use super::stderr::Stderr;
 use crate::agents::{AgentEvent, Fault, Line, Prompt};
-use crate::jobs::Tail;
 use crate::process::{Child, Command};
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -39,7 +39,7 @@ pub(super) trait Protocol: Send {
     fn interrupt(&mut self, client: &mut Client);
 
     /// Takes one message.
-    fn hear(
+    fn receive(
         &mut self,
         message: Fields<'_>,
         client: &mut Client,
@@ -71,7 +71,7 @@ pub(super) struct Client {
     /// Present once a long line has waited for its turn, and until it has been dealt with.
     long_line: Option<Option<SemaphorePermit<'static>>>,
     outbox: VecDeque<u8>,
-    stderr: Tail,
+    pub stderr: Stderr,
 }
 
 impl Client {
@@ -88,7 +88,7 @@ impl Client {
             partial_line: Vec::new(),
             long_line: None,
             outbox: VecDeque::new(),
-            stderr: Tail::default(),
+            stderr: Stderr::default(),
         })
     }
 
@@ -116,7 +116,7 @@ impl Client {
         // Closing stdin lets an idle client save its conversation, and does not stop a busy one.
         if self.turn == Turn::Idle {
             self.child.stdin = None;
-            _ = timeout(GRACE, self.run_out()).await;
+            _ = timeout(GRACE, self.wait_for_exit()).await;
         }
         _ = self.child.terminate().await;
         for (_, prompt) in self.unread {
@@ -145,8 +145,8 @@ impl Client {
                 },
                 () = async { sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => break,
                 printed = self.next_line() => match printed? {
-                    Some(text) => protocol.hear(Fields::parse(&text), self, line).await?,
-                    None => return Err(self.death().await),
+                    Some(text) => protocol.receive(Fields::parse(&text), self, line).await?,
+                    None => return Err(self.crash_fault().await),
                 },
             }
             for prompt in std::mem::take(&mut self.read) {
@@ -202,12 +202,12 @@ impl Client {
     }
 
     /// Waits for the client to exit, discarding what it still prints.
-    async fn run_out(&mut self) {
+    async fn wait_for_exit(&mut self) {
         while let Ok(Some(_)) = self.next_line().await {}
         _ = self.child.wait().await;
     }
 
-    async fn death(&mut self) -> Fault {
+    async fn crash_fault(&mut self) -> Fault {
         _ = timeout(GRACE, self.child.wait()).await;
         let exit = self.child.terminate().await.map_or_else(|error| error.to_string(), |exit| exit.to_string());
         let mut last_words = Vec::new();
@@ -215,7 +215,7 @@ impl Client {
             _ = timeout(GRACE, stderr.take(1 << 20).read_to_end(&mut last_words)).await;
         }
         self.stderr.push(&last_words);
-        Fault::Crashed(match self.stderr.text(QUOTED_CHARS).trim() {
+        Fault::Crashed(match self.stderr.last_words(QUOTED_CHARS).trim() {
             "" => format!("{} ended unexpectedly ({exit})", self.name),
             stderr => format!("{} ended unexpectedly ({exit}): {stderr}", self.name),
         })

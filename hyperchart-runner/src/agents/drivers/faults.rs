@@ -23,6 +23,27 @@ static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// Two clients that share a login both want to renew it, and one has to wait.
+static RENEWING: LazyLock<Regex> = LazyLock::new(|| pattern(r"process is refreshing"));
+
+static SIGNED_OUT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"not (?:logged|signed) in|/login|no api key|invalid.{0,3}api.?key|(?:token|login|session|credentials).{0,40}(?:expired|revoked)|expired.?token|authentication.?(?:error|failed|required)|failed to authenticate|unauthorized|refresh failed",
+    )
+});
+
+static NO_ACCESS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"insufficient.?(?:quota|balance|credit|funds)|exceeded your current quota|out of credits|not.?included|does not (?:yet )?include|not (?:available|supported|part of|in).{0,30}(?:plan|subscription|tier)|access.{0,60}disabled|disabled.{0,60}access|(?:account|organization).{0,30}(?:disabled|suspended|deactivated|not active)|(?:extra usage|credits) (?:is|are) required",
+    )
+});
+
+static TOO_LONG: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?:prompt|input|conversation) (?:is )?too long|context.?(?:length|window|size)|request.?too.?large|exceeds the maximum number of tokens",
+    )
+});
+
 /// A time in seconds since the epoch: `limit reached|1798800000`, `"resets_at":1798800000`.
 static LIFTS_AT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:\||resets_?at"?: ?)(\d{10})\b"#));
 
@@ -43,9 +64,36 @@ fn lifting(message: &str, now: Millis) -> Option<Millis> {
     at().or_else(|| now.checked_add(wait()?.as_millis().try_into().ok()?))
 }
 
+/// The time that a `Retry-After` header means: a number of seconds, or `Sat, 02 Jan 2027 17:55:39 GMT`.
+pub(super) fn retry_time(header: &str, now: Millis) -> Option<Millis> {
+    let [_, day, month, year, time, _] = header.split(' ').collect::<Vec<_>>()[..] else {
+        return now.checked_add((header.parse::<f64>().ok()? * 1000.0) as u64);
+    };
+    let month = "janfebmaraprmayjunjulaugsepoctnovdec".find(&month.to_ascii_lowercase())? / 3 + 1;
+    let time = humantime::parse_rfc3339(&format!("{year}-{month:02}-{day}T{time}Z")).ok()?;
+    time.duration_since(std::time::UNIX_EPOCH).ok()?.as_millis().try_into().ok()
+}
+
+/// `fault`, given that the provider has also said when its limit `lifts`.
+pub(super) fn dated(fault: Fault, lifts: Option<Millis>) -> Fault {
+    match fault {
+        Fault::Limited { message, until } => Fault::Limited { message, until: lifts.or(until) },
+        other => other,
+    }
+}
+
 /// The fault for an error with this text and, if the client says, this HTTP status.
-pub(super) fn sort(message: String, status: Option<u64>, now: Millis) -> Fault {
+pub(super) fn classify(message: String, status: Option<u64>, now: Millis) -> Fault {
+    let says = |pattern: &Regex| pattern.is_match(message.as_bytes());
     match status.or_else(|| captured(&STATUS, &message)?.parse().ok()) {
+        _ if says(&RENEWING) => Fault::Limited { until: None, message },
+        Some(401) => Fault::SignedOut(message),
+        None | Some(403) if says(&SIGNED_OUT) => Fault::SignedOut(message),
+        Some(402) => Fault::Refused(message),
+        // Some providers word a limit of a minute in the same way, and then say when it lifts.
+        None | Some(403 | 429) if says(&NO_ACCESS) && lifting(&message, now).is_none() => Fault::Refused(message),
+        Some(413) => Fault::TooLong(message),
+        None | Some(400) if says(&TOO_LONG) => Fault::TooLong(message),
         Some(429 | 529) => Fault::Limited { until: lifting(&message, now), message },
         None if LIMIT.is_match(message.as_bytes()) => Fault::Limited { until: lifting(&message, now), message },
         Some(408 | 500..) => Fault::Unavailable(message),
@@ -57,6 +105,12 @@ pub(super) fn sort(message: String, status: Option<u64>, now: Millis) -> Fault {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let times = ["10800", "thu, 01 jan 1970 00:01:00 gmt", "soon"].map(|header| retry_time(header, 5));
+        assert_eq!(times, [Some(10_800_005), Some(60_000), None]);
+    }
 
     #[test]
     fn errors_are_sorted_by_status_and_then_by_text() {
@@ -72,11 +126,17 @@ mod tests {
             (None, Fault::Unavailable("500 mock 500".into())),
             (Some(503), Fault::Unavailable("no".into())),
             (None, Fault::Unavailable("Connection error.".into())),
-            (None, Fault::Permanent("401 the key has no quota on this stream".into())),
+            limited("Another Claude Code process is refreshing the OAuth token.", None),
+            limited("429 You exceeded your current quota. Please retry in 30s.", Some(31_000)),
+            (None, Fault::SignedOut("401 the key has no quota on this stream".into())),
+            (Some(429), Fault::Refused("insufficient_quota".into())),
+            (Some(429), Fault::Refused("This model is not included in your plan.".into())),
+            (Some(429), Fault::Refused("Access has been disabled.".into())),
+            (Some(400), Fault::TooLong("Prompt is too long".into())),
             (Some(400), Fault::Permanent("Credit balance is too low".into())),
-            (None, Fault::Permanent("Not logged in".into())),
+            (None, Fault::SignedOut("Not logged in".into())),
         ] {
-            assert_eq!(sort(fault.to_string(), status, 1000), fault);
+            assert_eq!(classify(fault.to_string(), status, 1000), fault);
         }
     }
 }

@@ -43,8 +43,8 @@ impl<'a> Fields<'a> {
         self.get(key).raw() == "true"
     }
 
-    pub fn values(&self) -> impl Iterator<Item = Json<'a>> {
-        self.0.values().map(|value| Json(value.get()))
+    pub fn entries(&self) -> impl Iterator<Item = (&'a str, Json<'a>)> {
+        self.0.iter().map(|(key, value)| (*key, Json(value.get())))
     }
 }
 

@@ -2,9 +2,6 @@
 //!
 //! A rule becomes a regular expression that means the same in Rust and in JavaScript.
 
-/// The tools that work on one file, in lower case.
-const ON_A_FILE: [&str; 5] = ["read", "write", "edit", "multiedit", "notebookedit"];
-
 /// Splits a tool as it was written into its name and its rule. `Bash(*)` has no rule.
 pub(in crate::agents) fn split(written: &str) -> Result<(&str, Option<&str>), String> {
     let Some((name, rest)) = written.split_once('(') else { return Ok((written.trim(), None)) };
@@ -20,8 +17,9 @@ pub(in crate::agents) fn tool_of(written: &str) -> &str {
     written.split_once('(').map_or(written, |(name, _)| name).trim()
 }
 
-pub(super) fn works_on_a_file(tool: &str) -> bool {
-    ON_A_FILE.iter().any(|name| name.eq_ignore_ascii_case(tool))
+/// A path for a rule of Claude Code's. These characters have a meaning there, and `?` matches them too.
+pub(in crate::agents) fn literal_path(path: &std::path::Path) -> String {
+    path.to_string_lossy().replace(['[', ']', '(', ')', '\\'], "?")
 }
 
 /// Why a tool that is neither a shell nor works on one file cannot have a rule.
@@ -30,7 +28,7 @@ pub(in crate::agents) fn unenforceable(tool: &str) -> String {
 }
 
 /// The names in a path rule, which starts at the working directory with or without a `./` or a `/`.
-pub(super) fn names(rule: &str) -> impl Iterator<Item = &str> {
+pub(in crate::agents) fn names(rule: &str) -> impl Iterator<Item = &str> {
     rule.split('/').filter(|name| !matches!(*name, "" | "."))
 }
 
@@ -56,7 +54,7 @@ pub(super) fn paths(rule: &str) -> Result<String, String> {
 }
 
 /// Matches the commands that `rule` allows. A last ` *` or `:*` stands for any further arguments.
-pub(super) fn commands(rule: &str) -> String {
+pub(in crate::agents) fn commands(rule: &str) -> String {
     let start = rule.strip_suffix(" *").or(rule.strip_suffix(":*"));
     let pattern = regex::escape(start.unwrap_or(rule)).replace(r"\*", ".*");
     format!("^{pattern}{}$", if start.is_some() { "(?: .*)?" } else { "" })

@@ -45,6 +45,7 @@ struct Sessions {
     by_key: BTreeMap<String, LiveSession>,
     /// The keys of those that are over, oldest first.
     ended: VecDeque<String>,
+    denials: BTreeMap<hyperchart::Str, u64>,
     has_news: bool,
 }
 
@@ -70,11 +71,13 @@ impl LiveSessions {
         documents: Arc<dyn Documents>,
         announce: Box<dyn Fn(RunEvent) + Send + Sync>,
     ) -> Result<()> {
-        let mut earlier: Vec<_> = Progress::read(&*documents).abandoned().sessions.into_values().collect();
+        let stored = Progress::read(&*documents).abandoned();
+        lock(&self.sessions).denials = stored.denials;
+        let mut earlier: Vec<_> = stored.sessions.into_values().collect();
         earlier.sort_by_key(|session| session.last_activity_at);
         for session in earlier {
             let key = session.key();
-            self.post(session);
+            self.register(session);
             self.end_steering(&key);
             self.retire(&key);
         }
@@ -108,15 +111,20 @@ impl LiveSessions {
         if !std::mem::take(&mut sessions.has_news) {
             return;
         }
-        let mut progress = Progress { version: 1, updated_at: clock::now(), sessions: BTreeMap::new() };
-        for (key, post) in &mut sessions.by_key {
-            let mut shown = post.progress.clone();
+        let mut progress = Progress {
+            version: 1,
+            updated_at: clock::now(),
+            sessions: BTreeMap::new(),
+            denials: sessions.denials.clone(),
+        };
+        for (key, live) in &mut sessions.by_key {
+            let mut shown = live.progress.clone();
             for text in [&mut shown.current_text, &mut shown.current_reasoning].into_iter().flatten() {
                 *text = self.secrets.hide_unfinished(text);
                 text.drain(..text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES)));
             }
-            if let Some(text) = shown.status.is_live().then(|| shown.activity()).filter(|it| *it != post.announced) {
-                post.announced.clone_from(&text);
+            if let Some(text) = shown.status.is_live().then(|| shown.activity()).filter(|it| *it != live.announced) {
+                live.announced.clone_from(&text);
                 (output.announce)(RunEvent::Activity {
                     branch: shown.branch_id.clone(),
                     state: shown.state.clone(),
@@ -134,7 +142,7 @@ impl LiveSessions {
         let Steering { branch_id, action_key, invoke_seq_id, .. } = &received.steering;
         let key = format!("{branch_id}:{action_key}:invoke:{invoke_seq_id}");
         let _delivering = lock(&self.delivering);
-        let steers = lock(&self.sessions).by_key.get(&key).and_then(|post| post.steers.clone());
+        let steers = lock(&self.sessions).by_key.get(&key).and_then(|live| live.steers.clone());
         // A sender that cannot be answered gives up, and says so.
         if received.acknowledge(steers.is_some()).unwrap_or(false)
             && let Some(steers) = steers
@@ -144,7 +152,7 @@ impl LiveSessions {
     }
 
     /// Shows a session, and gives the messages that people send to it.
-    pub(super) fn post(&self, progress: SessionProgress) -> UnboundedReceiver<String> {
+    pub(super) fn register(&self, progress: SessionProgress) -> UnboundedReceiver<String> {
         let (key, (steers, inbox), mut sessions) = (progress.key(), unbounded_channel(), lock(&self.sessions));
         sessions.ended.retain(|ended| *ended != key);
         sessions.by_key.insert(key, LiveSession { progress, steers: Some(steers), announced: String::new() });
@@ -155,14 +163,26 @@ impl LiveSessions {
     pub(super) fn update<T>(&self, key: &str, change: impl FnOnce(&mut SessionProgress) -> T) -> Option<T> {
         let mut sessions = lock(&self.sessions);
         sessions.has_news = true;
-        sessions.by_key.get_mut(key).map(|post| change(&mut post.progress))
+        sessions.by_key.get_mut(key).map(|live| change(&mut live.progress))
+    }
+
+    pub(super) fn count_denial(&self, key: &str) {
+        let branch = self.update(key, |session| {
+            session.denial_count += 1;
+            session.branch_id.clone()
+        });
+        if let Some(branch) = branch {
+            let mut sessions = lock(&self.sessions);
+            *sessions.denials.entry(branch).or_default() += 1;
+            sessions.has_news = true;
+        }
     }
 
     /// Blocks while a message is being delivered.
     pub(super) fn end_steering(&self, key: &str) {
         let _delivering = lock(&self.delivering);
-        if let Some(post) = lock(&self.sessions).by_key.get_mut(key) {
-            post.steers = None;
+        if let Some(live) = lock(&self.sessions).by_key.get_mut(key) {
+            live.steers = None;
         }
     }
 

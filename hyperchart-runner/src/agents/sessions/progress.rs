@@ -19,6 +19,9 @@ pub struct Progress {
     pub updated_at: Millis,
     /// The sessions by [`SessionProgress::key`].
     pub sessions: BTreeMap<String, SessionProgress>,
+    /// How many tool calls have been denied on each branch, in sessions that are no longer listed too.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub denials: BTreeMap<Str, u64>,
 }
 
 impl Progress {
@@ -96,6 +99,8 @@ pub struct SessionProgress {
     pub turn_count: u64,
     /// The tools that it called.
     pub tool_count: u64,
+    /// The calls that a rule, a hook or the sandbox denied.
+    pub denial_count: u64,
     /// The tokens that it sent and received.
     pub token_count: u64,
     /// What it spent.

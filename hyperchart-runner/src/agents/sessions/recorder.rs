@@ -52,11 +52,12 @@ impl<'a> Recorder<'a> {
         let key = session.key();
         let shown = pool.live_sessions.update(&key, |earlier| earlier.clone());
         if let Some(earlier) = shown.or(stored) {
-            let SessionProgress { started_at, turn_count, tool_count, token_count, usage, .. } = earlier;
-            session = SessionProgress { started_at, turn_count, tool_count, token_count, usage, ..session };
+            let SessionProgress { started_at, turn_count, tool_count, denial_count, token_count, usage, .. } = earlier;
+            session =
+                SessionProgress { started_at, turn_count, tool_count, denial_count, token_count, usage, ..session };
         }
         Ok(Self {
-            steers: pool.live_sessions.post(session),
+            steers: pool.live_sessions.register(session),
             live_sessions: &pool.live_sessions,
             secrets: &pool.secrets,
             key,
@@ -91,6 +92,10 @@ impl<'a> Recorder<'a> {
         Ok(())
     }
 
+    pub fn count_denial(&self) {
+        self.live_sessions.count_denial(&self.key);
+    }
+
     pub fn event(&mut self, event: AgentEvent) -> Result<()> {
         match event {
             AgentEvent::Saying(more) => self.stream(&more, |session| &mut session.current_text),
@@ -121,6 +126,7 @@ impl<'a> Recorder<'a> {
                     total.input_tokens.saturating_add(total.output_tokens).saturating_add(total.cache_tokens);
             }),
             AgentEvent::Notice(text) => self.notice(&text)?,
+            AgentEvent::Replying(_) | AgentEvent::Denied { .. } => {}
             AgentEvent::TurnEnded | AgentEvent::Read(_) | AgentEvent::Unread(_) => {}
         }
         Ok(())

@@ -1,10 +1,12 @@
 //! Agent definitions: Markdown files whose body is a system prompt.
 
 use super::front_matter::{self, FrontMatter, folded};
+use super::hooks::{self, Hook};
 use crate::agents::AgentError;
 use crate::text;
-use hyperchart::Str;
 use hyperchart::model::check::suggest;
+use hyperchart::{Str, Value};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// How far below a folder of definitions they are looked for, which also ends a loop of links.
@@ -19,6 +21,15 @@ pub(in crate::agents) struct Definition {
     pub system_prompt: String,
     pub appends: bool,
     pub denied_tools: Vec<String>,
+    pub max_turns: Option<u64>,
+    /// The skills that it is given whole.
+    pub skills: Vec<String>,
+    pub(super) hooks: Vec<Hook>,
+    /// Each with its entry, unless it is only named.
+    pub(super) mcp_servers: BTreeMap<String, Option<Value>>,
+    /// What it asks for and will not get.
+    pub(super) notes: Vec<String>,
+    pub(super) client: Option<String>,
     pub(super) file: Option<PathBuf>,
     pub(super) role: Option<String>,
     pub(super) model: Option<String>,
@@ -74,7 +85,22 @@ impl Definition {
         if fields.text("permissionMode").is_some_and(|mode| mode.eq_ignore_ascii_case("plan")) {
             denied_tools.extend(["Write", "Edit", "NotebookEdit", "Bash"].map(String::from));
         }
+        let max_turns = fields.text("maxTurns").map(|turns| turns.parse().ok().filter(|turns| *turns > 0).ok_or(()));
+        let max_turns = max_turns.transpose().map_err(|()| invalid("maxTurns must be a whole number from 1 up"))?;
+        let mut notes = Vec::new();
+        let hooks = fields.nested("hooks").and_then(|value| hooks::parse(&value, &mut notes));
+        let hooks = hooks.map_err(|problem| invalid(&format!("its hooks cannot be run: {problem}")))?;
+        let mcp_servers = fields.nested("mcpServers").map(|value| mcp_servers(&value)).unwrap_or_else(|problem| {
+            notes.push(format!("its `mcpServers` are left out: {problem}"));
+            BTreeMap::new()
+        });
         Ok(Self {
+            max_turns,
+            skills: fields.list("skills").unwrap_or_default(),
+            hooks,
+            mcp_servers,
+            notes,
+            client: fields.text("client"),
             system_prompt,
             appends,
             denied_tools,
@@ -85,6 +111,16 @@ impl Definition {
             tools: fields.list("tools").or(fields.list("allowedTools")),
             thinking: fields.text("thinking").or(fields.text("effort")),
         })
+    }
+}
+
+/// Names, entries by name, or a list of either.
+fn mcp_servers(value: &Value) -> BTreeMap<String, Option<Value>> {
+    match value {
+        Value::String(names) => names.split(',').map(|name| (name.trim().into(), None)).collect(),
+        Value::Array(items) => items.iter().flat_map(mcp_servers).collect(),
+        Value::Object(entries) => entries.iter().map(|(name, entry)| (name.to_string(), Some(entry.clone()))).collect(),
+        _ => BTreeMap::new(),
     }
 }
 
@@ -123,7 +159,7 @@ fn stem(file: &Path) -> &str {
 }
 
 /// Adds a folder's own files first, then those below it.
-fn collect_markdown(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
+pub(super) fn collect_markdown(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) {
     let mut paths: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
     paths.retain(|path| !stem(path).starts_with('.'));
     paths.sort();

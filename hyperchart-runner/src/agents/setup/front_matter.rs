@@ -1,7 +1,9 @@
 //! The front matter of an agent definition.
 //!
 //! It looks like YAML, but the files that people have are often not: a description may hold a bare colon
-//! or run on for lines. So each line is split at its first colon, and only text and lists are understood.
+//! or run on for lines. So each line is split at its first colon, and only the few nested values are read as YAML.
+
+use hyperchart::Value;
 
 /// Each key as it was written, and the text after it: the rest of its line, and the indented lines and list
 /// items below it.
@@ -29,7 +31,7 @@ pub(super) fn split(file: &str) -> Result<(FrontMatter<'_>, String), &'static st
             let is_indented = indent > *margin.get_or_insert(indent);
             match fields.0.last_mut() {
                 _ if text == "---" && !is_indented => break,
-                Some((_, value)) if is_indented || text.starts_with(['-', ']']) => value.push(text),
+                Some((_, value)) if is_indented || text.starts_with(['-', ']']) => value.push(line),
                 _ => {
                     let (key, value) = text.split_once(':').unwrap_or((text, ""));
                     fields.0.push((unquoted(key), vec![value.trim_start()]));
@@ -50,9 +52,18 @@ impl FrontMatter<'_> {
         self.0.iter().map(|(key, _)| *key)
     }
 
+    fn written(&self, key: &str) -> &[&str] {
+        self.0.iter().rfind(|(written, _)| folded(written) == folded(key)).map_or(&[], |(_, lines)| lines)
+    }
+
+    /// A value with maps and lists inside it; null if there is none.
+    pub fn nested(&self, key: &str) -> Result<Value, String> {
+        self.written(key).split_first().map_or(Ok(Value::Null), |(rest, below)| super::yaml::parse(rest, below))
+    }
+
     /// The lines of a value, without comments or the mark of a block.
     fn lines(&self, key: &str) -> Vec<&str> {
-        let lines = self.0.iter().rfind(|(written, _)| folded(written) == folded(key)).into_iter().flat_map(|it| &it.1);
+        let lines = self.written(key).iter();
         let lines = lines.map(|line| line.split_once(" #").map_or(*line, |(value, _)| value).trim());
         lines.filter(|line| !line.starts_with('#') && !matches!(*line, "" | "|" | "|-" | ">" | ">-")).collect()
     }

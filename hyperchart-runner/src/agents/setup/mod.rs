@@ -1,21 +1,33 @@
-//! What is settled before a run starts: the driver, the settings, and the definitions that states name.
+//! What is settled before a run starts: the clients, the settings, and the definitions that states name.
 
+mod clients;
 mod definition;
+mod deny;
 mod front_matter;
+mod hooks;
+mod knowledge;
+mod mcp;
+mod plan;
+mod yaml;
 
-use super::drivers::rules;
-use super::{AgentConfig, AgentError, AgentOptions, ClaudeCode, Driver, Pi};
+pub(super) use deny::DenyList;
+pub(super) use hooks::{Hook, HookEvent};
+pub(super) use knowledge::ProjectFolders;
+pub(super) use plan::{AgentPlan, ModelChoice};
+
+use super::{AgentConfig, AgentError, AgentOptions};
 use crate::chart::Runnable;
-use crate::settings::{SearchPaths, Settings};
+use crate::jobs::program_words;
+use crate::settings::{Price, SearchPaths, Settings};
+use clients::Clients;
 use definition::Definition;
+use deny::DenyRule;
 use hyperchart::machine::{AgentChoices, known_value};
-use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Setting, SettingKind, THINKING_LEVELS, Work};
-use hyperchart::{Object, Str};
-
-use std::collections::BTreeMap;
-use std::collections::hash_map::{Entry, HashMap};
+use hyperchart::model::chart::{Agent, Chart, NodeId, NodeKind, Setting, SettingKind, Work};
+use hyperchart::{Object, Str, Value};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 /// How many agents work at once, unless the chart or a setting asks for more.
 const DEFAULT_MAX_AGENTS: u32 = 8;
@@ -29,22 +41,45 @@ fn key(chart: &Chart, agent: &Agent) -> DefinitionKey {
     (chart.crate_dir.clone(), chart.id.clone(), agent.profile.clone())
 }
 
-/// All that a run needs to start its agents.
-pub(super) struct AgentRegistry {
-    pub driver: Arc<dyn Driver>,
-    pub max_agents: u32,
-    pub chart_id: Str,
-    config: AgentConfig,
-    /// By the chart that names it, since each has a folder of its own, and that name.
-    definitions: HashMap<DefinitionKey, Definition>,
+/// What runs unconfined on the agents' behalf, as it was when the run first needed it. An agent may have changed the
+/// files that it came from since.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub(super) struct FixedCommands {
+    /// By `chart/profile`; the project's own are under an empty name. An entry is there even if it has none.
+    hooks: BTreeMap<String, Vec<Hook>>,
+    /// Without the secrets that were written into them.
+    mcp_servers: BTreeMap<String, Value>,
 }
 
-/// One state's agent, with the chart, its definition and the run's choices combined.
-pub(super) struct Role<'a> {
-    pub definition: &'a Definition,
-    pub model: Option<String>,
-    pub thinking: Option<String>,
-    pub tools: Option<Vec<String>>,
+impl FixedCommands {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+fn hooks_key(chart: &Chart, agent: &Agent) -> String {
+    format!("{}/{}", chart.id, agent.profile.as_deref().unwrap_or_default())
+}
+
+/// All that a run needs to start its agents.
+pub(super) struct AgentRegistry {
+    pub clients: Clients,
+    pub max_agents: u32,
+    pub chart_id: Str,
+    pub deny_rules: Vec<DenyRule>,
+    pub prices: BTreeMap<String, Price>,
+    /// What the person should know, each once.
+    pub notes: Vec<String>,
+    /// The states, each with its chart, that one of our own drivers gives a shell.
+    pub states_with_shell: HashSet<(Str, Str)>,
+    config: AgentConfig,
+    /// The client of the states that name none.
+    run_client: String,
+    /// By the chart that names it, since each has a folder of its own, and that name.
+    definitions: HashMap<DefinitionKey, Definition>,
+    /// The servers that some state uses, ready to start.
+    mcp_servers: BTreeMap<String, Value>,
 }
 
 impl AgentRegistry {
@@ -55,6 +90,7 @@ impl AgentRegistry {
         work_dir: &Path,
         options: &AgentOptions,
         config: &mut AgentConfig,
+        variables: &BTreeMap<String, String>,
     ) -> Result<Option<Self>, AgentError> {
         let program = chart.program();
         // The arguments of an inner chart are known only once it is entered.
@@ -68,97 +104,125 @@ impl AgentRegistry {
         let Some(widest) = agents.iter().map(|(.., width)| *width).max() else { return Ok(None) };
 
         let search_paths = SearchPaths::around(work_dir);
-        let driver = choose_driver(options, config, &search_paths)?;
-        if config.client.as_deref() != Some(driver.name()) {
-            let settings = Settings::read(&search_paths.settings(driver.name()), driver.name())?;
-            // One client's name for a model means nothing to another.
-            let model = if config.client.is_some() { options.model.clone() } else { config.model.take() };
-            // What a run of TypeScript Hyperchart brings along stays, unless the settings now say otherwise.
-            let brought = if config.client.is_none() { config.clone() } else { AgentConfig::default() };
-            *config = AgentConfig {
-                client: Some(driver.name().into()),
-                model,
-                budget_usd: config.budget_usd,
-                max_agents: config.max_agents.or(settings.max_agents),
-                roles: brought.roles.into_iter().chain(settings.roles).collect(),
-                toolsets: brought.toolsets.into_iter().chain(settings.toolsets).collect(),
-            };
+        let shared = Settings::read(&search_paths.shared_settings(), "")?;
+        let clients = Clients::new(options.driver.clone(), variables.clone());
+        let own = options.driver.as_ref().map(|driver| driver.name().to_owned());
+        let named = options.client.clone().or(config.client.clone()).or(own).or(shared.agent);
+        let run_client = clients.for_run(named, options.preferred.as_deref())?;
+        let settings = Settings::read(&search_paths.settings(&run_client), &run_client)?;
+        adopt_settings(config, &run_client, &settings, options);
+
+        let mut registry = Self {
+            clients,
+            max_agents: config.max_agents.map_or(widest.clamp(DEFAULT_MAX_AGENTS, MOST_BY_CHART), u32::from),
+            chart_id: chart.chart().id.clone(),
+            deny_rules: deny::read(&search_paths)?,
+            prices: settings.prices.clone(),
+            notes: Vec::new(),
+            states_with_shell: HashSet::new(),
+            config: config.clone(),
+            run_client,
+            definitions: HashMap::new(),
+            mcp_servers: BTreeMap::new(),
+        };
+        if !registry.config.commands.hooks.contains_key("") {
+            let hooks = hooks::of_project(&search_paths, chart.dir.as_deref(), &mut registry.notes)?;
+            registry.config.commands.hooks.insert(String::new(), hooks);
         }
-        let max_agents = config.max_agents.map_or(widest.clamp(DEFAULT_MAX_AGENTS, MOST_BY_CHART), u32::from);
-        let (chart_id, definitions) = (chart.chart().id.clone(), HashMap::new());
-        let mut registry = Self { driver, max_agents, chart_id, config: config.clone(), definitions };
+        let servers = mcp::Sources { search_paths: &search_paths, settings: &settings, variables };
+        let folders = ProjectFolders::new(work_dir, work_dir, work_dir);
         for (owner, state, agent, _) in agents {
-            if let Entry::Vacant(unread) = registry.definitions.entry(key(owner, agent)) {
-                let find = |name: &Str| {
-                    let own_dir = (!owner.crate_dir.is_empty()).then(|| Path::new(owner.crate_dir.as_str()));
-                    let folders =
-                        search_paths.definitions(registry.driver.name(), &owner.id, own_dir.or(chart.dir.as_deref()));
-                    // The outer chart may supply what the one inside it leaves to its users.
-                    let outer =
-                        search_paths.definitions(registry.driver.name(), &registry.chart_id, chart.dir.as_deref());
-                    let mut folders: Vec<_> = folders.into_iter().filter(|own| !outer.contains(own)).collect();
-                    folders.extend(outer);
-                    Definition::find(name, &folders, state)
-                };
-                unread.insert(agent.profile.as_ref().map(find).transpose()?.unwrap_or_default());
-            }
+            let in_state = |problem| AgentError::State { state: state.clone(), problem };
             let choices = AgentChoices::known(agent, &args_of(owner));
-            registry
-                .role(owner, agent, &choices)
-                .map_err(|problem| AgentError::State { state: state.clone(), problem })?;
+            let client = choices.client.as_deref().unwrap_or(&registry.run_client);
+            let definition = match registry.definitions.remove(&key(owner, agent)) {
+                Some(definition) => definition,
+                None => registry.find_definition(chart, owner, state, agent, client, &search_paths)?,
+            };
+            registry.config.commands.hooks.entry(hooks_key(owner, agent)).or_insert_with(|| definition.hooks.clone());
+            let mut notes = definition.notes.clone();
+            notes.extend(folders.missing_skills(&definition.skills).map(|name| format!("there is no skill `{name}`")));
+            for name in agent.mcp.iter().map(Str::as_str).chain(definition.mcp_servers.keys().map(String::as_str)) {
+                let inline = definition.mcp_servers.get(name).and_then(Option::as_ref);
+                match servers.settle(name, inline, &mut registry.config.commands.mcp_servers) {
+                    Ok(server) => _ = registry.mcp_servers.insert(name.into(), server),
+                    Err(problem) if agent.mcp.iter().any(|asked| asked == name) => return Err(in_state(problem)),
+                    Err(problem) => notes.push(problem),
+                }
+            }
+            for client in choices.client.as_deref().into_iter().chain(definition.client.as_deref()) {
+                if client != registry.run_client && !registry.config.client_roles.contains_key(client) {
+                    let roles = Settings::read(&search_paths.settings(client), client)?.roles;
+                    registry.config.client_roles.insert(client.into(), roles);
+                }
+            }
+            registry.definitions.insert(key(owner, agent), definition);
+            let plan = registry.plan(owner, agent, &choices).map_err(|problem| problem.in_state(state))?;
+            let has_shell = plan.has_shell() && plan.models.iter().any(|choice| choice.client.is_built_in);
+            notes.extend(plan.notes);
+            registry.states_with_shell.extend(has_shell.then(|| (owner.id.clone(), state.clone())));
+            let subject =
+                agent.profile.as_ref().map_or(format!("`{state}`"), |name| format!("the definition `{name}`"));
+            for note in notes.into_iter().map(|note| format!("{subject}: {note}")) {
+                if !registry.notes.contains(&note) {
+                    registry.notes.push(note);
+                }
+            }
         }
+        registry.notes.splice(..0, registry.clients.notes());
+        config.clone_from(&registry.config);
         Ok(Some(registry))
     }
 
-    /// The real paths of the definitions in use.
-    pub fn definition_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.definitions.values().filter_map(|definition| definition.file.clone())
+    fn find_definition(
+        &self,
+        run_chart: &Runnable,
+        owner: &Chart,
+        state: &Str,
+        agent: &Agent,
+        client: &str,
+        search_paths: &SearchPaths,
+    ) -> Result<Definition, AgentError> {
+        let Some(name) = &agent.profile else { return Ok(Definition::default()) };
+        let own_dir = (!owner.crate_dir.is_empty()).then(|| Path::new(owner.crate_dir.as_str()));
+        let mut folders = search_paths.definitions(client, &owner.id, own_dir.or(run_chart.dir.as_deref()));
+        // The outer chart may supply what the one inside it leaves to its users.
+        let outer = search_paths.definitions(client, &self.chart_id, run_chart.dir.as_deref());
+        folders.retain(|own| !outer.contains(own));
+        folders.extend(outer);
+        Definition::find(name, &folders, state)
     }
 
-    pub fn role(&self, chart: &Chart, agent: &Agent, choices: &AgentChoices) -> Result<Role<'_>, String> {
-        let name = agent.profile.clone().unwrap_or_default();
-        let definition = self
-            .definitions
-            .get(&key(chart, agent))
-            .ok_or_else(|| format!("the definition `{name}` was not loaded"))?;
-        let unmapped = |what: &str, key: &str, fallback: &str| {
-            format!(
-                "the definition `{name}` has the {what} `{key}`, which no settings.json mapped when the run began; \
-                 add it under \"{what}s\" in .hypercharts/settings.json, or give the definition `{fallback}:`"
-            )
-        };
-        let model = match (&choices.model, &definition.role, definition.model.as_ref()) {
-            (Some(model), ..) => Some(model.to_string()),
-            (_, Some(role), own) => {
-                Some(mapped(&self.config.roles, role).or(own).ok_or_else(|| unmapped("role", role, "model"))?.clone())
-            }
-            (_, None, own) => own.cloned(),
-        };
-        let tools: Option<Vec<String>> = match (&agent.tools, &definition.toolset, definition.tools.as_ref()) {
-            (Some(tools), ..) => Some(tools.iter().map(Str::to_string).collect()),
-            (_, Some(set), own) => Some(
-                mapped(&self.config.toolsets, set).or(own).ok_or_else(|| unmapped("toolset", set, "tools"))?.clone(),
-            ),
-            (_, None, own) => own.cloned(),
-        };
-        let thinking = choices.thinking.as_deref().or(definition.thinking.as_deref()).map(str::to_ascii_lowercase);
-        if let Some(level) = thinking.as_deref().filter(|level| !THINKING_LEVELS.contains(level)) {
-            return Err(format!("`{level}` is not a thinking level; use one of {}", THINKING_LEVELS.join(", ")));
-        }
-        let asked = tools.iter().flatten().map(|written| (written, rules::split(written)));
-        let denied = definition.denied_tools.iter().map(|written| (written, Ok((rules::tool_of(written), None))));
-        for (written, parts) in asked.chain(denied) {
-            let refusal = |problem| format!("{} cannot take the tool `{written}`: {problem}", self.driver.name());
-            parts.and_then(|(tool, rule)| self.driver.check_tool(tool, rule)).map_err(refusal)?;
-        }
-        let model = model.filter(|model| model != "inherit").or_else(|| self.config.model.clone());
-        Ok(Role { definition, model, thinking, tools })
+    /// The definitions in use, and the programs of hooks and MCP servers.
+    pub fn protected_files(&self) -> Vec<PathBuf> {
+        let lines = self.config.commands.hooks.values().flatten().map(|hook| {
+            let line = hook.command.replace(['"', '\'', '{', '}'], "");
+            vec!["sh".into(), "-c".into(), line.replace("$CLAUDE_PROJECT_DIR", ".")]
+        });
+        let commands: Vec<Vec<String>> = lines.chain(self.mcp_servers.values().map(mcp::words)).collect();
+        let programs = commands.iter().flat_map(|words| program_words(words.iter().map(String::as_str).collect()));
+        self.definitions
+            .values()
+            .filter_map(|definition| definition.file.clone())
+            .chain(programs.map(PathBuf::from))
+            .collect()
     }
 }
 
-/// What the settings give for a role or a toolset, in any case of letters.
-fn mapped<'a, T>(settings: &'a BTreeMap<String, T>, name: &str) -> Option<&'a T> {
-    settings.get(name).or_else(|| settings.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, it)| it))
+/// Takes the roles and toolsets for a run that has none yet, or that changes its client.
+fn adopt_settings(config: &mut AgentConfig, client: &str, settings: &Settings, options: &AgentOptions) {
+    if config.client.as_deref() == Some(client) {
+        return;
+    }
+    // One client's name for a model means nothing to another. What a run of TypeScript Hyperchart brings along stays,
+    // unless the settings now say otherwise.
+    if config.client.is_some() {
+        (config.model, config.roles, config.toolsets) = (options.model.clone(), BTreeMap::new(), BTreeMap::new());
+    }
+    config.client = Some(client.into());
+    config.max_agents = config.max_agents.or(settings.max_agents);
+    config.roles.extend(settings.roles.clone());
+    config.toolsets.extend(settings.toolsets.clone());
 }
 
 /// How many instances of a state the chart explicitly asks to run at once.
@@ -172,29 +236,4 @@ fn width(chart: &Chart, state: NodeId, args: &Object) -> u32 {
         _ => None,
     });
     asked.fold(1, u32::saturating_mul)
-}
-
-fn choose_driver(
-    options: &AgentOptions,
-    config: &AgentConfig,
-    search_paths: &SearchPaths,
-) -> Result<Arc<dyn Driver>, AgentError> {
-    let built_in: [Arc<dyn Driver>; 2] = [Arc::new(ClaudeCode), Arc::new(Pi)];
-    let drivers: Vec<_> = options.driver.iter().cloned().chain(built_in).collect();
-    let own = options.driver.as_ref().map(|driver| driver.name().to_owned());
-    let mut name = options.client.clone().or(config.client.clone()).or(own);
-    if name.is_none() {
-        name = Settings::read(&search_paths.shared_settings(), "")?.agent;
-    }
-    let Some(name) = name else {
-        let preferred = drivers.iter().filter(|driver| Some(driver.name()) == options.preferred.as_deref());
-        let installed = preferred.chain(&drivers).find(|driver| driver.check().is_ok()).cloned();
-        return installed
-            .ok_or_else(|| AgentError::NoneInstalled(drivers.iter().filter_map(|it| it.check().err()).collect()));
-    };
-    let known = drivers.iter().map(|driver| driver.name().to_owned()).collect();
-    let driver = drivers.into_iter().find(|driver| driver.name() == name);
-    let driver = driver.ok_or_else(|| AgentError::UnknownClient { name: name.clone(), known })?;
-    driver.check().map_err(|advice| AgentError::NotReady { name, advice })?;
-    Ok(driver)
 }

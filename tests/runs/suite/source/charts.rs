@@ -31,6 +31,8 @@ chart! {
             script work { run: ["sh", "-ec", code], on DONE => land }
             merge land {
                 validate: script { run: ["sh", "-ec", check] },
+                // The guard talks to its test through files outside the checkout.
+                sandbox: off,
                 commit: "Land item {n}",
                 match {
                     Merged => landed,

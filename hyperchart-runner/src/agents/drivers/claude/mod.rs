@@ -1,26 +1,34 @@
 //! Claude Code, over `stream-json`. `finish` is served as an MCP tool on the same two pipes.
 
 mod command;
-mod sandbox;
+mod sign_in;
 mod tool_policy;
 mod usage;
 
 use super::client::{Client, Protocol, Turn};
 use super::digits::{self, Streamed};
+use super::installed::Program;
 use super::json::Fields;
-use super::{faults, rules, tools};
+use super::{faults, tools};
 use crate::agents::attempt::new_uuid;
-use crate::agents::{AgentEvent, Conversing, Driver, Fault, Line, Setup};
+use crate::agents::{AgentEvent, Conversing, Driver, Fault, Installation, Line, Setup};
 use crate::clock;
 use hyperchart::Value;
 use hyperchart::log::Millis;
 use serde_json::json;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use tool_policy::ToolPolicy;
 use usage::UsageCounter;
 
 /// What Claude Code calls our tool.
 const FINISH: &str = "mcp__hyperchart__finish";
+
+const PROGRAM: Program = Program {
+    name: "claude",
+    package: "@anthropic-ai/claude-code",
+    tested: "2.1.358",
+    needs: &["--restricted", "--permission-prompts", "--setting-sources", "--effort"],
+};
 
 /// The driver for Claude Code, which runs the `claude` in `PATH`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -32,25 +40,37 @@ impl Driver for ClaudeCode {
     }
 
     fn check(&self) -> Result<(), String> {
-        super::require_program("claude", "npm install -g @anthropic-ai/claude-code")
+        PROGRAM.check()
+    }
+
+    fn examine(&self, variables: &BTreeMap<String, String>) -> Result<Installation, String> {
+        let mut installation = PROGRAM.examine()?;
+        sign_in::describe(&mut installation, variables);
+        Ok(installation)
+    }
+
+    fn has_tool(&self, tool: &str) -> bool {
+        tools::is_known(tool)
+    }
+
+    fn asks_before_tools(&self) -> bool {
+        true
     }
 
     fn check_tool(&self, tool: &str, rule: Option<&str>) -> Result<(), String> {
-        tools::check_spelling(tool)?;
-        let Some(rule) = rule else { return Ok(()) };
-        match &*tool.to_ascii_lowercase() {
-            _ if rules::works_on_a_file(tool) => rules::paths(rule).map(drop),
-            "bash" | "webfetch" => Ok(()),
-            _ => Err(rules::unenforceable(tool)),
+        match tools::usual_name(tool) {
+            // The client has no skills of ours, which are in the system prompt.
+            "WebFetch" | "Agent" | "Skill" => Ok(()),
+            _ => tools::check_rule(tool, rule),
         }
     }
 
     fn converse(&self, setup: Setup, line: Line) -> Conversing<'_> {
         Box::pin(async move {
-            let has_sandbox = crate::blocking::blocking(sandbox::has_shell_sandbox).await;
-            let tools = command::offered(&setup, has_sandbox);
-            let mut client = Client::start(command::build(&setup, &tools, has_sandbox)?, &line).await?;
-            let tool_policy = ToolPolicy::install(tools, &mut client)?;
+            let mut tools = tools::chosen(setup.tools.as_deref(), &setup.denied_tools);
+            tools.retain(|tool| tool.name != "Skill" || tool.rules.is_empty());
+            let mut client = Client::start(command::build(&setup, &tools)?, &line).await?;
+            let tool_policy = ToolPolicy::install(tools, &mut client, &line)?;
             let usage = UsageCounter::start(setup.resume, &mut client);
             let (streamed, finishes) = Default::default();
             client
@@ -100,7 +120,7 @@ impl Protocol for StreamJson {
         request(client, "interrupt", json!({"subtype": "interrupt", "cancel_queued": true}));
     }
 
-    async fn hear(&mut self, message: Fields<'_>, client: &mut Client, line: &Line) -> Result<(), Fault> {
+    async fn receive(&mut self, message: Fields<'_>, client: &mut Client, line: &Line) -> Result<(), Fault> {
         let events = match (&*message.text("type"), &*message.text("subtype")) {
             ("stream_event", _) => self.streamed(&message.at("event"), client).into_iter().collect(),
             ("assistant", _) if !message.text("parent_tool_use_id").is_empty() => {
@@ -110,17 +130,34 @@ impl Protocol for StreamJson {
             ("assistant" | "user", _) => blocks(&message),
             ("control_response", _) => {
                 ToolPolicy::confirm(&message.at("response"))?;
-                self.usage.answered(&message.at("response")).into_iter().collect()
+                self.usage.answered(&message.at("response"), &self.setup).into_iter().collect()
             }
             ("system", "api_retry") => {
                 let (error, wait) = (message.text("error"), clock::span(message.count("retry_delay_ms")));
                 vec![AgentEvent::Notice(format!("the provider gave an error ({error}); trying again in {wait}"))]
             }
+            ("system", "permission_denied") => {
+                let (id, text) = (message.text("tool_use_id"), message.text("message"));
+                // The rest is the same advice to the model each time.
+                let why = text.split_once("What required approval: ").map_or(&*text, |(_, why)| why);
+                vec![AgentEvent::Denied {
+                    id,
+                    reason: format!("{}: {}", message.text("tool_name"), why.lines().next().unwrap_or_default()),
+                }]
+            }
+            ("system", "init") => {
+                client.begin_turn();
+                let servers = message.get("mcp_servers").items();
+                let failed = servers.iter().filter(|server| matches!(&*server.text("status"), "failed" | "needs-auth"));
+                let notice = |server: &Fields<'_>| {
+                    format!("the MCP server {} is missing: {}", server.text("name"), server.text("status"))
+                };
+                failed.map(notice).map(AgentEvent::Notice).collect()
+            }
             ("result", _) => return self.turn_ended(&message, client, line).await,
             (kind, subtype) => {
                 match (kind, subtype) {
                     ("control_request", _) => self.answer(&message, client, line).await,
-                    ("system", "init") => client.begin_turn(),
                     ("command_lifecycle", _) if message.text("state") == "started" => {
                         client.has_read(&message.text("command_uuid"));
                     }
@@ -146,7 +183,10 @@ impl StreamJson {
         let delta = event.at("delta");
         match &*event.text("type") {
             "message_start" if client.turn == Turn::Finishing => self.interrupt(client),
-            "message_start" => (self.streamed, self.finishes) = Default::default(),
+            "message_start" => {
+                (self.streamed, self.finishes, client.stderr.retry_after) = Default::default();
+                return Some(AgentEvent::Replying(event.at("message").text("model")));
+            }
             "content_block_start" if event.at("content_block").text("name") == FINISH => {
                 self.finishes.insert(event.at("content_block").text("id"), event.count("index"));
             }
@@ -161,6 +201,8 @@ impl StreamJson {
             .text()
             .map(AgentEvent::Saying)
             .or_else(|| delta.get("thinking").text().map(AgentEvent::Thinking))
+            // The arguments of a call can take minutes to arrive, which is no silence.
+            .or_else(|| delta.get("partial_json").text().map(|_| AgentEvent::Saying(String::new())))
     }
 
     fn as_streamed(&mut self, call: &Fields<'_>) -> Option<String> {
@@ -171,7 +213,7 @@ impl StreamJson {
         // A prompt that came too late for this turn is about to start another.
         client.turn =
             if client.unread.is_empty() || client.turn == Turn::Finishing { Turn::Idle } else { Turn::Prompted };
-        if let Some(spent) = self.usage.turn_ended(result) {
+        if let Some(spent) = self.usage.turn_ended(result, &self.setup) {
             line.tell(spent).await;
         }
         // A turn that failed is still labelled a success; only the flag tells.
@@ -183,10 +225,13 @@ impl StreamJson {
         let texts = [result.text("result"), errors.join("; "), format!("claude failed: {}", result.text("subtype"))];
         let message = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
         let status = result.get("api_error_status").number().map(|status| status as u64);
-        Err(match (faults::sort(message, status, clock::now()), self.quota_lifts) {
-            (fault, _) if self.setup.resume && fault.to_string().contains("No conversation found") => Fault::Lost,
-            (Fault::Limited { message, until }, lifts) => Fault::Limited { message, until: lifts.or(until) },
-            (fault, _) => fault,
+        let asked = client.stderr.retry_after.as_deref().and_then(|header| faults::retry_time(header, clock::now()));
+        Err(match faults::classify(message, status, clock::now()) {
+            fault if self.setup.resume && fault.to_string().contains("No conversation found") => Fault::Lost,
+            Fault::Refused(message) if self.quota_lifts.is_some() => {
+                Fault::Limited { message, until: self.quota_lifts }
+            }
+            fault => faults::dated(fault, self.quota_lifts.or(asked)),
         })
     }
 
@@ -201,7 +246,7 @@ impl StreamJson {
             json!({"subtype": "success", "request_id": id, "response": {"mcp_response": reply}})
         } else if request.text("subtype") == "hook_callback" {
             let verdict =
-                self.tool_policy.judge(&request.at("input"), &self.setup.work_dir, client.turn == Turn::Finishing);
+                self.tool_policy.answer(&request.at("input"), &self.setup, line, client.turn == Turn::Finishing).await;
             json!({"subtype": "success", "request_id": id, "response": verdict})
         } else {
             json!({"subtype": "error", "request_id": id, "error": "nobody is here to answer"})
@@ -266,5 +311,15 @@ fn blocks(message: &Fields<'_>) -> Vec<AgentEvent> {
         }),
         _ => None,
     };
-    message.get("content").items().into_iter().filter_map(event).collect()
+    let events: Vec<_> = message.get("content").items().into_iter().filter_map(event).collect();
+    let denials: Vec<_> = events.iter().filter_map(denial).collect();
+    denials.into_iter().chain(events).collect()
+}
+
+/// The client checks its deny rules for files before it asks anyone, and then says so only in the result.
+fn denial(event: &AgentEvent) -> Option<AgentEvent> {
+    let AgentEvent::ToolEnded { id, result, is_error: true } = event else { return None };
+    let reason = result.strip_prefix("<tool_use_error>")?.trim_end_matches("</tool_use_error>");
+    (reason.contains("denied") || reason.contains("deny rule"))
+        .then(|| AgentEvent::Denied { id: id.clone(), reason: reason.into() })
 }

@@ -1,11 +1,14 @@
 // Loaded into the Pi that runs one agent state. It adds the `finish` tool, keeps the file tools inside
-// the working directory, holds tools to their rules, and keeps keys out of tool results and errors.
+// the working directory and the shell in the sandbox, asks the runner before each call, connects MCP servers,
+// restates the task after a compaction, and keeps keys out of tool results and errors.
 
 import { lstatSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
+// @ts-expect-error Pi provides this module to its extensions.
+import { createBashTool } from "@earendil-works/pi-coding-agent";
 
 /**
  * The parts of Pi's extension API that are used here.
@@ -13,17 +16,21 @@ import { fileURLToPath } from "node:url";
  * @typedef {{ type: string, text?: string }} Block
  * @typedef {{ path?: unknown, command?: unknown }} Input
  * @typedef {{ role: string, toolName: string, toolCallId: string, stopReason?: string }} Message
- * @typedef {{ toolName: string, input: Input, content: Block[], details?: unknown, message: Message }} PiEvent
- * @typedef {{ abort(): void, ui: { input(title: string, placeholder: string): Promise<string | undefined> } }} Context
+ * @typedef {{ toolName: string, toolCallId: string, input: Input, content: Block[], details?: unknown, message: Message,
+ *   messages: Message[], headers?: Record<string, string> }} PiEvent
+ * @typedef {{ input(title: string, placeholder: string): Promise<string | undefined>, notify(text: string): void }} Ui
+ * @typedef {{ abort(): void, ui: Ui }} Context
  * @typedef {(id: string, args: unknown, signal: unknown, onUpdate: unknown, context: Context) => Promise<object>} Execute
  * @typedef {object} Pi
  * @property {(tool: Record<string, unknown> & { execute: Execute }) => void} registerTool
+ * @property {(name: string, entry: object) => void} registerMcpServer
  * @property {(name: string, handler: (event: PiEvent, context: Context) => unknown) => void} on
  */
 
 /**
  * @type {{ description: string, parameters: object, secretVariables: string[], projectDir: string | null,
- *   protectedFolders: string[], protectedPaths: string[], readableFolders: string[],
+ *   brief: string, shell: string | null, hasLaterHooks: boolean,
+ *   protectedNames: string[], protectedPaths: string[], readableFolders: string[], hiddenPaths: string[],
  *   rules: { tool: string, pattern: string, written: string }[] }}
  */
 const step = JSON.parse(readFileSync(process.env.HYPERCHART_PI_STEP ?? "", "utf8"));
@@ -32,7 +39,7 @@ const workDir = realpathSync(process.cwd());
 const FILE_TOOLS = ["read", "write", "edit", "grep", "find", "ls"];
 
 /** Files in these run as code later, outside the agent's confinement. */
-const PROTECTED = [".git", ...step.protectedFolders];
+const PROTECTED = [".git", ...step.protectedNames];
 
 /** One command, with nothing in it that a shell would chain, redirect or substitute. */
 const SIMPLE_COMMAND = /^(?:[^;&|<>()$`\\#'"\n]|'[^'\n]*'|"[^"$`\\\n]*")*$/;
@@ -148,8 +155,40 @@ function censored(value) {
   return JSON.stringify(hidden) === shown ? undefined : hidden;
 }
 
+/**
+ * A search's result without the lines that come from files which must not be read.
+ *
+ * @param {Block[]} content
+ * @param {string} searched The folder.
+ * @returns {Block[]}
+ */
+function withoutHiddenFiles(content, searched) {
+  const names = meanings(searched).flatMap((folder) => step.hiddenPaths.map((path) => relative(destination(folder), path)));
+  const isHidden = (/** @type {string} */ line) => names.some((name) => line.startsWith(name) && /^(?:\/|[:-]\d+[:-])/.test(line.slice(name.length)));
+  return content.map((block) => ({ ...block, text: block.text?.split("\n").filter((line) => !isHidden(line)).join("\n") }));
+}
+
+/**
+ * Asks the runner, and gives what it has against a call.
+ *
+ * @param {Context} context
+ * @param {string} question
+ * @param {string} about
+ * @returns {Promise<string | null>}
+ */
+async function ask(context, question, about) {
+  return JSON.parse((await context.ui.input(question, about)) ?? '{"refusal":"The step was stopped."}').refusal;
+}
+
 /** @param {Pi} pi */
 export default function (pi) {
+  if (step.shell !== null) {
+    pi.registerTool(createBashTool(workDir, { shellPath: step.shell }));
+  }
+  for (const [name, entry] of Object.entries(JSON.parse(process.env.HYPERCHART_PI_MCP_SECRET ?? "{}"))) {
+    pi.registerMcpServer(name, { ...entry, exposure: "direct" });
+  }
+
   let isFinished = false;
   /** @type {Set<string>} */
   const checked = new Set();
@@ -162,8 +201,7 @@ export default function (pi) {
    */
   async function check(id, context) {
     checked.add(id);
-    /** @type {{ refusal: string | null }} */
-    const { refusal } = JSON.parse((await context.ui.input("finish", id)) ?? '{"refusal":"The step was stopped."}');
+    const refusal = await ask(context, "finish", id);
     isFinished ||= refusal === null;
     return refusal;
   }
@@ -194,13 +232,32 @@ export default function (pi) {
   });
 
   // Pi also blocks the call if this throws.
-  pi.on("tool_call", ({ toolName, input }) => {
-    const escapes = () => FILE_TOOLS.includes(toolName) && objection(toolName, String(input.path ?? "."));
-    const reason = isFinished ? "The step is over." : escapes() || breach(toolName, input);
-    return reason ? { block: true, reason } : undefined;
+  pi.on("tool_call", async ({ toolName: tool, toolCallId: id, input }, context) => {
+    if (isFinished || tool === "finish") {
+      return isFinished ? { block: true, reason: "The step is over." } : undefined;
+    }
+    const own = (FILE_TOOLS.includes(tool) && objection(tool, String(input.path ?? "."))) || breach(tool, input);
+    // The runner is told the file that Pi will take a path to mean.
+    const path = FILE_TOOLS.includes(tool) && !own ? meanings(String(input.path ?? ".")).at(-1) : input.path;
+    const reason = await ask(context, "before", JSON.stringify({ id, tool, input: { ...input, path }, objection: own }));
+    return reason === null ? undefined : { block: true, reason };
   });
 
-  pi.on("tool_result", ({ content, details }) => censored({ content, details }));
+  pi.on("tool_result", async ({ toolName: tool, input, content: whole, details }, context) => {
+    const isSearch = tool === "grep" && step.hiddenPaths.length > 0;
+    const shown = isSearch ? withoutHiddenFiles(whole, String(input.path ?? ".")) : whole;
+    const text = step.hasLaterHooks && tool !== "finish" ? await ask(context, "after", JSON.stringify({ tool, input })) : null;
+    const result = { content: text === null ? shown : [...shown, { type: "text", text }], details: isSearch ? {} : details };
+    return censored(result) ?? (result.content === whole ? undefined : result);
+  });
+
+  pi.on("context", ({ messages }) => {
+    const brief = { role: "user", content: [{ type: "text", text: step.brief }], timestamp: 0 };
+    const isSummary = (/** @type {Message} */ message) => message.role === "compactionSummary";
+    return messages.some(isSummary) ? { messages: messages.flatMap((it) => (isSummary(it) ? [it, brief] : [it])) } : undefined;
+  });
+
+  pi.on("after_provider_response", ({ headers }, context) => context.ui.notify(`retry-after:${headers?.["retry-after"] ?? ""}`));
 
   // Pi keeps its history in the run's directory, and a provider's error may quote a key.
   pi.on("message_end", ({ message }) => (message.stopReason === "error" ? censored({ message }) : undefined));
