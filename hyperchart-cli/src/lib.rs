@@ -7,6 +7,7 @@ pub mod inspector;
 mod label;
 mod mcp;
 mod project;
+mod ready_made;
 mod serve;
 mod top;
 mod tracked;

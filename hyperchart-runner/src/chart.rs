@@ -20,6 +20,8 @@ pub struct Runnable {
     pub(crate) source: Option<PathBuf>,
     /// The directory of its crate or its file.
     pub(crate) dir: Option<PathBuf>,
+    /// The budget of a new run that is given none.
+    pub(crate) budget_usd: Option<f64>,
     warnings: Vec<LoadDiagnostic>,
 }
 
@@ -27,7 +29,13 @@ impl Runnable {
     /// The chart that `chart!` defined as `C`.
     pub fn of<C: hyperchart::Chart>() -> Self {
         let dir = Some(C::TABLES.crate_dir.as_str().into());
-        Self { chart: C::TABLES.into(), source: None, dir, warnings: Vec::new() }
+        Self { chart: C::TABLES.into(), source: None, dir, budget_usd: None, warnings: Vec::new() }
+    }
+
+    /// A chart that `hyperchart` itself holds, and that so belongs to no directory.
+    #[doc(hidden)]
+    pub fn built_in<C: hyperchart::Chart>(budget_usd: f64) -> Self {
+        Self { dir: None, budget_usd: Some(budget_usd), ..Self::of::<C>() }
     }
 
     /// Reads and checks a `chart.json`.
@@ -49,7 +57,7 @@ impl Runnable {
     /// Checks the content of a `chart.json`. Errors call it `what`.
     pub fn from_json(content: &Value, what: &str) -> Result<Self> {
         let loaded = json::load(content).map_err(|error| Error::Chart { what: what.into(), error })?;
-        Ok(Self { chart: loaded.chart.into(), source: None, dir: None, warnings: loaded.warnings })
+        Ok(Self { chart: loaded.chart.into(), source: None, dir: None, budget_usd: None, warnings: loaded.warnings })
     }
 
     /// The chart's tables.

@@ -19,6 +19,9 @@ pub enum Scope {
     Project,
     /// It is the user's, and is found from every directory.
     User,
+    /// It is ready-made, and has no file.
+    #[serde(rename = "built-in")]
+    BuiltIn,
 }
 
 impl Scope {
@@ -27,6 +30,7 @@ impl Scope {
         match self {
             Self::Project => "project",
             Self::User => "user",
+            Self::BuiltIn => "built-in",
         }
     }
 }
@@ -54,6 +58,17 @@ pub fn charts(cwd: &Path) -> Vec<KnownChart> {
     let mut seen = HashSet::new();
     let all = folders.flat_map(|(folder, scope)| charts_in(&folder, scope));
     all.filter(|chart| seen.insert(chart.name.clone())).collect()
+}
+
+/// `charts`, and the ready-made ones that none of them hides.
+pub(super) fn with_ready_made(mut charts: Vec<KnownChart>) -> Vec<KnownChart> {
+    for ready in crate::ready_made::ALL {
+        if charts.iter().all(|chart| chart.name != ready.name) {
+            let (name, doc) = (ready.name.into(), ready.doc());
+            charts.push(KnownChart { name, scope: Scope::BuiltIn, path: PathBuf::new(), doc, package: None });
+        }
+    }
+    charts
 }
 
 /// Every `.hypercharts/` in or above `cwd` but the user's, nearest first.

@@ -1,6 +1,9 @@
 //! `new`, and the charts in `list`.
 
+use super::catalog::with_ready_made;
 use super::{KnownChart, Scope, charts, new_chart};
+use crate::ready_made;
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use hyperchart_runner::Result;
 use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::cli::words::{shortened, table};
@@ -8,18 +11,26 @@ use std::path::Path;
 
 #[derive(clap::Args)]
 pub struct NewArgs {
-    /// What to call it, such as fix-tests
+    /// What to call it, such as release-notes
     name: String,
+    /// Start from a copy of this ready-made chart
+    #[arg(long, value_name = "CHART", value_parser = ready_made_names())]
+    from: Option<String>,
     /// Keep it with your own charts, which every project sees
     #[arg(long)]
     user: bool,
+}
+
+fn ready_made_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(ready_made::ALL.iter().map(|chart| PossibleValue::new(chart.name)))
 }
 
 /// The current directory.
 const HERE: &str = "";
 
 pub fn new(cli: &CliContext, args: &NewArgs) -> Result<()> {
-    let made = new_chart(&args.name, HERE.as_ref(), if args.user { Scope::User } else { Scope::Project })?;
+    let from = args.from.as_deref().and_then(ready_made::named);
+    let made = new_chart(&args.name, from, HERE.as_ref(), if args.user { Scope::User } else { Scope::Project })?;
     cli.answer(&made, || {
         let files: String = made.created.iter().map(|file| format!("created {}\n", nearby(file))).collect();
         format!("{files}  next: {}", cli.command_line(&format!("run {}", made.chart.name)))
@@ -27,11 +38,8 @@ pub fn new(cli: &CliContext, args: &NewArgs) -> Result<()> {
 }
 
 pub fn list_charts(cli: &CliContext) -> Result<()> {
-    let charts = charts(HERE.as_ref());
-    cli.answer(&charts, || match &charts[..] {
-        [] => format!("There are no charts yet; `{}` makes one.", cli.command_line("new NAME")),
-        charts => listing(charts),
-    })
+    let charts = with_ready_made(charts(HERE.as_ref()));
+    cli.answer(&charts, || listing(&charts))
 }
 
 /// What `list` shows above the runs. Its JSON has only the runs.
@@ -44,7 +52,7 @@ pub fn list_heading(cli: &CliContext) -> Result<()> {
 
 fn listing(charts: &[KnownChart]) -> String {
     let row = |chart: &KnownChart| {
-        vec![chart.name.clone(), chart.scope.name().into(), nearby(&chart.path), shortened(&chart.doc, 80)]
+        vec![chart.name.clone(), chart.scope.name().into(), nearby(&chart.path), shortened(&chart.doc, 100)]
     };
     table(["CHART", "SCOPE", "FILE", "ABOUT"], charts.iter().map(row))
 }

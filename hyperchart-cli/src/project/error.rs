@@ -82,11 +82,14 @@ impl ProjectError {
         let names: Vec<_> = known.iter().map(|chart| chart.name.as_str()).collect();
         let more = if names.len() > LISTED { ", and more" } else { "" };
         let all = format!("{}{more}", names[..names.len().min(LISTED)].join(", "));
-        let advice = match suggest(name, names.iter().copied()) {
-            Some(near) => format!("did you mean `{near}`? The charts are: {all}"),
-            None if names.is_empty() => "this project has no charts yet, and `hyperchart new NAME` makes one".into(),
-            None => format!("the charts are: {all}"),
+        let ready: Vec<_> = crate::ready_made::ALL.iter().map(|chart| chart.name).collect();
+        let near = suggest(name, names.iter().chain(&ready).copied());
+        let guess = near.map(|near| format!("did you mean `{near}`? ")).unwrap_or_default();
+        let own = match names.is_empty() {
+            true => "this project has no charts yet, and `hyperchart new NAME` makes one".into(),
+            false => format!("the charts are: {all}"),
         };
+        let advice = format!("{guess}{own}. These are ready-made: {}", ready.join(", "));
         Self::Unknown { name: name.into(), advice }
     }
 

@@ -17,6 +17,7 @@ pub use error::ProjectError;
 pub(crate) use hyperchart_runner::internal::project_root as root;
 pub use scaffold::new_chart;
 
+use crate::ready_made;
 use hyperchart_runner::internal::text;
 use hyperchart_runner::run::{Executor, Meta};
 use hyperchart_runner::{Error, Result, Runnable};
@@ -33,7 +34,7 @@ pub fn on_stderr(line: &str) {
 }
 
 /// The chart that `name` means in `cwd`: a program or a `chart.json` at that path, or else the
-/// project's or the user's chart of that name, which is built first if it is stale.
+/// project's or the user's chart of that name, which is built first if it is stale, or else a ready-made one.
 pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Executor> {
     let path = cwd.join(name);
     let is_written_as_path = name.contains('/') || name.ends_with(".json");
@@ -46,8 +47,10 @@ pub fn find_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<Exec
     // A file that is no chart, such as a chart's own output, does not hide the chart of its name.
     match (known.iter().find(|chart| chart.name == name || Some(&chart.path) == real_path.as_ref()), at_path) {
         (Some(chart), _) => chart.source(progress),
-        (None, Some(failure)) => failure,
-        (None, None) => Err(ProjectError::unknown(name, &known).into()),
+        (None, failure) => match ready_made::named(name) {
+            Some(chart) => Ok(Executor::Here(chart.runnable())),
+            None => failure.unwrap_or_else(|| Err(ProjectError::unknown(name, &known).into())),
+        },
     }
 }
 
@@ -80,7 +83,10 @@ pub fn describe_chart(name: &str, cwd: &Path, progress: Progress<'_>) -> Result<
 pub fn rebuilder(
     progress: impl Fn(&str) + Send + Sync + 'static,
 ) -> impl Fn(&Meta) -> Result<Option<Executor>> + Send + Sync + 'static {
-    move |meta| catalog::chart_of(meta).map(|chart| chart.source(&progress)).transpose()
+    move |meta| match ready_made::of_run(meta) {
+        Some(chart) => Ok(Some(Executor::Here(chart.runnable()))),
+        None => catalog::chart_of(meta).map(|chart| chart.source(&progress)).transpose(),
+    }
 }
 
 impl KnownChart {

@@ -3,6 +3,7 @@
 use super::catalog::{self, FOLDER};
 use super::origin::{LOCK, Origin};
 use super::{KnownChart, ProjectError, Scope, cargo};
+use crate::ready_made::ReadyMade;
 use serde::Serialize;
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
@@ -25,18 +26,19 @@ pub struct Made {
 
 /// Adds a chart to the project that `cwd` is in, or to the user's charts, and makes the package if
 /// there is none. It changes no file that exists, and if it fails it leaves nothing behind.
-pub fn new_chart(name: &str, cwd: &Path, scope: Scope) -> Result<Made, ProjectError> {
+pub fn new_chart(name: &str, from: Option<&ReadyMade>, cwd: &Path, scope: Scope) -> Result<Made, ProjectError> {
     check_name(name)?;
     let folder = match scope {
-        Scope::Project => project_folder(cwd).map_err(ProjectError::file("find", cwd))?,
         Scope::User => hyperchart_runner::Runner::user_folder().ok_or(ProjectError::NoHome)?,
+        _ => project_folder(cwd).map_err(ProjectError::file("find", cwd))?,
     };
     let named = || catalog::charts_in(&folder, scope).into_iter().find(|chart| chart.name.eq_ignore_ascii_case(name));
     if let Some(KnownChart { name, path, .. }) = named() {
         return Err(ProjectError::Exists { name, path });
     }
     let mut draft = Draft { folder: folder.clone(), files: Vec::new(), dirs: Vec::new() };
-    let source = draft.add(&format!("src/bin/{name}.rs"), &template(name))?;
+    let files = from.map_or_else(|| vec![(format!("src/bin/{name}.rs"), template(name))], |chart| chart.copy(name));
+    let source = files.iter().map(|(path, text)| draft.add(path, text)).collect::<Result<Vec<_>, _>>()?.remove(0);
     if !folder.join("Cargo.toml").exists() {
         draft.add_package()?;
     }

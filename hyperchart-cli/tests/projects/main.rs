@@ -1,5 +1,6 @@
 //! Making, listing and finding charts. Whatever compiles a chart is in `building.rs`.
 
+mod ready_made;
 mod support;
 
 use hyperchart_runner::Runnable;
@@ -19,11 +20,11 @@ fn chart_json() -> String {
     Runnable::of::<Ask>().describe().to_string()
 }
 
-/// Each chart as `name scope: doc`.
+/// Each chart that has a file, as `name scope: doc`.
 fn listed(ran: Ran) -> Vec<String> {
     let word = |chart: &serde_json::Value, key: &str| chart[key].as_str().unwrap().to_owned();
     let line = |chart| format!("{} {}: {}", word(chart, "name"), word(chart, "scope"), word(chart, "doc"));
-    ran.ends(0).json().as_array().unwrap().iter().map(line).collect()
+    ran.ends(0).json().as_array().unwrap().iter().filter(|chart| chart["scope"] != "built-in").map(line).collect()
 }
 
 #[test]

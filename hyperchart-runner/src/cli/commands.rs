@@ -48,7 +48,7 @@ impl ChartArgument for OwnChart {
 /// The CHART of `hyperchart`'s commands.
 #[derive(Args)]
 pub struct NamedChart {
-    /// A chart's name in the project, a chart program, or a chart.json
+    /// A project's chart by name; fix-tests, backlog, best-of, review or until-done; a chart program; or a chart.json
     #[arg(value_name = "CHART")]
     chart: String,
 }

@@ -22,14 +22,16 @@ impl CliContext {
         let url = self.runner()?.url.ok_or_else(missing)?;
         let worker = Worker::connect(&url)?.max_runs(args.max_runs).options(self.defaults.clone());
         let worker = worker.log_to(|line| tell(&format!("{} {line}", clock::timestamp(clock::now()))));
-        let worker = match self.own.clone() {
+        let mut worker = match self.own.clone() {
             Some(own) => worker.compiled(own),
             None => worker.json_charts(),
         };
         let mut programs = Vec::new();
         for name in args.charts.names() {
-            if let Executor::Program(program) = charts(name)? {
-                programs.push(program);
+            match charts(name)? {
+                Executor::Program(program) => programs.push(program),
+                Executor::Here(built_in) if built_in.is_compiled() => worker = worker.compiled(built_in),
+                Executor::Here(_) => {}
             }
         }
         // A function that blocks must not keep the worker from hearing signals.

@@ -26,7 +26,8 @@ const COPIED_ARGS_BYTES: usize = 4 << 10;
 
 impl Session {
     /// Checks everything that can be known in advance, and only then makes a run of `chart`.
-    pub fn create(runner: &Runner, chart: &Runnable, args: &Object, options: Options) -> Result<Self> {
+    pub fn create(runner: &Runner, chart: &Runnable, args: &Object, mut options: Options) -> Result<Self> {
+        options.agent.budget_usd = options.agent.budget_usd.or(chart.budget_usd);
         let program = Arc::new(chart.program());
         let args = program.prepare_args(args)?;
         match options.key.clone() {

@@ -75,7 +75,7 @@ pub fn decode_json(bytes: &[u8]) -> Result<Value, TextError> {
     })
 }
 
-/// Reads a text file.
+/// Reads a text file as people save one: in UTF-8, or in UTF-16 with a byte order mark.
 pub fn read(path: impl AsRef<Path>) -> Result<String, FileError> {
     read_with(path.as_ref(), decode)
 }

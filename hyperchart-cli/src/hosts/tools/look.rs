@@ -6,6 +6,7 @@ use super::{Answer, Caller};
 use crate::hosts::delivery::{Inbox, NewsKind, WatchedBranch, WatchedRun, wording};
 use crate::hosts::digest::{self, Fields, LINE, LISTED, PASSAGE, clipped};
 use crate::project::{self, KnownChart};
+use crate::ready_made;
 use hyperchart::Value;
 use hyperchart_runner::run::{BranchInfo, RunState, StopCause, Summary};
 use hyperchart_runner::{NextStep, Run, Runnable};
@@ -25,16 +26,16 @@ impl Caller {
         let (runs, omitted) = self.latest_runs()?;
         // A store whose tables this user may not bring up to date has none.
         let schedules = self.server.runner.clone().in_project(&self.cwd).schedules(false).unwrap_or_default();
-        let next = match charts.is_empty() {
-            true => "There are no charts yet. The shell command `hyperchart new NAME` makes one.",
-            false => "Call inspect with a chart's name for its arguments, or run_inspect with a runId.",
-        };
+        let next = "Call inspect with a chart's name for its arguments, or run_inspect with a runId. Those in readyMade \
+            run at once in any git repository. The shell command `hyperchart new NAME [--from CHART]` makes another.";
+        let ready = ready_made::ALL.iter().map(|it| Fields::default().with("name", it.name).with("doc", it.doc()).done());
         Ok((Fields::default().with_some("charts", &charts, CHARTS_LISTED, chart))
             .with("runs", runs.iter().map(digest::listed_run).collect::<Vec<_>>())
             .or("charts", Value::from_iter([]))
             .or("runs", Value::from_iter([]))
             .with_count("runsOmitted", omitted)
             .with_some("schedules", &schedules, RUNS_LISTED, digest::schedule)
+            .with("readyMade", ready.collect::<Vec<_>>())
             .with("next", next))
     }
 
