@@ -107,7 +107,7 @@ impl Line {
     }
 
     fn charts(&self) -> Option<Vec<String>> {
-        Some(project::charts("".as_ref()).into_iter().map(|chart| chart.name).collect())
+        Some(project::all_charts("".as_ref()).into_iter().map(|chart| chart.name).collect())
     }
 
     /// The instances that are active, and then every state of the chart.

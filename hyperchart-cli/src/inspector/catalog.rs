@@ -116,7 +116,7 @@ impl Catalog {
             return added.origin.clone();
         }
         let dir = self.project.clone()?;
-        project::charts(&dir).iter().any(|chart| chart.name == key).then(|| ChartOrigin { name: key.into(), dir })
+        project::all_charts(&dir).iter().any(|chart| chart.name == key).then(|| ChartOrigin { name: key.into(), dir })
     }
 
     /// A chart as it is now, which may need building.

@@ -52,7 +52,7 @@ fn url_of(cli: &CliContext, inspector: &Inspector, name: &str, cwd: &Path) -> Re
         Ok(inspector.url_of_chart(&chart, Some(ChartOrigin { name: name.into(), dir: cwd.into() })))
     };
     // A chart's name may also be the start of a run's id.
-    let names_chart = project::charts(cwd).iter().any(|chart| chart.name == name);
+    let names_chart = project::all_charts(cwd).iter().any(|chart| chart.name == name);
     match cli.find(name) {
         Ok(run) if run.id() == name || !names_chart => Ok(inspector.run_url(&run)),
         Err(Error::Store(StoreError::NoSuchRun(_))) if cwd.join(name).is_file() || name.ends_with(".json") => chart(),

@@ -60,8 +60,9 @@ pub fn charts(cwd: &Path) -> Vec<KnownChart> {
     all.filter(|chart| seen.insert(chart.name.clone())).collect()
 }
 
-/// `charts`, and the ready-made ones that none of them hides.
-pub(super) fn with_ready_made(mut charts: Vec<KnownChart>) -> Vec<KnownChart> {
+/// The same, and then the ready-made ones that none of those hides.
+pub fn all_charts(cwd: &Path) -> Vec<KnownChart> {
+    let mut charts = charts(cwd);
     for ready in crate::ready_made::ALL {
         if charts.iter().all(|chart| chart.name != ready.name) {
             let (name, doc) = (ready.name.into(), ready.doc());

@@ -1,7 +1,6 @@
 //! `new`, and the charts in `list`.
 
-use super::catalog::with_ready_made;
-use super::{KnownChart, Scope, charts, new_chart};
+use super::{KnownChart, Scope, all_charts, charts, new_chart};
 use crate::ready_made;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use hyperchart_runner::Result;
@@ -38,7 +37,7 @@ pub fn new(cli: &CliContext, args: &NewArgs) -> Result<()> {
 }
 
 pub fn list_charts(cli: &CliContext) -> Result<()> {
-    let charts = with_ready_made(charts(HERE.as_ref()));
+    let charts = all_charts(HERE.as_ref());
     cli.answer(&charts, || listing(&charts))
 }
 

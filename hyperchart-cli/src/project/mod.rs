@@ -12,7 +12,7 @@ mod origin;
 mod scaffold;
 mod stamp;
 
-pub use catalog::{KnownChart, Scope, charts};
+pub use catalog::{KnownChart, Scope, all_charts, charts};
 pub use error::ProjectError;
 pub(crate) use hyperchart_runner::internal::project_root as root;
 pub use scaffold::new_chart;

@@ -139,6 +139,7 @@ fn restart(caller: &Caller, run: &Run, options: Vec<OsString>) -> Answer {
     };
     let chart = match (run.executor()?, meta.chart_source.filter(|source| source.is_file())) {
         (Executor::Program(program), _) => program,
+        (Executor::Here(ready_made), _) if ready_made.is_compiled() => ready_made.chart().id.as_str().into(),
         (Executor::Here(_), Some(source)) => source,
         (Executor::Here(chart), None) => in_file(chart.describe().to_string().as_bytes())?,
     };

@@ -125,7 +125,7 @@ impl Written {
 
 /// Refuses now what would make every delivery fail.
 fn check_start(chart: &str, options: &[String], dir: &Path) -> Result<(), ValueError> {
-    if !dir.join(chart).is_file() && project::charts(dir).iter().all(|known| known.name != chart) {
+    if !dir.join(chart).is_file() && project::all_charts(dir).iter().all(|known| known.name != chart) {
         return Err(ValueError::new(format!("the project has no chart `{chart}`")).in_field("start"));
     }
     let fixed = ["hyperchart", "run", chart, "--detach", "--key=key", "--args=file", "--json"];
