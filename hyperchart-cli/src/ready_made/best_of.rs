@@ -33,14 +33,16 @@ pub struct Ruling {
 pub struct Brief {
     pub index: usize,
     pub approach: String,
+    pub model: Option<String>,
 }
 
-async fn briefs(tries: u32) -> Result<Vec<Brief>, String> {
+async fn briefs(tries: u32, models: Vec<String>) -> Result<Vec<Brief>, String> {
     if !(2..=20).contains(&tries) {
         return Err(format!("tries is {tries}; give a number from 2 to 20"));
     }
     let approaches = APPROACHES.into_iter().cycle().take(tries as usize).enumerate();
-    Ok(approaches.map(|(index, approach)| Brief { index, approach: approach.into() }).collect())
+    let mut models = models.into_iter().cycle();
+    Ok(approaches.map(|(index, approach)| Brief { index, approach: approach.into(), model: models.next() }).collect())
 }
 
 async fn failures(attempts: Vec<Attempt>) -> Result<String, Infallible> {
@@ -59,6 +61,8 @@ hyperchart::chart! {
         task: String,
         /// How many attempts to make.
         tries: u32 = 3,
+        /// The models that the attempts take in turn; by default, the run's.
+        models: Vec<String> = [],
         /// The shell command that an attempt must pass; by default, the project's tests.
         check: String = "",
         /// The shell command that fetches the dependencies; by default, the usual one.
@@ -69,7 +73,7 @@ hyperchart::chart! {
         id: "best-of",
 
         fn project -> Commands { run: commands(setup, check, cx), on DONE => plan }
-        fn plan -> Vec<Brief> { run: briefs(tries), on DONE => work }
+        fn plan -> Vec<Brief> { run: briefs(tries, models), on DONE => work }
 
         compound work -> String {
             checkout: own,
@@ -82,6 +86,7 @@ hyperchart::chart! {
 
                 agent attempt -> String {
                     task: include "src/ready_made/prompts/attempt.md",
+                    model: brief.model,
                     validate: script { run: ["sh", "-c", project.check] },
                     catch => ended(has_passed: false, account: error),
                     on DONE => ended(has_passed: true, account: event),

@@ -109,7 +109,7 @@ impl CliContext {
         charts: &dyn Fn(&str) -> Result<Executor>,
     ) -> Result<Schedule> {
         let (chart, is_compiled) = match charts(&args.chart)? {
-            Executor::Here(chart) => (chart, false),
+            Executor::Here(chart) => (chart.clone(), chart.is_compiled()),
             Executor::Program(program) => {
                 let described = std::process::Command::new(&program).arg("describe").output();
                 let described = described.map_err(Error::system(format!("start {}", program.display())))?;
