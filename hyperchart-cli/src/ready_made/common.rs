@@ -61,7 +61,8 @@ pub fn usual_commands(dir: &Path) -> Option<(String, &'static str)> {
     let can_make = |target: &str| read("Makefile").lines().any(|line| line.starts_with(target));
     // In a workspace, the lock file is in a folder above.
     let repository = dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(dir);
-    let is_locked_by = |name: &str| dir.ancestors().take_while(|it| it.starts_with(repository)).any(|it| it.join(name).exists());
+    let is_locked_by =
+        |name: &str| dir.ancestors().take_while(|it| it.starts_with(repository)).any(|it| it.join(name).exists());
     let is_node = holds("package.json", "\"test\"") && !holds("package.json", "no test specified");
     let is_python = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini"].into_iter().any(has);
 
@@ -81,7 +82,8 @@ pub fn usual_commands(dir: &Path) -> Option<(String, &'static str)> {
             ("unset VIRTUAL_ENV CONDA_PREFIX; POETRY_VIRTUALENVS_IN_PROJECT=true poetry install --all-extras", PYTEST)
         }
         () if is_python => {
-            let is_package = has("setup.py") || holds("pyproject.toml", "[project]") || holds("pyproject.toml", "[build-system]");
+            let is_package =
+                has("setup.py") || holds("pyproject.toml", "[project]") || holds("pyproject.toml", "[build-system]");
             let lists = ["", "-dev", "_dev", "-test", "_test"].map(|kind| format!("requirements{kind}.txt"));
             let lists: String = lists.iter().filter(|list| has(list)).map(|list| format!(" -r {list}")).collect();
             let package = if is_package { " -e '.[test,tests,testing,dev]'" } else { "" };
@@ -97,7 +99,8 @@ pub fn usual_commands(dir: &Path) -> Option<(String, &'static str)> {
 
 /// One line for each of `entries`, under a heading. Nothing if there are none.
 pub fn listed(heading: &str, entries: impl IntoIterator<Item = String>) -> String {
-    let lines: String = entries.into_iter().map(|entry| format!("- {}\n", entry.trim().replace('\n', "\n  "))).collect();
+    let lines: String =
+        entries.into_iter().map(|entry| format!("- {}\n", entry.trim().replace('\n', "\n  "))).collect();
     if lines.is_empty() { lines } else { format!("{heading}\n{lines}\n") }
 }
 

@@ -22,7 +22,10 @@ pub async fn read_issues(path: String, cx: Context) -> Result<String, String> {
     let path = cx.work_dir().join(path);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if OTHER_FORMATS.contains(&extension.as_str()) {
-        return Err(format!("{} is {extension}; give the issues in Markdown, in JSON or one to a line", path.display()));
+        return Err(format!(
+            "{} is {extension}; give the issues in Markdown, in JSON or one to a line",
+            path.display()
+        ));
     }
     hyperchart_runner::read_text(path).map_err(|error| error.to_string())
 }
@@ -35,9 +38,12 @@ pub async fn parse_issues(text: String) -> Result<Vec<Issue>, String> {
     }
     // A line such as `[ ] fix it` or `[bug] it crashes` starts like JSON too.
     let after_bracket = text.trim().strip_prefix('[').map(str::trim_start);
-    let is_json = text.trim_start().starts_with('{') || after_bracket.is_some_and(|rest| rest.starts_with(['{', '"']) || rest == "]");
+    let is_json = text.trim_start().starts_with('{')
+        || after_bracket.is_some_and(|rest| rest.starts_with(['{', '"']) || rest == "]");
     match if is_json { from_json(&text)? } else { from_markdown(&text) } {
-        issues if issues.len() > MOST_ISSUES => Err(format!("there are {} issues; give at most {MOST_ISSUES}", issues.len())),
+        issues if issues.len() > MOST_ISSUES => {
+            Err(format!("there are {} issues; give at most {MOST_ISSUES}", issues.len()))
+        }
         issues => Ok(issues),
     }
 }
@@ -58,8 +64,10 @@ fn from_json(text: &str) -> Result<Vec<Issue>, String> {
             fields.find(|(key, _)| names.contains(&key.trim().to_lowercase().as_str())).map(|(_, value)| value)
         };
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), |text| text.trim().to_owned());
-        let title = field(&["title"]).or(Some(entry).filter(|entry| entry.is_string())).map(text).filter(|it| !it.is_empty());
-        let title = title.ok_or_else(|| format!("issue {position} has no title; write [{{\"title\": …, \"body\": …}}, …]"))?;
+        let title =
+            field(&["title"]).or(Some(entry).filter(|entry| entry.is_string())).map(text).filter(|it| !it.is_empty());
+        let title =
+            title.ok_or_else(|| format!("issue {position} has no title; write [{{\"title\": …, \"body\": …}}, …]"))?;
         let number = field(&["number"]).and_then(|number| text(number).trim_start_matches('#').parse().ok());
         if field(&["state"]).is_none_or(|state| !text(state).eq_ignore_ascii_case("closed")) {
             issues.push(Issue { number, title, body: field(&["body", "description"]).map(text).unwrap_or_default() });
@@ -85,11 +93,14 @@ enum Line<'a> {
 fn classify(line: &str) -> Line<'_> {
     let text = line.trim();
     let indentation = line.chars().take_while(|c| c.is_whitespace()).count();
-    let (mark, rest) = text.split_once(char::is_whitespace).map_or((text, ""), |(mark, rest)| (mark, rest.trim_start()));
+    let (mark, rest) =
+        text.split_once(char::is_whitespace).map_or((text, ""), |(mark, rest)| (mark, rest.trim_start()));
     let is_number = mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
     match mark {
         _ if text.chars().all(|c| "-*_= ".contains(c)) => Line::Blank,
-        _ if mark.chars().all(|c| c == '#') && indentation < 4 => Line::Heading(mark.len(), rest.trim_end_matches(" #")),
+        _ if mark.chars().all(|c| c == '#') && indentation < 4 => {
+            Line::Heading(mark.len(), rest.trim_end_matches(" #"))
+        }
         "-" | "*" | "+" | "•" | "–" => Line::Item(indentation, rest),
         _ if is_number => Line::Item(indentation, rest),
         _ if indentation > 0 => Line::Detail,
@@ -121,7 +132,8 @@ fn classified(text: &str) -> Vec<(&str, Line<'_>)> {
 fn from_markdown(text: &str) -> Vec<Issue> {
     let lines = classified(text);
     let kinds = || lines.iter().map(|(_, kind)| *kind);
-    let levels: Vec<_> = kinds().filter_map(|kind| if let Line::Heading(level, _) = kind { Some(level) } else { None }).collect();
+    let levels: Vec<_> =
+        kinds().filter_map(|kind| if let Line::Heading(level, _) = kind { Some(level) } else { None }).collect();
     // A first heading that is above all the others is the title of the file.
     let has_title = levels.len() > 1 && levels[1..].iter().all(|level| *level > levels[0]);
     let section_level = levels.iter().skip(usize::from(has_title)).min().copied();

@@ -65,7 +65,8 @@ fn report(findings: Vec<Finding>, verdicts: Vec<Verdict>) -> String {
         match verdict {
             Verdict::Confirmed { severity, evidence, fix } => {
                 let heading = format!("## {severity:?}: {title}\n\n`{file}:{line}`");
-                confirmed.push((severity, format!("{heading}\n\n{scenario}\n\nEvidence: {evidence}\n\nFix: {fix}\n\n")));
+                confirmed
+                    .push((severity, format!("{heading}\n\n{scenario}\n\nEvidence: {evidence}\n\nFix: {fix}\n\n")));
             }
             Verdict::Refuted { reason } => refuted.push(format!("{title} (`{file}:{line}`): {reason}")),
         }

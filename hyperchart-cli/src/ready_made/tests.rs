@@ -32,7 +32,10 @@ fn each_heading_with_prose_under_it_is_an_issue() {
 
 #[test]
 fn otherwise_each_line_is_one() {
-    assert_eq!(issues("[bug] One\n\n[ ] Two\n  in detail\n#3 is slow\n"), ["[bug] One|", "Two|in detail", "#3 is slow|"]);
+    assert_eq!(
+        issues("[bug] One\n\n[ ] Two\n  in detail\n#3 is slow\n"),
+        ["[bug] One|", "Two|in detail", "#3 is slow|"]
+    );
     assert_eq!(issues("\n"), [""; 0]);
 }
 
@@ -75,7 +78,8 @@ fn a_change_to_a_unit_test_or_a_doctest_is_told_from_one_to_the_code() {
     ] {
         let new = OLD.replace(from, to);
         let diff = similar::TextDiff::from_lines(OLD, &new);
-        let patch = format!("diff --git a/a.rs b/a.rs\n{}", diff.unified_diff().context_radius(1).header("a/a.rs", "b/a.rs"));
+        let patch =
+            format!("diff --git a/a.rs b/a.rs\n{}", diff.unified_diff().context_radius(1).header("a/a.rs", "b/a.rs"));
         assert_eq!(changed_tests(&patch, |_| new.clone()).len(), usize::from(is_test), "{patch}");
     }
 }
@@ -90,7 +94,11 @@ fn each_usual_kind_of_project_has_its_commands() {
         (&[NODE], "npm install", "npm test"),
         (&[NODE, ("package-lock.json", "")], "npm ci", "npm test"),
         (&[NODE, ("pnpm-lock.yaml", "")], "pnpm install", "pnpm test"),
-        (&[NO_TESTS, ("pyproject.toml", "[project]"), ("requirements-dev.txt", "")], "-r requirements-dev.txt -e", "pytest"),
+        (
+            &[NO_TESTS, ("pyproject.toml", "[project]"), ("requirements-dev.txt", "")],
+            "-r requirements-dev.txt -e",
+            "pytest",
+        ),
         (&[("pyproject.toml", ""), ("uv.lock", "")], "uv sync", ".venv/bin/python"),
         (&[("Makefile", "test:\n\ttrue\n")], "", "make test"),
     ] {

@@ -63,7 +63,10 @@ fn tests_in<'a>(lines: &[&'a str]) -> Vec<&'a str> {
             let is_fence = doc.trim_start().starts_with("```");
             tests.extend((is_in_example || is_fence).then_some(code));
             is_in_example ^= is_fence;
-        } else if code == "#[test]" || code.starts_with("#[cfg(test)]") || code.starts_with("#[") && code.contains("::test") {
+        } else if code == "#[test]"
+            || code.starts_with("#[cfg(test)]")
+            || code.starts_with("#[") && code.contains("::test")
+        {
             // One above it can turn it off.
             tests.append(&mut attributes);
             tests.push(code);

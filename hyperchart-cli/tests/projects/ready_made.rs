@@ -47,7 +47,8 @@ fn reply(event: &str, output: Value, files: Value) -> Value {
 }
 
 fn causes(files: &[&str]) -> Value {
-    let cause = |file| json!({"title": format!("{file} is bad"), "diagnosis": "", "command": format!("grep -q good {file}")});
+    let cause =
+        |file| json!({"title": format!("{file} is bad"), "diagnosis": "", "command": format!("grep -q good {file}")});
     json!({"event": "CAUSES", "output": {"causes": Value::from_iter(files.iter().map(cause))}})
 }
 
@@ -94,10 +95,15 @@ fn backlog_makes_one_checked_commit_for_each_issue_from_a_file_or_from_gh() {
         "work.fixes#2.fix": [resolved(json!({"c": "new\n"}))],
     });
     let listed = json!([{"number": 4, "title": "Praise a", "body": ""}, "Be better", {"number": 6, "title": "Add c"}]);
-    for (issues, log) in [("issues=../todo.md", "Add c\nPraise a\nfirst\n"), ("issues=gh", "Add c (#6)\nPraise a (#4)\nfirst\n")] {
+    for (issues, log) in
+        [("issues=../todo.md", "Add c\nPraise a\nfirst\n"), ("issues=gh", "Add c (#6)\nPraise a (#4)\nfirst\n")]
+    {
         let app = App::new("good", "good");
         app.0.write("todo.md", "\u{feff}- [ ] Praise a\r\n- [x] Old\r\n- [ ] Be better\r\n- [ ] Add c\r\n");
-        app.0.write("bin/gh", &format!("#!/bin/sh\ncase \"$*\" in 'issue list '*' label:bug') echo '{listed}';; esac\n"));
+        app.0.write(
+            "bin/gh",
+            &format!("#!/bin/sh\ncase \"$*\" in 'issue list '*' label:bug') echo '{listed}';; esac\n"),
+        );
         app.sh("chmod +x ../bin/gh; echo mine > notes");
         app.run(&["backlog", issues, "search=label:bug"], replies.clone()).ends(3).says("Be better: too vague");
         app.answer(&["APPLY"]).ends(0);
@@ -140,7 +146,8 @@ fn review_reports_the_confirmed_findings_and_changes_nothing() {
     app.run(&["review", "base=nowhere"], json!({})).ends(1).says("nowhere");
 
     app.sh("git checkout -qb side; echo committed >> a; git commit -qam side; echo untracked > c");
-    let finding = |title: &str| json!({"title": title, "file": "a", "line": 2, "severity": "low", "scenario": "It breaks."});
+    let finding =
+        |title: &str| json!({"title": title, "file": "a", "line": 2, "severity": "low", "scenario": "It breaks."});
     let replies = json!({
         "work.reviews.find": [{"event": "REVIEWED", "output": [finding("One")]}, {"event": "REVIEWED", "output": [finding("Two")]}],
         "work.combine": [{"event": "COMBINED", "output": [finding("One"), finding("Two")]}],
@@ -148,7 +155,10 @@ fn review_reports_the_confirmed_findings_and_changes_nothing() {
         "work.trials#1.verify": [reply("CONFIRMED", json!({"severity": "high", "evidence": "Seen.", "fix": "Undo."}), json!({"a": ""}))],
     });
     let ran = app.run(&["review", r#"focus=["logic", "speed"]"#], replies).ends(0);
-    assert!(ran.out.starts_with("## High: Two\n\n`a:2`") && ran.out.ends_with("- One (`a:2`): it cannot happen\n"), "{ran:?}");
+    assert!(
+        ran.out.starts_with("## High: Two\n\n`a:2`") && ran.out.ends_with("- One (`a:2`): it cannot happen\n"),
+        "{ran:?}"
+    );
     assert_eq!(app.sh("git status --short --ignored"), "?? c\n");
     assert_eq!(app.sh("grep -rh '^+[a-z]' ../home/runs/*/artifact_store/objects"), "+committed\n+untracked\n");
 }
@@ -184,7 +194,10 @@ fn they_ask_for_a_check_that_they_cannot_guess_and_give_way_to_a_projects_chart(
     app.0.hyperchart("app", "run backlog --help").ends(0).says("issues=<text>");
     app.0.hyperchart("app", "list --charts").says("until-done").says("built-in");
 
-    app.0.write("app/.hypercharts/review.json", r#"{"id": "review", "initial": "a", "states": {"a": {"kind": "final"}}}"#);
+    app.0.write(
+        "app/.hypercharts/review.json",
+        r#"{"id": "review", "initial": "a", "states": {"a": {"kind": "final"}}}"#,
+    );
     assert_eq!(app.0.hyperchart("app", "describe review").json()["initial"], "a");
     app.0.hyperchart("app", "new mine --from backlog").ends(0).says("src/bin/mine/main.rs");
     app.0.hyperchart("app", "list --charts").says("mine/main.rs  Resolves a list of issues");

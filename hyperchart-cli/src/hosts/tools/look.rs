@@ -28,7 +28,8 @@ impl Caller {
         let schedules = self.server.runner.clone().in_project(&self.cwd).schedules(false).unwrap_or_default();
         let next = "Call inspect with a chart's name for its arguments, or run_inspect with a runId. Those in readyMade \
             run at once in any git repository. The shell command `hyperchart new NAME [--from CHART]` makes another.";
-        let ready = ready_made::ALL.iter().map(|it| Fields::default().with("name", it.name).with("doc", it.doc()).done());
+        let ready =
+            ready_made::ALL.iter().map(|it| Fields::default().with("name", it.name).with("doc", it.doc()).done());
         Ok((Fields::default().with_some("charts", &charts, CHARTS_LISTED, chart))
             .with("runs", runs.iter().map(digest::listed_run).collect::<Vec<_>>())
             .or("charts", Value::from_iter([]))
