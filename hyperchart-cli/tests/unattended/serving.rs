@@ -2,6 +2,7 @@
 
 use crate::site::*;
 use hyperchart::chart;
+use hyperchart_runner::run::Signal;
 use serde_json::json;
 use test_support::hosts::UNTIL_GO;
 use test_support::{assert_has, eventually};
@@ -54,6 +55,27 @@ fn the_second_server_takes_over_and_resumes_a_run_whose_runner_dies() {
     site.await_lines("trace", 3);
     site.write("work/go", "");
     site.reaches("last", "state", "complete");
+}
+
+#[test]
+fn a_run_whose_lock_is_hardly_ever_free_is_resumed_all_the_same() {
+    let site = Site::new();
+    let runner = site.start(&format!("run tally first='echo >> trace; {UNTIL_GO}'"));
+    site.await_lines("trace", 1);
+    drop(runner);
+    // Each sender takes the lock as soon as another has let go of it.
+    let (run, began) = (&site.runs()[0], std::time::Instant::now());
+    let signal = Signal { id: Some("same".into()), ..Signal::new("STOP", None) };
+    let send = || {
+        while site.lines("trace").len() < 2 {
+            assert!(began.elapsed() < test_support::PATIENCE);
+            run.signal(&signal).unwrap();
+        }
+    };
+    let _server = std::thread::scope(|scope| {
+        (0..4).for_each(|_| _ = scope.spawn(send));
+        site.serve()
+    });
 }
 
 #[test]

@@ -6,11 +6,16 @@ use crate::clock;
 use crate::error::Result;
 use crate::inbox::Inbox;
 use crate::options::Patience;
-use crate::stored::{Environment, FileLock, LockedRun, Unfinished};
+use crate::platform::{host_name, is_gone};
+use crate::stored::{Environment, FileLock, LockedRun, POLL_INTERVAL, Unfinished};
 use hyperchart::Str;
 use hyperchart::log::{MAIN, Millis};
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, Instant};
+
+/// How long a process that is starting a runner and a command that holds the run's lock wait for each other.
+pub(super) const LAUNCH_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Who will go on with a run. Finding this out does not read its log.
 pub(crate) enum Custody {
@@ -30,7 +35,6 @@ pub(crate) struct Resumable {
     pub cause: StopCause,
     pub branches: Vec<Str>,
     /// From when on it has work to do, unless only an answer or a signal can give it any.
-    #[cfg_attr(not(feature = "server"), expect(dead_code, reason = "only a server waits for that"))]
     pub due_at: Option<Millis>,
 }
 
@@ -51,9 +55,21 @@ impl Run {
         FileLock::try_take(&self.launch_lock_path())
     }
 
+    /// Whether some process on this machine is starting a runner.
+    pub(super) fn is_being_launched(&self) -> bool {
+        FileLock::is_held(&self.launch_lock_path())
+    }
+
+    /// Whether its last runner seems to be alive. If not, whoever holds the lock is only a command, or just starting.
+    pub(crate) fn has_live_runner(&self) -> bool {
+        self.runner_status().is_some_and(|last| {
+            last.state.is_live() && last.has_fresh_heartbeat() && !(last.host == host_name() && is_gone(last.pid))
+        })
+    }
+
     pub(crate) fn custody(&self) -> Result<Custody> {
         // Each takes over from the one before it, and so must be asked after that.
-        if self.store().is_locked()? || FileLock::is_held(&self.launch_lock_path()) || self.store().is_locked()? {
+        if self.store().is_locked()? || self.is_being_launched() || self.store().is_locked()? {
             return Ok(Custody::Process);
         }
         if self.stored.queued()?.is_some() {
@@ -89,13 +105,22 @@ impl Run {
     }
 
     /// Starts a runner on this machine, with the run's own variables, which lets go again when it can only wait.
-    /// Gives notes on any variable that it cannot get, or `None` if another process has the run or is starting a runner.
-    pub(crate) fn resume_unattended(&self, resumable: &Resumable) -> Result<Option<Vec<String>>> {
+    /// Gives notes on any variable that it cannot get, or `None` if another process has the run or it needs no resuming.
+    pub(crate) fn resume_unattended(&self) -> Result<Option<Vec<String>>> {
         self.stored.make_local_folder(self.dir())?;
         let Some(_launching) = self.try_launch_lock()? else { return Ok(None) };
-        if self.store().is_locked()? {
-            return Ok(None);
+        // A stream of signals can keep the run locked without a break. Their senders make way from now on.
+        let began = Instant::now();
+        while self.store().is_locked()? {
+            if self.has_live_runner() || began.elapsed() > LAUNCH_PATIENCE {
+                return Ok(None);
+            }
+            std::thread::sleep(POLL_INTERVAL);
         }
+        let is_ours = self.stored.queued()?.is_none();
+        let Some(resumable) = self.resumable()?.filter(|left| is_ours && left.due_at.is_some()) else {
+            return Ok(None);
+        };
         let program = match self.executor()? {
             Executor::Program(program) => program,
             Executor::Here(_) => self.command_line()?.to_owned(),

@@ -1,5 +1,6 @@
 //! Sending a signal to a run, whether or not it has a runner.
 
+use super::custody::LAUNCH_PATIENCE;
 use super::program::ProgramCall;
 use super::{Run, StopCause};
 use crate::clock;
@@ -146,7 +147,9 @@ impl Run {
                         None => inbox.leave_signal(left)?,
                     }
                 }
-                if !self.store().is_locked()? {
+                // A runner that is being started needs the lock, and records the signal first thing.
+                let is_expected = began.elapsed() < LAUNCH_PATIENCE && self.is_being_launched();
+                if !is_expected && !self.store().is_locked()? {
                     self.have_recorded(left, began, notes)?;
                 } else if reminded.is_some() && !std::mem::replace(&mut is_checked, true) {
                     // A runner whose chart has no signals does not look for any.
@@ -236,9 +239,10 @@ impl Run {
         // Whoever is in the way may be only a command, or be waiting for a runner that has already left again.
         while Inbox::of(&self.stored).has_resume_request()? && began.elapsed() < STOP_PATIENCE {
             let is_ours = !self.has_workers() || self.is_from_here() && self.stored.queued()?.is_none();
-            let left = self.resumable()?.filter(|left| is_ours && left.cause == StopCause::LeftToWait);
-            let Some(left) = left else { break };
-            if let Some(notes) = self.resume_unattended(&left)? {
+            if !is_ours || self.resumable()?.is_none_or(|left| left.cause != StopCause::LeftToWait) {
+                break;
+            }
+            if let Some(notes) = self.resume_unattended()? {
                 return Ok(notes);
             }
             std::thread::sleep(POLL_INTERVAL);

@@ -102,14 +102,22 @@ impl Resumer {
     /// Looks at one run, and starts to resume it if that is due. Says how to go on watching it, if at all.
     fn look(&mut self, id: &str, watched: Watched, now: Millis, live_pause: Millis) -> Result<Option<Watched>> {
         let Some(run) = self.runner.open_if_there(id)? else { return Ok(None) };
-        let resumable = match run.custody()? {
-            Custody::Process => return Ok(Some(Watched { look_at: now + live_pause, is_live: true, ..watched })),
-            Custody::Resumable(resumable) if !is_another_machines(&run) => resumable,
-            _ => return Ok(None),
+        let again_soon = Some(Watched { look_at: now + live_pause, is_live: true, ..watched });
+        let (resumable, otherwise) = match run.custody()? {
+            Custody::Process if run.has_live_runner() || run.stored.queued()?.is_some() => return Ok(again_soon),
+            // It may be only a command, such as one of many that bring signals, and the last runner may be dead.
+            Custody::Process if run.runner_status().is_some() => (run.resumable()?, again_soon),
+            Custody::Process => return Ok(again_soon),
+            Custody::Resumable(resumable) => (Some(resumable), None),
+            Custody::Workers | Custody::Nobody => return Ok(None),
         };
+        let Some(resumable) = resumable.filter(|_| !is_another_machines(&run)) else { return Ok(otherwise) };
         let Some(due_at) = resumable.due_at.map(|due_at| due_at.max(watched.attempts.pause_until)) else {
-            return Ok(None);
+            return Ok(otherwise);
         };
+        if due_at > now && otherwise.is_some() {
+            return Ok(otherwise);
+        }
         if due_at <= now {
             let log = self.log.clone();
             self.resuming.start(id.into(), move || resume(&run, &resumable, watched.attempts, &log))?;
@@ -168,7 +176,7 @@ fn resume(run: &Run, resumable: &Resumable, earlier: Attempts, log: &Log) -> Opt
             "its runner died {MOST_ATTEMPTS} times in a row with no progress; one of its steps may be the cause"
         ))
     } else {
-        match run.resume_unattended(resumable) {
+        match run.resume_unattended() {
             Ok(None) => return Some(Attempts { pause_until: crate::clock::now() + FIRST_PAUSE, ..earlier }),
             Ok(Some(notes)) => Ok(notes),
             // An embedding program resumes its own runs.
