@@ -16,8 +16,12 @@ export default [
         "error",
         ...["innerHTML", "outerHTML", "insertAdjacentHTML"].map((property) => ({
           property,
-          message: "What a run says is text: build elements with dom.js.",
+          message: "What a run says is text: build elements with html`…`.",
         })),
+      ],
+      "no-restricted-syntax": [
+        "error",
+        { selector: "TemplateElement[value.raw=/dangerouslySetInnerHTML/]", message: "What a run says is text." },
       ],
     },
   },

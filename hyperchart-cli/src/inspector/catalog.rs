@@ -74,6 +74,14 @@ impl Catalog {
         }
     }
 
+    /// The runner, for the project's own schedules.
+    pub fn project_runner(&self) -> Runner {
+        match &self.project {
+            Some(dir) => self.runner.clone().in_project(dir),
+            None => self.runner.clone(),
+        }
+    }
+
     /// Gives the run's key in URLs: its id, unless a copy of it somewhere else already has that.
     pub fn add_run(&self, run: &Run) -> String {
         let mut keys = (1..).map(|copy| if copy == 1 { run.id().to_owned() } else { format!("{}~{copy}", run.id()) });

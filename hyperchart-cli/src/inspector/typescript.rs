@@ -19,7 +19,7 @@ fn schemas() -> Vec<(String, Value)> {
     schemas.subschema_for::<super::listing::Inbox>();
     schemas.subschema_for::<super::listing::RunRow>();
     schemas.subschema_for::<hyperchart_runner::agents::Transcript>();
-    schemas.subschema_for::<(Answered, Applied, Moved)>();
+    schemas.subschema_for::<(Answered, Applied, Moved, hyperchart_runner::schedule::Schedule)>();
     super::run::describe_answers(&mut schemas);
     super::server::describe_answers(&mut schemas);
 

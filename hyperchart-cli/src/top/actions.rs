@@ -2,7 +2,7 @@
 
 use hyperchart::Str;
 use hyperchart_runner::Runner;
-use hyperchart_runner::run::{Answer, Resume};
+use hyperchart_runner::run::{Answer, Resume, Signal};
 
 /// Something to do to one branch of one run.
 #[derive(Clone, Debug)]
@@ -20,6 +20,7 @@ pub(super) enum UserAction {
         session: String,
         message: String,
     },
+    Signal(Signal),
     Stop,
     Resume,
     Retry,
@@ -30,7 +31,7 @@ impl UserAction {
     pub fn progress_text(&self) -> &'static str {
         match self {
             Self::Answer(_) => "Answering…",
-            Self::Steer { .. } => "Sending…",
+            Self::Steer { .. } | Self::Signal(_) => "Sending…",
             Self::Stop => "Stopping…",
             Self::Resume => "Resuming…",
             Self::Retry => "Retrying…",
@@ -64,6 +65,7 @@ impl Request {
             UserAction::Steer { session, message } => {
                 format!("Sent to {}.", run.steer(&self.branch, session, message)?.state)
             }
+            UserAction::Signal(signal) => with_notes(&format!("Sent {}.", signal.name), &run.signal(signal)?.notes),
             UserAction::Stop => if run.stop()? { "Stopped." } else { "It had already ended." }.into(),
             UserAction::Resume => with_notes("Resumed.", &go_on(false)?),
             UserAction::Retry => with_notes("Reopened for a retry.", &go_on(true)?),

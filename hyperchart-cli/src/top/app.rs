@@ -20,6 +20,8 @@ pub(super) enum Message {
         unread: usize,
     },
     Detail(Box<Detail>),
+    /// The project's schedules, in words.
+    Schedules(String),
     /// The store cannot be read.
     StoreError(String),
     /// How the build of a chart is going.
@@ -62,6 +64,7 @@ pub(super) struct App {
     /// Those that pass the filter.
     pub runs: Vec<Arc<Summary>>,
     pub filter: String,
+    pub schedules: String,
     /// None before the store has answered.
     pub unread: Option<usize>,
     /// The run that the person chose. Until they touch a key, it is whichever is first.
@@ -105,6 +108,7 @@ impl App {
                 self.apply_filter();
             }
             Message::Detail(detail) => self.show(detail),
+            Message::Schedules(schedules) => self.schedules = schedules,
             Message::StoreError(line) | Message::Building(line) => self.notice = Some(line),
             Message::Acted(outcome) => self.conclude(outcome),
             Message::Quit => self.is_over = true,
@@ -121,12 +125,13 @@ impl App {
     }
 
     fn show(&mut self, detail: Box<Detail>) {
-        if let Some(Dialog::Answer(form)) = &self.dialog
+        if let Some(Dialog::Form(form)) = &self.dialog
+            && let Some(gate) = &form.gate
             && !self.is_busy
-            && form.gate.run_id == detail.summary.run_id
-            && !detail.summary.gates.contains(&form.gate.seq_id)
+            && gate.run_id == detail.summary.run_id
+            && !detail.summary.gates.contains(&gate.seq_id)
         {
-            let notice = format!("{} no longer needs an answer.", form.gate.state);
+            let notice = format!("{} no longer needs an answer.", gate.state);
             // Keys that were meant for the form must not become commands.
             self.popup = Some(("Closed", notice, Scroll::default()));
             self.dialog = None;
@@ -145,7 +150,7 @@ impl App {
                 self.notice = Some(notice);
                 self.chosen_state = None;
             }
-            (Err(refusal), Some(Dialog::Answer(form))) if !refusal.contains('\n') => form.problem = Some(refusal),
+            (Err(refusal), Some(Dialog::Form(form))) if !refusal.contains('\n') => form.problem = Some(refusal),
             (Err(refusal), _) => self.popup = Some(("Refused", refusal, Scroll::default())),
         }
     }

@@ -1,5 +1,6 @@
 //! The run on the screen, as plain data of a bounded size. Its statuses are the inspector's.
 
+use super::dialog::Choice;
 use super::patch::{PatchOf, read_patch};
 use super::watcher::Selection;
 use crate::inspector::run::{BranchView, StateProgress, Status};
@@ -36,6 +37,8 @@ pub(super) struct Detail {
     pub waits: Vec<WaitView>,
     /// The signals that no state has taken yet.
     pub signals: Vec<KeptSignal>,
+    /// The signals that can be sent, those that a state waits for first.
+    pub sendable: Vec<Choice>,
     /// The state tree, in order. The first row is the chart.
     pub rows: Vec<Row>,
     /// The newest facts, in words.
@@ -121,13 +124,15 @@ impl DetailReader {
             )),
             None => None,
         };
+        let waits: Vec<_> = machine.waits().into_iter().take(INSTANCES).collect();
         let detail = Detail {
+            sendable: if overview.outcome.is_none() { sendable(machine.program(), &waits) } else { Vec::new() },
             summary: summary.clone(),
             branches: follower.log().index().branches().iter().map(|branch| branch.name.clone()).collect(),
             args: machine.args(),
             has_source: run.has_snapshots(),
             merges: machine.merge_queue().into_iter().take(INSTANCES).collect(),
-            waits: machine.waits().into_iter().take(INSTANCES).collect(),
+            waits,
             signals: machine.kept_signals().take(INSTANCES).collect(),
             rows: rows(&self.view, &overview, &states, &run.progress()?),
             facts: self.facts.clone(),
@@ -158,6 +163,21 @@ impl DetailReader {
         self.last_fact = head;
         Ok(())
     }
+}
+
+fn sendable(program: &hyperchart::machine::Program, waits: &[WaitView]) -> Vec<Choice> {
+    let mut listening: Vec<_> = waits.iter().collect();
+    listening.sort_by_key(|wait| wait.is_container);
+    let awaited = listening.into_iter().flat_map(|wait| wait.signals.iter().map(|name| (name, wait.subject.clone())));
+    let mut choices: Vec<Choice> = Vec::new();
+    for (name, subject) in awaited.chain(program.signals().map(|signal| (&signal.name, None))) {
+        if !choices.iter().any(|known| known.name == *name && (subject.is_none() || known.subject == subject)) {
+            let payload =
+                program.signals().find(|signal| signal.name == *name).and_then(|signal| signal.payload.as_ref());
+            choices.push(Choice { name: name.clone(), subject, schema: payload.map(|payload| payload.schema()) });
+        }
+    }
+    choices
 }
 
 fn rows(view: &BranchView, overview: &Overview, progress: &[StateProgress], agents: &Progress) -> Vec<Row> {

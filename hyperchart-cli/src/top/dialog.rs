@@ -1,15 +1,16 @@
 //! Whatever takes the keyboard for a while. Each holds its own target, which news cannot change.
 
 use super::actions::{Request, UserAction};
+use hyperchart::{Str, Value};
 use hyperchart_runner::agents::SessionProgress;
 use hyperchart_runner::internal::form::{self, Prompt};
-use hyperchart_runner::run::{Answer, Gate};
+use hyperchart_runner::run::{Answer, Gate, Signal};
 use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
 use tui_input::Input;
 use tui_input::backend::crossterm::EventHandler;
 
 pub(super) enum Dialog {
-    Answer(Box<Form>),
+    Form(Box<Form>),
     Steer { run: String, session: Box<SessionProgress>, input: Input },
     Confirm(Request),
     Filter(Input),
@@ -50,7 +51,7 @@ impl Dialog {
 
     pub fn input(&mut self, event: &Event) -> Outcome {
         match (self, plain_key(event)) {
-            (Self::Answer(form), _) => return form.input(event),
+            (Self::Form(form), _) => return form.input(event),
             (Self::Confirm(action), Some(KeyCode::Char('y' | 'Y'))) => return Outcome::Act(action.clone()),
             (Self::Filter(input), Some(KeyCode::Esc)) => {
                 input.reset();
@@ -69,9 +70,32 @@ impl Dialog {
     }
 }
 
-/// An answer in the making: first the event is chosen, then its fields are filled in.
+/// An event or a signal that can be sent.
+#[derive(Clone)]
+pub(super) struct Choice {
+    pub name: Str,
+    /// What a signal is about.
+    pub subject: Option<Str>,
+    /// The schema of what must go with it.
+    pub schema: Option<Value>,
+}
+
+impl std::fmt::Display for Choice {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.subject {
+            Some(subject) => write!(out, "{} for {subject}", self.name),
+            None => out.write_str(&self.name),
+        }
+    }
+}
+
+/// An answer or a signal in the making: first it is chosen, then its fields are filled in.
 pub(super) struct Form {
-    pub gate: Gate,
+    run: String,
+    branch: Str,
+    /// The gate that it answers, unless it sends a signal.
+    pub gate: Option<Gate>,
+    pub choices: Vec<Choice>,
     pub choice: usize,
     /// The fields of each choice.
     fields: Vec<Vec<(Prompt, Input)>>,
@@ -81,10 +105,25 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub fn new(gate: Gate) -> Self {
+    pub fn for_gate(gate: &Gate) -> Self {
+        let choices =
+            gate.choices.iter().map(|it| Choice { name: it.event.clone(), subject: None, schema: it.schema.clone() });
+        Self { gate: Some(gate.clone()), ..Self::for_signal(&gate.run_id, &gate.branch_id, choices.collect()) }
+    }
+
+    pub fn for_signal(run: &str, branch: &Str, choices: Vec<Choice>) -> Self {
         let blank = |schema| form::Input::of(schema).prompts().into_iter().map(|field| (field, Input::default()));
-        let fields = gate.choices.iter().map(|choice| choice.schema.iter().flat_map(blank).collect()).collect();
-        Self { gate, choice: 0, fields, field: None, problem: None }
+        let fields = choices.iter().map(|choice| choice.schema.iter().flat_map(blank).collect()).collect();
+        Self {
+            run: run.into(),
+            branch: branch.clone(),
+            gate: None,
+            choices,
+            choice: 0,
+            fields,
+            field: None,
+            problem: None,
+        }
     }
 
     /// The fields of the chosen event.
@@ -93,7 +132,7 @@ impl Form {
     }
 
     fn input(&mut self, event: &Event) -> Outcome {
-        let choices = self.gate.choices.len();
+        let choices = self.choices.len();
         let count = self.fields().len();
         self.problem = None;
         match (self.field, plain_key(event)) {
@@ -133,9 +172,16 @@ impl Form {
 
     fn submit(&mut self) -> Outcome {
         let values: Option<Vec<_>> = (0..self.fields().len()).map(|at| self.value(at)).collect();
-        let (Some(values), Some(choice)) = (values, self.gate.choices.get(self.choice)) else { return Outcome::Open };
+        let (Some(values), Some(choice)) = (values, self.choices.get(self.choice)) else { return Outcome::Open };
         let output = choice.schema.as_ref().map(|schema| form::Input::of(schema).assemble(values));
-        let action = UserAction::Answer(Answer::new(choice.event.clone(), output).to(&self.gate));
-        Outcome::Act(Request { run: self.gate.run_id.clone(), branch: self.gate.branch_id.clone(), action })
+        let action = match &self.gate {
+            Some(gate) => UserAction::Answer(Answer::new(choice.name.clone(), output).to(gate)),
+            None => UserAction::Signal(Signal {
+                subject: choice.subject.clone(),
+                branch: self.branch.clone(),
+                ..Signal::new(choice.name.clone(), output)
+            }),
+        };
+        Outcome::Act(Request { run: self.run.clone(), branch: self.branch.clone(), action })
     }
 }

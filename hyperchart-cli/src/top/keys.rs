@@ -4,7 +4,7 @@ use super::actions::{Request, UserAction};
 use super::app::{App, Pane, Scroll};
 use super::detail::Row;
 use super::dialog::{Dialog, Form, Outcome};
-use hyperchart_runner::run::RunState;
+use hyperchart_runner::run::{RunState, StopCause, Summary};
 use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 use tui_input::Input;
 
@@ -21,6 +21,8 @@ b            the run's next branch
 d            show or hide the state's changes
 a            answer the question
 s            steer the agent
+e            send a signal
+c            show the schedules
 x            stop the run
 r            resume or retry the run
 
@@ -41,6 +43,11 @@ fn movement(key: KeyCode) -> Option<isize> {
     })
 }
 
+/// A run that was left to wait has no runner, but a signal or a server would resume it.
+pub(super) fn can_be_stopped(run: &Summary) -> bool {
+    run.state.is_live() || run.state == RunState::Waiting || run.stop_cause == Some(StopCause::LeftToWait)
+}
+
 impl App {
     pub fn input(&mut self, event: &Event) -> Option<Request> {
         let key = event.as_key_press_event();
@@ -57,9 +64,11 @@ impl App {
                 self.is_over = true
             }
             (Some(KeyEvent { code: KeyCode::Esc | KeyCode::Enter, .. }), Some(_), _) => self.popup = None,
-            (Some(KeyEvent { code: KeyCode::Char('q' | '?'), .. }), Some(("Keys" | "Refused", ..)), _) => {
-                self.popup = None
-            }
+            (
+                Some(KeyEvent { code: KeyCode::Char('q' | '?'), .. }),
+                Some(("Keys" | "Refused" | "Schedules", ..)),
+                _,
+            ) => self.popup = None,
             (_, Some((.., scroll)), _) => scroll.by(movement(key?.code)?),
             (Some(KeyEvent { code: code @ (KeyCode::PageUp | KeyCode::PageDown), .. }), _, Some(_)) => {
                 self.scroll.by(movement(code)? / 2)
@@ -110,7 +119,11 @@ impl App {
             }
             KeyCode::Char('b') => self.next_branch(),
             KeyCode::Char('d') => self.shows_changes = !self.shows_changes,
-            KeyCode::Char(letter @ ('a' | 's' | 'x' | 'r')) => self.open(letter),
+            KeyCode::Char('c') if self.schedules.is_empty() => {
+                self.notice = Some("This project has no schedules.".into())
+            }
+            KeyCode::Char('c') => self.popup = Some(("Schedules", self.schedules.clone(), Scroll::default())),
+            KeyCode::Char(letter @ ('a' | 's' | 'e' | 'x' | 'r')) => self.open(letter),
             KeyCode::Enter
                 if has_gate && (self.pane == Pane::Runs || self.row().is_some_and(|row| row.question.is_some())) =>
             {
@@ -190,9 +203,14 @@ impl App {
                 if question.why_closed().is_some() {
                     return Err("This question takes no answer now; r resumes the run.");
                 }
-                let gate = question.gate.clone();
-                let state = Some(gate.state.clone());
-                return Ok((Dialog::Answer(Form::new(gate).into()), state));
+                return Ok((Dialog::Form(Form::for_gate(&question.gate).into()), Some(question.gate.state.clone())));
+            }
+            ('e', _) => {
+                let choices = self.detail().map(|detail| detail.sendable.clone()).unwrap_or_default();
+                if choices.is_empty() {
+                    return Err("This run takes no signal.");
+                }
+                return Ok((Dialog::Form(Form::for_signal(&run.run_id, &run.branch, choices).into()), None));
             }
             ('s', _) => {
                 let session = self.nearest(|row| row.live_session().is_some()).and_then(Row::live_session);
@@ -200,7 +218,7 @@ impl App {
                 let state = Some(session.state.clone());
                 return Ok((Dialog::Steer { run: run.run_id.clone(), session, input: Input::default() }, state));
             }
-            ('x', state) if state.is_live() || state == RunState::Waiting => UserAction::Stop,
+            ('x', _) if can_be_stopped(run) => UserAction::Stop,
             ('x', _) => return Err("This run is not running."),
             (_, RunState::Stopped) => UserAction::Resume,
             (_, RunState::Failed) if self.detail().is_none_or(|detail| detail.overview.can_retry) => UserAction::Retry,

@@ -5,7 +5,7 @@ use super::draw::draw;
 use super::watcher::Watcher;
 use hyperchart::chart;
 use hyperchart::log::MAIN;
-use hyperchart_runner::run::{Answer, Fork};
+use hyperchart_runner::run::{Answer, Fork, Signal};
 use hyperchart_runner::store::Durability;
 use hyperchart_runner::{Execution, Options, Patience, Run, Runnable, Runner};
 use ratatui::Terminal;
@@ -348,4 +348,73 @@ fn a_damaged_run_says_why_and_nothing_is_sent_while_nothing_changes() {
     desk.watcher.survey();
     desk.watcher.step(desk.app.selection().as_ref());
     assert!(desk.inbox.try_recv().is_err());
+}
+
+#[test]
+fn a_question_of_a_run_that_was_stopped_does_not_count_as_asking() {
+    let mut desk = Desk::new();
+    let run = desk.leave::<Review>(asking("Ship it?"));
+    desk.sees("? asking");
+    run.stop().unwrap();
+    let screen = desk.sees("The run is stopped");
+    assert!(screen.contains("○ stopped") && screen.contains("○ ask") && !screen.contains("asking"), "{screen}");
+}
+
+#[test]
+fn waits_and_kept_signals_show_and_a_signal_is_sent() {
+    chart! {
+        chart Land(commit: String) -> bool {
+            signal CI(bool);
+            wait ci { for: commit, on CI => judge(passed: event) }
+            fn judge(passed: bool) -> bool = passed => done;
+            final done = judge;
+        }
+    }
+    let mut desk = Desk::new();
+    let execution = desk.start::<Land>(LandArgs { commit: "abc".into() }, Patience::Wait);
+    desk.sees("ci waits for");
+    let other = Signal { subject: Some("def".into()), ..Signal::new("CI", Some(false.into())) };
+    execution.run().signal(&other).unwrap();
+    assert!(desk.sees("Signals that no state has taken").contains("CI for def"));
+    desk.types("e");
+    desk.sees("1 CI for abc");
+    desk.types("\nyes\n");
+    desk.sees("Sent CI.");
+    assert!(desk.runtime.block_on(execution.output()).unwrap());
+}
+
+#[test]
+fn a_steps_diff_a_questions_diff_the_checkouts_and_the_merge_queue_show() {
+    chart! {
+        chart Edit(names: Vec<String>) {
+            script start { run: ["sh", "-c", "echo new > old.txt"], on DONE => approve }
+            user approve { prompt: "Keep {diff()}?", on YES => each }
+            map each for name in names {
+                checkout: own,
+                script write { run: ["touch", name], on DONE => land }
+                merge land { validate: script { run: ["sleep", "600"] }, match { Merged => end, Conflict { .. } => end, Rejected { .. } => end } }
+                final end;
+            } => done
+            final done;
+        }
+    }
+    let mut desk = Desk::new();
+    desk.size = (160, 60);
+    let project = desk.dir.path().join("project");
+    std::fs::create_dir(&project).unwrap();
+    std::fs::write(project.join("old.txt"), "old\n").unwrap();
+    assert!(
+        std::process::Command::new("git").args(["init", "--quiet"]).current_dir(&project).status().unwrap().success()
+    );
+    let options = Options { work_dir: Some(project), ..Options::default() };
+    let started = desk.runner.start_with::<Edit>(EditArgs { names: vec!["a".into(), "b".into()] }, options);
+    let execution = desk.runtime.block_on(started).unwrap();
+
+    assert!(desk.sees("modified old.txt (+1 -1)").contains("+new"));
+    desk.types("a\n");
+    let screen = desk.sees("waits for 1 earlier merge");
+    assert!(screen.contains("Checkouts") && screen.contains("has its turn") && !screen.contains("+new"), "{screen}");
+    desk.types("ljd");
+    assert!(desk.sees("+new").contains("-old"));
+    execution.run().stop().unwrap();
 }

@@ -6,8 +6,10 @@ use super::detail::{Detail, DetailReader, Visit};
 use super::patch::PatchOf;
 use crate::tracked::{Tracked, urgency};
 use hyperchart::Str;
+use hyperchart_runner::cli::words::timestamp;
 use hyperchart_runner::internal::PrefetchedRun;
 use hyperchart_runner::run::{RunState, Summary};
+use hyperchart_runner::schedule::Schedule;
 use hyperchart_runner::{Error, Result, Runner};
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -48,6 +50,8 @@ pub(super) struct Watcher {
     turn: usize,
     next_survey: Instant,
     reader: Option<DetailReader>,
+    /// The schedules, as the screen was last told them.
+    schedules: String,
     has_news: bool,
 }
 
@@ -62,6 +66,7 @@ impl Watcher {
             turn: 0,
             next_survey: Instant::now(),
             reader: None,
+            schedules: String::new(),
             has_news: true,
         }
     }
@@ -108,6 +113,12 @@ impl Watcher {
             if tracked.may_have_changed(seen) {
                 self.awake.insert(tracked.run.id().to_owned());
             }
+        }
+        // A store that cannot be read has been reported above.
+        let schedules: String = self.runner.schedules(false).iter().flatten().map(describe_schedule).collect();
+        if schedules != self.schedules {
+            self.schedules = schedules.clone();
+            _ = self.messages.send(Message::Schedules(schedules));
         }
         self.next_survey = Instant::now() + SURVEY.max(began.elapsed().min(TICK) * SURVEY_REST);
     }
@@ -169,6 +180,13 @@ fn refresh(
         _ => DetailReader::open(&tracked.run, &tracked.summary.branch)?,
     };
     reader.insert(current).read(&tracked.summary, selection)
+}
+
+fn describe_schedule(schedule: &Schedule) -> String {
+    let Schedule { name, chart, cron, tz, .. } = schedule;
+    let next = if schedule.paused { "paused".into() } else { schedule.next_tick.map_or("never".into(), timestamp) };
+    let last = schedule.last.as_ref().map(|last| format!("  last: {last}\n")).unwrap_or_default();
+    format!("{name}: {chart} at `{cron}` ({tz})\n  next: {next}\n{last}")
 }
 
 fn mark_damaged(tracked: &mut Tracked, damage: String) {

@@ -59,7 +59,7 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
   });
 
   await test.step("the question has a form, which keeps what was typed when it is refused", async () => {
-    await panel.locator(".reminder").click();
+    await page.locator("a.reminder").click();
     await expect(panel.locator(".question")).toHaveText(`Publish ${HOSTILE} as page ${LARGEST}? See draft.md.`);
     await expect(panel.locator(".callout .artifact")).toContainText("draft.md");
     await page.getByRole("radio", { name: "APPROVE" }).check();
@@ -67,7 +67,7 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
     await page.getByLabel("Audience").selectOption("Everyone");
     await page.getByLabel("Urgent").check();
     await press(page, "Add");
-    await page.getByLabel("Item 1").fill(HOSTILE);
+    await page.getByLabel("Tags, item 1").fill(HOSTILE);
     await press(page, "Answer APPROVE");
     await expect(panel.getByRole("alert")).toContainText("ticket");
     await open(page, "review");
@@ -115,21 +115,22 @@ test("a run is steered, answered, retried, scrubbed, forked and rewound", async 
     await press(page, "Fork here");
     await page.getByLabel("Name").fill("<b>other");
     await page.getByLabel("Reason").fill(HOSTILE);
-    await press(page, "Fork");
+    await press(page.getByRole("dialog"), "Fork");
     await expect(page.getByLabel("Branch", { exact: true })).toHaveValue("<b>other");
     await page.getByRole("tab", { name: "Branches" }).click();
     await showsAsText(".branches ul ul .row");
-    await press(page, "Resume");
+    await press(page.locator(".controls"), "Resume");
     await page.getByLabel("Notes").fill("Shorter.");
     await press(page, "Answer REVISE");
     await expect(state(page, "draft").locator(".times")).toHaveText("×2");
     await press(page, "Stop");
-    await expect(page.locator(".masthead").getByRole("button", { name: "Resume" })).toBeVisible();
+    await expect(page.locator(".masthead").locator(".chip")).toHaveText("Stopped");
   });
 
   await test.step("a rewind takes main back", async () => {
     await page.locator(".branches .row", { hasText: "main" }).click();
     await expect(chip).toHaveText("Complete");
+    await page.getByRole("tab", { name: "Timeline" }).click();
     await timeline.getByRole("link", { name: "review" }).click();
     await press(page, "Rewind");
     await page.getByRole("dialog").getByRole("button", { name: "Rewind" }).click();

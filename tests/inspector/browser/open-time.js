@@ -6,14 +6,16 @@
 import { chromium } from "@playwright/test";
 import { Project } from "./project.js";
 
-const ROUNDS = 9;
+/** With SCALE=100, every run is a hundredth of its size, and the debug build is used. */
+const SCALE = Number(process.env.SCALE ?? 1);
+const ROUNDS = SCALE === 1 ? 9 : 1;
 
 const median = (/** @type {number[]} */ times) => Math.round(times.toSorted((a, b) => a - b)[times.length >> 1]);
 
-/** Runs in the page: notes the frame in which the graph and the timeline's rows are first there. */
+/** Runs in the page: notes the frame in which the graph and the timeline's rows, or a diff's lines, are first there. */
 function watchForRun() {
   const look = () =>
-    document.querySelector(".graph.of-run") && document.querySelector(".visit-row")
+    (document.querySelector(".graph.of-run") && document.querySelector(".visit-row")) || document.querySelector("ins")
       ? performance.mark("shown")
       : requestAnimationFrame(look);
   look();
@@ -24,6 +26,7 @@ async function scroll() {
   const frames = [];
   for (let last = await new Promise(requestAnimationFrame); frames.length < 120;) {
     document.querySelector(".dock .list")?.scrollBy(0, -60);
+    document.querySelector(".review-files")?.scrollBy(0, 60);
     const now = await new Promise(requestAnimationFrame);
     frames.push(now - last);
     last = now;
@@ -31,12 +34,15 @@ async function scroll() {
   return frames;
 }
 
-const project = new Project("release");
+const project = new Project(SCALE === 1 ? "release" : "debug");
+project.makeRepository();
+const edit = `command=mkdir src; seq ${50_000 / SCALE} | sed 's/.*/let line = &;/' | split -l 100 --additional-suffix .rs - src/`;
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 const runs = [
   { name: "one step", id: project.run("long", "steps=1") },
-  { name: "100,000 facts", id: project.run("long", "steps=50000") },
-  { name: "10,000 items", id: project.run("wide", "items=10000") },
+  { name: "100,000 steps", id: project.run("long", `steps=${100_000 / SCALE}`) },
+  { name: "10,000 items", id: project.run("wide", `items=${10_000 / SCALE}`) },
+  { name: "500 files, 50,000 lines", id: project.run("change", "--no-wait", edit), query: "?view=changes" },
 ].map((run) => ({ ...run, cold: Array(), warm: Array(), frames: Array() }));
 
 for (let round = 0; round < ROUNDS; round++) {
@@ -52,7 +58,7 @@ for (let round = 0; round < ROUNDS; round++) {
     };
     // From the command's start, with a browser that is already waiting for the URL.
     const started = Date.now();
-    await page.goto(await project.view(run.id));
+    await page.goto(`${await project.view(run.id)}${run.query ?? ""}`);
     const { began, took } = await shownAt();
     run.cold.push(began + took - started);
     await page.reload();

@@ -28,7 +28,7 @@ test("the list is live, and a run can be answered with the keyboard alone", asyn
   await expect(page.getByRole("heading", { name: "Messages" })).toBeVisible();
   await page.keyboard.press("Escape");
   await page.getByRole("button", { name: "Answer SIGNED" }).press("Enter");
-  await expect(page.locator(".question")).toHaveText("Sign Invoice at the front desk?");
+  await expect(page.locator(".question").last()).toHaveText("Sign Invoice at the front desk?");
 
   project.closeViews();
   await expect(page.locator(".trouble")).toContainText("not answering");
@@ -54,13 +54,13 @@ test("a long question has its choices in sight, and a form for values of every s
   await expect(page.locator(".callout h2")).toContainText("billing");
   await expect(page.getByRole("radiogroup")).toBeInViewport({ ratio: 1 });
   await page.getByRole("radio", { name: "SHIP" }).check();
-  const field = (/** @type {string} */ name) => page.getByRole("group", { name, exact: true });
+  const field = (/** @type {string} */ name) => page.getByLabel(name, { exact: true });
   await expect(field("Window")).toBeInViewport();
   await expect(page.locator(".answer")).toContainText("Open until");
 
-  await field("Window").getByLabel("Kind").selectOption("At");
+  await field("Window").selectOption("At");
   await page.getByLabel("Hour").fill("9");
-  await field("Channel").getByLabel("Kind").selectOption("Mail");
+  await field("Channel").selectOption("Mail");
   await page.getByLabel("To", { exact: true }).fill("ops");
   for (const value of ["1", "2"]) {
     await press(page, "Add");
@@ -85,7 +85,7 @@ test("any of many questions can be answered, and a double click answers only one
   await expect(state(page, "each")).toContainText("60 asking");
   const { x = 0, y = 0 } = (await page.getByRole("button", { name: "Answer HOLD" }).first().boundingBox()) ?? {};
   await page.mouse.click(x + 9, y + 9);
-  await expect(page.locator(".question").first()).toContainText("service-1?");
+  await expect(page.locator(".receipt")).toHaveCount(1);
   await page.mouse.down({ clickCount: 2 });
   await page.mouse.up({ clickCount: 2 });
 

@@ -2,18 +2,31 @@ import { defineConfig } from "@playwright/test";
 import path from "node:path";
 import { TARGET } from "./project.js";
 
+const CLIENTS = "**/clients.spec.js";
+
 export default defineConfig({
   outputDir: path.join(TARGET, "browser-results"),
   workers: 1,
   reporter: "list",
+  ...(process.env.HYPERCHART_ISOLATED ? { testMatch: CLIENTS } : { testIgnore: CLIENTS }),
   // Only a test that is failing waits this long.
   timeout: 240_000,
-  expect: { timeout: 30_000 },
+  expect: { timeout: Number(process.env.PATIENCE ?? 30_000) },
   use: {
-    actionTimeout: 30_000,
+    actionTimeout: Number(process.env.PATIENCE ?? 30_000),
     viewport: { width: 1440, height: 900 },
-    contextOptions: { reducedMotion: "reduce" },
     screenshot: "only-on-failure",
-    launchOptions: { executablePath: process.env.CHROMIUM },
   },
+  projects: [
+    {
+      name: "chromium",
+      use: { contextOptions: { reducedMotion: "reduce" }, launchOptions: { executablePath: process.env.CHROMIUM } },
+    },
+    {
+      // The stock browser, over WebDriver BiDi.
+      name: "firefox",
+      grepInvert: /@chromium/,
+      use: { browserName: "firefox", channel: "moz-firefox", launchOptions: { executablePath: process.env.FIREFOX } },
+    },
+  ],
 });

@@ -8,6 +8,11 @@ import readline from "node:readline";
 
 export const TARGET = path.resolve(import.meta.dirname, "../../..", process.env.CARGO_TARGET_DIR ?? "target");
 
+/** The fixture is each of these programs under its name. */
+const PROGRAMS = (
+  "hyperchart journey office long wide rollout configure triage siblings timed pages change spend backlog land contest"
+).split(" ");
+
 export class Project {
   /** @type {import("node:child_process").ChildProcess[]} */
   #views = [];
@@ -16,9 +21,14 @@ export class Project {
   constructor(profile = "debug") {
     // Beside the fixture, so that it can be linked.
     this.dir = fs.mkdtempSync(path.join(TARGET, "browser-project-"));
-    this.options = { cwd: this.dir, env: { PATH: process.env.PATH, HYPERCHART_HOME: path.join(this.dir, "home") } };
+    /** @type {{ cwd: string, env: NodeJS.ProcessEnv }} */
+    this.options = {
+      cwd: this.dir,
+      // Git must not take the project for a part of the repository that it is tested in.
+      env: { PATH: process.env.PATH, HYPERCHART_HOME: path.join(this.dir, "home"), GIT_CEILING_DIRECTORIES: TARGET },
+    };
     fs.mkdirSync(path.join(this.dir, ".hypercharts"));
-    for (const name of ["hyperchart", "journey", "office", "long", "wide", "rollout"]) {
+    for (const name of PROGRAMS) {
       fs.linkSync(path.join(TARGET, profile, "inspector-fixture"), path.join(this.dir, name));
     }
   }
@@ -28,7 +38,47 @@ export class Project {
    * @param {string} content
    */
   write(name, content) {
+    fs.mkdirSync(path.dirname(path.join(this.dir, name)), { recursive: true });
     fs.writeFileSync(path.join(this.dir, name), content);
+  }
+
+  /** @param {string} name */
+  read(name) {
+    return fs.readFileSync(path.join(this.dir, name), "utf8");
+  }
+
+  /** @param {string} name */
+  has(name) {
+    return fs.existsSync(path.join(this.dir, name));
+  }
+
+  /**
+   * Makes it a git repository with these files.
+   * @param {Record<string, string>} files
+   */
+  makeRepository(files = {}) {
+    spawnSync("git", ["init", "--quiet"], this.options);
+    this.write(".git/info/exclude", [...PROGRAMS, "home", "go", "*.sh"].map((name) => `/${name}\n`).join(""));
+    for (const [name, content] of Object.entries(files)) this.write(name, content);
+  }
+
+  /**
+   * Writes a chart whose one script runs `command` in a shell, and gives its path.
+   * @param {string} command
+   */
+  scriptChart(command, name = "shell.json") {
+    const action = { kind: "script", command: "sh", args: ["-c", command] };
+    const work = { kind: "state", action, transitions: { DONE: { target: "done" } } };
+    this.write(name, JSON.stringify({ id: "shell", initial: "work", states: { work, done: { kind: "final" } } }));
+    return name;
+  }
+
+  /**
+   * What `hyperchart` answers.
+   * @param {string[]} args
+   */
+  cli(...args) {
+    return JSON.parse(this.command("hyperchart", ...args));
   }
 
   /**
@@ -50,7 +100,9 @@ export class Project {
    * @returns {string} the run's id
    */
   run(chart, ...args) {
-    return JSON.parse(this.command(chart, "run", ...args)).runId;
+    const answer = chart.endsWith(".json") ? this.cli("run", chart, ...args) : JSON.parse(this.command(chart, "run", ...args));
+    if (!answer.runId) throw new Error(`${chart} did not start: ${answer.error}`);
+    return answer.runId;
   }
 
   /**
@@ -72,7 +124,7 @@ export class Project {
 
   remove() {
     this.closeViews();
-    for (const { runId } of JSON.parse(this.command("hyperchart", "list"))) this.command("hyperchart", "stop", runId);
+    for (const { runId } of this.cli("list")) this.cli("stop", runId);
     fs.rmSync(this.dir, { recursive: true, maxRetries: 5 });
   }
 }

@@ -126,13 +126,11 @@ impl Drawing {
             points: route.points.clone(),
             label_frame: route.label.map(rectangle),
         });
-        let mut signals: Vec<DeclaredSignal> = Vec::new();
-        for signal in places.iter().filter(|place| place.node.parent.is_none()).flat_map(|root| &root.chart.signals) {
-            if signals.iter().all(|known| known.name != signal.name) {
-                let form = signal.payload.as_ref().map(|payload| Input::of(&payload.schema()));
-                signals.push(DeclaredSignal { name: signal.name.clone(), doc: non_empty(&signal.doc), form });
-            }
-        }
+        let signals = program.signals().map(|signal| DeclaredSignal {
+            name: signal.name.clone(),
+            doc: non_empty(&signal.doc),
+            form: signal.payload.as_ref().map(|payload| Input::of(&payload.schema())),
+        });
 
         let chart = program.chart();
         let mut drawing = Self {
@@ -141,7 +139,7 @@ impl Drawing {
             states: states.collect(),
             edges: edges.collect(),
             form: Input::of_arguments(chart, &Object::default()),
-            signals,
+            signals: signals.collect(),
             version: String::new(),
         };
         let json = serde_json::to_string(&drawing).unwrap_or_default();

@@ -46,6 +46,17 @@ pub enum Cause<Name> {
     Limit,
 }
 
+/// An arm on one line, with all of its event's name and without the middle of a long condition.
+fn arm_label(event: &str, arm: &str) -> String {
+    const END_CHARS: usize = 20;
+    let chars: Vec<char> = arm.split_whitespace().collect::<Vec<_>>().join(" ").chars().collect();
+    let start = event.chars().count() + END_CHARS;
+    if chars.len() <= start + END_CHARS + 1 {
+        return chars.iter().collect();
+    }
+    chars[..start].iter().chain(&['…']).chain(&chars[chars.len() - END_CHARS..]).collect()
+}
+
 impl Cause<Str> {
     /// Whether this way is declared for just that event, deadline or failure.
     fn is(&self, given: Cause<&str>) -> bool {
@@ -109,7 +120,7 @@ impl Tree {
         for (way, target) in place.node.edges() {
             let (cause, label) = match way {
                 Trigger::On(arm) | Trigger::Exit(arm) => {
-                    (Cause::Event(arm.event.clone()), Some(place.chart.spell_arm(arm)))
+                    (Cause::Event(arm.event.clone()), Some(arm_label(&arm.event, &place.chart.spell_arm(arm))))
                 }
                 Trigger::Done => (Cause::Done, None),
                 Trigger::After(_) => (Cause::Deadline, Some(place.chart.spell_trigger(way))),

@@ -317,6 +317,14 @@ export type KeptSignal = {
   subject?: string;
 };
 
+export type LastTick = {
+  error?: string;
+  outcome: TickOutcome;
+  runId?: string;
+  state?: RunState;
+  tick: number;
+};
+
 export type MessageRow = {
   actor: StatePath;
   content: Json;
@@ -441,6 +449,8 @@ export type OutputText = {
   start: number;
   text: string;
 };
+
+export type Overlap = "skip" | "queue" | "allow";
 
 export type Parameter = {
   default?: Json;
@@ -601,6 +611,19 @@ export type SavedFile = {
   path: string;
 };
 
+export type Schedule = {
+  chart: string;
+  cron: string;
+  last: LastTick | null;
+  name: string;
+  nextTick: number | null;
+  overlap: Overlap;
+  paused: boolean;
+  project: string;
+  queued: number;
+  tz: string;
+};
+
 export type SessionProgress = {
   actionKey: string;
   actionName: string;
@@ -654,6 +677,8 @@ export type StateProgress = {
 export type Status = "done" | "running" | "waiting" | "failed" | "cancelled" | "timeout" | "asking" | "stopped" | "notBegun";
 
 export type StopCause = "requested" | "byItself" | "died" | "leftToWait" | "notDriven";
+
+export type TickOutcome = "started" | "skipped" | "failed";
 
 export type Timeline = {
   at: number;
@@ -732,7 +757,7 @@ export type VisitEvent = {
   type: VisitEventKind;
 };
 
-export type VisitEventKind = "reply" | "accepted" | "rejected" | "signal" | "timeout" | "failed" | "caught" | "retry" | "parked";
+export type VisitEventKind = "reply" | "accepted" | "rejected" | "signal" | "timeout" | "failed" | "caught" | "retry" | "parked" | "chose";
 
 export type VisitRow = {
   costUsd: number;

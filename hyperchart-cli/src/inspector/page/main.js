@@ -1,33 +1,28 @@
 // Shows the page that the URL's fragment names.
 
-/** @import { Screen } from "./types.js" */
-import { find } from "./base/dom.js";
+import { keepFocus } from "./base/focus.js";
 import { isExact } from "./base/json.js";
-import { route } from "./base/route.js";
-import { blank } from "./base/widgets.js";
-import { chartPage } from "./chart-page.js";
-import { homePage } from "./home-page.js";
-import { runPage } from "./run-page.js";
+import { route, useNavigation } from "./base/route.js";
+import { Toasts } from "./base/toasts.js";
+import { html, render } from "./base/ui.js";
+import { Blank } from "./base/widgets.js";
+import { ChartPage } from "./home/chart-page.js";
+import { HomePage } from "./home/home-page.js";
+import { InboxPage, InboxProvider } from "./home/inbox.js";
+import { RunPage } from "./run/run-page.js";
 
-/** @type {{ name: string, screen: Screen } | undefined} */
-let shown;
+/** @type {Record<string, (props: { name: string }) => unknown>} */
+const PAGES = { runs: RunPage, charts: ChartPage, inbox: InboxPage };
 
-function show() {
-  const now = route();
-  const name = JSON.stringify([now.page, now.key, now.branch]);
-  if (shown?.name !== name) {
-    shown?.screen.close();
-    const screen = now.page === "runs" ? runPage(now) : now.page === "charts" ? chartPage(now) : homePage();
-    shown = { name, screen };
-    find("#page").replaceChildren(screen.element);
-  }
-  shown.screen.navigate(now);
+function App() {
+  useNavigation();
+  const { page, key } = route();
+  return html`<${InboxProvider}><${PAGES[page] ?? HomePage} key=${`${page}/${key}`} name=${key} /><${Toasts} /><//>`;
 }
 
-if (isExact) {
-  addEventListener("hashchange", show);
-  show();
-} else {
-  const needs = "It would round large integers. Use Chrome 123, Firefox 135, Safari 18.4 or a later one.";
-  find("#page").replaceChildren(blank("failed", "This browser is too old", needs));
-}
+const tooOld = html`<${Blank} symbol="failed" title="This browser is too old">
+  It would round large integers. Use Chrome 123, Firefox 135, Safari 18.4 or a later one.
+<//>`;
+
+keepFocus();
+render(isExact ? html`<${App} />` : tooOld, /** @type {HTMLElement} */ (document.getElementById("page")));

@@ -247,6 +247,12 @@ impl HistoryIndex {
             }
             Fact::SignalTaken { name, .. } => Ending::Answered(name.clone()),
             Fact::TimerFired { .. } => Ending::TimedOut,
+            Fact::Computed(_) => match cause(&record.fact) {
+                Cause::Event(event) => Ending::Answered(event.into()),
+                Cause::Deadline => Ending::TimedOut,
+                Cause::Failure => Ending::Failed,
+                Cause::Done | Cause::Limit => return,
+            },
             Fact::Caught(_) => Ending::Failed,
             _ => return,
         };

@@ -82,6 +82,8 @@ struct Moment<'a> {
     clock: WorkClock,
     /// The visits to `merge` states that wait for their turn, in order.
     queued_merges: Vec<Seq>,
+    /// The numbers of the open gates, in order.
+    gates: Vec<Seq>,
     item_totals: OnceCell<ItemTotalsByPath<'a>>,
 }
 
@@ -158,6 +160,8 @@ impl BranchView {
         let merges = machine.merge_queue();
         let mut queued_merges: Vec<_> = merges.iter().filter(|it| it.ahead > 0).map(|it| it.invoke).collect();
         queued_merges.sort_unstable();
+        let mut gates = machine.gate_numbers();
+        gates.sort_unstable();
         Ok(Moment {
             follower,
             index,
@@ -169,6 +173,7 @@ impl BranchView {
             clock: WorkClock::of(follower, condition.state, now)?,
             condition,
             queued_merges,
+            gates,
             item_totals: OnceCell::new(),
         })
     }

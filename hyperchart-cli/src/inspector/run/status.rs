@@ -102,6 +102,10 @@ impl Moment<'_> {
         self.status(match visit.kind {
             _ if self.machine.failure().is_some_and(|failure| failure.origin == visit.state) => StateStatus::Failed,
             _ if self.queued_merges.binary_search(&visit.invoke).is_ok() => StateStatus::Idle,
+            // Its guard has the answer.
+            ActionKind::User if !visit.records.iter().any(|seq| self.gates.binary_search(seq).is_ok()) => {
+                StateStatus::Running
+            }
             kind => while_open(kind),
         })
     }

@@ -98,6 +98,8 @@ enum VisitEventKind {
     Accepted,
     Rejected,
     Signal,
+    /// A condition or an expression was worked out, and the way on was chosen.
+    Chose,
     Timeout,
     Failed,
     Caught,
@@ -232,6 +234,11 @@ impl Moment<'_> {
                 VisitEvent { message: reason.as_deref().map(plain), ..bare(Kind::Rejected) }
             }
             Fact::SignalTaken { name, .. } => VisitEvent { event: Some(name.clone()), ..bare(Kind::Signal) },
+            Fact::Computed(computed) => VisitEvent {
+                event: Some(computed.choice.as_ref()?.target.clone()),
+                output: (!computed.values.is_empty()).then(|| computed.values.clone().into()),
+                ..bare(Kind::Chose)
+            },
             Fact::TimerFired { .. } => bare(Kind::Timeout),
             Fact::Failed(failure) => failed(Kind::Failed, failure),
             Fact::Caught(failure) => failed(Kind::Caught, failure),

@@ -9,7 +9,7 @@ use hyperchart::{Object, Str, Value};
 use hyperchart_runner::Run;
 use hyperchart_runner::internal::form::Input;
 use hyperchart_runner::internal::text;
-use hyperchart_runner::run::{Answer, Fork, Resume, ResumeChanges, RewindOptions, RewindTo};
+use hyperchart_runner::run::{Answer, Fork, Resume, ResumeChanges, RewindOptions, RewindTo, Signal};
 use serde::{Deserialize, Serialize};
 
 /// A `draft` is what was typed into a form, which stands in for the value that it means.
@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 enum Action {
     Respond(Respond),
     Steer(Steer),
+    Signal(SendSignal),
     Stop {},
     Resume(GoOn),
     Retry(GoOn),
@@ -47,6 +48,20 @@ struct Steer {
     visit: Option<Seq>,
     message: String,
     branch: Option<Str>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SendSignal {
+    name: Str,
+    #[serde(default, deserialize_with = "present")]
+    data: Option<Value>,
+    #[serde(default, deserialize_with = "present")]
+    draft: Option<Value>,
+    subject: Option<Str>,
+    id: Option<Str>,
+    branch: Option<Str>,
+    resume: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -131,6 +146,7 @@ pub(super) fn act(catalog: &Catalog, key: &str, name: &str, body: &[u8]) -> Resu
     match Value::object([(name, read_body(body)?)]).decode().map_err(invalid)? {
         Action::Respond(respond) => target.respond(respond),
         Action::Steer(steer) => target.steer(steer),
+        Action::Signal(signal) => target.signal(signal),
         Action::Stop {} => Json::of(&Stopped { run_id: target.run.id(), was_running: target.run.stop()? }),
         Action::Resume(how) => target.go_on(how, false),
         Action::Retry(how) => target.go_on(how, true),
@@ -173,6 +189,23 @@ impl Target<'_> {
             }
         };
         Json::of(&self.run.steer(&branch, &agent, &message)?)
+    }
+
+    fn signal(&self, SendSignal { name, mut data, draft, subject, id, branch, resume }: SendSignal) -> Result<Json> {
+        if let Some(draft) = draft {
+            let program = self.run.chart()?.program();
+            let payload =
+                program.signals().find(|signal| signal.name == name).and_then(|signal| signal.payload.as_ref());
+            data = payload.map(|payload| Input::of(&payload.schema()).read(&draft)).transpose()?;
+        }
+        let signal = Signal {
+            subject,
+            id,
+            branch: self.branch(branch),
+            resume: resume.unwrap_or(true),
+            ..Signal::new(name, data)
+        };
+        Json::of(&self.run.signal(&signal)?)
     }
 
     fn go_on(&self, how: GoOn, retry: bool) -> Result<Json> {

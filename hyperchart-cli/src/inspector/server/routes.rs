@@ -55,6 +55,8 @@ pub(super) fn routes(catalog: Arc<Catalog>) -> Router {
         .route("/api/events", get(|State(catalog): Shared| async { events::of_runs(catalog) }))
         .route("/api/inbox", get(|State(catalog): Shared| blocking(move || inbox(&catalog))))
         .route("/api/charts", get(|State(catalog): Shared| blocking(move || Json::of(&catalog.charts()))))
+        .route("/api/schedules", get(|State(catalog): Shared| blocking(move || schedules(&catalog))))
+        .route("/api/schedules/{name}/{action}", post(act_on_schedule))
         .route("/api/charts/{key}", get(chart))
         .route("/api/charts/{key}/run", post(start_run))
         .route("/api/runs/{key}", get(snapshot))
@@ -90,6 +92,26 @@ pub(super) fn runs(catalog: &Catalog) -> Result<Json> {
 
 fn inbox(catalog: &Catalog) -> Result<Json> {
     Json::of(&locked(&catalog.listing).inbox(&catalog.runner)?)
+}
+
+fn schedules(catalog: &Catalog) -> Result<Json> {
+    Json::of(&catalog.project_runner().schedules(false)?)
+}
+
+async fn act_on_schedule(
+    State(catalog): Shared,
+    Extension(done): Extension<DoneActions>,
+    Path((name, action)): Path<(String, String)>,
+    query: Query,
+) -> Result<Json> {
+    let runner = catalog.project_runner();
+    let act = move || match action.as_str() {
+        "pause" => Json::of(&runner.pause_schedule(&name)?),
+        "resume" => Json::of(&runner.resume_schedule(&name)?),
+        "run" => Json::of(&actions::Resumed { run_id: runner.run_schedule(&name)?.id().into(), notes: Vec::new() }),
+        _ => Err(InspectorError::Missing(format!("`{action}` for a schedule"))),
+    };
+    blocking(move || once(&done, &query, act)).await
 }
 
 async fn chart(State(catalog): Shared, Path(key): Path<String>, query: Query) -> Result<Json> {

@@ -18,7 +18,7 @@ const POPUP_WIDTH: u16 = 110;
 /// Draws the dialog at the bottom of the text pane, if it belongs there, and gives what is left for the text.
 pub(super) fn below(frame: &mut Frame<'_>, area: Rect, dialog: Option<&Dialog>) -> Rect {
     let (lines, inputs, cursor) = match dialog {
-        Some(Dialog::Answer(form)) => form_lines(form, area.width),
+        Some(Dialog::Form(form)) => form_lines(form, area.width),
         Some(Dialog::Steer { input, .. }, ..) => {
             (vec![Line::default()], vec![(0, "you: ".yellow().bold(), input, true)], 0..1)
         }
@@ -52,12 +52,10 @@ fn form_lines(form: &Form, width: u16) -> (Vec<Line<'static>>, Vec<InputLine<'_>
             page.hang("  ".into(), problem, Style::new().red());
         }
     };
-    for (at, choice) in
-        form.gate.choices.iter().enumerate().filter(|(at, _)| form.field.is_none() || *at == form.choice)
-    {
-        let line = Line::from_iter([format!("{} ", at + 1).dim(), plain(&choice.event)]);
+    for (at, choice) in form.choices.iter().enumerate().filter(|(at, _)| form.field.is_none() || *at == form.choice) {
+        let line = Line::from_iter([format!("{} ", at + 1).dim(), plain(&choice.to_string())]);
         page.lines.push(match (at == form.choice, form.field) {
-            (true, None) => Line::from(plain(&format!("{} {} ", at + 1, choice.event))).reversed().bold(),
+            (true, None) => Line::from(plain(&format!("{} {choice} ", at + 1))).reversed().bold(),
             (true, Some(_)) => line.bold(),
             _ => line,
         });

@@ -44,6 +44,7 @@ fn sign(status: Option<Status>) -> (&'static str, Style) {
 pub(in crate::top) fn run_status(run: &Summary) -> (Status, &'static str) {
     match run.state {
         _ if run.needs_answer => (Status::Asking, "asking"),
+        _ if run.stop_cause == Some(hyperchart_runner::run::StopCause::LeftToWait) => (Status::Waiting, "waiting"),
         RunState::Complete => (Status::Done, run.state.name()),
         RunState::Failed | RunState::Damaged => (Status::Failed, run.state.name()),
         RunState::Stopped | RunState::Waiting => (Status::Waiting, run.state.name()),

@@ -26,7 +26,7 @@ const WIDE: u16 = 76;
 
 pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App) {
     let [body, bottom] = Layout::vertical([Fill(1), Length(1)]).areas(frame.area());
-    let is_writing = matches!(app.dialog, Some(Dialog::Answer(_) | Dialog::Steer { .. }));
+    let is_writing = matches!(app.dialog, Some(Dialog::Form(_) | Dialog::Steer { .. }));
     let pane = if is_writing { Pane::Text } else { app.pane };
     match pane {
         _ if app.runs.is_empty() => lists::runs(frame, body, app, true),
@@ -76,7 +76,7 @@ fn last_line(frame: &mut Frame<'_>, area: Rect, app: &App) {
             plain(&format!(" {verb} {}? y/n ", action.run)).yellow().reversed().bold().into()
         }
         (_, Some(notice)) => Line::from_iter([" ".into(), plain(notice.trim()).bold()]),
-        (Some(Dialog::Answer(form)), _) => {
+        (Some(Dialog::Form(form)), _) => {
             let is_last = form.field.map_or(0, |at| at + 1) == form.fields().len();
             let enter = ("Enter", if is_last { "send" } else { "next" });
             match form.field {
@@ -92,11 +92,13 @@ fn last_line(frame: &mut Frame<'_>, area: Rect, app: &App) {
             let offered = [
                 (app.run().is_some_and(|run| !run.gates.is_empty()), ("a", "answer")),
                 (app.nearest(|row| row.live_session().is_some()).is_some(), ("s", "steer")),
-                (state.is_some_and(|state| state.is_live() || state == RunState::Waiting), ("x", "stop")),
+                (app.detail().is_some_and(|detail| !detail.sendable.is_empty()), ("e", "signal")),
+                (app.run().is_some_and(|run| super::keys::can_be_stopped(run)), ("x", "stop")),
                 (state == Some(RunState::Stopped), ("r", "resume")),
                 (app.detail().is_some_and(|detail| detail.overview.can_retry), ("r", "retry")),
                 (app.detail().is_some_and(|detail| detail.branches.len() > 1), ("b", "branch")),
                 (app.detail().is_some_and(|detail| detail.has_source), ("d", "diff")),
+                (!app.schedules.is_empty(), ("c", "schedules")),
             ];
             let offered = offered.into_iter().filter_map(|(applies, hint)| applies.then_some(hint));
             let always = [("Tab", "pane"), ("/", "filter"), ("q", "quit"), ("?", "help")];

@@ -6,7 +6,7 @@ use crate::top::app::App;
 use crate::top::detail::{Detail, Row};
 use hyperchart::Value;
 use hyperchart_runner::agents::{Entry, EntryKind, SessionProgress};
-use hyperchart_runner::cli::words::{count, spending, timestamp};
+use hyperchart_runner::cli::words::{count, spending, timestamp, waiting_for};
 use hyperchart_runner::run::{Overview, Question, RunState};
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -146,7 +146,7 @@ fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
     let notice = overview.notice.iter().flat_map(|notice| notice.text.iter().chain(&notice.artifacts));
     page.section("Notice", &lines(notice, String::clone));
     page.section("Output", &lines(&overview.output, shown));
-    page.section("Waits", &lines(&detail.waits, describe_wait));
+    page.section("Waits", &lines(&detail.waits, |wait| format!("{} {}", wait.state, waiting_for(wait))));
     page.section(
         "Signals that no state has taken",
         &lines(&detail.signals, |signal| match &signal.subject {
@@ -176,10 +176,6 @@ fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
         let clock = timestamp(*time).split(['T', 'Z']).nth(1).map(|clock| format!("{clock} ")).unwrap_or_default();
         page.hang(clock.dim(), fact, Style::new());
     }
-}
-
-fn describe_wait(wait: &hyperchart::machine::WaitView) -> String {
-    format!("{} {}", wait.state, wait.signals.join(" or "))
 }
 
 /// A line for each of `items`.

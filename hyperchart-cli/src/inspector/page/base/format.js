@@ -1,16 +1,14 @@
 // Amounts, times and names in words.
 
-/** @import { Usage } from "../types.js" */
-import { h } from "./dom.js";
+/** @import { Usage } from "../api.js" */
+import { html, useEffect, useMemo, useState } from "./ui.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const grouped = new Intl.NumberFormat("en");
-const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
-const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
 
-export const number = grouped.format;
-export const clock = timeOfDay.format;
-export const date = dateAndTime.format;
+export const number = new Intl.NumberFormat("en").format;
+export const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" }).format;
+export const date = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" })
+  .format;
 
 /**
  * @param {number} amount
@@ -32,16 +30,24 @@ export function duration(millis) {
 
 /** @param {number} bytes */
 export function size(bytes) {
-  return bytes < 1000
-    ? `${bytes} B`
-    : bytes < 1e6
-      ? `${(bytes / 1000).toFixed(1)} kB`
-      : `${(bytes / 1e6).toFixed(1)} MB`;
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 1e6 ? `${(bytes / 1000).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
 /** @param {number} dollars */
 export function money(dollars) {
-  return `$${dollars.toFixed(dollars < 0.1 ? 4 : 2)}`;
+  return `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 4 : 2)}`;
+}
+
+/**
+ * The tokens that were spent, or nothing if there were none.
+ * @param {Usage} usage
+ */
+export function tokens(usage) {
+  const sent = Number(usage.inputTokens) + Number(usage.cacheTokens);
+  return sent + Number(usage.outputTokens) > 0
+    ? `${compact.format(sent)} tokens in, ${compact.format(usage.outputTokens)} out`
+    : "";
 }
 
 /**
@@ -49,66 +55,70 @@ export function money(dollars) {
  * @param {Usage | undefined} usage
  */
 export function spending(usage) {
-  const sent = usage ? Number(usage.inputTokens) + Number(usage.cacheTokens) : 0;
-  if (!usage || sent + Number(usage.outputTokens) + usage.costUsd === 0) return [];
+  if (!usage || (!tokens(usage) && usage.costUsd === 0)) return [];
   const unpriced = usage.unpricedCalls > 0 ? ` + ${count(usage.unpricedCalls, "unpriced call")}` : "";
-  return [
-    `${compact.format(sent)} tokens in, ${compact.format(usage.outputTokens)} out`,
-    money(usage.costUsd) + unpriced,
-  ];
+  return [tokens(usage), money(usage.costUsd) + unpriced].filter(Boolean);
 }
 
 /**
  * A path with its item keys as they were written.
  * @param {string} path
- * @param {number} most the length of the longest key, so that the state's own name stays in sight
  */
-export function readable(path, most = 32) {
-  return path.replace(/#[^.]*/g, (key) => cut(new URLSearchParams(`key=${key}`).get("key") ?? key, most));
+export function readable(path) {
+  return path.replace(/#[^.]*/g, (key) => new URLSearchParams(`key=${key}`).get("key") ?? key);
+}
+
+/** @param {string} text */
+export function sentence(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
 /**
- * @param {string} text
- * @param {number} most
+ * The present time. While it `ticks`, its component is drawn again each second.
+ * @param {boolean} ticks
  */
-export function cut(text, most) {
+export function useNow(ticks) {
+  const [, redraw] = useState(0);
+  useEffect(() => {
+    const timer = ticks ? setInterval(() => redraw(Date.now()), 1000) : undefined;
+    return () => clearInterval(timer);
+  }, [ticks]);
+  return Date.now();
+}
+
+/**
+ * A length of time that the server has measured, and the time since it said so if that `grows`.
+ * @param {number} millis
+ * @param {boolean} grows
+ */
+export function useGrowing(millis, grows) {
+  const heardAt = useMemo(() => Date.now(), [millis, grows]);
+  const now = useNow(grows);
+  return grows ? millis + now - heardAt : millis;
+}
+
+/** @param {{ millis: number, grows?: boolean }} props */
+export function Elapsed({ millis, grows = false }) {
+  const total = useGrowing(millis, grows);
+  if (!grows) return duration(total);
+  return total < 1000 ? "0 s" : duration(total - (total % 1000));
+}
+
+/** @param {{ time: number }} props */
+export function Ago({ time }) {
+  const age = useNow(true) - time;
+  const words = age < 60_000 ? "just now" : `${duration(age).split(" ", 2).join(" ")} ago`;
+  return html`<time title=${date(time)}>${words}</time>`;
+}
+
+/**
+ * A name that loses its middle where there is no room, since names that begin alike differ at their ends.
+ * @param {{ text: string }} props
+ */
+export function Name({ text }) {
+  const TAIL = 14;
   const chars = [...text];
-  return chars.length > most ? `${chars.slice(0, most - 1).join("")}…` : text;
+  if (chars.length <= TAIL + 8) return html`<span class="name-short">${text}</span>`;
+  const [head, tail] = [chars.slice(0, -TAIL).join(""), chars.slice(-TAIL).join("")];
+  return html`<span class="name-long" title=${text}><span>${head}</span><span>${tail}</span></span>`;
 }
-
-/**
- * A doc comment, with what is between backticks as code.
- * @param {string} doc
- */
-export function prose(doc) {
-  return h(
-    "p",
-    "lede",
-    doc
-      .replace(/(?<!\n)\n(?![\n\-*])/g, " ")
-      .split(/`([^`]+)`/)
-      .map((part, at) => (at % 2 ? h("code", {}, part) : part)),
-  );
-}
-
-const ticking = {
-  since: (/** @type {number} */ millis) => (millis < 1000 ? "0 s" : duration(millis - (millis % 1000))),
-  ago: (/** @type {number} */ millis) =>
-    millis < 60_000 ? "just now" : `${duration(millis).split(" ", 2).join(" ")} ago`,
-};
-
-/**
- * A time that keeps itself up to date.
- * @param {keyof typeof ticking} kind
- * @param {number} time
- */
-export function live(kind, time) {
-  return h("time", { "data-tick": kind, "data-time": time, title: date(time) }, ticking[kind](Date.now() - time));
-}
-
-setInterval(() => {
-  for (const element of document.querySelectorAll("time")) {
-    const tick = ticking[/** @type {keyof typeof ticking} */ (element.dataset.tick)];
-    if (tick) element.textContent = tick(Date.now() - Number(element.dataset.time));
-  }
-}, 1000);

@@ -1,6 +1,6 @@
 // Line icons on a grid of 16. Each status has a shape of its own, so none depends on colour.
 
-import { svg } from "./dom.js";
+import { html } from "./ui.js";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5a6.25 6.25 0 1 0 0-12.5";
 
@@ -14,6 +14,20 @@ const PATHS = {
   failed: "M5.4 1.75h5.2l3.65 3.65v5.2l-3.65 3.65H5.4L1.75 10.6V5.4zM6 6l4 4M10 6l-4 4",
   cancelled: `${RING}M3.7 12.3l8.6-8.6`,
   timeout: `${RING}M8 4.6V8l2.2 1.5`,
+  notBegun: "M6.5 1.9h3M14.1 6.5v3M9.5 14.1h-3M1.9 9.5v-3M12 3.2l.8.8M12.8 12l-.8.8M4 12.8l-.8-.8M3.2 4l.8-.8",
+  merge: "M4.5 5.5V14M4.5 2a1.75 1.75 0 1 0 0 3.5 1.75 1.75 0 1 0 0-3.5M12 8a1.75 1.75 0 1 0 0 3.5A1.75 1.75 0 1 0 12 8M4.5 5.5c0 3 3 4.25 5.75 4.25",
+  wait: "M4 2h8M4 14h8M5 2c0 4 6 4 6 12M11 2c0 4-6 4-6 12",
+  race: "M3.5 14V2.5M3.5 3h9l-2 3 2 3h-9",
+  signal: "M9 1.75L3.5 9H8l-1 5.25L12.5 7H8z",
+  inbox: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
+  bell: "M4 11V7a4 4 0 0 1 8 0v4l1 1.5H3zM6.8 14.3h2.4",
+  diff: "M8 2.5v6M5 5.5h6M5 12.5h6",
+  folder: "M2 3.5h4.5L8 5h6v7.5H2z",
+  comment: "M2.5 3h11v8H7l-2.5 2.5V11h-2z",
+  expand: "M9.5 2.5h4v4M6.5 13.5h-4v-4M13.5 2.5L9 7M2.5 13.5L7 9",
+  shrink: "M13 7H9V3M3 9h4v4M9 7l4.5-4.5M7 9l-4.5 4.5",
+  fold: "M5 2.5l3 3 3-3M5 13.5l3-3 3 3M3 8h10",
+  unfold: "M5 5l3-3 3 3M5 11l3 3 3-3M3 8h10",
   agent: "M7 2.5l1.3 3.7L12 7.5 8.3 8.8 7 12.5 5.7 8.8 2 7.5l3.7-1.3zM12.5 11v3M11 12.5h3",
   script: "M3 4.5L6.5 8 3 11.5M8.5 12H13",
   user: "M8 2.5a2.6 2.6 0 1 0 0 5.2 2.6 2.6 0 1 0 0-5.2M3 13.5c.4-2.3 2.4-3.5 5-3.5s4.6 1.2 5 3.5",
@@ -46,11 +60,9 @@ const PATHS = {
   theme: "M13.5 9.5A5.9 5.9 0 1 1 6.5 2.5a4.95 4.95 0 0 0 7 7z",
 };
 
-/**
- * @param {string} name
- * @param {import("./dom.js").Attributes} [attributes]
- */
-export function icon(name, attributes) {
-  const frame = { class: `icon icon-${name}`, viewBox: "0 0 16 16", width: 16, height: 16, "aria-hidden": "true" };
-  return svg("svg", { ...frame, ...attributes }, svg("path", { d: PATHS[name] }));
+/** @param {{ name: string, x?: number, y?: number }} props */
+export function Icon({ name, x, y }) {
+  return html`<svg class="icon icon-${name}" viewBox="0 0 16 16" width="16" height="16" x=${x} y=${y} aria-hidden="true">
+    <path d=${PATHS[name] ?? PATHS.compound} />
+  </svg>`;
 }

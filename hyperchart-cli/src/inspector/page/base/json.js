@@ -22,14 +22,3 @@ export function parse(text) {
 export function stringify(value, indent) {
   return JSON.stringify(value, (_, part) => (typeof part === "bigint" ? exact.rawJSON(`${part}`) : part), indent);
 }
-
-/**
- * JSON that a person typed, to be sent on digit for digit. It throws if the text is not JSON.
- * @param {string} text
- * @returns {unknown}
- */
-export function verbatim(text) {
-  return JSON.parse(text, (_, value, /** @type {{ source?: string }} */ { source = "" } = {}) =>
-    typeof value === "number" ? exact.rawJSON(source) : value,
-  );
-}

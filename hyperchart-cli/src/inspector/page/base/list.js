@@ -1,100 +1,93 @@
-// A list of any length, which holds only the rows in sight and fetches them a page at a time.
+// A list of any length, which holds and fetches only the rows that are in sight.
 
-/** @import { Page } from "../types.js" */
-import { coalesced } from "./api.js";
-import { h, keepingEnd, render, renderEach } from "./dom.js";
-import { sentence } from "./widgets.js";
+/** @import { Children } from "./ui.js" */
+import { get, useReading } from "./api.js";
+import { isAtEnd } from "./focus.js";
+import { Fragment, html, useLayoutEffect, useRef, useState } from "./ui.js";
+import { Problem } from "./widgets.js";
 
-/** Matches `.list .row` in base.css. */
+/** Matches `.row` in base.css. */
 const ROW_HEIGHT = 30;
-const PAGE = 100;
+/** Rows are fetched from a multiple of this on. */
+const STRIDE = 50;
 const MARGIN = 8;
-
 /** Browsers cap an element's height, so a longer list scrolls faster than its rows. */
 const MAX_HEIGHT = 15_000_000;
 
 /**
  * @template Row
- * @param {object} options
- * @param {string} options.label
- * @param {string} options.empty
- * @param {(range: { offset: number, limit: number }) => Promise<Page<Row>>} options.load
- * @param {(row: Row) => HTMLElement} options.row
- * @param {(row: Row) => unknown} [options.facts] whatever else a row's look depends on
- * @param {boolean} [options.follows] whether it starts at its end, and stays there as it grows
+ * @param {object} props
+ * @param {string} props.label
+ * @param {string} props.empty
+ * @param {string} props.address of the list, with a query to which a range is added
+ * @param {unknown} props.revision differs whenever the rows may
+ * @param {(row: Row) => Children} props.row
+ * @param {boolean} [props.follows] whether it starts at its end, and stays there as it grows
+ * @param {number} [props.reveal] a row to bring into sight
+ * @param {(page: any) => void} [props.onPage]
+ * @param {Record<string, string>} [props.style]
  */
-export function pagedList({ label, empty, load, row, facts, follows = false }) {
-  const [rows, note] = [h("div", "rows"), h("p", "list-note")];
-  const space = h("div", "list-space", rows);
-  const element = h("div", { class: "list", role: "group", "aria-label": label }, space, note);
-  /** @type {Map<number, { rows: Row[], isStale: boolean }>} */
-  const pages = new Map();
-  let total = 0;
-  /** @type {number | undefined} a row to bring into sight once the list has its length */
-  let awaited;
+export function PagedList({ label, empty, address, revision, row, follows = false, reveal, onPage, style }) {
+  const box = useRef(/** @type {HTMLElement | null} */ (null));
+  const isFollowing = useRef(follows);
+  const [{ top, height }, setSight] = useState({ top: 0, height: 0 });
+  const [page, setPage] = useState(/** @type {{ offset: number, total: number, rows: Row[] } | undefined} */ (undefined));
+  const total = page?.total ?? 0;
+  const fullHeight = Math.min(MAX_HEIGHT, total * ROW_HEIGHT);
 
-  const inSight = () => {
-    const unseen = Math.max(0, total * ROW_HEIGHT - MAX_HEIGHT);
-    const skipped = unseen && (unseen * element.scrollTop) / (MAX_HEIGHT - element.clientHeight);
-    const top = Math.floor((element.scrollTop + skipped) / ROW_HEIGHT);
-    const end = Math.min(total, top + Math.ceil(element.clientHeight / ROW_HEIGHT) + MARGIN);
-    return { first: Math.max(0, Math.min(top, end) - MARGIN), end, skipped };
+  const unseen = total * ROW_HEIGHT - fullHeight;
+  const skipped = unseen && (unseen * top) / (fullHeight - height);
+  const topRow = Math.floor((top + skipped) / ROW_HEIGHT);
+  const rowsInSight = Math.ceil(height / ROW_HEIGHT) + MARGIN;
+  const end = Math.min(total, topRow + rowsInSight);
+  const first = Math.max(0, Math.min(topRow, end) - MARGIN);
+  const offset = first - (first % STRIDE);
+  const limit = STRIDE * (2 + Math.ceil(rowsInSight / STRIDE));
+
+  const error = useReading(address, [revision, offset, limit].join(), async (signal) => {
+    const found = await get(`${address}&offset=${offset}&limit=${limit}`, signal);
+    if (signal.aborted) return;
+    setPage({ ...found, offset });
+    onPage?.(found);
+  });
+
+  const measure = () => box.current && setSight({ top: box.current.scrollTop, height: box.current.clientHeight });
+  const scrollTo = (/** @type {number} */ place) => {
+    box.current?.scrollTo(0, place);
+    measure();
   };
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(measure);
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
+  }, []);
+  useLayoutEffect(() => {
+    isFollowing.current = follows;
+    if (!follows) scrollTo(0);
+  }, [follows]);
+  useLayoutEffect(() => {
+    if (isFollowing.current) scrollTo(fullHeight);
+  }, [fullHeight, height, follows]);
+  useLayoutEffect(() => {
+    if (reveal === undefined || total === 0) return;
+    const place = (reveal * fullHeight) / total;
+    isFollowing.current = false;
+    if (place < top || place + ROW_HEIGHT > top + height) scrollTo(place - (height - ROW_HEIGHT) / 2);
+  }, [reveal, total > 0]);
 
-  const draw = () => {
-    const { first, end, skipped } = inSight();
-    const numbers = Array.from({ length: end - first }, (_, at) => first + at);
-    const shown = numbers.map((at) => ({ at, found: pages.get(Math.floor(at / PAGE))?.rows[at % PAGE] }));
-    rows.style.transform = `translateY(${first * ROW_HEIGHT - skipped}px)`;
-    renderEach(
-      rows,
-      shown,
-      ({ found }) => (found ? row(found) : h("div", "row")),
-      ({ at, found }) => [at, found, found && facts?.(found)],
-    );
+  const onScroll = () => {
+    if (!box.current) return;
+    isFollowing.current = follows && (isAtEnd(box.current) || (isFollowing.current && box.current.scrollTop >= top));
+    measure();
   };
-
-  /** @param {number} at a row to bring into sight */
-  const reveal = (at) => {
-    awaited = total > 0 ? undefined : at;
-    const top = (at * Math.min(MAX_HEIGHT, total * ROW_HEIGHT)) / total;
-    if (top < element.scrollTop || top + ROW_HEIGHT > element.scrollTop + element.clientHeight) {
-      element.scrollTop = top - (element.clientHeight - ROW_HEIGHT) / 2;
-    }
-  };
-
-  const fetchInSight = coalesced(
-    async () => {
-      const { first, end } = inSight();
-      const wanted = [first, Math.max(first, end - 1)].map((at) => Math.floor(at / PAGE));
-      const number = wanted.find((page) => pages.get(page)?.isStale !== false);
-      if (number === undefined) return;
-      const page = { rows: pages.get(number)?.rows ?? [], isStale: false };
-      pages.set(number, page);
-      const found = await load({ offset: number * PAGE, limit: PAGE });
-      [page.rows, total] = [found.rows, found.total];
-      const resize = () => void (space.style.height = `${Math.min(MAX_HEIGHT, total * ROW_HEIGHT)}px`);
-      if (follows) keepingEnd(element, resize);
-      else resize();
-      if (awaited !== undefined) reveal(awaited);
-      render(note, total === 0, () => total === 0 && empty);
-      draw();
-      fetchInSight();
-    },
-    (problem) => render(note, problem, () => sentence(problem)),
-  );
-
-  const moved = () => (draw(), fetchInSight());
-  element.addEventListener("scroll", moved);
-  new ResizeObserver(() => element.clientHeight > 0 && moved()).observe(element);
-  return {
-    element,
-    draw,
-    /** Fetches the rows again, showing the old ones meanwhile. */
-    refresh() {
-      pages.forEach((page) => (page.isStale = true));
-      if (element.isConnected) fetchInSight();
-    },
-    reveal,
-  };
+  const rows = Array.from({ length: end - first }, (_, index) => {
+    const found = page?.rows[first + index - page.offset];
+    return html`<${Fragment} key=${first + index}>${found ? row(found) : html`<div class="row" />`}<//>`;
+  });
+  return html`<div class="list" role="group" aria-label=${label} tabindex="-1" ref=${box} style=${style} onScroll=${onScroll}>
+    <div class="list-space" style=${{ height: `${fullHeight}px` }}>
+      <div style=${{ transform: `translateY(${first * ROW_HEIGHT - skipped}px)` }}>${rows}</div>
+    </div>
+    <div class="list-note">${error ? html`<${Problem} error=${error} />` : page?.total === 0 && empty}</div>
+  </div>`;
 }

@@ -1,28 +1,65 @@
 // Where the person is, as the URL's fragment: `#/runs/ID?branch=…&state=…&visit=…&at=…`.
+// Tabs, filters and folds are in it too, so that Back, a reload and a link all bring them back.
 
-/** @import { Route } from "../types.js" */
 import { queryText } from "./api.js";
+import { useLayoutEffect, useState } from "./ui.js";
+
+const NUMBERS = /** @type {const} */ (["at", "visit"]);
+const TEXTS = /** @type {const} */ ([
+  "branch",
+  "view",
+  "state",
+  "tab",
+  // Of the list of runs, or of a map's items.
+  "find",
+  "all",
+  "status",
+  "ended",
+  "caught",
+  "sort",
+  // Of the history.
+  "history",
+  "steps",
+  "order",
+  "folded",
+  "against",
+]);
+
+/**
+ * @typedef {{ page: string, key: string }
+ *   & Partial<Record<(typeof NUMBERS)[number], number> & Record<(typeof TEXTS)[number], string>>} Route
+ */
+
+/** @type {{ hash: string, route: Route } | undefined} */
+let parsed;
+let onNavigation = () => {};
 
 /** @returns {Route} */
 export function route() {
-  const [, page = "", key = "", query = ""] = /^#\/(runs|charts)\/([^?]+)\??(.*)$/.exec(location.hash) ?? [];
+  if (parsed?.hash === location.hash) return parsed.route;
+  const [, page = "", key = "", query = ""] = /^#\/(\w*)\/?([^?]*)\??(.*)$/.exec(location.hash) ?? [];
   // The key is decoded like a parameter, which never throws.
   const fields = new URLSearchParams(`key=${key.replaceAll("+", "%2B")}&${query}`);
   const text = (/** @type {string} */ name) => fields.get(name) || undefined;
   const number = (/** @type {string} */ name) => (/^\d{1,15}$/.test(text(name) ?? "") ? Number(text(name)) : undefined);
-  return {
-    page,
-    key: text("key") ?? "",
-    branch: text("branch"),
-    at: number("at"),
-    state: text("state"),
-    visit: number("visit"),
-  };
+  const parameters = [...TEXTS.map((name) => [name, text(name)]), ...NUMBERS.map((name) => [name, number(name)])];
+  parsed = { hash: location.hash, route: { page, key: text("key") ?? "", ...Object.fromEntries(parameters) } };
+  return parsed.route;
+}
+
+/** Draws its component again whenever the place changes. */
+export function useNavigation() {
+  const [, setHash] = useState(location.hash);
+  useLayoutEffect(() => {
+    onNavigation = () => setHash(location.hash);
+    addEventListener("hashchange", onNavigation);
+    return () => removeEventListener("hashchange", onNavigation);
+  }, []);
 }
 
 /** @param {Route} to */
 export function address({ page, key, ...query }) {
-  return `#/${page}/${encodeURIComponent(key)}${queryText(query)}`;
+  return `#/${page}${key && `/${encodeURIComponent(key)}`}${queryText(query)}`;
 }
 
 /**
@@ -34,30 +71,32 @@ export function link(changes) {
 }
 
 /**
+ * Goes to the present place with some changes. With `replace`, Back skips the place that is left.
  * @param {Partial<Route>} changes
- * @param {{ replace?: boolean }} how
  */
 export function go(changes, { replace = false } = {}) {
-  if (replace) location.replace(link(changes));
-  else location.assign(link(changes));
+  if (replace) history.replaceState(null, "", link(changes));
+  else history.pushState(null, "", link(changes));
+  onNavigation();
 }
 
 /**
- * An anchor's attributes. A click changes only what is given, however the place has changed since it was built.
- * @param {Partial<Route>} changes
+ * The changes that select a state, or the overview.
+ * @param {string} [state]
+ * @param {number} [visit]
+ * @returns {Partial<Route>}
  */
-export function leadsTo(changes) {
-  const renew = (/** @type {Event & { currentTarget: Element }} */ event) =>
-    event.currentTarget.setAttribute("href", link(changes));
-  return { href: link(changes), click: renew, pointerenter: renew };
+export function selection(state, visit) {
+  const dropped = ["view", "against", "tab", "find", "status", "ended", "caught", "sort"];
+  return { ...Object.fromEntries(dropped.map((name) => [name, undefined])), state, visit };
 }
 
 /**
- * @param {string | undefined} state
+ * @param {string} [state]
  * @param {number} [visit]
  */
-export function selects(state, visit) {
-  return leadsTo({ state, visit });
+export function linkTo(state, visit) {
+  return link(selection(state, visit));
 }
 
 /**

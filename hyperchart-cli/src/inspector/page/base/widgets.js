@@ -1,9 +1,10 @@
 // Small pieces that every page uses.
 
-/** @import { Child } from "./dom.js" */
-/** @import { Status } from "../types.js" */
-import { find, h } from "./dom.js";
-import { icon } from "./icons.js";
+/** @import { Status, Summary } from "./types.js" */
+/** @import { Children } from "./ui.js" */
+import { sentence } from "./format.js";
+import { Icon } from "./icons.js";
+import { html, useEffect, useState } from "./ui.js";
 
 /** @type {Record<Status, string>} */
 export const STATUS_WORDS = {
@@ -15,158 +16,205 @@ export const STATUS_WORDS = {
   failed: "Failed",
   cancelled: "Cancelled",
   timeout: "Timed out",
+  notBegun: "Not begun",
 };
 
-/** @type {Record<string, Status>} */
-const RUN_STATUSES = { complete: "done", starting: "running", stopping: "running", damaged: "failed" };
+/** @param {{ status: Status }} props */
+export function StatusIcon({ status }) {
+  return html`<span class="status" data-status=${status} role="img" aria-label=${STATUS_WORDS[status]}>
+    <${Icon} name=${status} />
+  </span>`;
+}
 
-/** @param {Status} status */
-export function statusIcon(status) {
-  return h(
-    "span",
-    { class: "status", "data-status": status, role: "img", "aria-label": STATUS_WORDS[status] },
-    icon(status),
-  );
+/** @param {{ status: Status, word?: string }} props */
+export function Chip({ status, word = STATUS_WORDS[status] }) {
+  return html`<span class="chip" data-status=${status}><${Icon} name=${status} />${word}</span>`;
+}
+
+/** @type {Record<Summary["state"], Status>} */
+const RUN_STATUSES = {
+  starting: "running",
+  running: "running",
+  stopping: "running",
+  waiting: "waiting",
+  stopped: "stopped",
+  complete: "done",
+  failed: "failed",
+  damaged: "failed",
+};
+
+/**
+ * How a branch stands, as a chip shows it.
+ * @param {Summary} run
+ * @returns {{ status: Status, word: string }}
+ */
+export function runStatus({ state, needsAnswer, stopCause }) {
+  if (needsAnswer) return { status: "asking", word: STATUS_WORDS.asking };
+  if (stopCause === "leftToWait") return { status: "waiting", word: STATUS_WORDS.waiting };
+  return { status: RUN_STATUSES[state], word: sentence(state) };
 }
 
 /**
- * @param {Status} status
- * @param {string} word
+ * A disabled one stays where it is and keeps the focus. The kind `bare` shows only the symbol.
+ * @param {{ label: string, onClick?: (event: MouseEvent) => unknown, symbol?: string, kind?: string, title?: string,
+ *   disabled?: boolean, busy?: boolean, pressed?: boolean }} props
  */
-export function chip(status, word = STATUS_WORDS[status]) {
-  return h("span", { class: "chip", "data-status": status }, icon(status), word);
-}
-
-/**
- * @param {string} state how a run stands
- * @param {boolean} asks whether a gate is open
- */
-export function runChip(state, asks = false) {
-  const status = RUN_STATUSES[state] ?? /** @type {Status} */ (state);
-  return asks ? chip("asking") : chip(status, state[0].toUpperCase() + state.slice(1));
-}
-
-/**
- * A button that is busy while its work goes on, and says so if that fails.
- * @param {string} label
- * @param {() => unknown} work
- * @param {{ symbol?: string, kind?: string }} look the kind `bare` shows only the symbol
- */
-export function button(label, work, { symbol, kind = "" } = {}) {
+export function Button({ label, onClick, symbol, kind = "", title, disabled, busy, pressed }) {
   const isBare = kind.includes("bare");
-  const attributes = { type: "button", class: `button ${kind}`, "aria-label": isBare && label, title: isBare && label };
-  const element = h("button", attributes, symbol && icon(symbol), !isBare && label);
-  element.addEventListener("click", () => busy(element, work, (problem) => toast(problem, "failed")));
-  return element;
+  return html`<button
+    type="button"
+    class="button ${kind}"
+    aria-label=${isBare ? label : undefined}
+    title=${title ?? (isBare ? label : undefined)}
+    aria-disabled=${disabled ? "true" : undefined}
+    aria-busy=${busy ? "true" : undefined}
+    aria-pressed=${pressed}
+    onClick=${(/** @type {MouseEvent} */ event) => !disabled && !busy && onClick?.(event)}
+  >
+    ${symbol && html`<${Icon} name=${symbol} />`}${!isBare && label}
+  </button>`;
 }
 
 /**
- * @param {HTMLElement} element
- * @param {() => unknown} work
- * @param {(problem: string) => void} onFault
+ * An error. One of several lines, such as a compiler's, keeps its columns.
+ * @param {{ error: Error | undefined }} props
  */
-async function busy(element, work, onFault) {
-  if (element.ariaBusy) return;
-  element.ariaBusy = "true";
-  try {
-    await work();
-  } catch (error) {
-    onFault(error instanceof Error ? error.message : `${error}`);
-  }
-  element.ariaBusy = null;
-}
-
-/**
- * A form that shows why it was refused, and keeps what was typed. Ctrl+Enter submits it.
- * @param {string} kind
- * @param {() => unknown} submit
- * @param {Child} fields
- * @param {Child} buttons
- */
-export function form(kind, submit, fields, buttons) {
-  const problem = h("p", { class: "problem", role: "alert" });
-  const element = h("form", kind, fields, problem, h("div", "buttons", buttons));
-  element.addEventListener("submit", (event) => {
-    event.preventDefault();
-    problem.textContent = "";
-    busy(element, submit, (text) => (problem.textContent = sentence(text)));
-  });
-  element.addEventListener(
-    "keydown",
-    (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && element.requestSubmit(),
-  );
-  return element;
-}
-
-/** @param {string} text */
-export function sentence(text) {
-  return text.charAt(0).toUpperCase() + text.slice(1);
-}
-
-/**
- * @param {string} text
- * @param {Status} status
- */
-export function toast(text, status = "done") {
-  const element = h("div", "toast", statusIcon(status), h("span", {}, sentence(text)));
-  find("#toasts").append(element);
-  element.addEventListener("click", () => element.remove());
-  setTimeout(() => element.remove(), status === "failed" ? 12_000 : 4000);
+export function Problem({ error }) {
+  if (!error) return null;
+  const text = error.message.trim();
+  return text.includes("\n")
+    ? html`<pre class="text code report" role="alert" tabindex="0">${text}</pre>`
+    : html`<p class="problem" role="alert">${sentence(text)}</p>`;
 }
 
 /**
  * What stands where there is nothing else to show.
- * @param {string} symbol
- * @param {string} title
- * @param {Child[]} words
+ * @param {{ symbol: string, title: string, error?: Error, children?: Children }} props
  */
-export function blank(symbol, title, ...words) {
-  return h("div", `blank blank-${symbol}`, icon(symbol), h("h2", {}, title), h("p", {}, ...words));
+export function Blank({ symbol, title, error, children }) {
+  return html`<div class="blank blank-${symbol}">
+    <${Icon} name=${symbol} />
+    <h2>${title}</h2>
+    <${Problem} error=${error} />
+    <p>${children}</p>
+  </div>`;
+}
+
+/** @param {{ title: string, tools?: Children, children?: Children }} props */
+export function Section({ title, tools, children }) {
+  return html`<section class="section">
+    <div class="section-heading"><h3>${title}</h3>${tools}</div>
+    ${children}
+  </section>`;
 }
 
 /**
- * @param {string} title
- * @param {Child[]} content
+ * The card in which the page tells or asks the person something.
+ * @param {{ status: Status, title: Children, tools?: Children, children?: Children }} props
  */
-export function section(title, ...content) {
-  return h("section", "section", h("h3", {}, title), ...content);
+export function Callout({ status, title, tools, children }) {
+  return html`<section class="callout" data-status=${status} tabindex="-1">
+    <div class="callout-heading"><${Icon} name=${status} /><h2>${title}</h2>${tools}</div>
+    <div class="callout-body">${children}</div>
+  </section>`;
 }
 
-/**
- * A row of tabs. `choose` is called with the first at once, and with each that is picked.
- * @param {string[]} names
- * @param {(name: string) => void} choose
- */
-export function tabs(names, choose) {
-  const pick = (/** @type {number} */ at) => {
-    all.forEach((tab, other) =>
-      Object.assign(tab, { ariaSelected: `${other === at}`, tabIndex: other === at ? 0 : -1 }),
-    );
-    choose(names[at]);
+/** @param {{ rows: [Children, Children][], kind?: string }} props */
+export function Pairs({ rows, kind = "" }) {
+  return html`<dl class="pairs ${kind}">${rows.map(([name, content]) => html`<dt>${name}</dt><dd>${content}</dd>`)}</dl>`;
+}
+
+/** @param {{ names: string[], chosen: string, choose: (name: string) => void }} props */
+export function Tabs({ names, chosen, choose }) {
+  const onKeyDown = (/** @type {KeyboardEvent & { currentTarget: HTMLElement }} */ event) => {
+    const step = { ArrowLeft: names.length - 1, ArrowRight: 1 }[event.key];
+    if (!step) return;
+    const next = (names.indexOf(chosen) + step) % names.length;
+    choose(names[next]);
+    event.currentTarget.querySelectorAll("button")[next].focus();
   };
-  const all = names.map((name, at) => {
-    const keydown = (/** @type {KeyboardEvent} */ event) => {
-      const step = { ArrowLeft: names.length - 1, ArrowRight: 1 }[event.key];
-      if (!step) return;
-      pick((at + step) % names.length);
-      all[(at + step) % names.length].focus();
-    };
-    return h("button", { type: "button", role: "tab", click: () => pick(at), keydown }, name);
-  });
-  pick(0);
-  return h("div", { class: "tabs", role: "tablist" }, all);
+  const tab = (/** @type {string} */ name) =>
+    html`<button
+      key=${name}
+      type="button"
+      role="tab"
+      aria-selected=${name === chosen}
+      tabindex=${name === chosen ? 0 : -1}
+      onClick=${() => choose(name)}
+    >
+      ${name}
+    </button>`;
+  return html`<div class="tabs" role="tablist" onKeyDown=${onKeyDown}>${names.map(tab)}</div>`;
+}
+
+/** @param {{ label: string, options: [value: string, name: string][], value?: string, choose: (value: string) => void }} props */
+export function Select({ label, options, value = "", choose }) {
+  const onChange = (/** @type {{ currentTarget: HTMLSelectElement }} */ event) => choose(event.currentTarget.value);
+  return html`<select aria-label=${label} onChange=${onChange}>
+    ${options.map(([option, name]) => html`<option key=${option} value=${option} selected=${option === value}>${name}</option>`)}
+  </select>`;
 }
 
 /**
- * A disclosure whose content is built when it is first opened.
- * @param {string} kind
- * @param {Child} summary
- * @param {() => Child} build
+ * A handler that gives `use` what has been typed.
+ * @param {(text: string) => void} use
  */
-export function disclosure(kind, summary, build, open = false) {
-  const element = h("details", { class: kind, open }, h("summary", {}, icon("right"), summary));
-  const fill = () => element.open && element.children.length === 1 && element.append(h("div", "disclosed", build()));
-  element.addEventListener("toggle", fill);
-  fill();
-  return element;
+export function typed(use) {
+  return (/** @type {{ currentTarget: HTMLInputElement }} */ event) => use(event.currentTarget.value);
+}
+
+/** @param {{ label: string, value?: string, search: (text: string) => void }} props */
+export function Search({ label, value = "", search }) {
+  return html`<input type="search" placeholder=${label} aria-label=${label} value=${value} onInput=${typed(search)} />`;
+}
+
+/** @param {{ label: Children, checked: boolean, set: (checked: boolean) => void }} props */
+export function Checkbox({ label, checked, set }) {
+  return html`<label class="check"><input type="checkbox" checked=${checked} onChange=${() => set(!checked)} />${label}</label>`;
+}
+
+/**
+ * Its content is drawn only while it is open.
+ * @param {{ kind: string, summary: Children, open?: boolean, children?: Children }} props
+ */
+export function Disclosure({ kind, summary, open = false, children }) {
+  const [isOpen, setOpen] = useState(open);
+  const onToggle = (/** @type {{ currentTarget: HTMLDetailsElement }} */ event) => setOpen(event.currentTarget.open);
+  return html`<details class=${kind} open=${isOpen} onToggle=${onToggle}>
+    <summary><${Icon} name="right" />${summary}</summary>
+    ${isOpen && html`<div class="disclosed">${children}</div>`}
+  </details>`;
+}
+
+/**
+ * Lets a pane fill the window until Esc is pressed.
+ * @param {string} name what the pane is called
+ * @returns {[string, Children]} the pane's class, and its button
+ */
+export function useFill(name) {
+  const [fills, setFills] = useState(false);
+  useEffect(() => {
+    if (!fills) return undefined;
+    const leave = (/** @type {KeyboardEvent} */ event) => {
+      if (event.key !== "Escape" || document.querySelector("dialog[open]")) return;
+      event.preventDefault();
+      setFills(false);
+    };
+    document.addEventListener("keydown", leave);
+    return () => document.removeEventListener("keydown", leave);
+  }, [fills]);
+  const button = html`<${Button}
+    label=${fills ? `Put ${name} back (Esc)` : `Fill the window with ${name}`}
+    symbol=${fills ? "shrink" : "expand"}
+    kind="bare fill"
+    onClick=${() => setFills(!fills)}
+  />`;
+  return [fills ? "fills" : "", button];
+}
+
+/** @param {{ href: string, name: string }} props */
+export function Download({ href, name }) {
+  return html`<a class="button bare" href=${href} download=${name} title="Download" aria-label="Download ${name}">
+    <${Icon} name="download" />
+  </a>`;
 }

@@ -1,42 +1,49 @@
 // The run's history: the scrubber, over the timeline, the facts or the branches.
 
-/** @import { Session } from "../session.js" */
-/** @import { Part } from "../types.js" */
-import { h } from "../base/dom.js";
-import { button, tabs } from "../base/widgets.js";
-import { branchTree } from "./branches.js";
-import { scrubber } from "./scrubber.js";
-import { factList, visitList } from "./timeline.js";
+import { go, route } from "../base/route.js";
+import { usePreference } from "../base/storage.js";
+import { html } from "../base/ui.js";
+import { Button, Search, Select, Tabs, useFill } from "../base/widgets.js";
+import { Branches } from "./branches.js";
+import { PastNote, Scrubber } from "./scrubber.js";
+import { FactList, ORDERS, VisitList } from "./timeline.js";
+import { useSession } from "../run/session.js";
 
-/**
- * @param {Session} session
- * @returns {Part}
- */
-export function dock(session) {
-  /** @type {Record<string, (session: Session) => Part>} */
-  const makers = { Timeline: visitList, Facts: factList, Branches: branchTree };
-  const [slider, body] = [scrubber(session), h("div", { class: "dock-body", role: "tabpanel" })];
-  /** @type {Part} */
-  let shown;
-  const setOpen = (/** @type {boolean} */ isOpen) => void ([body.hidden, toggle.ariaExpanded] = [!isOpen, `${isOpen}`]);
-  const toggle = button("Show or hide the history", () => setOpen(Boolean(body.hidden)), {
-    symbol: "down",
-    kind: "bare fold",
-  });
-  const bar = tabs(Object.keys(makers), (name) => {
-    shown = makers[name](session);
-    body.replaceChildren(shown.element);
+/** A timeline with more steps than this can be searched and sorted. */
+const FEW_STEPS = 6;
+
+function Timeline() {
+  const { steps, order } = route();
+  const tools = html`<div class="toolbar timeline-tools">
+    <${Search} label="Find a step" value=${steps} search=${(/** @type {string} */ text) => go({ steps: text }, { replace: true })} />
+    <${Select} label="Order of the steps" options=${ORDERS} value=${order} choose=${(/** @type {string} */ by) => go({ order: by }, { replace: true })} />
+  </div>`;
+  return html`${(useSession().run.visitCount > FEW_STEPS || steps || order) && tools}
+    <${VisitList} label="Timeline" query=${{ search: steps, sort: order }} follows=${!order} />`;
+}
+
+/** @type {Record<string, () => unknown>} */
+const TABS = { Timeline, Facts: FactList, Branches };
+
+export function Dock() {
+  const [isOpen, setOpen] = usePreference("history", true);
+  const [fills, fillButton] = useFill("the history");
+  const names = Object.keys(TABS);
+  const chosen = names.find((name) => name === route().history) ?? names[0];
+  const choose = (/** @type {string} */ history) => {
     setOpen(true);
-    shown.update();
-  });
-  return {
-    element: h(
-      "section",
-      { class: "dock", "aria-label": "History" },
-      slider.note,
-      h("div", "dock-bar", bar, slider.element, toggle),
-      body,
-    ),
-    update: () => (slider.update(), shown.update()),
+    go({ history }, { replace: true });
   };
+  return html`<section class="dock ${fills}" aria-label="History" tabindex="-1">
+    <${PastNote} />
+    <div class="dock-bar">
+      <${Tabs} names=${names} chosen=${chosen} choose=${choose} />
+      <${Scrubber} />
+      <span class="dock-tools">
+        ${fillButton}
+        <${Button} label="${isOpen ? "Hide" : "Show"} the history" symbol="down" kind="bare fold ${isOpen ? "" : "folded"}" onClick=${() => setOpen(!isOpen)} />
+      </span>
+    </div>
+    ${(isOpen || fills) && html`<div class="dock-body" role="tabpanel"><${TABS[chosen]} /></div>`}
+  </section>`;
 }

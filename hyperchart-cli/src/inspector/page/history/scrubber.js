@@ -1,19 +1,20 @@
 // Shows the run as it stood at any fact.
 
-/** @import { Session } from "../session.js" */
-/** @import { Part, Snapshot } from "../types.js" */
-import { askToFork, askToRewind } from "../actions.js";
-import { h, render } from "../base/dom.js";
+/** @import { RunSnapshot } from "../api.js" */
 import { clock } from "../base/format.js";
 import { go, route } from "../base/route.js";
-import { button } from "../base/widgets.js";
+import { html, useEffect, useRef, useState } from "../base/ui.js";
+import { Button, typed } from "../base/widgets.js";
+import { ForkDialog } from "../run/fork-dialog.js";
+import { RewindDialog } from "../run/rewind-dialog.js";
+import { useSession } from "../run/session.js";
 
-/** While the handle is dragged, the run is fetched at most this often. */
+/** While the handle is dragged, the run is fetched at most this often, in milliseconds. */
 const PAUSE = 120;
 
 /**
  * Where a record is in the branch's history, from 0. Numbers skip those of other branches.
- * @param {Snapshot} run
+ * @param {RunSnapshot} run
  * @param {number} seq
  */
 export function positionOf({ history }, seq) {
@@ -21,7 +22,7 @@ export function positionOf({ history }, seq) {
 }
 
 /**
- * @param {Snapshot} run
+ * @param {RunSnapshot} run
  * @param {number} position
  */
 function seqAt({ history }, position) {
@@ -32,50 +33,52 @@ function seqAt({ history }, position) {
   return undefined;
 }
 
-/**
- * @param {Session} session
- * @returns {Part & { note: HTMLElement }}
- */
-export function scrubber(session) {
-  const slider = h("input", { type: "range", min: "0", "aria-label": "Fact" });
-  const [place, note] = [h("span", "amount place"), h("div", "past")];
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  let timer;
-  const fill = () => slider.style.setProperty("--filled", `${slider.valueAsNumber / Number(slider.max) || 0}`);
-  const move = () => {
-    timer = undefined;
-    go(
-      { at: slider.value === slider.max ? undefined : seqAt(session.run, slider.valueAsNumber) },
-      { replace: route().at !== undefined },
-    );
-  };
-  slider.addEventListener("input", () => (fill(), (timer ??= setTimeout(move, PAUSE))));
-  const step = (/** @type {number} */ by) => () => ((slider.valueAsNumber += by), move());
+export function Scrubber() {
+  const { run, isPast } = useSession();
+  const last = Math.max(0, positionOf(run, run.head));
+  const [dragged, setDragged] = useState(/** @type {number | undefined} */ (undefined));
+  const position = dragged ?? positionOf(run, route().at ?? run.head);
 
-  const update = () => {
-    const { run, isPast } = session;
-    slider.max = `${Math.max(0, positionOf(run, run.head))}`;
-    if (timer === undefined) slider.valueAsNumber = positionOf(run, route().at ?? run.head);
-    fill();
-    slider.ariaValueText = place.textContent = isPast
-      ? `Fact ${run.at} of ${run.head}`
-      : `Fact ${run.head}, the latest`;
-    render(
-      note,
-      session.at,
-      () =>
-        isPast && [
-          h("span", "amount", clock(run.time)),
-          h("code", { class: "grow", title: run.fact }, run.fact),
-          button("Fork here", () => askToFork(session, run.at), { symbol: "branch", kind: "small" }),
-          button("Rewind here", () => askToRewind(session, run.at, true), { symbol: "rewind", kind: "small" }),
-          button("Back to now", () => go({ at: undefined }), { kind: "small primary" }),
-        ],
-    );
+  const move = (/** @type {number} */ to) =>
+    go({ at: to >= last ? undefined : seqAt(run, Math.max(0, to)) }, { replace: route().at !== undefined });
+  const settle = useRef(() => {});
+  settle.current = () => {
+    move(position);
+    setDragged(undefined);
   };
-  const steps = [
-    button("Earlier fact", step(-1), { symbol: "left", kind: "bare" }),
-    button("Later fact", step(1), { symbol: "right", kind: "bare" }),
-  ];
-  return { element: h("div", "scrubber", steps[0], slider, steps[1], place), note, update };
+  useEffect(() => {
+    const timer = dragged === undefined ? undefined : setTimeout(() => settle.current(), PAUSE);
+    return () => clearTimeout(timer);
+  }, [dragged === undefined]);
+
+  const place = isPast ? `Fact ${run.at} of ${run.head}` : `Fact ${run.head}, the latest`;
+  return html`<div class="scrubber">
+    <${Button} label="Earlier fact" symbol="left" kind="bare" onClick=${() => move(position - 1)} />
+    <input
+      type="range"
+      aria-label="Fact"
+      aria-valuetext=${place}
+      min="0"
+      max=${last}
+      value=${position}
+      style=${{ "--filled": `${position / last || 0}` }}
+      onInput=${typed((value) => setDragged(Number(value)))}
+    />
+    <${Button} label="Later fact" symbol="right" kind="bare" onClick=${() => move(position + 1)} />
+    <span class="amount place">${place}</span>
+  </div>`;
+}
+
+/** What can be done at an earlier fact. */
+export function PastNote() {
+  const { run, isPast, page } = useSession();
+  if (!isPast) return null;
+  const fork = () => page.showDialog(html`<${ForkDialog} at=${run.at} title="Fork after fact ${run.at}" />`);
+  const rewind = () => page.showDialog(html`<${RewindDialog} to=${{ at: run.at, after: true }} />`);
+  return html`<div class="past">
+    <span class="amount">${clock(run.time)}</span><code class="grow" title=${run.fact}>${run.fact}</code>
+    <${Button} label="Fork here" symbol="branch" kind="small" onClick=${fork} />
+    <${Button} label="Rewind here" symbol="rewind" kind="small" onClick=${rewind} />
+    <${Button} label="Back to now" kind="small primary" onClick=${() => go({ at: undefined })} />
+  </div>`;
 }

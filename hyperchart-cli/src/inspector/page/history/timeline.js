@@ -1,119 +1,65 @@
 // The run's visits against the clock, and its facts in order.
 
-/** @import { Session } from "../session.js" */
-/** @import { Fact, Part, Query, VisitRow } from "../types.js" */
-import { h } from "../base/dom.js";
-import { clock, duration, live, readable } from "../base/format.js";
-import { pagedList } from "../base/list.js";
-import { leadsTo, route, selects } from "../base/route.js";
-import { statusIcon } from "../base/widgets.js";
+/** @import { FactRow, VisitRow } from "../api.js" */
+/** @import { Query } from "../base/api.js" */
+import { Elapsed, clock, money, useGrowing } from "../base/format.js";
+import { PagedList } from "../base/list.js";
+import { link, linkTo, route } from "../base/route.js";
+import { html } from "../base/ui.js";
+import { StatusIcon } from "../base/widgets.js";
+import { VisitName } from "../run/links.js";
+import { useSession } from "../run/session.js";
 import { positionOf } from "./scrubber.js";
 
-/**
- * A visit's state, and then what tells it from others: its number, and its item or its container.
- * @param {VisitRow} visit
- */
-export function visitName({ state, number, label }) {
-  const names = state.split(".");
-  const name = names.pop();
-  const about = [number > 1 && `visit ${number}`, label ?? readable(names.join(".")).replace(/.*\$worker-/, "worker ")]
-    .filter(Boolean)
-    .join(" · ");
-  return h(
-    "span",
-    { class: "visit-name", title: [readable(state), label].filter(Boolean).join("\n") },
-    h("code", {}, name),
-    h("span", "doc", about),
-  );
-}
+/** @type {[value: string, name: string][]} */
+export const ORDERS = [
+  ["", "In order"],
+  ["time", "Longest first"],
+  ["cost", "Dearest first"],
+];
 
 /**
  * Visits, each with a bar that says when it ran.
- * @param {Session} session
- * @param {Query} query which visits; without a state, the whole timeline
- * @returns {Part}
+ * @param {{ label: string, query: Query, follows?: boolean }} props
  */
-export function visitList(session, query = {}) {
-  const isOpen = (/** @type {VisitRow} */ visit) =>
-    session.isLive && (visit.status === "running" || visit.status === "asking");
+export function VisitList({ label, query, follows }) {
+  const session = useSession();
+  const { timeline, isWorking, usage } = session.run;
+  const span = Math.max(1, useGrowing(timeline.head, isWorking));
   const row = (/** @type {VisitRow} */ visit) => {
-    const end = visit.endedAt ?? (isOpen(visit) ? undefined : session.run.time);
-    // The bar's place is worked out by CSS from the list's span, so rows need no redrawing as time passes.
-    const bar = h("span", { class: "bar", "data-status": visit.status });
-    bar.style.setProperty("--from", `${visit.from}`);
-    bar.style.setProperty("--to", end === undefined ? "var(--span)" : `${visit.to ?? session.run.timeline.at}`);
-    return h(
-      "a",
-      {
-        class: "row visit-row",
-        "aria-current": route().visit === visit.visit && "true",
-        ...selects(visit.state, visit.visit),
-      },
-      statusIcon(visit.status),
-      visitName(visit),
-      h("code", "doc visit-event", visit.event),
-      h("span", "track", bar),
-      h("span", "amount", end === undefined ? live("since", visit.startedAt) : duration(end - visit.startedAt)),
-    );
+    const to = visit.to ?? (session.isPast ? timeline.at : span);
+    const place = { "--from": `${visit.from / span}`, "--length": `${(to - visit.from) / span}` };
+    return html`<a class="row visit-row" aria-current=${route().visit === visit.visit ? "true" : undefined} href=${linkTo(visit.state, visit.visit)}>
+      <${StatusIcon} status=${visit.status} />
+      <${VisitName} visit=${visit} />
+      <code class="doc visit-event">${visit.event}</code>
+      <span class="track"><span class="bar" data-status=${visit.status} style=${place} /></span>
+      ${usage.costUsd > 0 && html`<span class="amount cost">${visit.costUsd > 0 && money(visit.costUsd)}</span>`}
+      <span class="amount length"><${Elapsed} millis=${visit.durationMs} grows=${session.isGoing(visit)} /></span>
+    </a>`;
   };
-  const list = pagedList({
-    label: query.state ? "Visits" : "Timeline",
-    empty: "No action has started.",
-    load: (range) => session.get("visits", { ...query, ...range, at: session.at }),
-    row,
-    facts: (visit) => [route().visit === visit.visit, visit.endedAt ?? (isOpen(visit) || session.run.time)],
-    follows: !query.state,
-  });
-  /** @type {ReturnType<typeof setTimeout> | undefined} */
-  let timer;
-  const stretch = () => {
-    const { run, isLive } = session;
-    const since = isLive ? Math.min(Math.max(0, Date.now() - run.updatedAt), run.timeline.longestPause ?? Infinity) : 0;
-    list.element.style.setProperty("--span", `${Math.max(1, run.timeline.head + since)}`);
-    clearTimeout(timer);
-    if (isLive) timer = setTimeout(() => list.element.isConnected && stretch(), 1000);
-  };
-  let revision = "";
-  const update = () => {
-    stretch();
-    list.draw();
-    if (revision !== session.revision) list.refresh();
-    revision = session.revision;
-  };
-  return { element: list.element, update };
+  return html`<${PagedList}
+    ...${{ label, row, follows }}
+    empty=${query.search ? "No step matches." : "No action has started."}
+    address=${session.url("visits", { ...query, at: session.at })}
+    revision=${session.revision}
+  />`;
 }
 
-/**
- * @param {Session} session
- * @returns {Part}
- */
-export function factList(session) {
-  const row = (/** @type {Fact} */ fact) =>
-    h(
-      "a",
-      {
-        class: fact.seq > session.run.at ? "row later" : "row",
-        "aria-current": session.at === fact.seq && "true",
-        ...leadsTo({ at: fact.seq }),
-      },
-      h("code", "doc seq", fact.seq),
-      h("span", "amount", clock(fact.time)),
-      h("code", { class: "grow", title: fact.text }, fact.text),
-    );
-  const list = pagedList({
-    label: "Facts",
-    empty: "The log has no facts.",
-    load: (range) => session.get("facts", range),
-    row,
-    facts: (fact) => [fact.seq > session.run.at, session.at === fact.seq],
-    follows: true,
-  });
-  let [lines, at] = [0, 0];
-  const update = () => {
-    list.draw();
-    if (lines !== session.run.logLines) list.refresh();
-    if (at !== (session.at ?? 0)) list.reveal(positionOf(session.run, session.run.at));
-    [lines, at] = [session.run.logLines, session.at ?? 0];
-  };
-  return { element: list.element, update };
+export function FactList() {
+  const session = useSession();
+  const { run, at } = session;
+  const row = (/** @type {FactRow} */ { seq, time, text }) =>
+    html`<a class="row ${seq > run.at ? "later" : ""}" aria-current=${at === seq ? "true" : undefined} href=${link({ at: seq })}>
+      <code class="doc seq">${seq}</code><span class="amount">${clock(time)}</span><code class="grow" title=${text}>${text}</code>
+    </a>`;
+  return html`<${PagedList}
+    label="Facts"
+    empty="The log has no facts."
+    address=${session.url("facts")}
+    revision=${run.logLines}
+    row=${row}
+    follows
+    reveal=${at && positionOf(run, at)}
+  />`;
 }
