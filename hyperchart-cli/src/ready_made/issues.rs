@@ -32,15 +32,17 @@ pub async fn read_issues(path: String, cx: Context) -> Result<String, String> {
 
 /// The open issues in `text`.
 pub async fn parse_issues(text: String) -> Result<Vec<Issue>, String> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    if text.contains('\0') {
-        return Err("the issues are not text; save them as UTF-8".into());
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
+    if text.contains(['\0', '\u{1b}']) {
+        return Err("the issues hold NUL bytes or a terminal's colour codes; save them as plain text in UTF-8".into());
     }
+    // JSON may come with comments, or in a code fence.
+    let is_wrapping = |line: &str| ["//", "```"].iter().any(|mark| line.trim_start().starts_with(mark));
+    let json = text.lines().map(|line| if is_wrapping(line) { "" } else { line }).collect::<Vec<_>>().join("\n");
     // A line such as `[ ] fix it` or `[bug] it crashes` starts like JSON too.
-    let after_bracket = text.trim().strip_prefix('[').map(str::trim_start);
-    let is_json = text.trim_start().starts_with('{')
-        || after_bracket.is_some_and(|rest| rest.starts_with(['{', '"']) || rest == "]");
-    match if is_json { from_json(&text)? } else { from_markdown(&text) } {
+    let after_bracket = json.trim().strip_prefix('[').map(str::trim_start);
+    let is_list = after_bracket.is_some_and(|rest| rest.starts_with(['{', '"']) || rest == "]");
+    match if is_list || json.trim_start().starts_with('{') { from_json(&json)? } else { from_markdown(&text) } {
         issues if issues.len() > MOST_ISSUES => {
             Err(format!("there are {} issues; give at most {MOST_ISSUES}", issues.len()))
         }
@@ -68,7 +70,8 @@ fn from_json(text: &str) -> Result<Vec<Issue>, String> {
             field(&["title"]).or(Some(entry).filter(|entry| entry.is_string())).map(text).filter(|it| !it.is_empty());
         let title =
             title.ok_or_else(|| format!("issue {position} has no title; write [{{\"title\": …, \"body\": …}}, …]"))?;
-        let number = field(&["number"]).and_then(|number| text(number).trim_start_matches('#').parse().ok());
+        let number = field(&["number"])
+            .and_then(|number| text(number).trim_start_matches('#').trim_end_matches(".0").parse().ok());
         if field(&["state"]).is_none_or(|state| !text(state).eq_ignore_ascii_case("closed")) {
             issues.push(Issue { number, title, body: field(&["body", "description"]).map(text).unwrap_or_default() });
         }

@@ -37,6 +37,7 @@ fn otherwise_each_line_is_one() {
         ["[bug] One|", "Two|in detail", "#3 is slow|"]
     );
     assert_eq!(issues("\n"), [""; 0]);
+    assert_eq!(issues("[\u{a0}]\u{a0}One\n"), ["One|"]);
 }
 
 #[test]
@@ -46,6 +47,8 @@ fn json_is_read_as_gh_prints_it() {
     assert_eq!(parsed(text).unwrap()[0].number, Some(7));
     assert_eq!(issues("{\"title\": \"One\"}\n{\"Title\": \"Two\", \"body\": null}\n"), ["One|", "Two|"]);
     assert_eq!(issues("[]"), [""; 0]);
+    let wrapped = format!("```json\n// exported\n{}\n```\n", text.replace('7', "7.0"));
+    assert_eq!(parsed(&wrapped), parsed(text));
 }
 
 #[test]
@@ -54,6 +57,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("[{\"title\": \"One\"},]", "not valid JSON"),
         ("[\"One\", {\"name\": \"Two\"}]", "issue 2 has no title"),
         ("O\0n\0e\0", "UTF-8"),
+        ("\u{1b}[32m- One\n- Two", "colour codes"),
         (&"One\n".repeat(1001), "at most 1000"),
     ] {
         assert!(parsed(text).unwrap_err().contains(cause), "{text}");

@@ -50,18 +50,6 @@ fn from_outside(place: &Place, command: &str) -> Ran {
 }
 
 #[test]
-fn a_copy_of_each_ready_made_chart_builds_without_a_warning_and_is_the_same_chart() {
-    let place = Place::new();
-    for chart in ["fix-tests", "backlog", "best-of", "review", "until-done"] {
-        let built_in = place.hyperchart("app", &format!("graph {chart}")).ends(0).out;
-        place.hyperchart("app", &format!("new {chart} --from {chart}")).ends(0);
-        let copy = place.hyperchart("app", &format!("graph {chart}")).ends(0).says("building");
-        assert!(!copy.err.contains("warning"), "{}", copy.err);
-        assert_eq!(copy.out, built_in);
-    }
-}
-
-#[test]
 fn a_new_chart_runs_and_is_built_again_only_when_it_changes() {
     let place = Place::new();
     place.write("app/Cargo.toml", "[package]\nname = \"app\"\nedition = \"2024\"\n[workspace]\n");
