@@ -30,7 +30,8 @@ chart! {
     /// Builds one target. The script stands in for a real build.
     chart Package(target: String) -> Build {
         script compile -> Build {
-            run: ["sh", "-c", r#"sleep 1; printf '{"type":"BUILT","output":{"target":"%s","bytes":%s}}' "$1" $$"#, "sh", target],
+            run: ["sh", "-c", r#"sleep 1; printf '{"target":"%s","bytes":%s}' "$1" $$"#, "sh", target],
+            reply: stdout,
             retry: { attempts: 3, backoff: 1s },
             on BUILT => built,
         }
@@ -53,17 +54,17 @@ chart! {
                 failed too_slow;
             }
             compound builds {
-                map each for target in targets {
+                map each for target in targets -> Build {
                     concurrency: 2,
                     chart package = Package(target) => packaged;
-                    final packaged;
+                    final packaged = package;
                 } => built
                 final built;
             }
         } => draft(version)
 
         fn draft(version: String) -> String {
-            run: draft_notes(version, results(prepare.builds.each.package), cx),
+            run: draft_notes(version, prepare.builds.each, cx),
             artifact notes = "release-notes.md",
             on DRAFTED => decide,
         }

@@ -6,16 +6,12 @@ use hyperchart::chart;
 use hyperchart_runner::cli::words::account;
 use hyperchart_runner::{RunEvent, Runner};
 
-async fn count_words(path: String) -> std::io::Result<usize> {
-    Ok(std::fs::read_to_string(path)?.split_whitespace().count())
-}
-
 chart! {
     actor Counter() {
         message COUNT(String) -> usize;
 
         receive idle { COUNT => count }
-        fn count -> usize { run: count_words(COUNT), on COUNTED => counted }
+        fn count -> usize = std::fs::read_to_string(COUNT)?.split_whitespace().count() => counted;
         reply counted = count => idle;
     }
 
@@ -48,7 +44,11 @@ async fn main() -> Result<(), hyperchart_runner::Error> {
 
 #[test]
 fn counts_come_back_in_the_order_of_the_files() {
-    let mut run = hyperchart::testing::Sim::<WordCount>::start(WordCountArgs::new(vec!["a".into(), "b".into()]));
-    run.reply("@counters.$worker-1.count", 20).reply("@counters.$worker-0.count", 10);
-    assert_eq!(run.output(), [10, 20]);
+    let dir = tempfile::tempdir().unwrap();
+    let file = |name: &str, text: &str| {
+        std::fs::write(dir.path().join(name), text).unwrap();
+        dir.path().join(name).display().to_string()
+    };
+    let args = WordCountArgs::new(vec![file("a", "one two three"), file("b", "one")]);
+    assert_eq!(hyperchart::testing::Sim::<WordCount>::start(args).output(), [3, 1]);
 }

@@ -20,6 +20,10 @@ async fn payload(i: u64) -> Result<Payload, Infallible> {
     Ok(Payload { i, text: "x".repeat(80) })
 }
 
+async fn payload_with(i: u64, _text: String) -> Result<Payload, Infallible> {
+    payload(i).await
+}
+
 async fn step(i: u64, n: u64, unfinished: bool) -> Result<Step, Infallible> {
     if i > n {
         std::process::exit(0);
@@ -27,9 +31,6 @@ async fn step(i: u64, n: u64, unfinished: bool) -> Result<Step, Infallible> {
     Ok(if i < n || unfinished { Step::Next(payload(i).await?) } else { Step::Done(payload(i).await?) })
 }
 
-async fn numbers(n: u64) -> Result<Vec<u64>, Infallible> {
-    Ok((0..n).collect())
-}
 
 chart! {
     /// `n` steps in a loop. An unfinished run exits on reaching the step after them.
@@ -41,9 +42,24 @@ chart! {
         final done;
     }
 
+    /// `n` steps in a loop, each of which takes a condition.
+    chart Conditions(n: u64) {
+        fn work -> Payload { run: payload(visit()), on DONE if event.i < n => work, on DONE => done }
+        final done;
+    }
+
+    /// `n` items with no limit on how many run at once, which each use the argument `text`.
+    chart Wide(n: u64, text: String = "") {
+        map each for i in { 0..n } {
+            fn work -> Payload { run: payload_with(i, text), on DONE => finished }
+            final finished;
+        } => done
+        final done;
+    }
+
     /// `n` items, 64 at a time, then a join.
     chart Fanout(n: u64) {
-        fn plan -> Vec<u64> { run: numbers(n), on DONE => each }
+        fn plan -> Vec<u64> = (0..n).collect() => each;
         map each for i in plan {
             concurrency: 64,
             fn work -> Payload { run: payload(i), on DONE => finished }
@@ -55,7 +71,7 @@ chart! {
 
     /// `n` scripts, one after another.
     chart Scripts(n: u64) {
-        fn plan -> Vec<u64> { run: numbers(n), on DONE => each }
+        fn plan -> Vec<u64> = (0..n).collect() => each;
         map each for _i in plan {
             concurrency: 1,
             script work { run: ["sh", "-c", "true"], on DONE => finished }
@@ -69,6 +85,8 @@ chart! {
 pub fn main(name: &str) -> ExitCode {
     match name {
         "fanout" => hyperchart_runner::main::<Fanout>(),
+        "conditions" => hyperchart_runner::main::<Conditions>(),
+        "wide" | "megabyte" => hyperchart_runner::main::<Wide>(),
         "scripts" => hyperchart_runner::main::<Scripts>(),
         _ => hyperchart_runner::main::<Chain>(),
     }

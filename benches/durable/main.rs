@@ -16,8 +16,8 @@ const TRIES: usize = 3;
 /// A peer that takes longer than this is measured only once.
 const SLOW_SECONDS: f64 = 5.0;
 
-const USUAL: [&str; 7] =
-    ["hello", "chain=10000", "fanout=10000", "fanout=100000", "scripts=200", "replay=100000", "chain=1000"];
+const USUAL: [&str; 10] =
+    ["hello", "chain=10000", "conditions=10000", "wide=100000", "megabyte=1000", "fanout=10000", "fanout=100000", "scripts=200", "replay=100000", "chain=1000"];
 const PEERS: [&str; 7] = ["reference", "restate", "langgraph", "dbos", "temporal", "duroxide", "duroxide-fastpoll"];
 
 #[derive(Clone, Copy, serde::Deserialize)]
@@ -50,7 +50,7 @@ fn main() -> ExitCode {
             );
         };
         row("hyperchart", ours);
-        let floor = [("chain", "append"), ("fanout", "group64"), ("scripts", "scripts")]
+        let floor = [("chain", "append"), ("conditions", "append"), ("fanout", "group64"), ("scripts", "scripts")]
             .into_iter()
             .find(|floor| floor.0 == name);
         for (engine, workload) in
@@ -71,13 +71,19 @@ fn best(mut sample: impl FnMut() -> Option<Sample>) -> Option<Sample> {
 fn measure(workload: &str, n: &str) -> Sample {
     let home = tempfile::tempdir().expect("a scratch directory");
     let size = format!("n={n}");
-    let args = if workload == "replay" {
-        run(workload, home.path(), &["run", &size, "unfinished=true"]);
-        ["resume", "last"]
-    } else {
-        ["run", &size]
+    let args: &[&str] = match workload {
+        "replay" => {
+            run(workload, home.path(), &["run", &size, "unfinished=true"]);
+            &["resume", "last"]
+        }
+        "megabyte" => {
+            let text = serde_json::json!({ "text": "x".repeat(1 << 20) });
+            std::fs::write(home.path().join("args.json"), text.to_string()).expect("a scratch file");
+            &["run", &size, "--args", "args.json"]
+        }
+        _ => &["run", &size],
     };
-    best(|| Some(run(workload, home.path(), &args))).expect("a sample")
+    best(|| Some(run(workload, home.path(), args))).expect("a sample")
 }
 
 /// Progress is printed as usual, to a file.

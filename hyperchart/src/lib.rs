@@ -1,4 +1,6 @@
 //! Compiler-checked statecharts for long, durable agent workflows.
+//!
+#![cfg_attr(any(doc, doctest), doc = include_str!("../language.md"))]
 
 mod duration;
 pub mod limits;

@@ -13,6 +13,7 @@ mod environment;
 mod failures;
 mod functions;
 mod gates;
+mod language;
 mod life;
 mod output;
 mod programs;

@@ -15,10 +15,7 @@ chart! {
         id: "new-chart",
 
         // A run begins in the first state, and each event leads to another.
-        fn greet -> Greeting {
-            run: compose(who),
-            on COMPOSED => check,
-        }
+        fn greet -> Greeting = (Greeting { text: format!("Hello, {who}!") }) => check;
 
         // A script that exits with an error fails the run, and `hyperchart retry` goes on from there.
         script check {
@@ -40,10 +37,6 @@ chart! {
 
         final done = greet.text;
     }
-}
-
-async fn compose(who: String) -> std::io::Result<Greeting> {
-    Ok(Greeting { text: format!("Hello, {who}!") })
 }
 
 fn main() -> std::process::ExitCode {
