@@ -1,6 +1,5 @@
 //! Owns the examples, end-to-end tests and benchmarks of the workspace.
 
-
 #[cfg(doctest)]
 #[doc = include_str!("../docs/code.md")]
 struct Code;

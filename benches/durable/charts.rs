@@ -31,7 +31,6 @@ async fn step(i: u64, n: u64, unfinished: bool) -> Result<Step, Infallible> {
     Ok(if i < n || unfinished { Step::Next(payload(i).await?) } else { Step::Done(payload(i).await?) })
 }
 
-
 chart! {
     /// `n` steps in a loop. An unfinished run exits on reaching the step after them.
     pub chart Chain(n: u64, unfinished: bool = false) {

@@ -16,8 +16,18 @@ const TRIES: usize = 3;
 /// A peer that takes longer than this is measured only once.
 const SLOW_SECONDS: f64 = 5.0;
 
-const USUAL: [&str; 10] =
-    ["hello", "chain=10000", "conditions=10000", "wide=100000", "megabyte=1000", "fanout=10000", "fanout=100000", "scripts=200", "replay=100000", "chain=1000"];
+const USUAL: [&str; 10] = [
+    "hello",
+    "chain=10000",
+    "conditions=10000",
+    "wide=100000",
+    "megabyte=1000",
+    "fanout=10000",
+    "fanout=100000",
+    "scripts=200",
+    "replay=100000",
+    "chain=1000",
+];
 const PEERS: [&str; 7] = ["reference", "restate", "langgraph", "dbos", "temporal", "duroxide", "duroxide-fastpoll"];
 
 #[derive(Clone, Copy, serde::Deserialize)]

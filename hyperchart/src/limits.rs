@@ -11,6 +11,12 @@ pub const MAX_VALUE_BYTES: usize = 64 << 20;
 /// The most items in one map, or messages in one batch.
 pub const MAX_ITEMS: usize = 1_000_000;
 
+/// The most jobs of one state that a runner has out at once, not counting gates and functions that wait.
+pub const MAX_JOBS: usize = 2_048;
+
+/// Once the jobs that one state has out hold this many bytes of text and arguments, its next ones wait.
+pub const MAX_JOB_BYTES: usize = 64 << 20;
+
 /// The most signals that a run keeps for states that have yet to take them.
 pub const MAX_KEPT_SIGNALS: usize = 10_000;
 
@@ -36,7 +42,12 @@ pub fn too_large(size: usize) -> ValueError {
     ))
 }
 
-/// About how many bytes `value` takes as JSON. Fails if it nests deeper than `depth`.
+/// About how many bytes `value` takes as JSON.
+pub(crate) fn size_of_value(value: &Value) -> usize {
+    json_size(value, usize::MAX).unwrap_or_default()
+}
+
+/// The same. Fails if it nests deeper than `depth`.
 fn json_size(value: &Value, depth: usize) -> Result<usize, ValueError> {
     const PUNCTUATION: usize = 3;
     // A value that shares its parts can stand for more JSON than could ever be walked.

@@ -1,7 +1,8 @@
 //! Brings a chart's program up to date.
 
+use super::cargo::{self, Cargo};
 use super::stamp::{self, Stamp};
-use super::{KnownChart, Progress, ProjectError, cargo};
+use super::{KnownChart, Progress, ProjectError};
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
@@ -25,14 +26,20 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     }
     let refused = |report| ProjectError::Build { name: chart.name.clone(), path: chart.path.clone(), report };
     let started = Instant::now();
-    let layout = cargo::layout(package)?.map_err(refused)?;
+    let mut layout = Cargo::at(package).layout()?.map_err(refused)?;
+    let shared = shared_directory(&layout);
+    let mut cargo = Cargo::at(package);
+    if let Some(shared) = &shared {
+        cargo = cargo.building_in(shared);
+        layout.build_directory.clone_from(shared);
+    }
     let is_first = !layout.build_directory.join(OWNER).exists();
     progress(&format!(
         "building {}{}",
         chart.name,
         if is_first { "; the first build takes a minute or more" } else { "" }
     ));
-    let _claim = claim(package, &layout, progress)?;
+    let _claim = claim(package, &cargo, &layout, progress)?;
 
     if let Some(stamp) = &stamp {
         stamp.touch_backdated_sources();
@@ -41,7 +48,7 @@ pub(super) fn program(chart: &KnownChart, package: &Path, progress: Progress<'_>
     let began = SystemTime::now();
     let mut args = vec!["--bin", &chart.name];
     args.extend(flags.iter().map(String::as_str));
-    let built = cargo::build(package, &args, progress)?.map_err(refused)?;
+    let built = cargo::build(&cargo, &args, progress)?.map_err(refused)?;
     place(&built.executable, &program).map_err(ProjectError::file("write", &program))?;
 
     let sources = if built.has_build_script { None } else { stamp::sources_of(&built.executable) };
@@ -70,6 +77,34 @@ fn needed_features() -> BTreeSet<String> {
     needs.into_iter().filter(|(_, is_needed)| *is_needed).map(|(feature, _)| feature.into()).collect()
 }
 
+/// The build directory that the user's projects share, unless Cargo's settings choose another or it cannot be written.
+fn shared_directory(layout: &cargo::Layout) -> Option<PathBuf> {
+    let set = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let is_chosen = layout.build_directory != layout.workspace_root.join("target")
+        || ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"]
+            .into_iter()
+            .any(|it| set(it).is_some());
+    if is_chosen {
+        return None;
+    }
+    let cache =
+        || set("XDG_CACHE_HOME").filter(|dir| dir.is_absolute()).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let home = set("HYPERCHART_HOME").or_else(|| Some(cache()?.join("hyperchart")))?;
+    let shared = std::path::absolute(home.join("build")).ok()?;
+    // Cargo takes braces in this setting for a template.
+    let is_plain = shared.to_str().is_some_and(|path| !path.contains(['{', '}']));
+    (is_plain && make_directory(&shared).and_then(|()| tempfile::tempfile_in(&shared)).is_ok()).then_some(shared)
+}
+
+/// Cargo tells backups to skip only a build directory that it made itself.
+fn make_directory(build_directory: &Path) -> std::io::Result<()> {
+    if build_directory.exists() {
+        return Ok(());
+    }
+    fs::create_dir_all(build_directory)?;
+    fs::write(build_directory.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")
+}
+
 /// The file in Cargo's build directory that names the package last built there.
 const OWNER: &str = "hyperchart-package";
 
@@ -77,16 +112,17 @@ const OWNER: &str = "hyperchart-package";
 ///
 /// Cargo cannot tell apart two packages of one name that share a directory, nor a package from its
 /// copy, and would call the other's program fresh. So that is removed first; dependencies stay.
-fn claim(package: &Path, layout: &cargo::Layout, progress: Progress<'_>) -> Result<File, ProjectError> {
+fn claim(
+    package: &Path,
+    cargo: &Cargo<'_>,
+    layout: &cargo::Layout,
+    progress: Progress<'_>,
+) -> Result<File, ProjectError> {
     let path = layout.build_directory.join(OWNER);
     let ours = package.as_os_str().as_encoded_bytes();
     let mut owner = Vec::new();
     let mut open = || {
-        if !layout.build_directory.exists() {
-            // Cargo tells backups to skip only a directory that it made itself.
-            fs::create_dir_all(&layout.build_directory)?;
-            fs::write(path.with_file_name("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
-        }
+        make_directory(&layout.build_directory)?;
         let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
         if file.try_lock().is_err() {
             progress("  waiting for another build");
@@ -98,7 +134,7 @@ fn claim(package: &Path, layout: &cargo::Layout, progress: Progress<'_>) -> Resu
     if owner != ours {
         let members = layout.workspace_default_members.iter().flat_map(|id| ["--package", id]);
         // What keeps Cargo from cleaning keeps it from building, and is reported then.
-        if owner.is_empty() || cargo::ask(package, &["clean"].into_iter().chain(members).collect::<Vec<_>>())?.is_ok() {
+        if owner.is_empty() || cargo.ask(&["clean"].into_iter().chain(members).collect::<Vec<_>>())?.is_ok() {
             let written = file.set_len(0).and_then(|()| file.rewind()).and_then(|()| file.write_all(ours));
             written.map_err(ProjectError::file("write", &path))?;
         }

@@ -13,21 +13,44 @@ const REPORT_EVERY: Duration = Duration::from_secs(3);
 /// Cargo's answer, or everything that it said against the request.
 pub(super) type Verdict<T> = Result<Result<T, String>, ProjectError>;
 
-fn cargo(dir: &Path, args: &[&str]) -> Command {
-    let mut command = Command::new("cargo");
-    command.args(args).current_dir(dir).stdin(Stdio::null());
-    command.env("CARGO_TERM_COLOR", "never").env("CARGO_TERM_PROGRESS_WHEN", "never");
-    command
+/// Cargo, as it is run for one package.
+pub(super) struct Cargo<'a> {
+    package: &'a Path,
+    /// Where it keeps what it compiles, if that is not left to its own settings.
+    build_directory: Option<&'a Path>,
 }
 
-/// Runs a command that builds nothing, and gives its stdout.
-pub(super) fn ask(dir: &Path, args: &[&str]) -> Verdict<Vec<u8>> {
-    let output = cargo(dir, args).output().map_err(ProjectError::NoCargo)?;
-    Ok(if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(String::from_utf8_lossy(&output.stderr).trim().into())
-    })
+impl<'a> Cargo<'a> {
+    pub fn at(package: &'a Path) -> Self {
+        Self { package, build_directory: None }
+    }
+
+    pub fn building_in(self, build_directory: &'a Path) -> Self {
+        Self { build_directory: Some(build_directory), ..self }
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("cargo");
+        command.args(args).current_dir(self.package).stdin(Stdio::null());
+        command.env("CARGO_TERM_COLOR", "never").env("CARGO_TERM_PROGRESS_WHEN", "never");
+        command.envs(self.build_directory.map(|dir| ("CARGO_BUILD_BUILD_DIR", dir)));
+        command
+    }
+
+    /// Runs a command that builds nothing, and gives its stdout.
+    pub fn ask(&self, args: &[&str]) -> Verdict<Vec<u8>> {
+        let output = self.command(args).output().map_err(ProjectError::NoCargo)?;
+        Ok(if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(String::from_utf8_lossy(&output.stderr).trim().into())
+        })
+    }
+
+    pub fn layout(&self) -> Verdict<Layout> {
+        let json = self.ask(&["metadata", "--no-deps", "--format-version=1", "--manifest-path=Cargo.toml"])?;
+        Ok(json.and_then(|json| serde_json::from_slice(&json).map_err(|error| error.to_string())))
+    }
 }
 
 /// Where a package is built.
@@ -36,11 +59,6 @@ pub(super) struct Layout {
     pub build_directory: PathBuf,
     pub workspace_root: PathBuf,
     pub workspace_default_members: Vec<String>,
-}
-
-pub(super) fn layout(package: &Path) -> Verdict<Layout> {
-    let json = ask(package, &["metadata", "--no-deps", "--format-version=1", "--manifest-path=Cargo.toml"])?;
-    Ok(json.and_then(|json| serde_json::from_slice(&json).map_err(|error| error.to_string())))
 }
 
 /// What a build made, and from what.
@@ -74,13 +92,13 @@ struct Diagnostic {
 }
 
 /// Builds the program that `args` select.
-pub(super) fn build(package: &Path, args: &[&str], progress: Progress<'_>) -> Verdict<Built> {
+pub(super) fn build(cargo: &Cargo<'_>, args: &[&str], progress: Progress<'_>) -> Verdict<Built> {
     // One pipe for both streams keeps their order, and needs no second thread.
     let (output, input) = std::io::pipe().map_err(ProjectError::NoCargo)?;
     let mut child = input
         .try_clone()
         .and_then(|copy| {
-            cargo(package, &["build", "--message-format=json"]).args(args).stdout(copy).stderr(input).spawn()
+            cargo.command(&["build", "--message-format=json"]).args(args).stdout(copy).stderr(input).spawn()
         })
         .map_err(ProjectError::NoCargo)?;
     let mut built = Built::default();

@@ -32,7 +32,15 @@ pub fn new(cli: &CliContext, args: &NewArgs) -> Result<()> {
     let made = new_chart(&args.name, from, HERE.as_ref(), if args.user { Scope::User } else { Scope::Project })?;
     cli.answer(&made, || {
         let files: String = made.created.iter().map(|file| format!("created {}\n", nearby(file))).collect();
-        format!("{files}  next: {}", cli.command_line(&format!("run {}", made.chart.name)))
+        let manifest = made.created.iter().find(|file| file.ends_with("Cargo.toml"));
+        let editor = manifest.map(|manifest| {
+            format!("  editor: add \"{}\" to the setting rust-analyzer.linkedProjects\n", nearby(manifest))
+        });
+        format!(
+            "{files}{}  next: {}",
+            editor.unwrap_or_default(),
+            cli.command_line(&format!("run {}", made.chart.name))
+        )
     })
 }
 

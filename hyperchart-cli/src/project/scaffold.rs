@@ -1,8 +1,9 @@
 //! Makes a chart, and the package around it.
 
+use super::cargo::Cargo;
 use super::catalog::{self, FOLDER};
 use super::origin::{LOCK, Origin};
-use super::{KnownChart, ProjectError, Scope, cargo};
+use super::{KnownChart, ProjectError, Scope};
 use crate::ready_made::ReadyMade;
 use serde::Serialize;
 use std::fs::{self, File};
@@ -133,7 +134,7 @@ impl Draft {
             }
             let manifest =
                 self.add("Cargo.toml", &(include_str!("template/manifest.toml").to_owned() + &origin.dependencies()))?;
-            if origins.peek().is_none() || cargo::ask(&self.folder, &["update", "--workspace"])?.is_ok() {
+            if origins.peek().is_none() || Cargo::at(&self.folder).ask(&["update", "--workspace"])?.is_ok() {
                 break;
             }
             self.files.retain(|file| *file != manifest);
@@ -146,7 +147,8 @@ impl Draft {
     fn spare_workspace(&self) -> Result<(), ProjectError> {
         let mut around = self.folder.ancestors().skip(1).filter(|dir| dir.join("Cargo.toml").is_file());
         let name = self.folder.to_string_lossy();
-        let is_broken_by_us = |dir: &&Path| matches!(cargo::layout(dir), Ok(Err(report)) if report.contains(&*name));
+        let is_broken_by_us =
+            |dir: &&Path| matches!(Cargo::at(dir).layout(), Ok(Err(report)) if report.contains(&*name));
         match around.find(is_broken_by_us) {
             Some(root) => Err(ProjectError::InWorkspace {
                 manifest: root.join("Cargo.toml"),

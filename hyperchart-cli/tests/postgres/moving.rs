@@ -37,6 +37,26 @@ fn a_run_goes_there_and_back_and_loses_nothing() {
 }
 
 #[test]
+fn a_long_document_travels_whole_in_pieces() {
+    let cluster = Cluster::new();
+    let machine = cluster.machine();
+    machine.exits(3, "review", &["--no-wait", "--store", "files"]);
+    let run = in_files(&machine).find("last").unwrap();
+    for (name, length) in [("empty.log", 0), ("even.log", 8 << 20), ("odd.log", 9_000_001)] {
+        let bytes: Vec<_> = (0..length).map(|at: u32| (at % 251) as u8).collect();
+        run.store().put(name, &bytes, Durability::Cached).unwrap();
+    }
+    let before = contents(&run);
+
+    machine.ok("hyperchart", &["move", run.id(), "--store", "files", "--to", &cluster.url]);
+    let moved = cluster.runner().find(run.id()).unwrap();
+    let across_two_parts = moved.store().get_piece("odd.log", (4 << 20) - 1, 3).unwrap();
+    assert_eq!(across_two_parts, Some(vec![93, 94, 95]));
+    machine.ok("hyperchart", &["move", run.id(), "--to", "files"]);
+    assert!(contents(&run) == before);
+}
+
+#[test]
 fn a_run_from_the_workers_goes_on_in_files_with_its_pins() {
     let cluster = Cluster::new();
     let (desk, server, run) = (cluster.machine(), cluster.machine(), cluster.submit("review", &[]));

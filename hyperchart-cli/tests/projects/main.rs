@@ -31,7 +31,7 @@ fn listed(ran: Ran) -> Vec<String> {
 fn new_makes_a_package_once_and_overwrites_nothing() {
     let place = Place::new();
     place.write("app/.hypercharts/.gitignore", "mine\n");
-    place.hyperchart("app", "new fix-tests").ends(0).says("run fix-tests");
+    place.hyperchart("app", "new fix-tests").ends(0).says("run fix-tests").says("rust-analyzer");
     assert!(place.read("app/.hypercharts/src/bin/fix-tests.rs").contains("main::<FixTests>"));
     assert!(place.read("app/.hypercharts/Cargo.lock").contains("name = \"tokio\""));
     assert_eq!(place.read("app/.hypercharts/.gitignore"), "mine\n");
@@ -132,6 +132,48 @@ fn a_json_chart_runs_by_name_and_goes_on_as_edited() {
     let id = runs[0]["runId"].as_str().unwrap();
     place.hyperchart("elsewhere", &format!("respond {id} GO --no-resume")).ends(0);
     assert_eq!(place.hyperchart("elsewhere", &format!("status {id} --json")).json()["output"], "second");
+}
+
+/// A package whose one program describes `chart.json`, with a dependency that every such package has.
+fn write_plain_package(place: &Place, project: &str, chart: &str) {
+    place.write("common/Cargo.toml", "[package]\nname = \"common\"\nedition = \"2024\"\n");
+    let dependency = "[dependencies]\ncommon = { path = \"../../common\" }\n";
+    let manifest = format!("[package]\nname = \"hypercharts\"\nedition = \"2024\"\n[workspace]\n{dependency}");
+    place.write(&format!("{project}/.hypercharts/Cargo.toml"), &manifest);
+    place.write(
+        &format!("{project}/.hypercharts/src/bin/ask.rs"),
+        &format!("fn main() {{ print!(\"{{}}\", {chart:?}) }}"),
+    );
+}
+
+#[test]
+fn projects_share_one_build_unless_cargo_is_told_otherwise() {
+    let place = Place::new();
+    place.write("common/src/lib.rs", "");
+    for project in ["first", "second", "third", "fourth"] {
+        write_plain_package(&place, project, &chart_json().replace("Asks once.", project));
+    }
+    let describe = |project: &str, home: &str| {
+        let mut command = place.command(&place.program, project, "describe ask");
+        command.env_remove("CARGO_TARGET_DIR").env("HYPERCHART_HOME", place.root.join(home));
+        Ran::of(&mut command).ends(0).says(&format!("\"description\":\"{project}"))
+    };
+    let has_own_build =
+        |project: &str| place.root.join(project).join(".hypercharts/target/debug/.fingerprint").exists();
+
+    describe("first", "home").says("the first build");
+    assert!(!describe("second", "home").err.contains("the first build"));
+    assert!(!has_own_build("first") && !has_own_build("second"));
+    std::fs::remove_dir_all(place.root.join("home/build")).unwrap();
+    assert_eq!(describe("first", "home").err, "");
+
+    place.write("third/.cargo/config.toml", "[build]\ntarget-dir = \"elsewhere\"\n");
+    describe("third", "home");
+    assert!(place.root.join("third/elsewhere/debug").exists() && !place.root.join("home/build").exists());
+
+    place.write("blocked/build", "a file");
+    describe("fourth", "blocked");
+    assert!(has_own_build("fourth"));
 }
 
 #[test]

@@ -15,7 +15,8 @@ use crate::{clock, telemetry};
 use hyperchart::Str;
 use hyperchart::log::{Seq, Usage};
 use hyperchart::machine::{Effect, Job, JobId, Machine, Outcome, Report, Turn, WorkSpec};
-use std::pin::Pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
@@ -45,7 +46,7 @@ impl Branch {
             span: telemetry::run_span(shared.run.id(), workspace.branch(), &loaded.machine),
             machine: loaded.machine,
             // Only `Engine::fire_timers` lets them fire.
-            turn: Turn { hold_timers_from: Some(0), notices: loaded.notices, ..Turn::default() },
+            turn: Turn { hold_timers_from: Some(0), paces_jobs: true, notices: loaded.notices, ..Turn::default() },
             in_place: None,
             jobs: RunningJobs::default(),
             gates: Gates::new(host.clone(), workspace.clone(), loaded.source.clone()),
@@ -133,7 +134,20 @@ impl Branch {
         let span = telemetry::action_span(&self.span, &job);
         let task: Task = Box::pin(async move {
             let began = Instant::now();
-            guard.end = dispatch::perform(&guard.host.shared, &job, context).instrument(span.clone()).await;
+            guard.end = {
+                let host = &guard.host;
+                let mut work = pin!(dispatch::perform(&host.shared, &job, context).instrument(span.clone()));
+                // Any number of functions may wait at once, so one that does makes room for the next.
+                let mut must_tell = !is_alone && matches!(job.work, WorkSpec::Function { .. });
+                poll_fn(|task| {
+                    let polled = work.as_mut().poll(task);
+                    if polled.is_pending() && std::mem::take(&mut must_tell) {
+                        host.shared.tell(Input::Waiting { job: (host.index, job.id) });
+                    }
+                    polled
+                })
+                .await
+            };
             if let Some(ended_at) = ended_at {
                 _ = ended_at.set(clock::now());
             }

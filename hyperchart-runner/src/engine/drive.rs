@@ -286,6 +286,7 @@ impl Engine {
                 self.unacknowledged.extend(synced);
                 self.record_snapshots(branch)?;
             }
+            Input::Waiting { job: (index, job) } => self.branches[index].machine.note_waiting(job),
             Input::Finished { job: (index, job), end, took } => {
                 if let Some(report) = self.branches[index].finished(&self.loaded.locked, job, end, took)? {
                     self.report(index, job, report)?;

@@ -39,6 +39,8 @@ enum Input {
     Report { job: (usize, JobId), report: Report, synced: oneshot::Sender<()> },
     /// A branch's jobs have taken snapshots. `synced` hears once the log holds them.
     Snapshots { branch: usize, synced: Option<oneshot::Sender<()>> },
+    /// A function has begun, and waits for something.
+    Waiting { job: (usize, JobId) },
     /// A job is over, and nothing that it started is left.
     Finished { job: (usize, JobId), end: JobEnd, took: Duration },
     /// Answers have been left for the gates with these numbers.

@@ -18,7 +18,7 @@ use std::fs;
 use std::io::{self, BufRead, Read};
 use std::path::Path;
 
-/// The log travels in pieces of about this size.
+/// The log and the documents travel in pieces of about this size.
 const PIECE_BYTES: usize = 4 << 20;
 
 /// What programs need as real files: forks' directories and checkouts, snapshots, and agent clients' own records.
@@ -96,6 +96,8 @@ impl Run {
             copy.store().put_object(&mut self.store().get_object(&pin)?)?;
         }
         self.own_names()?.iter().try_for_each(|name| copy_documents(&**self.store(), &**copy.store(), name))?;
+        // Pieces are not synced as they are added. In PostgreSQL this sync covers them, and for files the next one.
+        copy.store().write(layout::MOVING, &MoveMark::Arriving, Durability::Synced)?;
         let (from, to) = (self.dir(), copy.dir());
         let carried = LOCAL.iter().try_for_each(|name| link_tree(&from.join(name), &to.join(name)));
         let carried = carried.and_then(|()| crate::platform::sync_file_system(to));
@@ -133,10 +135,17 @@ fn copy_documents(from: &dyn RunStore, to: &dyn RunStore, name: &str) -> Result<
     if NOT_DOCUMENTS.contains(&name) || LOCAL.contains(&name) {
         return Ok(());
     }
-    match from.get(name, 0)? {
-        Some(bytes) => Ok(to.put(name, &bytes, Durability::Synced)?),
-        None => from.list(name)?.iter().try_for_each(|inner| copy_documents(from, to, &format!("{name}/{inner}"))),
+    let Some(mut piece) = from.get_piece(name, 0, PIECE_BYTES)? else {
+        return from.list(name)?.iter().try_for_each(|inner| copy_documents(from, to, &format!("{name}/{inner}")));
+    };
+    to.put(name, &piece, Durability::Synced)?;
+    let mut copied = 0;
+    while piece.len() == PIECE_BYTES {
+        copied += PIECE_BYTES as u64;
+        piece = from.get_piece(name, copied, PIECE_BYTES)?.unwrap_or_default();
+        to.append(name, &piece)?;
     }
+    Ok(())
 }
 
 /// Gives `to` the files and links in `from`, if there is such a thing.

@@ -86,6 +86,13 @@ pub trait Documents: RunLocation {
     /// A document's bytes from `offset` on, or `None` if there is no such document.
     fn get(&self, name: &str, offset: u64) -> StoreResult<Option<Vec<u8>>>;
 
+    /// The same, but at most `most` bytes.
+    fn get_piece(&self, name: &str, offset: u64, most: usize) -> StoreResult<Option<Vec<u8>>> {
+        let mut bytes = self.get(name, offset)?;
+        bytes.iter_mut().for_each(|bytes| bytes.truncate(most));
+        Ok(bytes)
+    }
+
     /// A document's length, or `None` if there is no such document.
     fn size(&self, name: &str) -> StoreResult<Option<u64>> {
         Ok(self.get(name, 0)?.map(|bytes| bytes.len() as u64))

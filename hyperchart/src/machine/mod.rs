@@ -25,6 +25,7 @@ mod fold;
 mod idle_loops;
 mod job;
 mod merges;
+mod pacing;
 mod program;
 mod races;
 mod recorded_order;

@@ -63,6 +63,7 @@ impl Machine {
         }
         if !matches!(report, Report::Session(_) | Report::Usage(_)) {
             self.pending_mut(job.inst).into_iter().for_each(|pending| pending.job = None);
+            self.set_weight(job.inst, 0);
         }
         if let Err(error) = self.write_report(job.inst, report, turn) {
             self.fail(job.inst, error, turn);

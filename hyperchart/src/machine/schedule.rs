@@ -5,6 +5,7 @@ use super::actors::OccurrenceId;
 use super::eval::RenderError;
 use super::fold::{Folded, ReplayError};
 use super::job::{Job, JobId};
+use super::pacing::{self, Pacing};
 use super::signals::Listeners;
 use super::tree::{Activity, Inst, Progress};
 use super::view::Notice;
@@ -25,6 +26,8 @@ pub struct Turn {
     /// Timers that are due at or after this time do not fire yet. A host that was not looking for a while sets it
     /// until it has reported what happened before them.
     pub hold_timers_from: Option<Millis>,
+    /// Whether jobs start only as fast as those of the same state end: see [`MAX_JOBS`](crate::limits::MAX_JOBS).
+    pub paces_jobs: bool,
     /// The number of the next record. All branches of a run draw on one count.
     pub next_seq: Seq,
     /// To be synced before any effect is carried out.
@@ -90,13 +93,14 @@ pub(super) struct Live {
     cancelled: Vec<JobId>,
     notices: Vec<(StatePath, Notice)>,
     pub listeners: Listeners,
+    pub pacing: Pacing,
     pub jobs_started: u64,
 }
 
 impl Live {
     pub fn next_wake(&self) -> Option<Millis> {
         let is_nothing_due = self.suspended.is_empty() && self.round.is_empty() && self.next_round.is_empty();
-        let is_idle = is_nothing_due && !self.listeners.has_work();
+        let is_idle = is_nothing_due && !self.listeners.has_work() && self.pacing.ready_state().is_none();
         if is_idle { self.next_timer() } else { Some(0) }
     }
 
@@ -176,6 +180,7 @@ impl Machine {
             match live.pop() {
                 Some(due) => self.serve(due, turn),
                 None if live.listeners.has_work() => self.deliver_next_signal(turn),
+                None if let Some(inst) = live.pacing.take_ready() => self.serve(Due::Run(inst), turn),
                 None => break,
             }
         }
@@ -402,22 +407,38 @@ impl Machine {
             }
             return self.write_about(Some(inst), Fact::TimerFired { action: self.action_uid(inst) }, turn);
         }
-        let (Some(pending), Some(live)) = (self.pending(inst), &self.live) else { return Ok(()) };
+        let Some(pending) = self.pending(inst) else { return Ok(()) };
         let has_timer = pending.wake.is_some();
         let backoff = pending.backoff.as_ref().map(|backoff| backoff.until).filter(|&until| until > turn.now);
         if !is_wait && backoff.is_none() && pending.job.is_none() && !self.awaits_merge_turn(inst) {
-            let id = JobId { serial: live.jobs_started, inst };
-            let job = self.render(id, pending, pending.claim().is_some())?;
-            for (artifact, path) in job.contract.task().artifacts.iter().zip(&job.artifacts) {
-                self.take_file(inst, artifact, path)?;
-            }
-            turn.effects.push(Effect::Start(job));
-            self.live.iter_mut().for_each(|live| live.jobs_started += 1);
-            self.pending_mut(inst).into_iter().for_each(|pending| pending.job = Some(id.serial));
+            self.start_job(inst, turn)?;
         }
         if has_timer || deadline.is_some() || backoff.is_some() {
             self.set_wake(inst, deadline.into_iter().chain(backoff).min());
         }
+        Ok(())
+    }
+
+    fn start_job(&mut self, inst: Inst, turn: &mut Turn) -> Result<(), ReplayError> {
+        let Some(live) = &mut self.live else { return Ok(()) };
+        // A state outside every map and actor has one job at a time.
+        let is_paced = turn.paces_jobs && inst.frame != Inst::ROOT.frame;
+        if is_paced && !live.pacing.has_room(inst.site) {
+            live.pacing.wait_for_room(inst);
+            return Ok(());
+        }
+        let id = JobId { serial: live.jobs_started, inst };
+        let Some(pending) = self.pending(inst) else { return Ok(()) };
+        let job = self.render(id, pending, pending.claim().is_some())?;
+        for (artifact, path) in job.contract.task().artifacts.iter().zip(&job.artifacts) {
+            self.take_file(inst, artifact, path)?;
+        }
+        if is_paced {
+            self.set_weight(inst, pacing::weight(&job.work));
+        }
+        turn.effects.push(Effect::Start(job));
+        self.live.iter_mut().for_each(|live| live.jobs_started += 1);
+        self.pending_mut(inst).into_iter().for_each(|pending| pending.job = Some(id.serial));
         Ok(())
     }
 
@@ -436,6 +457,7 @@ impl Machine {
         let (job, has_timer) = (pending.job.take(), pending.wake.is_some());
         if let (Some(serial), Some(live)) = (job, &mut self.live) {
             live.cancelled.push(JobId { serial, inst });
+            self.set_weight(inst, 0);
         }
         if has_timer {
             self.set_wake(inst, None);
@@ -449,6 +471,7 @@ impl Machine {
         live.round.clear();
         live.next_round.clear();
         live.listeners = Listeners::default();
+        live.pacing.forget_waiting();
         for inst in self.pendings().into_iter().map(|(inst, _)| inst).collect::<Vec<_>>() {
             self.withdraw(inst);
         }

@@ -184,6 +184,8 @@ pub(super) struct Pending {
     pub files_as_of: Seq,
     /// Live only: the job that is out.
     pub job: Option<u64>,
+    /// Live only: what that job counts for in its state's room.
+    pub weight: u32,
     /// Live only: its entry among the timers.
     pub wake: Option<Millis>,
 }
@@ -209,6 +211,7 @@ impl Pending {
             backoff: None,
             files_as_of: 0,
             job: None,
+            weight: 0,
             wake: None,
         }
     }

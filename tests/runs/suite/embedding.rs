@@ -65,7 +65,7 @@ chart! {
     }
 }
 
-fn inside(sandbox: &Sandbox) -> (Runner, Options) {
+pub fn inside(sandbox: &Sandbox) -> (Runner, Options) {
     (Runner::in_dir(sandbox.path("home/runs")), Options { work_dir: Some(sandbox.path("")), ..Options::default() })
 }
 

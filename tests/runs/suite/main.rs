@@ -25,3 +25,4 @@ mod source;
 mod stored;
 mod terminal;
 mod typescript;
+mod wide;

@@ -49,9 +49,13 @@ pub(super) fn open_from(path: &Path, offset: u64) -> StoreResult<Option<File>> {
 }
 
 pub(super) fn read(path: &Path, offset: u64) -> StoreResult<Option<Vec<u8>>> {
-    let Some(mut file) = open_from(path, offset)? else { return Ok(None) };
+    read_piece(path, offset, usize::MAX)
+}
+
+pub(super) fn read_piece(path: &Path, offset: u64, most: usize) -> StoreResult<Option<Vec<u8>>> {
+    let Some(file) = open_from(path, offset)? else { return Ok(None) };
     let mut bytes = Vec::new();
-    match file.read_to_end(&mut bytes) {
+    match file.take(most as u64).read_to_end(&mut bytes) {
         Err(error) if error.kind() == ErrorKind::IsADirectory => Ok(None),
         outcome => outcome.map(|_| Some(bytes)).map_err(StoreError::io("read", path)),
     }

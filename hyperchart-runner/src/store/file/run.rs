@@ -242,7 +242,11 @@ impl LogStore for FileRun {
 
 impl Documents for FileRun {
     fn get(&self, name: &str, offset: u64) -> StoreResult<Option<Vec<u8>>> {
-        disk::read(&disk::inside(&self.dir, names::document(name)?)?, offset)
+        self.get_piece(name, offset, usize::MAX)
+    }
+
+    fn get_piece(&self, name: &str, offset: u64, most: usize) -> StoreResult<Option<Vec<u8>>> {
+        disk::read_piece(&disk::inside(&self.dir, names::document(name)?)?, offset, most)
     }
 
     fn size(&self, name: &str) -> StoreResult<Option<u64>> {

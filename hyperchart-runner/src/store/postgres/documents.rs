@@ -25,6 +25,19 @@ pub(super) const GET: &str = "
     ) as parts
     where finish > $3 or place = 1 order by part";
 
+/// The same, up to byte `$4`.
+pub(super) const GET_PIECE: &str = "
+    select substring(
+        bytes from (least(greatest($3, start), finish) - start)::int + 1
+        for greatest(least($4, finish) - greatest($3, start), 0)::int
+    )
+    from (
+        select part, bytes, sum(length(bytes)) over earlier - length(bytes) as start,
+            sum(length(bytes)) over earlier as finish, row_number() over earlier as place
+        from documents where run = $1 and name = $2 window earlier as (order by part rows unbounded preceding)
+    ) as parts
+    where finish > $3 and start < $4 or place = 1 order by part";
+
 pub(super) const SIZE: &str = "select sum(length(bytes)) from documents where run = $1 and name = $2";
 
 /// Steps from one name in the folder `$2` to the next, past whatever is inside it. `$3` follows all of

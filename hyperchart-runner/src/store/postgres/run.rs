@@ -220,6 +220,12 @@ impl Documents for PostgresRun {
         Ok((!parts.is_empty()).then(|| parts.iter().map(|part| part.get(0)).collect::<Vec<&[u8]>>().concat()))
     }
 
+    fn get_piece(&self, name: &str, offset: u64, most: usize) -> StoreResult<Option<Vec<u8>>> {
+        let (start, end) = (to_bigint(offset), to_bigint(offset.saturating_add(most as u64)));
+        let parts = self.query(documents::GET_PIECE, &[&names::document(name)?, &start, &end])?;
+        Ok((!parts.is_empty()).then(|| parts.iter().map(|part| part.get(0)).collect::<Vec<&[u8]>>().concat()))
+    }
+
     fn size(&self, name: &str) -> StoreResult<Option<u64>> {
         let size = self.query(documents::SIZE, &[&names::document(name)?])?.pop().and_then(|row| row.get(0));
         Ok(size.map(i64::cast_unsigned))
