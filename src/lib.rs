@@ -33,5 +33,9 @@ struct Embedding;
 struct Agents;
 
 #[cfg(doctest)]
+#[doc = include_str!("../docs/clients.md")]
+struct Clients;
+
+#[cfg(doctest)]
 #[doc = include_str!("../hyperchart-cli/src/hosts/files/SKILL.md")]
 struct Skill;

@@ -41,6 +41,8 @@ enum Command {
         #[arg(value_parser = installable())]
         what: String,
     },
+    /// Show which agents, sign-ins, git and sandbox this machine has, and how to get what is missing
+    Doctor,
     /// What the Claude Code plugin and the Pi extension run
     #[command(subcommand, hide = true)]
     Host(hosts::Helper),
@@ -92,6 +94,7 @@ fn execute(cli: &CliContext, command: Command) -> Result<ExitCode> {
         Command::Mcp => mcp::serve(cli)?,
         Command::Schedule(command) => cli.schedule(command, &find_chart)?,
         Command::Serve(args) => serve::serve(cli, &args)?,
+        Command::Doctor => crate::doctor::report(cli)?,
         Command::Install { what } => match hosts::Host::from_str(&what, false) {
             Ok(host) => hosts::install(cli, host)?,
             Err(_) => serve::install_service(cli)?,

@@ -2,6 +2,7 @@
 
 mod commands;
 mod completions;
+mod doctor;
 mod hosts;
 pub mod inspector;
 mod label;

@@ -94,6 +94,7 @@ pub use worker::Worker;
 /// What the `hyperchart` program and the tests need besides the API. Any release may change it.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::agents::survey::{Finding, survey};
     pub use crate::history::writer::Writer;
     pub use crate::platform::{Detached, host_name, spawn_detached};
     pub use crate::process::supervisor::Supervisor;

@@ -1,4 +1,4 @@
-//! `hyperchart install`: one folder of our own where the host looks for add-ons, and no other change.
+//! `hyperchart install`: one folder of our own where the host looks for add-ons, and for Codex one entry in its settings.
 //!
 //! A record of what was written tells our files from the user's, which are never replaced.
 
@@ -25,13 +25,15 @@ const SKILL: (&str, &str) = ("skills/hyperchart/SKILL.md", include_str!("files/S
 pub(crate) enum Host {
     /// Claude Code
     Claude,
+    /// Codex
+    Codex,
     /// Pi
     Pi,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Change {
+pub(super) enum Change {
     Created,
     Updated,
     Unchanged,
@@ -46,12 +48,16 @@ struct Installed {
     dir: PathBuf,
     program: PathBuf,
     files: BTreeMap<String, Change>,
+    /// The host's file of settings that names the MCP server, and what became of that entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    settings: Option<(PathBuf, Change)>,
 }
 
 impl Host {
     fn dir(self) -> Result<PathBuf> {
         let (variable, usual, place) = match self {
             Self::Claude => ("CLAUDE_CONFIG_DIR", ".claude", "skills/hyperchart"),
+            Self::Codex => ("CODEX_HOME", ".codex", "skills/hyperchart"),
             Self::Pi => ("PI_CODING_AGENT_DIR", ".pi/agent", "extensions/hyperchart"),
         };
         let chosen = std::env::var_os(variable).filter(|dir| !dir.is_empty()).map(PathBuf::from);
@@ -70,6 +76,7 @@ impl Host {
             versioned.replace("\"{PROGRAM}\"", &Value::from(program).to_string())
         };
         let own = match self {
+            Self::Codex => return vec![("SKILL.md", SKILL.1.into())],
             Self::Claude => [
                 (".claude-plugin/plugin.json", filled(include_str!("files/claude/plugin.json"))),
                 ("hooks/hooks.json", filled(include_str!("files/claude/hooks.json"))),
@@ -88,8 +95,12 @@ pub(crate) fn install(cli: &CliContext, host: Host) -> Result<()> {
     let dir = host.dir()?;
     let program = this_program()?;
     let not_text = || failed("name", &program)(io::Error::other("its path is not UTF-8; move it to one that is"));
-    let files = host.files(program.to_str().ok_or_else(not_text)?);
-    let installed = Installed { files: write(&dir, &files)?, host, dir, program };
+    let path = program.to_str().ok_or_else(not_text)?;
+    let files = write(&dir, &host.files(path))?;
+    let file = dir.ancestors().nth(2).filter(|_| matches!(host, Host::Codex)).map(|home| home.join("config.toml"));
+    let settings =
+        file.map(|file| super::codex::register_server(&file, path).map(|change| (file, change))).transpose()?;
+    let installed = Installed { files, host, dir, program, settings };
     cli.answer(&installed, || installed.account())
 }
 
@@ -161,6 +172,7 @@ impl Installed {
     fn account(&self) -> String {
         let (what, restart) = match self.host {
             Host::Claude => ("Claude Code plugin", "start a new Claude Code session"),
+            Host::Codex => ("Codex skill", "start a new Codex session"),
             Host::Pi => ("Pi extension", "start Pi, or type /reload in it"),
         };
         let line = |(name, change): (&String, &Change)| match change {
@@ -172,8 +184,15 @@ impl Installed {
                 format!("  kept       {name} (you have edited it; for ours, delete it and install again)\n")
             }
         };
+        let (entry, removal) = match &self.settings {
+            Some((file, change)) => (
+                line((&format!("[mcp_servers.hyperchart] in {}", file.display()), change)),
+                "deleting that folder and that entry",
+            ),
+            None => (String::new(), "deleting that folder"),
+        };
         format!(
-            "The {what} is in {}\n{}It runs {}. Nothing else was changed, so deleting that folder uninstalls it.\n  \
+            "The {what} is in {}\n{}{entry}It runs {}. Nothing else was changed, so {removal} uninstalls it.\n  \
              next: {restart}, and ask it to write a chart",
             self.dir.display(),
             self.files.iter().map(line).collect::<String>(),

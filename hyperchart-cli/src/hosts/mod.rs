@@ -3,6 +3,7 @@
 //! The plugin and the extension in `files/` only connect a host to these.
 
 pub(crate) mod claude;
+pub(crate) mod codex;
 pub(crate) mod delivery;
 mod digest;
 mod install;

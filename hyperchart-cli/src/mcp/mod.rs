@@ -2,7 +2,7 @@
 
 use crate::hosts::delivery::Conversation;
 use crate::hosts::tools::{Caller, Effect, INSTRUCTIONS, Server, TOOLS, Tool};
-use crate::hosts::{claude, current_dir};
+use crate::hosts::{claude, codex, current_dir};
 use hyperchart::Value;
 use hyperchart_runner::cli::CliContext;
 use hyperchart_runner::{Error, Result};
@@ -37,7 +37,8 @@ pub(crate) fn serve(cli: &CliContext) -> Result<()> {
         Ok(id) => Conversation::new(claude::HOST, &id)?,
         Err(_) => {
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
-            Conversation::new("mcp", &format!("{now}-{}", std::process::id()))?
+            let is_codex = std::env::var(codex::HOST_VARIABLE).is_ok_and(|host| host == codex::HOST);
+            Conversation::new(if is_codex { codex::HOST } else { "mcp" }, &format!("{now}-{}", std::process::id()))?
         }
     };
     let handler = Handler { server: Server::new(cli)?, conversation, cwd: current_dir()? };

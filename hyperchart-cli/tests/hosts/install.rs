@@ -60,3 +60,45 @@ fn it_refuses_a_folder_that_is_not_its_own() {
     let setup: Value = serde_json::from_str(&project.read("pi/extensions/hyperchart/setup.json")).unwrap();
     assert_eq!(setup["parameters"]["properties"]["action"]["enum"].as_array().unwrap().len(), 15);
 }
+
+#[test]
+fn codex_gets_a_skill_and_one_entry_after_the_users_settings() {
+    const SETTINGS: &str = "home/.codex/config.toml";
+    let project = Project::new();
+    let mine = "# Mine.\r\nmodel = \"gpt-5.5\"\r\n[mcp_servers.other]\r\ncommand = \"other\"";
+    std::fs::create_dir_all(project.path("home/.codex")).unwrap();
+    project.write(SETTINGS, mine);
+    let install = || project.cli(&["install", "codex"]);
+    let first = install();
+    assert_eq!((&first["files"], &first["settings"][1]), (&json!({"SKILL.md": "created"}), &json!("created")));
+    let (installed, program) = (project.read(SETTINGS), first["program"].as_str().unwrap());
+    assert!(installed.starts_with(mine) && installed.contains(program));
+    assert_eq!(install()["settings"][1], "unchanged");
+
+    project.write(SETTINGS, &installed.replace(program, "/moved/hyperchart"));
+    assert_eq!((&install()["settings"][1], project.read(SETTINGS)), (&json!("updated"), installed));
+    project.write(SETTINGS, "[mcp_servers.hyperchart]\ncommand = \"my-own\"\n");
+    assert_eq!(install()["settings"][1], "kept");
+    for unusable in ["model = ", "mcp_servers = { other = { command = \"other\" } }"] {
+        project.write(SETTINGS, unusable);
+        assert!(!project.command(&["install", "codex"]).output().unwrap().status.success());
+        assert_eq!(project.read(SETTINGS), unusable);
+    }
+}
+
+#[test]
+fn doctor_gives_the_fix_for_all_that_is_missing() {
+    let project = Project::new();
+    project.write("work/.hypercharts/settings.json", r#"{"clients": {"mine": {"command": ["my-agent"]}}}"#);
+    let ran = project.command(&["doctor"]).env("PATH", "/nowhere").output().unwrap();
+    let report = String::from_utf8(ran.stdout).unwrap();
+    for fix in [
+        "npm install -g @openai/codex",
+        "npm install -g opencode-ai",
+        "clients.mine.command",
+        "install git 2.39",
+        "No client can",
+    ] {
+        test_support::assert_has(&report, fix);
+    }
+}

@@ -7,8 +7,9 @@ use crate::settings::Price;
 use crate::variables::HOST_VARIABLES;
 use hyperchart::Value;
 use hyperchart::log::{Millis, Usage};
+use hyperchart::model::chart::Sandbox;
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
@@ -33,6 +34,17 @@ pub trait Driver: Send + Sync {
     /// version will not do. `variables` are what the run adds to this process's own.
     fn examine(&self, _variables: &BTreeMap<String, String>) -> Result<Installation, String> {
         Ok(Installation::default())
+    }
+
+    /// Says, before a run starts, why the agent cannot safely work in `work_dir`.
+    fn check_project(&self, _work_dir: &Path) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// For an agent that is started as a whole by [`Setup::shell`]: what the sandbox must allow it besides what the
+    /// state does. Such an agent cannot be held to a list of tools, so a state with one is refused.
+    fn sandbox_needs(&self) -> Option<Sandbox> {
+        None
     }
 
     /// Whether the agent has a tool, by Claude Code's name for it. One that it lacks is named before the run starts.
@@ -312,6 +324,11 @@ impl Line {
         let (verdict, heard) = oneshot::channel();
         _ = self.messages.send(DriverMessage::Finish(arguments, verdict)).await;
         heard.await.unwrap_or_else(|_| Err("The step was stopped.".into()))
+    }
+
+    /// What the processes that it starts get besides this process's own variables.
+    pub(super) fn variables(&self) -> BTreeMap<String, String> {
+        self.supervisor.added_variables().into_iter().chain(self.env.iter().cloned()).collect()
     }
 
     /// Starts a process that cannot outlive the attempt, and that inherits nothing of a parent agent.

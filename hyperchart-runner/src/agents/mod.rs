@@ -10,12 +10,13 @@ mod drivers;
 mod limits;
 pub(crate) mod sessions;
 mod setup;
+pub(crate) mod survey;
 
 pub use crate::error::{AgentError, MAX_STEER_BYTES, SteerError};
 pub use crate::settings::Price;
 pub use crate::variables::HOST_VARIABLES;
 pub use driver::{AgentEvent, ConfinedShell, Conversing, Driver, Fault, Installation, Line, McpServer, Prompt, Setup};
-pub use drivers::{ClaudeCode, Pi};
+pub use drivers::{ClaudeCode, Codex, GeminiCli, Opencode, Pi};
 pub use sessions::{Entry, EntryKind, Progress, SessionProgress, SessionStatus, ToolUse, Transcript};
 
 use crate::chart::Runnable;
@@ -45,7 +46,7 @@ const LONGEST_IDLE_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Which agent to use, and how much it may spend. A resumed run keeps what is left out here.
 #[derive(Clone, Default)]
 pub struct AgentOptions {
-    /// `claude`, `pi` or the name of `driver`; by default `driver`, the setting, or the one that is installed.
+    /// A client such as `claude` or `codex`, or the name of `driver`; by default `driver`, the setting, or the one that is installed.
     pub client: Option<String>,
     /// The client to take if nothing chooses one and several are installed.
     pub preferred: Option<String>,

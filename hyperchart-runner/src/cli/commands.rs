@@ -282,7 +282,7 @@ pub struct Driving {
     #[arg(long, value_name = "FILE")]
     pub replies: Option<PathBuf>,
     /// The coding agent; by default, the one that is installed
-    #[arg(long, value_name = "claude|pi")]
+    #[arg(long, value_name = "CLIENT")]
     pub agent: Option<String>,
     /// The model, for states and definitions that name none
     #[arg(long, value_name = "M")]

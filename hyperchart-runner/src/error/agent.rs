@@ -13,7 +13,7 @@ pub enum AgentError {
     #[error("the chart needs a coding agent, and none is installed:\n  {}\nor make it a dry run", .0.join("\n  "))]
     NoneInstalled(Vec<String>),
     /// There is no driver of that name.
-    #[error("there is no agent called `{name}`; choose {}", known.join(" or "))]
+    #[error("there is no agent called `{name}`; choose one of {}", known.join(", "))]
     UnknownClient {
         /// What was given.
         name: String,

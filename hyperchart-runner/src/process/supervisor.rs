@@ -89,6 +89,11 @@ impl Supervisor {
         Self { lease: Some(lease), inherited, ..Self::new(local_dir) }
     }
 
+    /// The variables that its processes get besides this process's own.
+    pub(crate) fn added_variables(&self) -> std::collections::BTreeMap<String, String> {
+        (*self.inherited.added).clone()
+    }
+
     /// Waits until every process that an earlier supervisor of this run started is gone.
     ///
     /// [`run`](Self::run) and [`spawn`](Self::spawn) do this themselves, so that an attempt never overlaps its retry.

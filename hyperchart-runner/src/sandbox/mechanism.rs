@@ -44,6 +44,14 @@ impl Mechanism {
         matches!(self, Self::Bubblewrap(_))
     }
 
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Bubblewrap(_) => "bubblewrap",
+            Self::Landlock { .. } => "Landlock",
+            Self::Seatbelt => "Seatbelt",
+        }
+    }
+
     /// What it cannot enforce, as a sentence for the person who starts a run.
     pub fn gaps(&self) -> Option<String> {
         match self {

@@ -36,14 +36,14 @@ use tempfile::TempDir;
 pub(crate) const PROTECTED_NAMES: [&str; 5] = [".agents", ".hypercharts", ".claude", ".pi", ".mcp.json"];
 
 /// The same for other clients. They are closed where they exist.
-const OTHER_CLIENTS_NAMES: [&str; 5] = [".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
+pub(crate) const OTHER_CLIENTS_NAMES: [&str; 5] = [".codex", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"];
 
 /// The variables that send every build to one folder.
 pub(crate) const BUILD_DIR_VARIABLES: [&str; 3] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
 
 /// Starts the name of each step's temporary folder.
-const TEMP_PREFIX: &str = "hyperchart-sandbox-";
+pub(crate) const TEMP_PREFIX: &str = "hyperchart-sandbox-";
 
 /// Each costs a mount, so only the newest runs that are kept outside the directory of runs are hidden.
 const MOST_LINKED_RUNS: usize = 16;

@@ -1,9 +1,11 @@
 //! `settings.json`: where runs are kept, which model plays each role, and which tools make up each toolset.
 
+mod clients;
 mod notify;
 mod roles;
 mod search_paths;
 
+pub(crate) use clients::AddedClient;
 pub(crate) use notify::{Notifier, NotifySetting, is_trusted};
 pub use roles::Price;
 pub(crate) use roles::{Role, RoleEntry};
@@ -21,8 +23,23 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 /// A client's section has the first five.
-const KEYS: &[&str] =
-    &["roles", "toolsets", "maxAgents", "prices", "mcpServers", "agent", "store", "notify", "webhooks", "claude", "pi"];
+const KEYS: &[&str] = &[
+    "roles",
+    "toolsets",
+    "maxAgents",
+    "prices",
+    "mcpServers",
+    "agent",
+    "store",
+    "notify",
+    "webhooks",
+    "clients",
+    "claude",
+    "codex",
+    "pi",
+    "opencode",
+    "gemini",
+];
 const SECTION_KEYS: &[&str] = KEYS.split_at(5).0;
 
 #[derive(Default, Deserialize)]
@@ -109,7 +126,9 @@ fn one_setting<T: DeserializeOwned>(file: &Path, name: &str) -> Result<Option<T>
 
 /// Refuses a key that would otherwise do nothing, in the file or in any client's section.
 fn check_keys(file: &Value) -> Result<(), ValueError> {
-    for (key, value) in entries(file).filter(|(key, _)| !SECTION_KEYS.contains(key) && *key != "webhooks") {
+    for (key, value) in
+        entries(file).filter(|(key, _)| !SECTION_KEYS.contains(key) && !matches!(*key, "webhooks" | "clients"))
+    {
         // Another program may bring a driver of any name.
         let is_section = entries(value).any(|(inner, _)| SECTION_KEYS.contains(&inner))
             && suggest(key, KEYS.iter().copied()).is_none();

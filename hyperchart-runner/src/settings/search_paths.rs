@@ -14,6 +14,7 @@ pub(crate) fn user_folder() -> Option<PathBuf> {
 pub(crate) fn client_folder(client: &str) -> Option<PathBuf> {
     let (variable, default) = match client {
         "claude" => ("CLAUDE_CONFIG_DIR", ".claude"),
+        "codex" => ("CODEX_HOME", ".codex"),
         "pi" => ("PI_CODING_AGENT_DIR", ".pi/agent"),
         _ => return None,
     };

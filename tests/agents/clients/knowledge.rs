@@ -20,13 +20,13 @@ for request in map(json.loads, sys.stdin):
 "#;
 
 pub fn instructions_skills_and_mcp_servers_reach_the_agent(client: &str) {
-    let [look, erase] = ["look", "erase"].map(|name| json!({"name": format!("mcp__notes__{name}"), "input": {}}));
     let rig = Rig::new(client, "informed", |call| {
+        let [look, erase] = ["look", "erase"].map(|name| call.mcp("notes", name, json!({})));
         json!([
             {"tools": [look, erase, call.read(".claude/skills/knots/SKILL.md")]},
-            {"when_new": "terces-pu-edam", "tools": [call.done()]},
+            {"when": "terces-pu-edam", "tools": [call.done()]},
             {"tools": [erase]},
-            {"when_new": "terces-pu-edam", "tools": [call.done()]},
+            {"when": "terces-pu-edam", "tools": [call.done()]},
         ])
     });
     for (file, content) in [
@@ -112,7 +112,8 @@ pub fn a_definitions_hooks_and_max_turns_are_enforced(client: &str) {
     rig.write("home/.agents/helper.md", format!("---\nmaxTurns: 4\nhooks:\n{}---\nYou help.", hooks.concat()));
     assert_has(&rig.exits(1, &[]).err, "did not finish in the 4 turns");
     assert_eq!(rig.sh("ls; test -s hook.sh"), "allowed\nhook.sh\nnew.txt\n");
-    assert_has(&rig.requests()[1], "lint it");
+    // Codex does not wait after a patch, so it may hear of the hook a reply later.
+    assert_has(&rig.requests()[if client == "codex" { 3 } else { 1 }], "lint it");
     assert!(rig.requests().len() < 10);
 }
 

@@ -1,16 +1,18 @@
-//! The real Claude Code and Pi, against a scripted model. `.ci/suites/agent-clients` runs this with no network.
+//! The five real clients, against a scripted model. `.ci/suites/agent-clients` runs this with no network.
 
 mod checkouts;
 mod claude_only;
+mod every_client;
 mod knowledge;
 mod protocol;
 mod recovery;
 mod rig;
 mod safety;
+mod several;
 mod shell;
 mod unattended;
 
-/// Makes each case a test on each client.
+/// Makes each case a test on Claude Code and on Pi.
 macro_rules! on_both_clients {
     ($($file:ident::$case:ident),* $(,)?) => {
         mod claude { $(#[test] fn $case() { crate::$file::$case("claude") })* }
@@ -20,7 +22,6 @@ macro_rules! on_both_clients {
 
 on_both_clients! {
     protocol::a_rejected_finish_and_a_guards_feedback_lead_to_a_written_file,
-    protocol::a_silent_agent_is_reminded_twice_and_bad_answers_are_capped,
     protocol::an_integer_of_64_bits_keeps_its_digits,
     protocol::no_tool_runs_after_an_accepted_finish,
     protocol::nested_and_recursive_schemas_reach_the_model,
@@ -50,10 +51,7 @@ on_both_clients! {
     shell::ordinary_commands_work_with_the_default_tools,
     shell::a_shell_and_a_guard_can_do_only_what_their_entry_allows,
     shell::a_denial_is_explained_counted_and_named,
-    shell::an_agent_commits_in_its_own_checkout_and_cannot_write_the_project,
-    knowledge::instructions_skills_and_mcp_servers_reach_the_agent,
     knowledge::the_projects_deny_rules_bind_every_tool,
-    knowledge::a_definitions_hooks_and_max_turns_are_enforced,
     unattended::a_silent_client_is_started_again,
     unattended::an_agent_that_repeats_itself_is_told_and_then_fails,
     unattended::the_task_and_its_files_outlast_a_compaction,
@@ -61,4 +59,28 @@ on_both_clients! {
     unattended::an_expired_login_and_a_spent_account_stop_the_run_and_keep_the_conversation,
     unattended::a_long_retry_after_is_waited_for,
     unattended::a_budget_stops_at_a_model_with_no_price_until_the_settings_give_one,
+}
+
+/// Makes each case a test on all five.
+macro_rules! on_every_client {
+    ($($file:ident::$case:ident),* $(,)?) => {
+        $(mod $case {
+            on_every_client!(@each $file $case: claude pi codex opencode gemini);
+        })*
+    };
+    (@each $file:ident $case:ident: $($client:ident)*) => {
+        $(#[test] fn $client() { crate::$file::$case(stringify!($client)) })*
+    };
+}
+
+on_every_client! {
+    every_client::a_task_is_done_after_a_bad_answer_a_reminder_and_feedback,
+    every_client::tools_stay_in_the_sandbox_and_keep_the_projects_rules,
+    every_client::a_definition_gives_the_prompt_and_narrows_the_tools,
+    every_client::steering_a_kill_and_the_budget_keep_one_conversation,
+    every_client::a_signed_out_client_stops_the_run_and_a_bad_request_fails_it,
+    protocol::a_silent_agent_is_reminded_twice_and_bad_answers_are_capped,
+    knowledge::instructions_skills_and_mcp_servers_reach_the_agent,
+    knowledge::a_definitions_hooks_and_max_turns_are_enforced,
+    shell::an_agent_commits_in_its_own_checkout_and_cannot_write_the_project,
 }

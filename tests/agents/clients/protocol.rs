@@ -32,7 +32,9 @@ pub fn a_silent_agent_is_reminded_twice_and_bad_answers_are_capped(client: &str)
         "caught",
         |call| json!([{"text": "I am done.", "times": 3}, {"tools": [call.finish("NOPE", json!(1))], "times": 3}, {"delay": 100}]),
     );
-    assert_has(&rig.exits(0, &[]).out, "3 bad answers in a row; the last: `NOPE` is not one of");
+    // Gemini CLI checks the schema first.
+    let reason = if client == "gemini" { "params/event must be" } else { "`NOPE` is not one of" };
+    assert_has(&rig.exits(0, &[]).out, &format!("3 bad answers in a row; the last: {reason}"));
     assert_has(&rig.requests()[3], "stopped without calling finish, after 2 reminders");
 }
 

@@ -29,11 +29,11 @@ impl std::ops::Deref for Rig {
 }
 
 impl Rig {
-    /// Neither client retries by itself, so that every error reaches the runner.
+    /// Every client is pointed at the mock. Only opencode retries by itself, so that errors reach the runner.
     pub fn new(client: &str, chart: &str, script: impl FnOnce(&Calls) -> Value) -> Self {
         assert!(std::env::var_os("HYPERCHART_ISOLATED").is_some(), "run this through .ci/suites/agent-clients");
         let (mut project, is_claude) = (Project::new(chart), client == "claude");
-        project.write("script.json", script(&Calls { is_claude }).to_string());
+        project.write("script.json", script(&Calls(client)).to_string());
         let mut mock = Command::new("python3");
         mock.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../mock-model/mock_model.py")).arg(project.path("script.json"));
         let mut mock =
@@ -50,6 +50,7 @@ impl Rig {
         project.write("home/.pi/agent/models.json", json!({"providers": {"mock": provider}}).to_string());
         let settings = json!({"defaultProvider": "mock", "defaultModel": "m1", "cacheWarming": "off", "retry": {"enabled": false}});
         project.write("home/.pi/agent/settings.json", settings.to_string());
+        point_others_at(&url, &mut project);
         Self { project, is_claude, _mock: mock }
     }
 
@@ -100,14 +101,63 @@ impl Rig {
     }
 }
 
-/// Tool calls, as one client wants them.
-pub struct Calls {
-    is_claude: bool,
+/// Sets up Codex, opencode and Gemini CLI as a user would, with all that calls another host turned off.
+fn point_others_at(url: &str, project: &mut Project) {
+    let codex = format!(
+        r#"model = "gpt-5.5"
+model_provider = "mock"
+model_providers.mock = {{ name = "mock", base_url = "{url}/v1", wire_api = "responses", request_max_retries = 0, stream_max_retries = 0 }}
+check_for_update_on_startup = false
+web_search = "disabled"
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+features = {{ plugins = false, apps = false, api_key_model_discovery = false }}
+"#
+    );
+    project.write("home/.codex/config.toml", codex);
+
+    let model = json!({"cost": {"input": 3, "output": 15}, "limit": {"context": 1_000_000, "output": 4000}});
+    let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
+    let provider =
+        json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m1": model, "m2": model}});
+    let opencode = json!({"model": "mock/m1", "enabled_providers": ["mock"], "provider": {"mock": provider}});
+    project.write("home/.config/opencode/opencode.json", opencode.to_string());
+    for what in ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"] {
+        project.set(&format!("OPENCODE_DISABLE_{what}"), 1);
+    }
+
+    let gemini = json!({
+        "general": {"maxAttempts": 1},
+        "model": {"name": "gemini-2.5-pro"},
+        "privacy": {"usageStatisticsEnabled": false},
+        "telemetry": {"enabled": false},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+    });
+    project.write("home/.gemini/settings.json", format!("// Mine.\n{gemini}"));
+    project.set("GEMINI_API_KEY", "dummy");
+    project.set("GOOGLE_GEMINI_BASE_URL", url);
+
+    let price = json!({"input": 3, "output": 15});
+    project.write(
+        "state/hypercharts/settings.json",
+        json!({"prices": {"gpt-5.5": price, "gemini-2.5-pro": price}}).to_string(),
+    );
 }
 
-impl Calls {
+/// Tool calls, as the client of this name wants them.
+pub struct Calls<'a>(pub &'a str);
+
+impl Calls<'_> {
     fn on_file(&self, name: &str, path: &str, mut input: Value) -> Value {
-        input[if self.is_claude { "file_path" } else { "path" }] = path.into();
+        let (name, key) = match self.0 {
+            "claude" => (name.into(), "file_path"),
+            "codex" => (format!("{name}_file"), "path"),
+            "gemini" => (format!("{name}_file"), "file_path"),
+            "opencode" => (name.into(), "filePath"),
+            _ => (name.into(), "path"),
+        };
+        input[key] = path.into();
         json!({"name": name, "input": input})
     }
 
@@ -116,20 +166,44 @@ impl Calls {
     }
 
     pub fn write(&self, path: &str, content: &str) -> Value {
+        if self.0 == "codex" {
+            let lines: String = content.lines().map(|line| format!("+{line}\n")).collect();
+            return json!({"name": "apply_patch", "input": format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch\n")});
+        }
         self.on_file("write", path, json!({"content": content}))
     }
 
     pub fn bash(&self, command: &str) -> Value {
-        json!({"name": "bash", "input": {"command": command}})
+        match self.0 {
+            "codex" => json!({"name": "exec_command", "input": {"cmd": command}}),
+            "gemini" => json!({"name": "run_shell_command", "input": {"command": command}}),
+            _ => json!({"name": "bash", "input": {"command": command}}),
+        }
+    }
+
+    /// A tool of an MCP server.
+    pub fn mcp(&self, server: &str, tool: &str, input: Value) -> Value {
+        let name = match self.0 {
+            "gemini" => format!("mcp_{server}_{tool}"),
+            "opencode" => format!("{server}_{tool}"),
+            _ if tool == "finish" => tool.into(),
+            _ => format!("mcp__{server}__{tool}"),
+        };
+        json!({"name": name, "input": input})
     }
 
     pub fn finish(&self, event: &str, output: Value) -> Value {
-        json!({"name": "finish", "input": {"event": event, "output": output}})
+        self.mcp("hyperchart", "finish", json!({"event": event, "output": output}))
     }
 
     pub fn grep(&self, pattern: &str) -> Value {
-        let mode = if self.is_claude { ("output_mode", "content") } else { ("path", ".") };
-        json!({"name": "grep", "input": {"pattern": pattern, mode.0: mode.1}})
+        let mode = if self.0 == "claude" { ("output_mode", "content") } else { ("path", ".") };
+        let name = match self.0 {
+            "codex" => "search_files",
+            "gemini" => return json!({"name": "grep_search", "input": {"pattern": pattern}}),
+            _ => "grep",
+        };
+        json!({"name": name, "input": {"pattern": pattern, mode.0: mode.1}})
     }
 
     pub fn done(&self) -> Value {

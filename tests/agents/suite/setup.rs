@@ -34,7 +34,7 @@ fn with_no_agent_installed_it_says_how_to_get_one_before_the_run_starts() {
     for advice in ["@anthropic-ai/claude-code", "@earendil-works/pi-coding-agent", "--replies"] {
         assert_has(&said, advice);
     }
-    assert_has(&refusal(&project, &["--agent", "emacs"]), "choose claude or pi");
+    assert_has(&refusal(&project, &["--agent", "emacs"]), "choose one of claude, pi, codex, opencode, gemini");
     project.write("home/work/.hypercharts/settings.json", r#"{"agent": "pi"}"#);
     assert_has(&refusal(&project, &[]), "cannot use the agent `pi`: `pi` is not in PATH");
 }

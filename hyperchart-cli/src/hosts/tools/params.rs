@@ -69,7 +69,7 @@ params! {
         pub key: Option<String>,
         /// The model, for states and agent definitions that name none
         pub default_model: Option<String>,
-        /// The coding agent that does the chart's agent states: claude or pi
+        /// The coding agent that does the chart's agent states: claude, codex, pi, opencode or gemini
         pub agent: Option<String>,
         /// Stop, resumably, once agents have spent this many dollars
         pub budget_usd: Option<f64>,

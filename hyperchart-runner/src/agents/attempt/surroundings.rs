@@ -44,7 +44,11 @@ impl Attempt<'_> {
         let exports = context.run_dir().join(layout::EXPORTS).canonicalize();
         let readable: Vec<_> = exports.into_iter().chain(knowledge.folders).collect();
         let more = ([protected.clone(), unchangeable].concat(), hidden.clone(), readable.clone());
-        let adjust = move |step: &mut Step| (step.protected, step.hidden, step.readable) = more;
+        let clients_needs = self.choice().client.driver.sandbox_needs().unwrap_or_default();
+        let adjust = move |step: &mut Step| {
+            (step.protected, step.hidden, step.readable) = more;
+            step.allowed = step.allowed.union(&clients_needs);
+        };
         // Nothing says that a user's own driver runs commands, so a machine with no sandbox does not hold it up.
         let is_confined =
             plan.has_shell() && (self.choice().client.is_built_in || blocking(Mechanism::find).await.is_ok());

@@ -38,6 +38,11 @@ pub(super) trait Protocol: Send {
     /// Ends the turn, and drops the prompts that wait.
     fn interrupt(&mut self, client: &mut Client);
 
+    /// The next message from elsewhere than the client's stdout. It must be cancel safe.
+    fn side_message(&mut self) -> impl Future<Output = String> + Send {
+        std::future::pending()
+    }
+
     /// Takes one message.
     fn receive(
         &mut self,
@@ -60,6 +65,8 @@ pub(super) enum Turn {
 
 pub(super) struct Client {
     pub turn: Turn,
+    /// Whether it exits when its stdin is closed.
+    pub ends_with_its_input: bool,
     /// The prompts that the model has not seen, by what the client calls them.
     pub unread: Vec<(String, Prompt)>,
     /// Those that it has seen, until that is reported.
@@ -80,6 +87,7 @@ impl Client {
         let mut child = line.spawn(command).await?;
         Ok(Self {
             turn: Turn::Idle,
+            ends_with_its_input: true,
             unread: Vec::new(),
             read: Vec::new(),
             name,
@@ -114,7 +122,7 @@ impl Client {
     pub async fn serve(mut self, mut protocol: impl Protocol, mut line: Line) -> Result<(), Fault> {
         let served = self.exchange(&mut protocol, &mut line).await;
         // Closing stdin lets an idle client save its conversation, and does not stop a busy one.
-        if self.turn == Turn::Idle {
+        if self.turn == Turn::Idle && self.ends_with_its_input {
             self.child.stdin = None;
             _ = timeout(GRACE, self.wait_for_exit()).await;
         }
@@ -148,6 +156,7 @@ impl Client {
                     Some(text) => protocol.receive(Fields::parse(&text), self, line).await?,
                     None => return Err(self.crash_fault().await),
                 },
+                text = protocol.side_message() => protocol.receive(Fields::parse(&text), self, line).await?,
             }
             for prompt in std::mem::take(&mut self.read) {
                 line.tell(AgentEvent::Read(prompt)).await;

@@ -31,6 +31,14 @@ pub(super) async fn finish(line: &Line, parsed: &str, streamed: Option<String>) 
     line.submit(streamed.filter(|text| text.parse::<Value>().is_ok()).ok_or(lost.into())).await
 }
 
+/// Has a call checked that has been read as doubles, and cannot be had in any other form.
+pub(super) async fn finish_through_doubles(line: &Line, parsed: &str) -> Result<(), String> {
+    let lost =
+        "a number above 2^53 may have lost digits on its way here; send `output` as a string that holds its JSON";
+    let is_exact = !parsed.parse().is_ok_and(|arguments| has_wide_integer(&arguments));
+    line.submit(if is_exact { Ok(parsed.into()) } else { Err(lost.into()) }).await
+}
+
 /// Whether `value` holds what may be a 64-bit integer that a double cannot tell from its neighbours.
 fn has_wide_integer(value: &Value) -> bool {
     const WIDE: std::ops::RangeInclusive<f64> = (1u64 << 53) as f64..=u64::MAX as f64;

@@ -39,6 +39,11 @@ impl<'a> Fields<'a> {
         self.get(key).number().map_or(0, |number| number as u64)
     }
 
+    /// Whether there is a value under `key` that is not null.
+    pub fn has(&self, key: &str) -> bool {
+        !matches!(self.get(key).raw(), "" | "null")
+    }
+
     pub fn is_set(&self, key: &str) -> bool {
         self.get(key).raw() == "true"
     }

@@ -1,7 +1,8 @@
 //! The drivers that a run can use. A client is examined when a state first needs it.
 
-use crate::agents::{AgentError, Driver, Installation, drivers};
+use crate::agents::{AgentError, Driver, Installation};
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A client that is installed.
@@ -21,16 +22,23 @@ pub(in crate::agents) struct Clients {
     /// The user's own comes first.
     drivers: Vec<Arc<dyn Driver>>,
     has_own: bool,
+    work_dir: PathBuf,
     variables: BTreeMap<String, String>,
     examined: Mutex<BTreeMap<String, Result<Arc<ReadyClient>, String>>>,
 }
 
 impl Clients {
-    pub fn new(own: Option<Arc<dyn Driver>>, variables: BTreeMap<String, String>) -> Self {
-        let has_own = own.is_some();
+    pub fn new(
+        own: Option<Arc<dyn Driver>>,
+        ours: Vec<Arc<dyn Driver>>,
+        work_dir: &Path,
+        variables: BTreeMap<String, String>,
+    ) -> Self {
+        let (has_own, work_dir) = (own.is_some(), crate::workspace::real_path(work_dir).unwrap_or(work_dir.into()));
         Self {
-            drivers: own.into_iter().chain(drivers::built_in()).collect(),
+            drivers: own.into_iter().chain(ours).collect(),
             has_own,
+            work_dir,
             variables,
             examined: Mutex::default(),
         }
@@ -64,6 +72,7 @@ impl Clients {
         let examine = || {
             let driver = self.drivers[at].clone();
             let installation = driver.check().and_then(|()| driver.examine(&self.variables))?;
+            driver.check_project(&self.work_dir)?;
             Ok(Arc::new(ReadyClient { driver, installation, is_built_in: at > 0 || !self.has_own }))
         };
         let found = self.examined().entry(name.into()).or_insert_with(examine).clone();

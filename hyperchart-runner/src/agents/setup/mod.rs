@@ -105,7 +105,8 @@ impl AgentRegistry {
 
         let search_paths = SearchPaths::around(work_dir);
         let shared = Settings::read(&search_paths.shared_settings(), "")?;
-        let clients = Clients::new(options.driver.clone(), variables.clone());
+        let drivers = super::drivers::all(&search_paths, chart.dir.as_deref())?;
+        let clients = Clients::new(options.driver.clone(), drivers, work_dir, variables.clone());
         let own = options.driver.as_ref().map(|driver| driver.name().to_owned());
         let named = options.client.clone().or(config.client.clone()).or(own).or(shared.agent);
         let run_client = clients.for_run(named, options.preferred.as_deref())?;

@@ -70,6 +70,11 @@ impl AgentPlan<'_> {
     /// Fails if `client` cannot keep a limit, and notes the tools that it lacks.
     fn check_on(&mut self, client: &ReadyClient, has_deny_rules: bool) -> Result<(), String> {
         let (driver, name) = (&client.driver, client.name());
+        if driver.sandbox_needs().is_some() && (self.tools.is_some() || !self.denied_tools.is_empty()) {
+            return Err(format!(
+                "{name} cannot be held to a list of tools; leave out `tools`, `disallowedTools` and rules that deny a whole tool, or choose another client"
+            ));
+        }
         let mut lacking = Vec::new();
         for written in self.tools.iter().flatten() {
             let refusal = |problem| format!("{name} cannot take the tool `{written}`: {problem}");

@@ -262,16 +262,6 @@ impl StreamJson {
     ) -> (&'static str, serde_json::Value) {
         let params = call.at("params");
         let result = match &*call.text("method") {
-            "initialize" => json!({
-                "protocolVersion": params.text("protocolVersion"),
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "hyperchart", "version": env!("CARGO_PKG_VERSION")},
-            }),
-            "tools/list" => json!({"tools": [{
-                "name": "finish",
-                "description": self.setup.finish_description,
-                "inputSchema": self.setup.finish_schema,
-            }]}),
             "tools/call" => {
                 match digits::finish(line, params.get("arguments").raw(), self.as_streamed(&params)).await {
                     Ok(()) => {
@@ -281,11 +271,13 @@ impl StreamJson {
                         }
                         json!({"content": [{"type": "text", "text": "Accepted."}], "_meta": {"claude/endTurn": true}})
                     }
-                    Err(reason) => json!({"content": [{"type": "text", "text": reason}], "isError": true}),
+                    refusal => super::finish_server::call_result(&refusal),
                 }
             }
-            method if method == "ping" || method.starts_with("notifications/") => json!({}),
-            _ => return ("error", json!({"code": -32601, "message": "no such method"})),
+            _ => match super::finish_server::result(call, &self.setup) {
+                Some(result) => result,
+                None => return ("error", json!({"code": -32601, "message": "no such method"})),
+            },
         };
         ("result", result)
     }
