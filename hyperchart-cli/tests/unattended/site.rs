@@ -83,8 +83,7 @@ impl Site {
     pub fn new() -> Self {
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let schema = format!("unattended_{}_{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed));
-        let url =
-            std::env::var("TEST_DATABASE_URL").ok().map(|url| format!("{url}?sslmode=disable&lease=7&schema={schema}"));
+        let url = std::env::var("TEST_DATABASE_URL").ok().map(|url| format!("{url}?sslmode=disable&schema={schema}"));
         let site =
             Self { project: Project::with_store(url.as_deref().unwrap_or("files")), url, runner: OnceLock::new() };
         site.add::<Land>();

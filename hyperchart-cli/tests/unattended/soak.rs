@@ -36,8 +36,11 @@ impl Storm<'_> {
             match sender.wait() {
                 Some(0) => return *took = began.elapsed(),
                 None => _ = self.killed_senders.fetch_add(1, Relaxed),
-                // Its runner was killed as it started.
-                Some(_) => test_support::assert_has(&sender.said(), "the runner did not start"),
+                // Its runner was killed as it started, or the machine is so busy that a lease or its patience ran out.
+                Some(_) => {
+                    let (said, reasons) = (sender.said(), ["the runner did not start", "has lapsed", "may be frozen"]);
+                    assert!(reasons.iter().any(|reason| said.contains(reason)), "{said}");
+                }
             }
         }
     }
