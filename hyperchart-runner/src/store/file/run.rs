@@ -19,12 +19,13 @@ use tempfile::NamedTempFile;
 pub(super) const NEW_LOG: &str = ".hyperchart-new-log";
 
 /// What a run owns, besides its log and the store's own files, in a directory that the user chose.
-pub(super) const OWNED: [&str; 13] = [
+pub(super) const OWNED: [&str; 14] = [
     "artifact_store",
     "chart-revisions",
     "chart.json",
     "meta.json",
     "moving.json",
+    "pauses.jsonl",
     "processes.lock",
     "runner.config.json",
     "runner.stderr.log",
