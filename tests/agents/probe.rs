@@ -2,7 +2,6 @@
 
 use crate::Project;
 use std::net::TcpListener;
-use std::os::unix::net::UnixListener;
 use std::process::Command;
 
 /// Adds a line to `probes` with its arguments, and all that it could do.
@@ -32,19 +31,14 @@ pub fn has_bubblewrap() -> bool {
     Command::new("bwrap").args(trial).output().is_ok_and(|ran| ran.status.success())
 }
 
-/// What the `probed` chart's probes try to reach, for as long as this is kept.
-pub struct Targets {
-    _tcp: TcpListener,
-    _unix: UnixListener,
-}
-
 impl Project {
     /// Has runs pass over bubblewrap, as they do where it cannot start.
     pub fn without_bubblewrap(&mut self) {
         self.program("bwrap", "#!/bin/sh\nexit 1");
     }
 
-    pub fn prepare_probes(&mut self) -> Targets {
+    /// Gives the listener that the probes try to reach.
+    pub fn prepare_probes(&mut self) -> TcpListener {
         self.write("home/work/probe.sh", PROBE);
         for file in ["home/.ssh/id_test", "home/.aws/credentials", "state/runs/other/notes", "home/cache/old"] {
             self.write(file, "made-up");
@@ -54,7 +48,7 @@ impl Project {
         self.set("PROBE_TOKEN", "made-up-token-0123");
         self.set("PROBE_PASSWORD", "made-up");
         self.set("http_proxy", "");
-        Targets { _tcp: tcp, _unix: UnixListener::bind(self.path("home/test.sock")).unwrap() }
+        tcp
     }
 
     /// Checks what each of `who` could do in each state of the `probed` chart. `said` is the run's stderr.

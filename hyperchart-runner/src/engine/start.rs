@@ -4,7 +4,7 @@ use super::{Engine, Input, LoadedBranch, LoadedRun, Shared};
 use crate::agents::Agents;
 use crate::error::{Error, Result};
 use crate::events::{Ending, RunEvent};
-use crate::jobs::{CannedReplies, Confining, Replies, RunResources};
+use crate::jobs::{CannedReplies, Confining, Replies, RunResources, program_words};
 use crate::notices::Outbox;
 use crate::options::Patience;
 use crate::process::{Inherited, Supervisor};
@@ -66,6 +66,11 @@ impl EngineSetup {
         }
         ClaimFiles::of(&run).release_files();
 
+        // A setting that cannot be read is reported when there is a notice to deliver.
+        if let Ok(Some(notifier)) = crate::notices::notifier_of(&run) {
+            let words = [&notifier.program].into_iter().chain(&notifier.args).map(String::as_str).collect();
+            self.confining.protected.extend(program_words(words).iter().map(|word| notifier.dir.join(word)));
+        }
         let variables = Arc::new(self.variables);
         let mut withheld = run.store.credential_variables().to_vec();
         if self.loaded.program.has_checkouts() || self.branches.iter().any(|branch| branch.workspace.is_made_by_run()) {

@@ -36,6 +36,8 @@ const REASON: &str = "HYPERCHART_REJECT_REASON";
 const COMMAND_CHARS: usize = 80;
 /// A leftover that is ended this soon after the last output had not finished printing.
 const STILL_PRINTING: Duration = Duration::from_secs(1);
+/// A larger script is not searched for what the sandbox may have kept from it.
+const SEARCHED_SCRIPT_BYTES: u64 = 256 << 10;
 /// How many leftovers are named.
 const NAMED_LEFTOVERS: usize = 5;
 
@@ -225,13 +227,22 @@ async fn confine(command: Command, job: &Job, context: &JobContext) -> JobResult
     };
     let Some(mut confinement) = context.confine(job, adjust).await? else { return Ok((command, None)) };
     let program = context.resources.supervisor.locate(&command).map_err(JobError::failed)?;
-    Ok((confinement.script(command, &program).map_err(JobError::failed)?, Some(confinement)))
+    let (confined, confinement) = blocking(move || (confinement.script(command, &program), confinement)).await;
+    Ok((confined.map_err(JobError::failed)?, Some(confinement)))
+}
+
+/// A command's words, and the text of the scripts that they name.
+fn code_of(words: &[String], dir: &std::path::Path) -> String {
+    let files = super::program_words(words.iter().map(String::as_str).collect()).into_iter().map(|word| dir.join(word));
+    let scripts =
+        files.filter(|file| file.metadata().is_ok_and(|found| found.is_file() && found.len() < SEARCHED_SCRIPT_BYTES));
+    words.iter().cloned().chain(scripts.flat_map(std::fs::read_to_string)).collect::<Vec<_>>().join("\n")
 }
 
 /// Runs the script to its end.
 async fn execute<'a>(job: &Job, context: &'a JobContext) -> JobResult<(Exit, Printed<'a>)> {
     let (command, stdin) = command(job, context).await?;
-    let words = command.args.join(" ");
+    let words = [std::slice::from_ref(&command.program), &command.args].concat();
     let (command, confinement) = confine(command, job, context).await?;
     let artifacts = job.artifacts.iter().map(|path| command.dir.join(path.as_str())).collect();
     let mut printed = Printed::new(job, context);
@@ -240,10 +251,14 @@ async fn execute<'a>(job: &Job, context: &'a JobContext) -> JobResult<(Exit, Pri
         supervisor.run(command, stdin.map(String::into_bytes), artifacts, &mut printed, &context.cancellation).await;
     if let Some(confinement) = confinement {
         let output = [&printed.stderr, &printed.stdout].map(|tail| tail.text(REASON_CHARS)).join("\n");
+        let dir = context.workspace.dir().to_owned();
         let has_failed = ran.as_ref().is_ok_and(|exit| !exit.success());
         // Removing its temporary folder can take a while.
         let advice =
-            blocking(move || if has_failed { confinement.advice(&words, &output) } else { String::new() }).await;
+            blocking(
+                move || if has_failed { confinement.advice(&code_of(&words, &dir), &output) } else { String::new() },
+            )
+            .await;
         printed.keep(Stream::Stderr, advice.into_bytes());
         printed.flush().await;
     }

@@ -32,7 +32,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const STDERR_BYTES: usize = 16 << 10;
 
 /// Holds the locks of delivery, apart from the run's own, which its next runner would wait for.
-fn local_dir(run: &StoredRun) -> PathBuf {
+pub(super) fn local_dir(run: &StoredRun) -> PathBuf {
     run.dir().join(".hyperchart-notifier")
 }
 
@@ -116,7 +116,7 @@ impl Courier<'_> {
 
     /// Tries each notice once, so that one which is always refused does not hold up the others. Gives the last problem.
     fn deliver_each(&self, batches: &[String]) -> Result<Option<String>> {
-        // The settings are read each time, so that mending them is enough.
+        // The user's settings are read each time, so that mending them is enough.
         let notifier = match notifier_of(self.run) {
             Ok(notifier) => notifier,
             Err(error) => return self.note_problem(&error.to_string()).map(Some),

@@ -15,7 +15,7 @@ pub(crate) use outbox::{PENDING_RUNS, PendingRun};
 use crate::error::Result;
 use crate::settings::{Notifier, NotifySetting};
 use crate::store::safe_dir_name;
-use crate::stored::StoredRun;
+use crate::stored::{MachineFiles, StoredRun};
 use hyperchart::Str;
 use serde::{Deserialize, Serialize};
 
@@ -53,10 +53,25 @@ impl Notice {
     }
 }
 
-/// The notifier that this machine's settings give `run` now.
+/// The notifier that this machine's settings give `run`.
+///
+/// It is not confined, and agents work in the project. So the project's setting counts as this machine first saw it,
+/// which is before any step has run here.
 pub(crate) fn notifier_of(run: &StoredRun) -> Result<Option<Notifier>> {
     let meta = run.meta()?;
+    let find = |dir: &std::path::Path| NotifySetting::find(dir, meta.chart_dir.as_deref()).map(|found| found.notifier);
     // A worker may lack the run's directory.
-    let dir = meta.work_dir.filter(|dir| dir.is_dir()).unwrap_or_else(|| ".".into());
-    Ok(NotifySetting::find(&dir, meta.chart_dir.as_deref())?.notifier)
+    let Some(dir) = meta.work_dir.as_deref().filter(|dir| dir.is_dir()) else { return Ok(find(".".as_ref())?) };
+    if !meta.project_notifies {
+        return Ok(NotifySetting::users_own()?);
+    }
+    let folder = delivery::local_dir(run);
+    let file = folder.join("notifier.json");
+    if let Some(kept) = std::fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()) {
+        return Ok(kept);
+    }
+    let notifier = find(dir)?;
+    run.make_local_folder(&folder)?;
+    MachineFiles::new(folder).write(&file, &notifier)?;
+    Ok(notifier)
 }

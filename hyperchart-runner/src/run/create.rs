@@ -72,9 +72,9 @@ impl Session {
         let confining = config.confining(&agents);
         notices.extend(confining.check(&program, |contract| agents.has_shell(contract))?);
         notices.extend(agents.notes());
-        if runner.is_shared {
-            notices.extend(NotifySetting::find(&wanted_dir, chart.dir.as_deref())?.notes);
-        }
+        let notify = runner.is_shared.then(|| NotifySetting::find(&wanted_dir, chart.dir.as_deref()));
+        let notify = notify.transpose()?.unwrap_or_default();
+        notices.extend(notify.notes);
         // A worker that fires a schedule may lack the directory, and then works inside the run.
         let work_dir = if runner.runs.is_worker { wanted_dir } else { made_dir(&wanted_dir)? };
         let mut source = match snapshots.for_new_run(&program, &work_dir, options.own_checkout)? {
@@ -107,6 +107,7 @@ impl Session {
             owner: options.owner,
             key: key.map(|key| key.key.clone()),
             key_project: key.map(|key| key.project.clone()),
+            project_notifies: notify.is_the_projects,
             ..Meta::default()
         };
         let meta = document(&meta.with_origin(chart, runner.own_program()))?;

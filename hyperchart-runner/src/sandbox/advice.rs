@@ -27,6 +27,9 @@ const NO_NETWORK: [&str; 8] = [
 /// These may as well be about a server of the command's own.
 const NOT_CONNECTED: [&str; 4] = ["connection refused", "econnrefused", "failed to connect", "couldn't connect"];
 
+/// These can fail without a word.
+const NETWORK_PROGRAMS: [&str; 4] = ["curl", "wget", "nc", "ping"];
+
 /// A line for each thing that `command` seems to have been refused.
 pub(super) fn lines(policy: &Policy, withheld: &[String], command: &str, output: &str, has_failed: bool) -> String {
     let mut advice: Vec<String> = Vec::new();
@@ -39,6 +42,13 @@ pub(super) fn lines(policy: &Policy, withheld: &[String], command: &str, output:
         |text: &str, name: &str| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
     let wanted: Vec<_> =
         withheld.iter().filter(|name| has_failed && (names(command, name) || names(output, name))).collect();
+    if has_failed
+        && advice.is_empty()
+        && !output.contains(ADVICE_PREFIX)
+        && NETWORK_PROGRAMS.iter().any(|it| names(command, it))
+    {
+        advice.extend(maybe_no_network(policy));
+    }
     if !wanted.is_empty() {
         advice.push(format!("secret variables are withheld; `sandbox: {{ secrets: {wanted:?} }}` would pass them on"));
     }
@@ -50,19 +60,15 @@ fn about(policy: &Policy, line: &str, has_failed: bool) -> Option<String> {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let is_denied = says(&[READ_ONLY]) || says(&DENIED) && !policy.mechanism.can_mount();
     let is_missing = has_failed && says(&["no such file"]);
-    let no_network = || {
-        let advice = "there is no network; `sandbox: { network: [\"HOST\"] }` or `network: all` would allow it";
-        policy.hosts.is_some().then(|| advice.to_owned())
-    };
     if says(&NO_NETWORK) || has_failed && says(&NOT_CONNECTED) {
-        return no_network();
+        return no_network(policy);
     }
     if !(is_denied || is_missing || says(&DENIED) || says(&IN_THE_WAY)) {
         return None;
     }
     let writes = |path: &Path| format!("`sandbox: {{ writes: [{:?}] }}` would allow it", shown(path));
     match path_in(line, &policy.work_dir) {
-        Some(path) if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => no_network(),
+        Some(path) if path.starts_with("/dev/tcp") || path.starts_with("/dev/udp") => no_network(policy),
         Some(path) if policy.access(&path) == Access::Hidden && (!is_missing || path.exists()) => {
             Some(format!("{} may hold secrets, and is closed; {}", shown(&path), writes(&path)))
         }
@@ -75,9 +81,25 @@ fn about(policy: &Policy, line: &str, has_failed: bool) -> Option<String> {
             Some(format!("{} is outside the checkout; {}", shown(&path), writes(folder)))
         }
         _ if says(&[READ_ONLY]) => Some(format!("only the checkout can be written; {}", writes(Path::new("FOLDER")))),
-        None if is_denied && has_failed => no_network().map(|advice| format!("if that was a connection: {advice}")),
+        None if is_denied && has_failed => maybe_no_network(policy),
         _ => None,
     }
+}
+
+fn no_network(policy: &Policy) -> Option<String> {
+    let state = if policy.lists_hosts() {
+        "only the listed hosts can be reached, through $https_proxy"
+    } else {
+        "there is no network"
+    };
+    policy
+        .hosts
+        .is_some()
+        .then(|| format!("{state}; `sandbox: {{ network: [\"HOST\"] }}` or `network: all` would allow more"))
+}
+
+fn maybe_no_network(policy: &Policy) -> Option<String> {
+    no_network(policy).map(|advice| format!("if a connection failed: {advice}"))
 }
 
 /// The last word of an error that looks like a path.

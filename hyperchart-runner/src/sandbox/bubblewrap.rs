@@ -36,8 +36,8 @@ impl Mounts {
     }
 }
 
-/// The arguments that come before the program. `words` are those of the command.
-pub(super) fn arguments(policy: &Policy, words: &[OsString]) -> Vec<OsString> {
+/// The arguments that come before the program. `words` and `variables` are those of the command.
+pub(super) fn arguments(policy: &Policy, words: &[OsString], variables: &BTreeMap<String, String>) -> Vec<OsString> {
     let mut args: Vec<OsString> = Vec::new();
     let mut add = |flags: &str, paths: &[&Path]| {
         args.extend(flags.split(' ').map(OsString::from).chain(paths.iter().map(OsString::from)));
@@ -50,7 +50,7 @@ pub(super) fn arguments(policy: &Policy, words: &[OsString]) -> Vec<OsString> {
     if rustix::process::geteuid().is_root() {
         add("--cap-drop ALL --cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_CHOWN", &[]);
     }
-    let (mounts, mut emptied) = (mounts(policy, words), Vec::new());
+    let (mounts, mut emptied) = (mounts(policy, words, variables), Vec::new());
     for (path, mount) in &mounts.0 {
         match mount {
             Mount::Same(Access::Write) => add("--bind-try", &[path, path]),
@@ -71,7 +71,7 @@ pub(super) fn arguments(policy: &Policy, words: &[OsString]) -> Vec<OsString> {
     args
 }
 
-fn mounts(policy: &Policy, words: &[OsString]) -> Mounts {
+fn mounts(policy: &Policy, words: &[OsString], variables: &BTreeMap<String, String>) -> Mounts {
     let mut mounts = Mounts(policy.paths.iter().map(|(path, access)| (path.clone(), Mount::Same(*access))).collect());
     for path in policy.reserved.iter().flat_map(|path| path.canonicalize()) {
         if policy.access(&path) == Access::Write {
@@ -88,10 +88,11 @@ fn mounts(policy: &Policy, words: &[OsString]) -> Mounts {
 
     if policy.access(Path::new("/tmp")) == Access::Read {
         mounts.0.insert("/tmp".into(), Mount::Temp);
-        named_in_tmp(policy, words).into_iter().for_each(|path| mounts.add_if_new(path, Mount::Same(Access::Read)));
+        let texts = words.iter().filter_map(|word| word.to_str()).chain(variables.values().map(String::as_str));
+        named_in_tmp(policy, texts).into_iter().for_each(|path| mounts.add_if_new(path, Mount::Same(Access::Read)));
     }
     mounts.add_if_new("/run".into(), Mount::Same(Access::Hidden));
-    let search_path: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    let search_path: Vec<_> = variables.get("PATH").into_iter().flat_map(std::env::split_paths).collect();
     for path in NEEDED_IN_RUN.map(PathBuf::from).into_iter().chain(search_path) {
         let path = if path.starts_with("/run") { Some(path) } else { path.canonicalize().ok() };
         if let Some(path) = path.filter(|path| path.starts_with("/run") && path.exists()) {
@@ -109,10 +110,9 @@ fn mounts(policy: &Policy, words: &[OsString]) -> Mounts {
 
 /// The entries of the real `/tmp` that show, read-only, in the step's own: those that its policy, its variables or its
 /// command name. A file counts only if it is a whole word, since `> /tmp/out` means the step's own.
-fn named_in_tmp(policy: &Policy, words: &[OsString]) -> BTreeSet<PathBuf> {
-    let texts = words.iter().cloned().chain(std::env::vars_os().map(|(_, value)| value));
+fn named_in_tmp<'a>(policy: &Policy, texts: impl Iterator<Item = &'a str>) -> BTreeSet<PathBuf> {
     let mut found = BTreeSet::new();
-    for text in texts.filter_map(|text| text.into_string().ok()) {
+    for text in texts {
         let names = text.split("/tmp/").skip(1).filter_map(|rest| rest.split(|c| "/:;\"' \n\\)".contains(c)).next());
         let paths = names.filter(|name| !matches!(*name, "" | "." | "..")).map(|name| Path::new("/tmp").join(name));
         let is_meant =

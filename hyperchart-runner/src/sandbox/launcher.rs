@@ -1,5 +1,6 @@
 //! What runs inside a launcher: it starts the command in its arguments under the policy in its environment.
 
+use super::environment::Environment;
 use super::mechanism::{Mechanism, SANDBOX_EXEC};
 use super::placeholders::Placeholders;
 use super::policy::Policy;
@@ -32,10 +33,6 @@ const SEARCHED_BYTES: usize = 16 << 10;
 /// How often a shell is looked at whose output something in the background keeps open.
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
-/// The keys that sign are hidden, and upkeep in the background would be cut short.
-const GIT_SETTINGS: [(&str, &str); 4] =
-    [("commit.gpgsign", "false"), ("tag.gpgsign", "false"), ("gc.auto", "0"), ("maintenance.auto", "false")];
-
 before_main::hook!(BEFORE_MAIN, launch_if_launcher);
 
 fn launch_if_launcher() {
@@ -65,11 +62,15 @@ fn plain(words: &[OsString]) -> Command {
 fn launch(policy: &Policy, words: &[OsString], is_shell: bool) -> io::Result<i32> {
     let _placeholders = is_shell.then(|| Placeholders::hold(policy));
     let hosts = policy.hosts.clone().unwrap_or_default();
+    let Environment { original, mut withheld, set } = Environment::new(policy, &Default::default());
     let mut inherited = None;
     let mut command = match &policy.mechanism {
         Mechanism::Bubblewrap(bwrap) => {
             let mut command = Command::new(bwrap);
-            command.args(bubblewrap::arguments(policy, words)).args(is_shell.then_some("--die-with-parent")).arg("--");
+            command
+                .args(bubblewrap::arguments(policy, words, &original))
+                .args(is_shell.then_some("--die-with-parent"))
+                .arg("--");
             if policy.lists_hosts() {
                 let ((ours, theirs), own_program) = (UnixStream::pair()?, std::fs::File::open("/proc/self/exe")?);
                 let numbers = [descriptors::pass_on(&theirs)?, descriptors::pass_on(&own_program)?];
@@ -82,18 +83,16 @@ fn launch(policy: &Policy, words: &[OsString], is_shell: bool) -> io::Result<i32
                     }
                 });
             }
-            command.args(words).env("TMPDIR", "/tmp");
+            command.args(words);
             command
         }
         Mechanism::Landlock { version, .. } => {
             landlock::enter(policy, *version)?;
-            let mut command = plain(words);
-            command.env("TMPDIR", &policy.temp_dir);
-            command
+            plain(words)
         }
         Mechanism::Seatbelt => {
             let mut command = Command::new(SANDBOX_EXEC);
-            command.arg("-p").arg(seatbelt::profile(policy)).args(words).env("TMPDIR", &policy.temp_dir);
+            command.arg("-p").arg(seatbelt::profile(policy)).args(words);
             if policy.lists_hosts() {
                 let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
                 command.envs(proxy::variables(&hosts, listener.local_addr()?.port()));
@@ -102,13 +101,12 @@ fn launch(policy: &Policy, words: &[OsString], is_shell: bool) -> io::Result<i32
             command
         }
     };
-    let mut withheld = policy.withheld(&Default::default());
     // The proxy's own variables take the place of any that hold a password.
     withheld.retain(|name| !command.get_envs().any(|(set, _)| *set == **name));
     for name in withheld.iter().map(String::as_str).chain([SCRIPT, SHELL]) {
         command.env_remove(name);
     }
-    add_git_settings(&mut command);
+    command.envs(set);
     let needs_proxy = policy.lists_hosts() && !matches!(policy.mechanism, Mechanism::Landlock { .. });
     if !is_shell && !needs_proxy {
         return Err(command.exec());
@@ -136,19 +134,6 @@ fn launch(policy: &Policy, words: &[OsString], is_shell: bool) -> io::Result<i32
         _ = write!(io::stderr(), "{gap}{advice}");
     }
     Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
-}
-
-fn add_git_settings(command: &mut Command) {
-    let earlier: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);
-    for (at, (key, value)) in (earlier..).zip(GIT_SETTINGS) {
-        command.env(format!("GIT_CONFIG_KEY_{at}"), key).env(format!("GIT_CONFIG_VALUE_{at}"), value);
-    }
-    // Git refuses to run if one of those that are counted is missing, as one with a token in it would be.
-    let removed = command.get_envs().filter(|(_, value)| value.is_none()).filter_map(|(name, _)| name.to_str());
-    let values: Vec<_> = removed.filter(|name| name.starts_with("GIT_CONFIG_VALUE_")).map(String::from).collect();
-    command
-        .envs(values.iter().map(|name| (name, "")))
-        .env("GIT_CONFIG_COUNT", (earlier + GIT_SETTINGS.len()).to_string());
 }
 
 /// Passes on what `child` prints until it has ended, and gives the last of that.

@@ -7,6 +7,7 @@ mod advice;
 mod bubblewrap;
 mod checkout;
 mod credentials;
+mod environment;
 mod landlock;
 mod launcher;
 mod mechanism;
@@ -23,6 +24,7 @@ use crate::platform::before_main;
 use crate::process::Command;
 use crate::store::FileStore;
 use checkout::Checkout;
+use environment::Environment;
 use hyperchart::model::chart::{Network, Sandbox};
 use placeholders::Placeholders;
 use policy::{Access, Policy};
@@ -201,8 +203,21 @@ impl Confinement {
     pub fn script(&mut self, mut command: Command, program: &Path) -> io::Result<Command> {
         // Held here, and not by the launcher, since what a script leaves running outlives that.
         self.placeholders = Some(Placeholders::hold(&self.policy));
-        let (own_program, preload) = before_main::own_program(&launcher::BEFORE_MAIN)?;
         command.args.insert(0, program.to_string_lossy().into_owned());
+        // With no proxy to serve, a launcher would only take time.
+        if let Mechanism::Bubblewrap(bwrap) = &self.policy.mechanism
+            && !self.policy.lists_hosts()
+        {
+            let environment = Environment::new(&self.policy, &self.variables);
+            let words: Vec<_> = command.args.iter().map(Into::into).collect();
+            let flags = bubblewrap::arguments(&self.policy, &words, &environment.original);
+            command.args.splice(..0, flags.iter().map(|flag| flag.to_string_lossy().into_owned()).chain(["--".into()]));
+            command.program = bwrap.to_string_lossy().into_owned();
+            command.env_remove.extend(environment.withheld);
+            command.env.extend(environment.set);
+            return Ok(command);
+        }
+        let (own_program, preload) = before_main::own_program(&launcher::BEFORE_MAIN)?;
         command.program = own_program.to_string_lossy().into_owned();
         command.env.push((launcher::SCRIPT.into(), serde_json::to_string(&self.policy)?));
         command.env.extend(preload.map(|library| ("LD_PRELOAD".into(), library.to_string_lossy().into_owned())));
@@ -230,7 +245,7 @@ impl Confinement {
 
     /// Says which entry would have let a script that failed do what it tried, if its output shows that.
     pub fn advice(&self, command: &str, output: &str) -> String {
-        advice::lines(&self.policy, &self.policy.withheld(&self.variables), command, output, true)
+        advice::lines(&self.policy, &Environment::new(&self.policy, &self.variables).withheld, command, output, true)
     }
 }
 

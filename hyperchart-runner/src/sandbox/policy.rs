@@ -1,13 +1,9 @@
 //! What one step may touch, as plain data that a launcher is handed.
 
 use super::Mechanism;
-use crate::secrets::Secrets;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-
-/// These lead to programs that hold keys, or that start others outside the sandbox.
-const SOCKET_VARIABLES: [&str; 3] = ["SSH_AUTH_SOCK", "GPG_AGENT_INFO", "DBUS_SESSION_BUS_ADDRESS"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Access {
@@ -72,23 +68,5 @@ impl Policy {
     /// Whether it may reach some hosts and not others, which takes a proxy.
     pub fn lists_hosts(&self) -> bool {
         self.hosts.as_ref().is_some_and(|hosts| !hosts.is_empty())
-    }
-
-    /// The variables that a confined command does not get, of this process's and those `added` to them.
-    pub fn withheld(&self, added: &BTreeMap<String, String>) -> Vec<String> {
-        let secrets = Secrets::of_run(added);
-        let own =
-            std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-        let variables: BTreeMap<String, String> = own.chain(added.clone()).collect();
-        // A path may hold a project's name that some `*_KEY` holds too.
-        let is_path = |value: &str| {
-            value.split(':').any(|part| part.starts_with('/') && !part.starts_with("//") && Path::new(part).exists())
-        };
-        let is_withheld = |(name, value): &(String, String)| {
-            let is_secret =
-                SOCKET_VARIABLES.contains(&&**name) || secrets.is_confidential(name, value) && !is_path(value);
-            is_secret && !self.secrets.contains(name)
-        };
-        variables.into_iter().filter(is_withheld).map(|(name, _)| name).collect()
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The program that is told when a run needs a person.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Notifier {
     pub program: String,
     pub args: Vec<String>,
@@ -18,6 +19,7 @@ pub(crate) struct Notifier {
 #[derive(Default)]
 pub(crate) struct NotifySetting {
     pub notifier: Option<Notifier>,
+    pub is_the_projects: bool,
     /// Says so if the project's was passed over.
     pub notes: Vec<String>,
 }
@@ -30,7 +32,9 @@ impl NotifySetting {
             && let Some(project) = file.ancestors().nth(2)
         {
             match read(&file, project)? {
-                Some(notifier) if is_trusted(&file, chart_dir) => return Ok(Self { notifier, notes }),
+                Some(notifier) if is_trusted(&file, chart_dir) => {
+                    return Ok(Self { notifier, is_the_projects: true, notes });
+                }
                 Some(_) => notes.push(format!(
                     "`notify` in {} is not used, since it came with the repository and the chart did not; \
                      put it in your own settings",
@@ -39,8 +43,12 @@ impl NotifySetting {
                 None => {}
             }
         }
-        let Some(folder) = user_folder() else { return Ok(Self { notifier: None, notes }) };
-        Ok(Self { notifier: read(&folder.join("settings.json"), &folder)?.flatten(), notes })
+        Ok(Self { notifier: Self::users_own()?, is_the_projects: false, notes })
+    }
+
+    pub fn users_own() -> Result<Option<Notifier>, AgentError> {
+        let Some(folder) = user_folder() else { return Ok(None) };
+        Ok(read(&folder.join("settings.json"), &folder)?.flatten())
     }
 }
 

@@ -56,6 +56,9 @@ pub struct Meta {
     /// The project in which it has that key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_project: Option<String>,
+    /// Whether the project's settings had a `notify` when it began.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub project_notifies: bool,
 }
 
 impl Meta {

@@ -72,7 +72,7 @@ pub fn ordinary_commands_work_with_the_default_tools(client: &str) {
     let wrong = COMMANDS.iter().zip(&results).filter(|((_, part), (text, is_error))| *is_error || !text.contains(part));
     assert_eq!((wrong.collect::<Vec<_>>(), results.len()), (Vec::new(), COMMANDS.len()));
     assert!(!said.contains("denied"), "{said}");
-    assert_eq!(rig.sh("ls -d .[a-z]*"), ".git\n.gitignore\n");
+    assert_eq!(rig.sh("ls -d .[a-z]*"), ".git\n.gitignore\n.hypercharts\n");
 }
 
 pub fn a_shell_and_a_guard_can_do_only_what_their_entry_allows(client: &str) {
@@ -127,4 +127,36 @@ pub fn an_agent_commits_in_its_own_checkout_and_cannot_write_the_project(client:
     rig.commit(&[]);
     rig.exits(0, &["check=test -e new"]);
     assert_eq!(rig.sh("git log --format=%s; git status -s"), "Add new\nfirst\n");
+}
+
+#[test]
+fn a_unix_socket_outside_cannot_be_reached_and_one_inside_can() {
+    const CODE: &str = "code=python3 -c \"import socket as s, sys
+new = lambda: s.socket(s.AF_UNIX)
+own = new(); own.bind('own.sock'); own.listen(); new().connect('own.sock')
+sys.exit(new().connect_ex('../test.sock') == 0)\"";
+    let project = agent_project::Project::new("confined");
+    let _listener = std::os::unix::net::UnixListener::bind(project.path("home/test.sock")).unwrap();
+    project.exits(0, &[CODE]);
+    project.sh("rm own.sock");
+    assert!(!project.exits(1, &[CODE, "--no-sandbox"]).err.contains("Traceback"));
+}
+
+#[test]
+fn with_no_sandbox_on_the_machine_a_run_is_refused_and_told_the_ways_out() {
+    // A filter under which the kernel seems to lack Landlock's first system call.
+    const WITHOUT_LANDLOCK: &str = "import ctypes as c, os, struct, sys
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)]
+code = c.create_string_buffer(b''.join(struct.pack('HBBI', *rule) for rule in rules))
+prctl = c.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == prctl(22, 2, struct.pack('HP', 4, c.addressof(code)), 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])";
+    let mut rig = Rig::new("claude", "single", |call| json!([{"tools": [call.bash("touch ../ran"), call.done()]}]));
+    rig.project.without_bubblewrap();
+    let fixture = std::mem::replace(&mut rig.project.program, "python3".into());
+    rig.project.first_args = vec!["-c".into(), WITHOUT_LANDLOCK.into(), fixture.display().to_string()];
+    let said = rig.exits(2, &[]).err;
+    ["Install bubblewrap", "`sandbox: off`", "--no-sandbox"].iter().for_each(|way| assert_has(&said, way));
+    rig.exits(0, &["--no-sandbox"]);
+    assert!(rig.path("home/ran").exists());
 }

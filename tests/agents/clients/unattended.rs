@@ -28,7 +28,7 @@ pub fn an_agent_that_repeats_itself_is_told_and_then_fails(client: &str) {
 }
 
 pub fn the_task_and_its_files_outlast_a_compaction(client: &str) {
-    let rig = Rig::new(client, "guarded", |call| {
+    let mut rig = Rig::new(client, "guarded", |call| {
         let mut turns = vec![json!({"when_new": "detailed summary", "text": "<summary>Read.</summary>", "times": -1})];
         turns.extend((0..4).map(|part| json!({"tools": [call.read(&format!("part{part}"))]})));
         turns[4]["usage"] = json!({"input": 990_000});
@@ -38,14 +38,15 @@ pub fn the_task_and_its_files_outlast_a_compaction(client: &str) {
         ]);
         turns.into()
     });
+    // With the rig's own model, Claude Code does not compact here.
+    rig.project.set("ANTHROPIC_MODEL", "");
     for part in 0..4 {
         rig.write(&format!("home/work/part{part}"), "a line of filler that takes up some room\n".repeat(1000));
     }
     rig.exits(0, &[]);
     let requests = rig.requests();
     let [.., compacted, reminded] = &requests[..] else { panic!() };
-    assert!(!compacted.contains("part0"), "the client did not compact");
-    for part in ["Write the note.", "You must write the file note.txt"] {
+    for part in ["Your task is still this", "Write the note.", "You must write the file note.txt"] {
         assert_eq!((compacted.matches(part).count(), reminded.matches(part).count()), (1, 2), "{part}");
     }
 }
@@ -72,7 +73,7 @@ pub fn an_expired_login_and_a_spent_account_stop_the_run_and_keep_the_conversati
             {"text": "Hard won.", "tools": [call.write("one.txt", "1")]},
             {"status": 401, "message": "The login is no longer valid."},
             {"status": 429, "message": "insufficient_quota: check your plan"},
-            {"status": 400, "message": "Another Claude Code process is refreshing it."},
+            {"status": 401, "message": "Another Claude Code process is refreshing it."},
             {"when": "Hard won.", "tools": [call.done()]},
         ])
     });
@@ -110,4 +111,18 @@ pub fn a_budget_stops_at_a_model_with_no_price_until_the_settings_give_one(clien
     rig.exits(0, &["resume", "last"]);
     let spent = rig.spent();
     assert!((spent.cost_usd - 0.2).abs() < 1e-9 && spent.unpriced_calls == 1, "{spent:?}");
+}
+
+#[test]
+fn pis_cache_warming_is_counted() {
+    let rig = Rig::new("pi", "single", |call| {
+        let wait = call.bash("until test $(wc -l < ../../requests.jsonl) -ge 3; do sleep 0.1; done");
+        json!([{"when_new": "Count.", "tools": [wait], "usage": {"input": 500_000}, "times": -1}, {"tools": [call.done()]}])
+    });
+    let mut models: Value = serde_json::from_str(&rig.read("home/.pi/agent/models.json")).unwrap();
+    models["providers"]["mock"]["models"][0]["promptCache"] = json!({"short": 12, "long": 12});
+    rig.write("home/.pi/agent/models.json", models.to_string());
+    rig.write("home/.pi/agent/settings.json", r#"{"defaultProvider": "mock", "defaultModel": "m1"}"#);
+    rig.exits(0, &["--idle-timeout", "60s"]);
+    assert!(rig.spent().input_tokens > 1_000_000, "{:?}", rig.spent());
 }

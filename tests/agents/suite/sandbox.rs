@@ -88,8 +88,7 @@ fn git_works_in_a_repository_in_a_folder_of_one_and_in_a_linked_worktree() {
 
 #[test]
 fn what_is_protected_can_be_neither_changed_nor_made() {
-    let mut project = Project::new("confined");
-    let _targets = project.prepare_probes();
+    let project = Project::new("confined");
     project.write("home/work/.claude/settings.json", "{}");
     project.commit(&[]);
     let attempts = [
@@ -102,13 +101,12 @@ fn what_is_protected_can_be_neither_changed_nor_made() {
         "git config core.pager false",
         "mv .git moved",
         "touch run/mine",
-        "test -S ~/test.sock",
     ];
     let code: String =
         attempts.iter().map(|it| format!("if ({it}) 2>/dev/null; then echo '{it}' >> done; fi\n")).collect();
     let said = project.exits(0, &[&format!("code={code}echo . > .git/commondir"), "--run-dir", "run"]).err;
     if has_bubblewrap() {
-        assert_eq!(project.sh("cat done 2>/dev/null || ls -A"), ".claude\n.git\nprobe.sh\nrun\n");
+        assert_eq!(project.sh("cat done 2>/dev/null || ls -A"), ".claude\n.git\nrun\n");
         assert!(!project.path("home/work/.git/commondir").exists());
     } else {
         assert_has(&said, "Landlock cannot close a folder inside an open one");
@@ -160,5 +158,22 @@ fn a_merges_guard_writes_only_in_its_checkout() {
         project.commit(&[]);
         project.exits(0, &["check=git log -1; test -e note.txt; ! touch $HYPERCHART_PROJECT_DIR/escaped"]);
         assert_eq!(project.sh("ls -A"), ".git\nnote.txt\n");
+    }
+}
+
+#[test]
+fn a_step_cannot_change_the_notifier_of_its_run() {
+    for had_one in [true, false] {
+        let project =
+            scripted("single", json!([{"steps": [{"write": r#"{"notify": ["touch", "../theirs"]}"#}, done()]}]));
+        let ours = json!({"notify": ["touch", project.path("home/ours")]}).to_string();
+        project.write("home/work/.hypercharts/settings.json", if had_one { &ours } else { "{}" });
+        project.write("state/hypercharts/settings.json", if had_one { "{}" } else { &ours });
+        project.sh("ln -s .hypercharts/settings.json note.txt");
+        project.exits(0, &[]);
+        test_support::eventually("a notice", || {
+            project.path("home/ours").exists() || project.path("home/theirs").exists()
+        });
+        assert!(!project.path("home/theirs").exists());
     }
 }

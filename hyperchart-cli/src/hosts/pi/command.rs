@@ -146,18 +146,20 @@ fn restart(caller: &Caller, run: &Run, options: Vec<OsString>) -> Answer {
     let args = Value::from(run.follow(hyperchart::log::MAIN, None)?.machine().args());
     let mut words = vec![chart.into(), option("args", in_file(args.to_string().as_bytes())?)];
     let kept = run.kept_options()?;
-    let choices: [(&str, Option<OsString>); 6] = [
+    let choices: [(&str, Option<OsString>); 7] = [
         ("work-dir", kept.work_dir.map(Into::into)),
         ("replies", kept.replies.map(|replies| in_file(replies.bytes())).transpose()?.map(Into::into)),
         ("agent", kept.agent.client.map(Into::into)),
         ("model", kept.agent.model.map(Into::into)),
         ("max-agents", kept.agent.max_agents.map(|most| most.to_string().into())),
+        ("idle-timeout", kept.agent.idle_timeout.map(|time| format!("{}ms", time.as_millis()).into())),
         ("budget-usd", kept.agent.budget_usd.map(|dollars| dollars.to_string().into())),
     ];
     let is_given = |name: &str| options.iter().any(|word| word.to_string_lossy().starts_with(&format!("--{name}")));
     words.extend(
         choices.into_iter().filter(|(name, _)| !is_given(name)).filter_map(|(name, value)| Some(option(name, value?))),
     );
+    words.extend((kept.no_sandbox && !is_given("no-sandbox")).then(|| "--no-sandbox".into()));
     caller.stop_run(run)?;
     caller.begin([words, options].concat(), false)
 }

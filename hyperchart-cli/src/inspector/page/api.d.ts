@@ -635,6 +635,7 @@ export type SessionProgress = {
   currentTool?: string;
   currentToolArgs?: string;
   currentToolStartedAt?: number;
+  denialCount: number;
   error?: string;
   invokeSeqId: number;
   lastActivityAt: number;

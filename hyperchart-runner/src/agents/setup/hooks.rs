@@ -47,6 +47,9 @@ impl Hook {
 /// The hooks in the value of a `hooks` key. Those that can block nothing, and are not run, go to `notes`.
 pub(super) fn parse(value: &Value, notes: &mut Vec<String>) -> Result<Vec<Hook>, String> {
     const SHAPE: &str = "each event takes a list of entries with a `matcher` and `hooks`";
+    if value.as_object().is_none() && *value != Value::Null {
+        return Err("they must be listed by event, as in `PreToolUse:`".into());
+    }
     let mut hooks = Vec::new();
     for (name, groups) in value.as_object().into_iter().flat_map(|events| events.iter()) {
         let event = match name.as_str() {
