@@ -70,3 +70,15 @@ fn an_endpoint_with_no_encryption_is_refused_by_name() {
     let refused = machine.command("hyperchart", &["list"]).env_remove("AWS_ALLOW_HTTP").output().unwrap();
     assert!(printed(&refused).contains("set AWS_ALLOW_HTTP=true"), "{}", printed(&refused));
 }
+
+#[test]
+fn an_object_whose_upload_was_never_recorded_is_deleted_with_its_run() {
+    let cluster = Cluster::with("artifacts=s3://pins/unrecorded");
+    let run = cluster.submit("shell", &["command=true"]);
+    // The row that follows the upload is refused, which leaves what a crash at that moment would.
+    cluster.sql("alter table objects add check (part <> 0)");
+    assert!(run.store().put_object(&mut &b"content"[..]).is_err());
+    assert_eq!((objects_under("unrecorded"), run.store().objects().unwrap().len()), (1, 0));
+    run.store().delete().unwrap();
+    assert_eq!(objects_under("unrecorded"), 0);
+}

@@ -1,7 +1,6 @@
 //! Snapshots, checkouts and merges of runs in the database.
 
 use crate::support::*;
-use std::process::Command;
 
 hyperchart::chart! {
     chart Marks(names: Vec<String> = ["a", "b", "c"]) {
@@ -22,45 +21,29 @@ hyperchart::chart! {
     }
 }
 
-fn sh(machine: &Machine, code: &str) -> String {
-    succeeds(Command::new("sh").args(["-ec", code]).current_dir(machine.work_dir()).env("LC_ALL", "C"))
-}
-
-/// A machine whose working directory is a repository, with the chart beside it.
-fn desk(cluster: &Cluster) -> Machine {
-    let desk = cluster.machine();
-    let chart = hyperchart_runner::Runnable::of::<Marks>().describe();
-    std::fs::write(desk.root.path().join("chart.json"), chart.to_string()).unwrap();
-    sh(
-        &desk,
-        "git init -q; git config user.name Dev; git config user.email dev@example.com; git config commit.gpgsign false",
-    );
-    sh(&desk, "git commit -q --allow-empty -m first");
-    desk
-}
-
 const SHIPPED: &str = "Add a\nAdd b\nAdd c\nfirst\n";
 
 #[test]
-fn only_a_worker_that_has_a_runs_snapshots_goes_on_with_it() {
+fn a_run_that_merges_into_a_persons_directory_is_left_to_a_worker_that_has_it() {
     let cluster = Cluster::new();
-    let (desk, server) = (desk(&cluster), cluster.machine());
+    let (desk, server) = (cluster.isolated_machine().with_project::<Marks>(), cluster.isolated_machine());
     desk.exits(3, "hyperchart", &["run", "../chart.json", "--no-wait"]);
     let run = cluster.runner().runs_newest_first().unwrap().next().unwrap();
-    assert!(server.refused("hyperchart", &["diff", run.id()]).contains("use the machine that took them"));
+    assert!(server.ok("hyperchart", &["diff", run.id(), "--state", "batch"]).contains("b/c"));
+    assert!(server.ok("hyperchart", &["status", run.id()]).contains("Ship"));
 
     let stranger = server.worker("hyperchart", &[]);
     desk.ok("hyperchart", &["respond", run.id(), "SHIP"]);
-    stranger.says("use the machine that took them");
+    stranger.says("left to other workers");
     let _worker = desk.worker("hyperchart", &[]);
     reaches(&run, "complete");
-    assert_eq!(sh(&desk, "git status --short; git log --format=%s | sort"), SHIPPED);
+    assert_eq!(desk.sh("git status --short; git log --format=%s | sort"), SHIPPED);
 }
 
 #[test]
 fn a_run_is_moved_in_with_its_checkouts_and_then_rewound_forked_and_applied() {
     let cluster = Cluster::new();
-    let desk = desk(&cluster);
+    let desk = cluster.machine().with_project::<Marks>();
     desk.exits(3, "hyperchart", &["run", "../chart.json", "--no-wait", "--store", "files"]);
     desk.ok("hyperchart", &["move", "last", "--store", "files", "--to", &cluster.url]);
     desk.ok("hyperchart", &["respond", "last", "SHIP", "--no-resume"]);
@@ -68,11 +51,11 @@ fn a_run_is_moved_in_with_its_checkouts_and_then_rewound_forked_and_applied() {
     assert_eq!(desk.json(&["diff", "last"]).get("files").unwrap().as_array().unwrap().len(), 3);
 
     desk.ok("hyperchart", &["rewind", "last", "--state", "batch.ship"]);
-    assert_eq!(sh(&desk, "ls; git log --format=%s"), "first\n");
+    assert_eq!(desk.sh("ls; git log --format=%s"), "first\n");
     desk.ok("hyperchart", &["fork", "last", "other", "--state", "batch.ask"]);
     desk.exits(3, "hyperchart", &["resume", "last", "--branch", "other", "--no-wait"]);
     desk.ok("hyperchart", &["respond", "last", "SHIP", "--branch", "other", "--no-resume"]);
     desk.ok("hyperchart", &["resume", "last", "--branch", "other"]);
     desk.ok("hyperchart", &["apply", "last", "--branch", "other"]);
-    assert_eq!(sh(&desk, "git status --short; git log --format=%s | sort"), SHIPPED);
+    assert_eq!(desk.sh("git status --short; git log --format=%s | sort"), SHIPPED);
 }

@@ -24,6 +24,7 @@ mod signals;
 mod spans;
 mod stored;
 mod support;
+mod travel;
 mod urls;
 mod workers;
 

@@ -102,7 +102,18 @@ impl Cluster {
     }
 
     pub fn machine(&self) -> Machine {
-        let machine = Machine { url: self.url.clone(), root: scratch() };
+        self.machine_at(scratch(), false)
+    }
+
+    /// One whose commands run in a mount namespace, where the files of every other such machine are hidden.
+    pub fn isolated_machine(&self) -> Machine {
+        let all = Path::new(env!("CARGO_TARGET_TMPDIR")).join("machines");
+        fs::create_dir_all(&all).unwrap();
+        self.machine_at(tempfile::tempdir_in(all).unwrap(), true)
+    }
+
+    fn machine_at(&self, root: TempDir, is_isolated: bool) -> Machine {
+        let machine = Machine { url: self.url.clone(), root, is_isolated };
         fs::create_dir(machine.work_dir()).unwrap();
         machine
     }
@@ -136,7 +147,12 @@ impl Cluster {
 pub struct Machine {
     pub url: String,
     pub root: TempDir,
+    is_isolated: bool,
 }
+
+/// Covers the folder of all isolated machines, puts the one at `$0` back in its place, and runs a command there.
+const ISOLATE: &str = r#"cd "$0"; mount -t tmpfs none "${0%/*}"; mkdir "$0"; mount --no-canonicalize --bind . "$0"
+    cd "$0/work"; exec "$@""#;
 
 impl Machine {
     pub fn work_dir(&self) -> PathBuf {
@@ -157,6 +173,11 @@ impl Machine {
 
     pub fn command(&self, program: &str, args: &[&str]) -> Command {
         let mut command = Command::new(self.program(program));
+        if self.is_isolated {
+            command = Command::new("unshare");
+            command.args(["--map-root-user", "--mount", "sh", "-ec", ISOLATE]);
+            command.arg(self.root.path()).arg(self.program(program));
+        }
         command.args(args).current_dir(self.work_dir()).stdin(Stdio::null()).env_remove("TEST_DATABASE_URL");
         command.env("HYPERCHART_HOME", self.root.path().join("home")).env("HYPERCHART_STORE", &self.url);
         command
@@ -182,6 +203,20 @@ impl Machine {
     #[track_caller]
     pub fn refused(&self, program: &str, args: &[&str]) -> String {
         printed(&self.exits(2, program, args))
+    }
+
+    /// Runs shell code in the working directory.
+    #[track_caller]
+    pub fn sh(&self, code: &str) -> String {
+        succeeds(Command::new("sh").args(["-ec", code]).current_dir(self.work_dir()).env("LC_ALL", "C"))
+    }
+
+    /// Makes the working directory a repository with one commit, and puts `C` beside it as `../chart.json`.
+    pub fn with_project<C: hyperchart::Chart>(self) -> Self {
+        fs::write(self.root.path().join("chart.json"), Runnable::of::<C>().describe().to_string()).unwrap();
+        self.sh("git init -q; git config user.name Dev; git config user.email dev@example.com
+            git config commit.gpgsign false; git commit -q --allow-empty -m first");
+        self
     }
 
     pub fn spawn(&self, command: Command) -> Process {

@@ -43,7 +43,7 @@ impl LoadedRun {
         let run = self.locked.run.clone();
         run.outwait_processes()?;
         let source = self.recording(workspace, machine, written, |machine, host| {
-            let source = setup.start(run.dir(), workspace.branch(), machine, host)?;
+            let source = setup.start(&run.store, workspace.branch(), machine, host)?;
             if machine.outcome() != Some(Outcome::Complete) {
                 workspace.make_own_checkout(&source, machine, host)?;
             }
@@ -51,6 +51,24 @@ impl LoadedRun {
         })?;
         branch.source = Some(Arc::new(source));
         Ok(())
+    }
+
+    /// Records what only this machine has of a branch that is left to workers: the files that its checkout is to
+    /// begin with, or a person's edits in its checkouts.
+    pub fn hand_over_source(&mut self, branch: &mut LoadedBranch) -> Result<()> {
+        let LoadedBranch { machine, workspace, snapshots: Some(setup), .. } = branch else { return Ok(()) };
+        let is_wanted = match machine.source(&Default::default()) {
+            Some(_) => workspace.is_held_here()?,
+            None => workspace.is_made_by_run(),
+        };
+        if !is_wanted {
+            return Ok(());
+        }
+        let run = self.locked.run.clone();
+        run.outwait_processes()?;
+        self.recording(workspace, machine, &mut Vec::new(), |machine, host| {
+            Ok(setup.start(&run.store, workspace.branch(), machine, host)?.observe_all_edits(host)?)
+        })
     }
 
     /// Writes the files that a branch which is being left shows to people, and removes its checkouts if it is complete.

@@ -53,7 +53,7 @@ pub enum Error {
     Workspace(#[from] WorkspaceError),
     /// The source tree cannot be saved, restored or merged.
     #[error(transparent)]
-    Source(#[from] SourceError),
+    Source(SourceError),
     /// A fork or a rewind cannot give a file its pinned content.
     #[error("cannot put back {}: {source}", path.display())]
     Restore {

@@ -70,6 +70,25 @@ pub enum SourceError {
     /// A run that has taken snapshots so far can take no more.
     #[error("the run has taken snapshots so far, and now {0}, or resume with `--no-snapshots`")]
     Lost(NoSnapshots),
+    /// Going on here would leave work behind.
+    #[error("the run would leave {what} behind on {host}; start a worker there, or resume it there")]
+    WouldLose {
+        /// The machine that has the work.
+        host: String,
+        /// The work.
+        what: String,
+    },
+    /// `apply` was asked in a repository that is not the run's.
+    #[error("{} lacks the commit {commit}, at which the run began; fetch that, or go to a clone that has it", dir.display())]
+    OtherProject {
+        /// The repository.
+        dir: PathBuf,
+        /// The commit.
+        commit: String,
+    },
+    /// The store that machines share could not take or give snapshots.
+    #[error(transparent)]
+    Store(#[from] crate::store::StoreError),
     /// `apply` was asked of a branch that has no checkout.
     #[error("the branch `{0}` works in your directory, so its changes are there already")]
     NothingToApply(Str),
@@ -138,6 +157,16 @@ pub enum SourceError {
     /// The step was cancelled, or the run is stopping.
     #[error("the step was cancelled")]
     Cancelled,
+}
+
+impl From<SourceError> for super::Error {
+    fn from(error: SourceError) -> Self {
+        match error {
+            // Whoever waits out a failure of the store does so here too.
+            SourceError::Store(error) => error.into(),
+            error => Self::Source(error),
+        }
+    }
 }
 
 impl SourceError {

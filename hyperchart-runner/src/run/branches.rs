@@ -263,6 +263,7 @@ impl Fork {
         notes: &mut Vec<Str>,
     ) -> Result<Workspace> {
         let Some(snapshots) = snapshots else { return Ok(Workspace::new(&locked.run, &self.name, root)) };
+        snapshots.hold(&self.name)?;
         snapshots.note_move(&self.name, locked.writer.next_seq()? - 1)?;
         if self.work_dir.is_some() && root.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
             snapshots.forget_checkouts(&self.name)?;

@@ -4,7 +4,7 @@ use super::branches::branch_names;
 use super::{Applied, Run};
 use crate::error::{NoSnapshots, Result, SourceError};
 use crate::workspace::source::{Project, RunSource, SourceHistory};
-use crate::workspace::{self, Workspace, recording, stored_snapshots};
+use crate::workspace::{self, Workspace, local_snapshots, recording};
 use hyperchart::Str;
 use hyperchart::log::{CheckoutId, MAIN, SnapshotId, StatePath};
 use hyperchart::machine::{CheckoutView, Machine};
@@ -63,7 +63,7 @@ impl Run {
     pub fn checkouts(&self, branch: &str, machine: &Machine) -> Vec<LiveCheckout> {
         let live: Vec<_> = machine.checkouts().filter(|checkout| checkout.is_live).collect();
         // Where git is missing, the run can still be looked at.
-        let stored = if live.is_empty() { None } else { stored_snapshots(&self.stored).ok().flatten() };
+        let stored = if live.is_empty() { None } else { local_snapshots(&self.stored).ok().flatten() };
         let mut locations = stored.and_then(|stored| stored.locations(branch).ok()).unwrap_or_default();
         let locate = |view: CheckoutView| match locations.remove(&view.id) {
             Some(found) => {
@@ -76,17 +76,22 @@ impl Run {
 
     /// Where the files of one of the checkouts of `branch` are now, as for a gate's; `None` if it has no directory.
     pub fn checkout_dir(&self, branch: &str, checkout: &CheckoutId) -> Result<Option<PathBuf>> {
-        let locations = stored_snapshots(&self.stored)?.map(|stored| stored.locations(branch)).transpose()?;
+        let locations = local_snapshots(&self.stored)?.map(|stored| stored.locations(branch)).transpose()?;
         Ok(locations.and_then(|mut all| all.remove(checkout)).map(|location| location.work_dir))
     }
 
     /// Merges the files and the commits of a stopped branch that has a checkout of its own into the directory that the
-    /// run was started in. On a conflict it changes nothing, and fails with [`SourceError::Conflict`].
+    /// run was started in or, on a machine that lacks it, into the current one. On a conflict it changes nothing, and
+    /// fails with [`SourceError::Conflict`].
     pub fn apply(&self, branch: &str) -> Result<Applied> {
         let mut locked = workspace::lock(&self.stored, None)?;
         self.stored.outwait_processes()?;
         let workspace = Workspace::of(&self.stored, locked.writer.index()?.branch(branch)?)?;
-        let target = self.meta()?.work_dir.unwrap_or_default();
+        let mut target = self.meta()?.work_dir.unwrap_or_default();
+        let is_away = self.has_workers() && !target.is_dir();
+        if is_away {
+            target = self.runner.current_dir().unwrap_or(target);
+        }
         if workspace.dir() == target {
             return Err(SourceError::NothingToApply(branch.into()).into());
         }
@@ -100,6 +105,9 @@ impl Run {
         let project =
             Project::find(&target).and_then(|project| source.run().require_same_folder(&project).map(|()| project));
         let project = project.map_err(SourceError::from)?;
+        if is_away {
+            source.run().require_same_history(&project, &first.id)?;
+        }
         let shared = self.last_shared(source.run(), history, &first.id)?;
         recording(&mut locked, branch, &mut Vec::new(), |host| {
             source.recover(&follower.machine().open_steps(), host)?;
@@ -123,7 +131,7 @@ impl Run {
     pub fn unapplied_work(&self) -> Result<Vec<UnappliedWork>> {
         let mut work = Vec::new();
         let has_checkouts = self.meta()?.checkout_dir.is_some() || self.dir().join(RunSource::CHECKOUTS).exists();
-        let is_elsewhere = self.has_workers() && self.chart()?.program().has_checkouts();
+        let is_elsewhere = self.has_workers() && self.has_snapshots();
         if !has_checkouts && !is_elsewhere {
             return Ok(work);
         }
@@ -144,11 +152,8 @@ impl Run {
                 unmerged.map(|checkout| UnappliedWork::Checkout { branch: branch.clone(), owner: checkout.owner }),
             );
         }
-        for (branch, dir) in stored_snapshots(&self.stored)?
-            .map(|stored| stored.retired_directories())
-            .transpose()?
-            .into_iter()
-            .flatten()
+        for (branch, dir) in
+            local_snapshots(&self.stored)?.map(|stored| stored.retired_directories()).transpose()?.into_iter().flatten()
         {
             work.push(UnappliedWork::Directory { branch, dir });
         }

@@ -1,12 +1,12 @@
 //! What a run has changed in its source. Looking takes no lock, and works while the run goes on.
 
-use super::{Diff, Run};
+use super::{Diff, Gate, Run};
 use crate::error::{NoSnapshots, Result, RewindError, SourceError};
 use crate::workspace::source::{RunSource, SourceHistory};
 use crate::workspace::{SnapshotConfig, Workspace, stored_snapshots};
 use hyperchart::Str;
 use hyperchart::log::{CheckoutId, Fact, Occasion, Seq, Snapshot, SnapshotId, StatePath};
-use hyperchart::machine::Machine;
+use hyperchart::machine::{Export, Job, Machine};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -39,9 +39,26 @@ pub struct DiffOptions {
 type Stretches = Vec<(SnapshotId, SnapshotId)>;
 
 impl Run {
-    /// Whether this machine has snapshots of its source.
+    /// Whether it has snapshots of its source.
     pub fn has_snapshots(&self) -> bool {
-        self.dir().join(RunSource::STORE).is_dir()
+        RunSource::exists(self.store())
+    }
+
+    /// The question that `job` puts, with the patches that it names on this machine.
+    pub(super) fn gate(&self, branch: &Str, machine: &Machine, job: &Job) -> Gate {
+        // Without them the question can still be read, and answered.
+        _ = self.fetch_exports(branch, || machine.exports_for(job));
+        Gate::new(self.id(), branch, job)
+    }
+
+    /// Writes the patches and files that a person is `shown`, if only another machine has written them.
+    pub(super) fn fetch_exports(&self, branch: &str, shown: impl FnOnce() -> Vec<Export>) -> Result<()> {
+        let mut missing = if self.has_workers() { shown() } else { Vec::new() };
+        missing.retain(|export| !std::path::Path::new(export.path.as_str()).exists());
+        match if missing.is_empty() { None } else { stored_snapshots(&self.stored)? } {
+            Some(stored) => Workspace::new(&self.stored, branch, self.dir()).write_exports(&stored, &missing),
+            None => Ok(()),
+        }
     }
 
     /// What `branch`, or a part of it, has changed in the source.

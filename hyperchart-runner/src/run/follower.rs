@@ -215,6 +215,6 @@ impl<W: Observer> Follower<W> {
 
     /// The first `most` of them.
     pub fn oldest_gates(&self, most: usize) -> Vec<Gate> {
-        self.machine().oldest_gates(most).iter().map(|job| Gate::new(self.run.id(), self.branch(), job)).collect()
+        self.machine().oldest_gates(most).iter().map(|job| self.run.gate(self.branch(), self.machine(), job)).collect()
     }
 }

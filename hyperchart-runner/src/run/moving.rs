@@ -10,8 +10,9 @@ use crate::error::{Error, MoveError, Result};
 use crate::history::Writer;
 use crate::store::{Durability, OBJECTS, Pinning, RunStore, layout};
 use crate::stored::{JsonDocuments, LockedRun, MoveMark, document};
-use crate::workspace::source::RunSource;
-use crate::workspace::{self, Workspace, made_dir};
+use crate::workspace::source::{Project, RunSource};
+use crate::workspace::{self, Workspace, local_snapshots, made_dir, stored_snapshots};
+use hyperchart::log::Fact;
 use hyperchart::machine::Outcome;
 
 use std::fs;
@@ -25,7 +26,8 @@ const PIECE_BYTES: usize = 4 << 20;
 const LOCAL: [&str; 4] = ["workspaces", RunSource::STORE, layout::EXPORTS, "sessions/.conversations"];
 
 /// What is kept in another way, or made again.
-const NOT_DOCUMENTS: [&str; 4] = [OBJECTS, "artifact_store/assets", "processes.lock", layout::MOVING];
+const NOT_DOCUMENTS: [&str; 5] =
+    [OBJECTS, RunSource::ARCHIVE, "artifact_store/assets", "processes.lock", layout::MOVING];
 
 impl Run {
     /// Moves a run that is not running into the store of `target`, where it arrives stopped.
@@ -63,6 +65,16 @@ impl Run {
         {
             earlier.remove_from_store()?;
         }
+        let snapshots = if self.has_workers() { stored_snapshots(&self.stored)? } else { None };
+        if let Some(snapshots) = &snapshots {
+            for branch in &branches {
+                let (workspace, machine) = (Workspace::of(&self.stored, branch)?, self.stored.machine(&branch.name)?);
+                if machine.outcome() != Some(Outcome::Complete) {
+                    workspace.require_movable(snapshots, Project::find(workspace.dir()).ok().as_ref(), &machine)?;
+                }
+                snapshots.save_slots(&branch.name)?;
+            }
+        }
         if self.has_workers() {
             for branch in &branches {
                 if self.stored.checkout_dir(branch)?.is_some() {
@@ -92,7 +104,9 @@ impl Run {
         if digest(self.store().read_log(0)?.take(log_bytes))? != digest(copy.store().read_log(0)?)? {
             return Err(MoveError::Differs(self.id().into()).into());
         }
-        for pin in self.store().objects()? {
+        // Their content arrives with the snapshots.
+        let packs = snapshots.map(|snapshots| snapshots.archived_packs()).transpose()?.unwrap_or_default();
+        for pin in self.store().objects()?.into_iter().filter(|pin| !packs.contains(&pin.hash)) {
             copy.store().put_object(&mut self.store().get_object(&pin)?)?;
         }
         self.own_names()?.iter().try_for_each(|name| copy_documents(&**self.store(), &**copy.store(), name))?;
@@ -102,6 +116,8 @@ impl Run {
         let carried = LOCAL.iter().try_for_each(|name| link_tree(&from.join(name), &to.join(name)));
         let carried = carried.and_then(|()| crate::platform::sync_file_system(to));
         carried.map_err(Error::system(format!("copy the files in {} to {}", from.display(), to.display())))?;
+        RunSource::forget_archive(to)?;
+        copy.archive_snapshots()?;
         let meta = self.meta()?;
         // Away from that directory `main` has been working inside the run, and goes on doing so.
         if self.has_workers() && meta.work_dir.as_ref().is_some_and(|dir| !dir.is_dir()) {
@@ -113,6 +129,22 @@ impl Run {
             Workspace::new(&copy.stored, &branch.name, copy.work_dir(branch)?).mark_current(&locked_copy)?;
         }
         Ok(copy)
+    }
+
+    /// Gives the store of a run that has just arrived the snapshots that came with it, if machines share that store.
+    fn archive_snapshots(&self) -> Result<()> {
+        let snapshots = if self.has_workers() { local_snapshots(&self.stored)? } else { None };
+        let Some(snapshots) = snapshots else { return Ok(()) };
+        let (mut log, mut records) = (self.log(), Vec::new());
+        log.refresh(|line| {
+            for record in line.records() {
+                if let Fact::Snapshot(snapshot) = &record.fact {
+                    records.push((**snapshot).clone());
+                }
+            }
+        })?;
+        snapshots.archive_all(&records)?;
+        Ok(log.index().branches().iter().try_for_each(|branch| snapshots.hold(&branch.name).map(drop))?)
     }
 
     /// What is at the top of the run and would be deleted with it. A directory that a person chose may hold more.

@@ -10,9 +10,9 @@ use crate::inbox::Inbox;
 use crate::options::Options;
 use crate::store::{Durability, layout};
 use crate::stored::{Environment, JsonDocuments, storable_variables};
-use crate::workspace::{exports_of_notices, stored_snapshots};
+use crate::workspace::exports_of_notices;
 use hyperchart::Str;
-use hyperchart::machine::{Machine, Outcome};
+use hyperchart::machine::{Job, Machine, Outcome};
 use hyperchart::model::value::ValueError;
 use std::path::Path;
 
@@ -50,6 +50,9 @@ impl Session {
             Some(project) => project.to_owned(),
             None => loaded.project_dir()?,
         };
+        // On a machine that lacks the project, the checkout that was made of it stands in.
+        let checkout_dir = meta.checkout_dir.as_ref().filter(|_| run.has_workers() && !project_dir.is_dir());
+        let project_dir = checkout_dir.map_or(project_dir, |dir| run.dir().join(dir));
         let stored = run.config().or_else(|error| meta.started.map_or(Ok(Config::default()), |_| Err(error)))?;
         let wants_agents = options.agent.is_chosen() && options.replies.is_none();
         let mut config =
@@ -125,11 +128,17 @@ impl Session {
         run.stored.wake()?;
         let mut is_complete = true;
         for mut branch in branches {
+            let is_here = branch.workspace.is_held_here()?;
+            let has_own_root = branch.workspace.is_made_by_run();
+            let has_files_in_checkout =
+                |gate: &Job| !gate.artifacts.is_empty() && (has_own_root || !gate.checkouts.is_empty());
+            // A worker makes the checkout that those files are pinned from.
+            if !is_here && run.has_workers() && branch.machine.gates().iter().any(has_files_in_checkout) {
+                return Err(Error::NoProgram { run: run.id().into(), program: None });
+            }
             loaded.bring_files(&branch)?;
             // Any other branch has no use for its snapshots until it is resumed, and one elsewhere can do without.
-            if (branch.workspace.is_made_by_run() || loaded.program.needs_snapshots())
-                && stored_snapshots(&run.stored)?.is_some()
-            {
+            if (has_own_root || loaded.program.needs_snapshots()) && is_here {
                 loaded.check_snapshots(&mut branch)?;
                 loaded.open_source(&mut branch, &mut Vec::new())?;
             }

@@ -264,7 +264,7 @@ impl Run {
         let held = if has_runner { None } else { inbox.gate(branch, job.attempt).answer().ok().flatten() };
         let visit = machine.instance(&job.state).and_then(|instance| machine.open_visit(instance));
         Question {
-            gate: Gate::new(self.id(), branch, job),
+            gate: self.gate(branch, machine, job),
             visit: visit.unwrap_or(job.attempt),
             deadline: job.deadline,
             is_expired: !has_runner && job.deadline.is_some_and(|deadline| deadline <= clock::now()),
@@ -295,6 +295,10 @@ impl Run {
         work_dir: PathBuf,
         run_usage: Usage,
     ) -> Overview {
+        if machine.outcome().is_some() {
+            // Its notice and its output may name patches, and are shown without them if need be.
+            _ = self.fetch_exports(branch, || crate::workspace::shown_exports(machine));
+        }
         let failure = match machine.failure() {
             Some(failure) => Some(FailureSummary { state: failure.origin.clone(), message: Some(failure.message()) }),
             None if machine.outcome() == Some(Outcome::Failed) => {

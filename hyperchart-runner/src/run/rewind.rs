@@ -197,6 +197,11 @@ impl Run {
             let plan = plan_source(source, &branch, &old, (&new, head), keeps_files)?;
             (moved.files, moved.head, moved.notes) = (plan.files.clone(), plan.head.clone(), plan.notes.clone());
             change.source = Some((source, plan));
+            if let Some(host) = source.run().other_holder(name)?.filter(|_| !source.has_place() && !keeps_files) {
+                moved
+                    .notes
+                    .push(format!("the branch's directory is on {host}, where its files stay as they are").into());
+            }
         } else if old.observer.source.latest().is_some() && !keeps_files {
             let why = NoSnapshots::Elsewhere(self.dir().join(RunSource::STORE));
             moved.notes.push(format!("only artifacts are put back, since {why}").into());
@@ -216,7 +221,13 @@ impl Run {
                 locked.set_work_dir(dir.clone())?;
             }
             let last = locked.writer.next_seq()? - 1;
-            Ok(source.as_ref().map_or(Ok(()), |source| source.run().note_move(name, last))?)
+            let Some(source) = &source else { return Ok(()) };
+            // The directories on any other machine are out of date from now on.
+            match source.has_place() {
+                true => _ = source.run().hold(name)?,
+                false => source.run().outdate(name)?,
+            }
+            Ok(source.run().note_move(name, last)?)
         };
         let line = Line::Branch { op: BranchOp::Move, branch: name.clone(), head, metadata: None, time: clock::now() };
         moved.displaced = workspace.move_head(locked, planned, (line, Vec::from_iter(args)), prepare)?;

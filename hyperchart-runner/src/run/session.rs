@@ -50,7 +50,10 @@ impl Session {
     /// Hands the run to a process of its own, and returns once that has taken it. Where there
     /// [are workers](Run::has_workers), it is left to them instead.
     pub fn detach(self) -> Result<Run> {
-        let Self { run, setup: EngineSetup { mut loaded, branches, patience, variables, .. }, .. } = self;
+        let Self { run, setup: EngineSetup { mut loaded, mut branches, patience, variables, .. }, .. } = self;
+        if run.has_workers() {
+            branches.iter_mut().try_for_each(|branch| loaded.hand_over_source(branch))?;
+        }
         loaded.locked.writer.commit()?;
         let names: Vec<_> = branches.iter().map(|branch| branch.name().clone()).collect();
         for branch in branches {

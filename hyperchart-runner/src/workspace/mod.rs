@@ -23,7 +23,7 @@ pub(crate) use displaced::DisplacedFiles;
 pub(crate) use exports::{exported_diff, exports_of_notices, shown_exports};
 pub(crate) use migration::note_rewind;
 pub(crate) use restoring::{HeadChange, finish_interrupted, lock};
-pub(crate) use snapshots::{SnapshotConfig, Snapshots, lock_for_editing, recording, stored_snapshots};
+pub(crate) use snapshots::{SnapshotConfig, Snapshots, local_snapshots, lock_for_editing, recording, stored_snapshots};
 
 use crate::error::{Error, Result, WorkspaceError};
 use crate::stored::StoredRun;

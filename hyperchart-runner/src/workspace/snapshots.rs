@@ -93,12 +93,21 @@ impl SnapshotConfig {
         if !needs_history && (is_over || !has_taken && !program.has_agents()) {
             return Ok(Snapshots::NotWanted);
         }
-        let stored = RunSource::open(run.dir(), self.limit());
+        let stored = match RunSource::open(&run.store, self.limit()) {
+            Err(unreachable @ SourceError::Store(_)) => return Err(unreachable.into()),
+            stored => stored,
+        };
         let project = self.find_project(if workspace.is_made_by_run { started_in } else { workspace.dir() });
         let project = project.and_then(|project| match &stored {
             Ok(Some(stored)) => stored.require_same_folder(&project).map(|()| project),
             _ => Ok(project),
         });
+        if let (Ok(Some(stored)), true) = (&stored, has_taken && !self.off) {
+            if is_over && stored.other_holder(&workspace.branch)?.is_some() {
+                return Ok(Snapshots::NotWanted);
+            }
+            workspace.require_movable(stored, project.as_ref().ok(), machine)?;
+        }
         let project = match project {
             Ok(project) => Some(project),
             // The run's own checkouts outlive the project.
@@ -134,12 +143,41 @@ pub(crate) fn lock_for_editing(program: &Program, dir: &Path, project: Option<&P
     Ok(project.map(|project| project.lock_for_editing()).transpose()?)
 }
 
-/// The snapshots that this machine has of `run`, if it has any.
+/// The snapshots of `run`, if it has any. Those that other machines have taken are fetched.
 pub(crate) fn stored_snapshots(run: &StoredRun) -> Result<Option<Arc<RunSource>>> {
-    Ok(RunSource::open(run.dir(), SnapshotConfig::of(run).limit())?)
+    Ok(RunSource::open(&run.store, SnapshotConfig::of(run).limit())?)
+}
+
+/// The same with nothing fetched, which is enough to find the directories on this machine.
+pub(crate) fn local_snapshots(run: &StoredRun) -> Result<Option<Arc<RunSource>>> {
+    Ok(RunSource::open_local(&run.store, SnapshotConfig::of(run).limit())?)
 }
 
 impl Workspace {
+    /// Whether the branch has snapshots, and its directories are on this machine.
+    pub fn is_held_here(&self) -> Result<bool> {
+        let Some(local) = local_snapshots(&self.run)? else { return Ok(false) };
+        Ok(local.other_holder(&self.branch)?.is_none())
+    }
+
+    /// Fails if the branch, whose state is `machine`, would lose work by going on here. `project` is the repository
+    /// around its directory.
+    pub fn require_movable(&self, stored: &RunSource, project: Option<&Project>, machine: &Machine) -> Result<()> {
+        if !self.is_made_by_run {
+            stored.require_edits_in(project, &self.branch, machine)?;
+        } else if !self.place_checkout(stored)? {
+            let host = stored.other_holder(&self.branch)?.unwrap_or_else(|| "another machine".into());
+            return Err(
+                SourceError::WouldLose { host, what: format!("its checkout at {}", self.dir().display()) }.into()
+            );
+        }
+        Ok(stored.require_covered(&self.branch, machine, self.is_made_by_run)?)
+    }
+
+    /// For a branch that works in a checkout of the run's: says whether this machine has, or now gets, a place for it.
+    fn place_checkout(&self, stored: &RunSource) -> Result<bool> {
+        Ok(stored.place_checkout(&self.branch, self.dir(), &self.run.inner_work_dir(&self.branch))?)
+    }
     /// The branch's source, for a command that does not drive it; `None` unless this machine has the latest snapshots
     /// of `histories`. The first is the one that the directories are at.
     pub fn open_source(&self, histories: &[&SourceHistory]) -> Result<Option<BranchSource>> {
@@ -159,12 +197,15 @@ impl Workspace {
 
     fn source_in(&self, stored: Arc<RunSource>, history: &SourceHistory) -> Result<Option<BranchSource>> {
         let project = if self.is_made_by_run {
-            self.run.meta()?.work_dir.and_then(|dir| Project::find(&dir).ok())
+            // With no place of its own, the branch would be taken to work in the project.
+            let has_place = self.place_checkout(&stored)?;
+            self.run.meta()?.work_dir.filter(|_| has_place).and_then(|dir| Project::find(&dir).ok())
         } else if !self.dir().is_dir() {
             None
         } else {
             match Project::find(self.dir()).and_then(|project| stored.require_same_folder(&project).map(|()| project)) {
                 Ok(project) => Some(project),
+                Err(_) if stored.other_holder(&self.branch)?.is_some() => None,
                 // A fork that was given some other directory has never had snapshots there.
                 Err(_) if self.branch != MAIN => return Ok(None),
                 Err(_) => Some(stored.with_stand_in(self.dir())?),
@@ -178,7 +219,7 @@ impl Workspace {
         if checkout.is_root() {
             return Ok(self.clone());
         }
-        let locations = stored_snapshots(&self.run)?.map(|stored| stored.locations(&self.branch)).transpose()?;
+        let locations = local_snapshots(&self.run)?.map(|stored| stored.locations(&self.branch)).transpose()?;
         let nowhere = || {
             let root = self.run.dir().join(RunSource::CHECKOUTS).join("none");
             Location { work_dir: root.clone(), root, slot: None }
@@ -188,7 +229,7 @@ impl Workspace {
 
     /// Makes the checkout that the whole branch works in, if it has one and that is not there.
     pub fn make_own_checkout(&self, source: &BranchSource, machine: &Machine, host: &dyn Host) -> Result<()> {
-        if !self.is_made_by_run {
+        if !self.is_made_by_run || !source.has_place() {
             return Ok(());
         }
         let was_there = source.run().locations(&self.branch)?.contains_key(&CheckoutId::default());
@@ -199,7 +240,9 @@ impl Workspace {
         let mut pins = machine.pins();
         let left_out = source.left_out(pins.iter().map(|(path, _)| path))?;
         pins.retain(|(path, _)| left_out.contains(path));
-        self.restore_missing(&pins)
+        self.restore_missing(&pins)?;
+        // A run that comes back to a machine finds the ignored files as it left them there.
+        if self.run.has_workers() { self.put_back(pins).map(drop) } else { Ok(()) }
     }
 
     /// Removes the directories of a branch that has completed. A fork keeps its own. Of the one that `main` had, the

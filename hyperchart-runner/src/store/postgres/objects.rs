@@ -12,6 +12,10 @@ use std::os::unix::fs::FileExt;
 
 const PART_BYTES: u64 = 1 << 20;
 
+/// The row that says where content is about to be put in a bucket, so that `delete` finds it even after a crash.
+#[cfg(feature = "s3")]
+const INTENT_PART: i64 = -1;
+
 const HAS: &str = "select from objects where run = $1 and hash = $2 and part = 0";
 
 const GET: &str = "select bytes, size, location from objects where run = $1 and hash = $2 and part = $3";
@@ -45,19 +49,25 @@ impl PostgresRun {
             let store = self.context.name();
             let id = crate::store::safe_dir_name(&self.id);
             let location = format!("{}/{store}/{id}.{}/{}", prefix.trim_end_matches('/'), self.key, pin.hash);
+            self.write_part(&pin, INTENT_PART, b"", Some(&location))?;
             self.block_on(self.context.database.buckets.object(&location)?.put(pin.size, read))?;
             return self.write_part(&pin, 0, b"", Some(&location)).map(|()| pin);
         }
         for part in (0..pin.size.div_ceil(PART_BYTES).max(1)).rev() {
-            self.write_part(&pin, part, &read(part * PART_BYTES..pin.size.min((part + 1) * PART_BYTES))?, None)?;
+            self.write_part(
+                &pin,
+                to_bigint(part),
+                &read(part * PART_BYTES..pin.size.min((part + 1) * PART_BYTES))?,
+                None,
+            )?;
         }
         Ok(pin)
     }
 
-    fn write_part(&self, pin: &Pin, part: u64, bytes: &[u8], location: Option<&str>) -> StoreResult<()> {
+    fn write_part(&self, pin: &Pin, part: i64, bytes: &[u8], location: Option<&str>) -> StoreResult<()> {
         let hash = pin.hash.as_str();
         let size = to_bigint(pin.size);
-        self.write(PUT, Durability::Synced, &[&hash, &to_bigint(part), &size, &bytes, &location]).map(drop)
+        self.write(PUT, Durability::Synced, &[&hash, &part, &size, &bytes, &location]).map(drop)
     }
 
     pub(super) fn read_object(&self, pin: &Pin) -> StoreResult<Box<dyn Read + Send>> {

@@ -304,7 +304,8 @@ impl RunStore for PostgresRun {
     fn delete(&self) -> StoreResult<()> {
         let _lock = self.lock()?;
         // These go first, since only the run's rows say where they are.
-        let elsewhere = self.query("select location from objects where run = $1 and location is not null", &[])?;
+        let elsewhere =
+            self.query("select distinct location from objects where run = $1 and location is not null", &[])?;
         elsewhere.iter().try_for_each(|row| self.delete_from_bucket(row.get(0)))?;
         self.query("delete from runs where key = $1", &[])?;
         disk::remove(&self.dir)

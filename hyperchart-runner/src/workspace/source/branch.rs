@@ -163,8 +163,8 @@ impl RunSource {
 
     /// Where each own checkout of `branch` is, if it has a directory now.
     pub fn locations(&self, branch: &str) -> Result<HashMap<CheckoutId, Location>> {
-        let mut slots = Slot::all(self)?;
-        slots.retain(|slot| slot.branch == branch && slot.is_settled && !slot.is_retired && slot.root(self).is_dir());
+        let mut slots = self.slots_of(branch)?;
+        slots.retain(|slot| slot.is_settled && slot.root(self).is_dir());
         Ok(slots.iter().map(|slot| (slot.checkout.clone(), self.location_of(slot))).collect())
     }
 
@@ -202,7 +202,7 @@ impl BranchSource {
     ) -> Result<Self> {
         let root = CheckoutId::default();
         let mut table = Table { states, ..Table::default() };
-        for slot in Slot::all(&run)?.into_iter().filter(|slot| slot.branch == *branch && !slot.is_retired) {
+        for slot in run.slots_of(branch)? {
             let checkout = slot.checkout.clone();
             let worktree = worktree_for(&run, &slot, table.states.get(&checkout))?;
             let directory = Directory::new(checkout.clone(), Some(slot), worktree);
@@ -250,7 +250,8 @@ impl BranchSource {
         self.state(checkout).map(|state| self.run.store.tree(&state.latest)).transpose()
     }
 
-    pub(super) fn record(&self, host: &dyn Host, snapshot: Snapshot) {
+    pub(super) fn record(&self, host: &dyn Host, snapshot: Snapshot) -> Result<()> {
+        self.run.archive_record(&snapshot)?;
         let mut table = self.table();
         table
             .states
@@ -258,6 +259,7 @@ impl BranchSource {
             .or_insert_with(|| SourceState::new(&snapshot.id))
             .update(&snapshot);
         host.record(snapshot);
+        Ok(())
     }
 
     /// Claims a directory for the last of `specs`, or the branch's own for none. It may still have to be filled.
@@ -316,6 +318,11 @@ impl BranchSource {
             .get(checkout)
             .or_else(idle)
             .map(|directory| Lease { directory: directory.clone(), specs: Vec::new() })
+    }
+
+    /// Whether this machine has a place for the branch's own directory.
+    pub fn has_place(&self) -> bool {
+        self.directory_of(&CheckoutId::default()).is_some()
     }
 
     /// Whether the branch's own directory is there, and holds its files.
@@ -394,7 +401,7 @@ impl BranchSource {
             self.record(
                 host,
                 Snapshot { when: Occasion::Opened, id: tree.snapshot_id(), checkout, ..Snapshot::default() },
-            );
+            )?;
             host.sync()?;
         }
         Ok(directory.worktree.repository.clone())
@@ -437,7 +444,7 @@ impl BranchSource {
         let Some(latest) = latest else { return Ok(found) };
         let id = if own.slot.is_settled { found.snapshot_id() } else { latest.snapshot_id() };
         if id != latest.snapshot_id() || !notes.is_empty() {
-            self.record(host, Snapshot { id, checkout, notes, ..Snapshot::default() });
+            self.record(host, Snapshot { id, checkout, notes, ..Snapshot::default() })?;
             host.sync()?;
         }
         Ok(found)

@@ -4,7 +4,7 @@ use crate::error::source::{Result, SourceError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -44,11 +44,16 @@ pub(super) fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// Replaces a file in one step, and returns once that would survive a power cut.
-pub(super) fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+pub(super) fn write_durably(path: &Path, mut bytes: &[u8]) -> Result<()> {
+    copy_durably(&mut bytes, path)
+}
+
+/// The same for content of any size.
+pub(super) fn copy_durably(content: &mut dyn Read, path: &Path) -> Result<()> {
     let dir = path.parent().unwrap_or(path);
-    let write = || {
+    let mut write = || {
         let mut draft = tempfile::NamedTempFile::new_in(dir)?;
-        draft.write_all(bytes)?;
+        io::copy(content, &mut draft)?;
         draft.as_file().sync_all()?;
         draft.persist(path).map_err(|failure| failure.error)
     };

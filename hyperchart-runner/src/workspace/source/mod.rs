@@ -11,9 +11,11 @@
 //! | `branch`, `start`, `steps` | A branch's directories, its first snapshot, and those around its steps |
 //! | `merge` | Merging one checkout into another, with commits, so that a kill loses nothing |
 //! | `history`, `rewind` | What a history's snapshots say, and undoing them |
+//! | `archive`, `travel` | Snapshots in a store that machines share, and which machine has a branch's directories |
 //!
 //! [`Snapshot`]: hyperchart::log::Snapshot
 
+mod archive;
 mod branch;
 mod checkout;
 mod disk;
@@ -28,6 +30,7 @@ mod run;
 mod scan;
 mod start;
 mod steps;
+mod travel;
 mod worktree;
 
 pub use git::{ChangeKind, FileChange};

@@ -143,7 +143,13 @@ pub struct PastRewind {
 
 impl RunSource {
     fn saved_file(&self) -> PathBuf {
-        self.store.dir().join("rewinds.json")
+        self.store.dir().join(Self::REWINDS)
+    }
+
+    /// The snapshots of what rewinds have replaced.
+    pub(super) fn saved_by_rewinds(&self) -> Result<Vec<Oid>> {
+        let all: Vec<Saved> = disk::read_json(&self.saved_file())?.unwrap_or_default();
+        Ok(all.iter().map(|saved| saved.snapshot).collect())
     }
 
     pub fn past_rewinds(&self) -> Result<Vec<PastRewind>> {
@@ -415,7 +421,7 @@ impl BranchSource {
         for (checkout, files) in &plan.revived {
             let id = SnapshotId::from(files.as_str());
             if self.state(checkout).is_some_and(|state| state.latest != id) {
-                self.record(host, Snapshot { id, checkout: checkout.clone(), ..Snapshot::default() });
+                self.record(host, Snapshot { id, checkout: checkout.clone(), ..Snapshot::default() })?;
             }
         }
         host.sync()
@@ -432,7 +438,8 @@ impl BranchSource {
         all.retain(|saved| saved.id != plan.id || saved.checkout != *checkout);
         let (branch, checkout) = (self.branch.clone(), checkout.clone());
         all.push(Saved { id: plan.id, branch, left_head: plan.left_head, checkout, snapshot, paths });
-        disk::write_json(&self.run.saved_file(), &all)
+        disk::write_json(&self.run.saved_file(), &all)?;
+        self.run.archive(&[snapshot], &[RunSource::REWINDS])
     }
 
     fn restore_files(

@@ -1,5 +1,6 @@
 //! What all branches of a run share: the store, and what was found out about the project when the run began.
 
+use super::archive::Archive;
 use super::checkout::Template;
 use super::disk;
 use super::git::{Labels, Repository, Store, Tree, require_git};
@@ -7,6 +8,7 @@ use super::path::{PathSet, TreePath};
 use super::scan::Coverage;
 use super::worktree::Worktree;
 use crate::error::source::{NoSnapshots, Result, SourceError};
+use crate::store::RunStore;
 use rustix::fs::FlockOperation;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -107,6 +109,8 @@ struct Beginning {
 pub(crate) struct RunSource {
     pub(super) dir: PathBuf,
     pub(super) store: Arc<Store>,
+    /// Set if the run is in a store that machines share.
+    pub(super) archive: Option<Archive>,
     pub(super) work_dir: TreePath,
     ignored_at_start: Arc<PathSet>,
     marker_tag: String,
@@ -147,27 +151,53 @@ impl RunSource {
     pub const STORE: &str = "artifact_store/snapshots";
     pub const CHECKOUTS: &str = "workspaces/.checkouts";
 
+    /// The folder of a run's documents that is this module's.
+    pub const ARCHIVE: &str = "artifact_store/archive";
+    /// The files in the store that say what git does not.
+    pub(super) const BEGINNING: &str = "project.json";
+    pub(super) const MOVES: &str = "moves.json";
+    pub(super) const REWINDS: &str = "rewinds.json";
+    pub(super) const APPLIED: &str = "applied.json";
+
     fn beginning_file(run_dir: &Path) -> PathBuf {
-        run_dir.join(Self::STORE).join("project.json")
+        run_dir.join(Self::STORE).join(Self::BEGINNING)
     }
 
-    /// `None` if the run in `run_dir` has no store.
-    pub fn open(run_dir: &Path, limit: u64) -> Result<Option<Arc<Self>>> {
+    /// The snapshots that any machine has taken of `run`; `None` if there are none.
+    pub fn open(run: &Arc<dyn RunStore>, limit: u64) -> Result<Option<Arc<Self>>> {
+        if let Some(archive) = Archive::of(run).filter(|_| require_git().is_ok()) {
+            archive.fetch()?;
+        }
+        Self::open_local(run, limit)
+    }
+
+    /// The same, with only what this machine has already.
+    pub fn open_local(run: &Arc<dyn RunStore>, limit: u64) -> Result<Option<Arc<Self>>> {
+        let (run_dir, archive) = (run.local_dir(), Archive::of(run));
         let Some(beginning) = disk::read_json::<Beginning>(&Self::beginning_file(run_dir))? else { return Ok(None) };
         require_git()?;
         let dir = run_dir.canonicalize().map_err(SourceError::io("find", run_dir))?;
         let store = Arc::new(Store::open(&dir.join(Self::STORE), beginning.is_sha256));
         let Beginning { work_dir, ignored, marker_tag, .. } = beginning;
-        Ok(Some(Arc::new(Self { dir, store, work_dir, ignored_at_start: Arc::new(ignored), marker_tag, limit })))
+        Ok(Some(Arc::new(Self {
+            dir,
+            store,
+            archive,
+            work_dir,
+            ignored_at_start: Arc::new(ignored),
+            marker_tag,
+            limit,
+        })))
     }
 
     /// Makes the store, and takes the run's first snapshot: of the whole repository, or of the working directory.
     pub(super) fn create(
-        run_dir: &Path,
+        stored: &Arc<dyn RunStore>,
         project: &Project,
         is_whole: bool,
         limit: u64,
     ) -> Result<(Self, Worktree, Arc<Tree>)> {
+        let (run_dir, archive) = (stored.local_dir(), Archive::of(stored));
         let repository = &project.repository;
         let settings = repository.settings()?;
         let is_sha256 = settings.get("extensions.objectformat") == Some("sha256");
@@ -176,7 +206,7 @@ impl RunSource {
         let store = Arc::new(Store::create(&dir.join(Self::STORE), is_sha256)?);
         let marker_tag = format!("{:06x}", fastrand::u32(..1 << 24));
         let work_dir = project.work_dir.clone();
-        let mut run = Self { dir, store, work_dir, ignored_at_start: Arc::default(), marker_tag, limit };
+        let mut run = Self { dir, store, archive, work_dir, ignored_at_start: Arc::default(), marker_tag, limit };
         // The refs are read first, so that the store gets every object that they name.
         Template::of(&run.store).capture(repository, &settings)?;
         let mut worktree = run.worktree_of(project, None)?;

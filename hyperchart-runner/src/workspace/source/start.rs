@@ -6,11 +6,12 @@ use super::path::TreePath;
 use super::run::{Project, RunSource};
 use super::steps::Step;
 use crate::error::source::{NoSnapshots, Result, SourceError};
+use crate::store::RunStore;
 use hyperchart::Str;
 use hyperchart::log::{CheckoutId, Occasion, Seq, Snapshot, SourceState};
 use hyperchart::machine::{Machine, OpenStep};
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -35,16 +36,30 @@ pub(crate) fn states_of(machine: &Machine) -> HashMap<CheckoutId, SourceState> {
 
 impl SourceSetup {
     /// Opens the source of the branch whose state is `machine`. No process of an earlier runner may be left.
-    pub fn start(&self, run_dir: &Path, branch: &Str, machine: &Machine, host: &dyn Host) -> Result<BranchSource> {
+    pub fn start(
+        &self,
+        stored: &Arc<dyn RunStore>,
+        branch: &Str,
+        machine: &Machine,
+        host: &dyn Host,
+    ) -> Result<BranchSource> {
         let latest = machine.source(&CheckoutId::default()).map(|state| &state.latest);
-        let source = match (RunSource::open(run_dir, self.limit)?, latest) {
+        let run = RunSource::open(stored, self.limit)?;
+        if let Some(run) = &run
+            && run.hold(branch)?
+            && let Some(last) = machine.open_steps().last()
+        {
+            // Those steps were at work on another machine, so no difference in a directory here is their doing.
+            run.note_move(branch, last.at)?;
+        }
+        let source = match (run, latest) {
             (Some(run), Some(latest)) if run.holds(latest) => {
                 BranchSource::open(run, branch, self.project.as_ref(), states_of(machine))?
             }
             (_, Some(_)) if self.needs_history => {
-                return Err(SourceError::Needed(NoSnapshots::Elsewhere(run_dir.join(RunSource::STORE))));
+                return Err(SourceError::Needed(NoSnapshots::Elsewhere(stored.local_dir().join(RunSource::STORE))));
             }
-            (run, _) => self.begin(run, run_dir, branch, machine, host)?,
+            (run, _) => self.begin(run, stored, branch, machine, host)?,
         };
         source.recover(&machine.open_steps(), host)?;
         Ok(source)
@@ -54,7 +69,7 @@ impl SourceSetup {
     fn begin(
         &self,
         run: Option<Arc<RunSource>>,
-        run_dir: &Path,
+        stored: &Arc<dyn RunStore>,
         branch: &Str,
         machine: &Machine,
         host: &dyn Host,
@@ -72,7 +87,8 @@ impl SourceSetup {
                 (run, worktree, first)
             }
             None => {
-                let (run, worktree, first) = RunSource::create(run_dir, project, is_whole, self.limit)?;
+                let (run, worktree, first) = RunSource::create(stored, project, is_whole, self.limit)?;
+                run.hold(branch)?;
                 (Arc::new(run), worktree, first)
             }
         };
@@ -95,21 +111,23 @@ impl SourceSetup {
             notes: source.uncovered_notes(&first, None),
             ..Snapshot::default()
         };
-        source.record(host, opened);
+        source.run.archive_all(std::slice::from_ref(&opened))?;
+        source.record(host, opened)?;
         Ok(source)
     }
 }
 
 impl RunSource {
     fn moves_file(&self) -> PathBuf {
-        self.store.dir().join("moves.json")
+        self.store.dir().join(Self::MOVES)
     }
 
     /// Notes that `branch` is about to be forked or rewound, when the log's last record is `last`.
     pub fn note_move(&self, branch: &Str, last: Seq) -> Result<()> {
         let mut moves: HashMap<Str, Seq> = disk::read_json(&self.moves_file())?.unwrap_or_default();
         moves.insert(branch.clone(), last);
-        disk::write_json(&self.moves_file(), &moves)
+        disk::write_json(&self.moves_file(), &moves)?;
+        self.archive(&[], &[Self::MOVES])
     }
 
     /// Those of `open_steps` that have been at work in the directories of `branch`. The others were under way at a
@@ -139,7 +157,7 @@ impl BranchSource {
             } else if let Some(state) = self.state(&open.checkout) {
                 let (checkout, before) = (open.checkout.clone(), Some(open.before.clone()));
                 let unchanged = Snapshot { id: state.latest, checkout, before, ..Snapshot::default() };
-                self.record(host, step.record(Occasion::After, unchanged));
+                self.record(host, step.record(Occasion::After, unchanged))?;
             }
         }
         host.sync()

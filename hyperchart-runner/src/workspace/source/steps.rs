@@ -92,7 +92,7 @@ impl BranchSource {
     pub(super) fn observe_all(&self, directory: &mut Directory, asked: Instant, host: &dyn Host) -> Result<Arc<Tree>> {
         let tree = directory.scan(&TreePath::default(), asked)?;
         if self.state(&directory.checkout).is_none_or(|state| state.latest != tree.snapshot_id()) {
-            self.record(host, self.describe(directory, &tree, false)?);
+            self.record(host, self.describe(directory, &tree, false)?)?;
         }
         Ok(tree)
     }
@@ -141,7 +141,7 @@ impl BranchSource {
             Some(scan) => scan.tree.clone(),
             None => directory.scan(&directory.step_scope(), asked)?,
         };
-        self.record(host, step.record(Occasion::Before, self.describe(directory, &tree, false)?));
+        self.record(host, step.record(Occasion::Before, self.describe(directory, &tree, false)?))?;
         directory.open_steps += 1;
         Ok(tree)
     }
@@ -179,7 +179,7 @@ impl BranchSource {
             tree = own.switch_to(tree, target)?;
             directory.last_scan = Some(Scan { tree: tree.clone(), began, ended: Instant::now() });
         }
-        self.record(host, complete_record(self.describe(directory, &tree, true)?));
+        self.record(host, complete_record(self.describe(directory, &tree, true)?))?;
         if let Some(mut own) = directory.own(&self.run).filter(|own| !own.slot.is_settled) {
             host.sync()?;
             own.set_settled(true)?;
@@ -209,7 +209,7 @@ impl BranchSource {
         let tree = directory.scan(&directory.step_scope(), asked)?;
         let changes = self.count_changes(&*self.run.store.tree(before)?, &tree)?;
         let snapshot = Snapshot { before: Some(before.clone()), changes, ..self.describe(directory, &tree, true)? };
-        self.record(host, step.record(Occasion::After, snapshot));
+        self.record(host, step.record(Occasion::After, snapshot))?;
         Ok(tree)
     }
 

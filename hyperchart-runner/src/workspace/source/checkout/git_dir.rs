@@ -2,7 +2,7 @@
 
 use crate::error::source::Result;
 use crate::workspace::source::disk;
-use crate::workspace::source::git::{Head, Repository, Settings, Store, fields};
+use crate::workspace::source::git::{Head, Oid, Repository, Settings, Store, fields};
 use crate::workspace::source::path::{PathSet, TreePath};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
@@ -111,6 +111,12 @@ impl<'a> Template<'a> {
             )?;
         }
         Ok(())
+    }
+
+    /// What the project's branches and tags named when the run began.
+    pub fn refs(&self) -> Result<Vec<Oid>> {
+        let refs = disk::read(&self.dir.join("packed-refs"))?.unwrap_or_default();
+        fields(&refs, b'\n').filter_map(|line| fields(line, b' ').next()).map(Oid::from_git).collect()
     }
 
     /// Puts back the settings that a checkout began with. Git is never run with an agent's, which can name programs.

@@ -3,6 +3,7 @@
 mod command;
 mod diff;
 mod objects;
+mod packs;
 mod repository;
 mod store;
 mod three_way;
@@ -13,6 +14,7 @@ pub(crate) use command::REPOSITORY_VARIABLES;
 pub(super) use command::{Git, fields, require_git};
 pub use diff::{ChangeKind, FileChange};
 pub(super) use objects::{Change, Entry, Head, Mode, Oid, Tree};
+pub(super) use packs::{ShortName, short_name};
 pub(super) use repository::{Repository, Settings};
 pub(super) use store::{Listed, Store};
 pub(super) use three_way::{Entries, Labels};

@@ -101,6 +101,10 @@ impl Store {
         format_settings(self.is_sha256)
     }
 
+    pub fn is_sha256(&self) -> bool {
+        self.is_sha256
+    }
+
     pub fn empty_tree(&self) -> Oid {
         Oid::parse(if self.is_sha256 { EMPTY_SHA256_TREE } else { EMPTY_SHA1_TREE }).expect("both are object names")
     }
@@ -129,10 +133,14 @@ impl Store {
     /// The snapshot that a log calls `id`.
     pub fn tree(&self, id: &str) -> Result<Arc<Tree>> {
         let id = Oid::parse(id)?;
-        if let Some(known) = self.trees.lock().unwrap_or_else(PoisonError::into_inner).get(&id) {
-            return Ok(known.clone());
+        if let Some(known) = self.remembered(id) {
+            return Ok(known);
         }
         Ok(self.remember(Tree::from_commit(id, &self.read(id)?)?))
+    }
+
+    pub(super) fn remembered(&self, id: Oid) -> Option<Arc<Tree>> {
+        self.trees.lock().unwrap_or_else(PoisonError::into_inner).get(&id).cloned()
     }
 
     pub(super) fn remember(&self, tree: Tree) -> Arc<Tree> {

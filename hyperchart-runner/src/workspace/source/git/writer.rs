@@ -197,7 +197,7 @@ impl Store {
         (tree != self.empty_tree()).then_some(tree)
     }
 
-    fn join_small_packs(&self) -> Result<()> {
+    pub(super) fn join_small_packs(&self) -> Result<()> {
         let dir = self.dir.join("objects/pack");
         // A pack has two files.
         if dir.read_dir().map_or(0, Iterator::count) < 2 * MOST_SMALL_PACKS {

@@ -32,7 +32,7 @@ pub struct Applied {
 
 impl RunSource {
     fn applied_file(&self) -> PathBuf {
-        self.store.dir().join("applied.json")
+        self.store.dir().join(Self::APPLIED)
     }
 
     /// The snapshots whose work has been applied, oldest first.
@@ -90,6 +90,7 @@ impl BranchSource {
                 Outcome::Landed(landed, notes) => {
                     let applied = [self.run.applied()?, vec![child.snapshot_id()]].concat();
                     disk::write_json(&self.run.applied_file(), &applied)?;
+                    self.run.archive(&[], &[RunSource::APPLIED])?;
                     let commits = match landed.head.commit {
                         Some(tip) => store.commits_since(tip, parent.head.commit)?.len(),
                         None => 0,

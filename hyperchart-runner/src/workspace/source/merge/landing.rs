@@ -223,7 +223,7 @@ impl BranchSource {
         let Some(record) = &plan.record else { return Ok(()) };
         // A kill may have come between this record and the removal of the plan.
         if plan.from == plan.to || self.state(&record.checkout).is_none_or(|state| state.latest != record.id) {
-            self.record(host, record.clone());
+            self.record(host, record.clone())?;
         }
         host.sync()
     }

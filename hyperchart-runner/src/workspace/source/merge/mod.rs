@@ -276,7 +276,7 @@ impl BranchSource {
         }
         let snapshot =
             Snapshot { base: Some(id.clone()), commit_base: Some(id), ..self.describe(directory, &tree, true)? };
-        self.record(host, step.record(Occasion::Updated, snapshot));
+        self.record(host, step.record(Occasion::Updated, snapshot))?;
         Ok(())
     }
 }
