@@ -2,6 +2,7 @@
 
 #[path = "../durable/charts.rs"]
 mod charts;
+mod items;
 
 use charts::Chain;
 use hyperchart::{Object, chart};
@@ -25,6 +26,7 @@ chart! {
 fn main() -> ExitCode {
     match (std::env::var(CHART).as_deref(), std::env::var("BENCH_DATABASE_URL")) {
         (Ok("question"), _) => return hyperchart_runner::main::<Question>(),
+        (Ok("items"), _) => return hyperchart_runner::main::<items::Items>(),
         (Ok(chart), _) => return charts::main(chart),
         (_, Err(_)) => println!("this needs a database: run benches/postgres/run"),
         (_, Ok(url)) => {
@@ -37,7 +39,14 @@ fn main() -> ExitCode {
 }
 
 fn measure(url: &str, workload: &str) {
-    let number = |text: &str| text.parse::<usize>().expect("a workload is RUNSxSTEPS or idle=RUNS");
+    let number = |text: &str| {
+        text.parse::<usize>().expect("a workload is RUNSxSTEPS, idle=RUNS, items=ITEMSxSECONDS or warm=FILES")
+    };
+    if let Some((count, seconds)) = workload.strip_prefix("items=").and_then(|rest| rest.split_once('x')) {
+        return items::speedup(url, number(count), seconds);
+    } else if let Some(files) = workload.strip_prefix("warm=") {
+        return items::warm_start(url, number(files));
+    }
     let Some((runs, steps)) = workload.split_once('x').map(|(runs, steps)| (number(runs), number(steps))) else {
         return idle(&format!("{url}&schema=idle"), number(workload.trim_start_matches("idle=")));
     };
@@ -72,8 +81,16 @@ struct Worker(Child, Box<dyn Iterator<Item = String>>);
 
 impl Worker {
     fn start(url: &str, chart: &str) -> Self {
+        Self::of(Self::command(url, chart))
+    }
+
+    fn command(url: &str, chart: &str) -> Command {
         let mut command = Command::new(std::env::current_exe().expect("this program"));
         command.args(["worker", "--max-runs=200"]).env(CHART, chart).env("HYPERCHART_STORE", url);
+        command
+    }
+
+    fn of(mut command: Command) -> Self {
         let mut child = command.env_remove("BENCH_DATABASE_URL").stderr(Stdio::piped()).spawn().expect("a worker");
         let lines = BufReader::new(child.stderr.take().expect("its stderr")).lines().map_while(Result::ok);
         let mut worker = Self(child, Box::new(lines));

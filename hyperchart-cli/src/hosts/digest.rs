@@ -158,6 +158,7 @@ pub(super) fn run(overview: &Overview, follower: &Follower) -> Fields {
 fn checkout(checkout: &LiveCheckout) -> Value {
     (Fields::default().with("state", clipped(checkout.view.id.owner.as_str(), LINE)))
         .with("workDir", checkout.work_dir.as_deref().map(path))
+        .with("worker", checkout.worker.as_ref().map(|worker| clipped(worker, LINE)))
         .done()
 }
 

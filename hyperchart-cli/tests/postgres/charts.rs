@@ -138,6 +138,16 @@ chart! {
         final done(copies: u8) = copies;
     }
 
+    #[allow(lost_changes)]
+    pub chart Chats(names: Vec<String> = ["a", "b"]) {
+        map each for name in names {
+            checkout: own,
+            agent talk { task: "Wait for a word, {name}.", on DONE => heard }
+            final heard;
+        } => done
+        final done;
+    }
+
     pub chart Chat {
         agent talk { task: "Wait for a word.", on DONE => done }
         final done;

@@ -2,6 +2,7 @@
 
 mod charts;
 
+use hyperchart::log::Usage;
 use hyperchart_runner::agents::{AgentEvent, AgentOptions, Conversing, Driver, Line, Setup};
 use hyperchart_runner::{Options, main as run, main_with};
 use std::process::ExitCode;
@@ -20,6 +21,7 @@ impl Driver for Echo {
             while let Some(prompt) = line.next_prompt().await {
                 if prompt.is_steer {
                     line.tell(AgentEvent::Said(format!("heard {}", prompt.text))).await;
+                    line.tell(AgentEvent::Spent(Usage { cost_usd: 1.0, ..Usage::default() })).await;
                     _ = line.finish(r#"{"event":"DONE"}"#).await;
                     line.tell(AgentEvent::TurnEnded).await;
                 }
@@ -27,6 +29,10 @@ impl Driver for Echo {
             Ok(())
         })
     }
+}
+
+fn with_echo() -> Options {
+    Options { agent: AgentOptions { driver: Some(Arc::new(Echo)), ..AgentOptions::default() }, ..Options::default() }
 }
 
 fn main() -> ExitCode {
@@ -42,10 +48,8 @@ fn main() -> ExitCode {
         "gates" => run::<charts::Gates>(),
         "tally" => run::<charts::Tally>(),
         "printer" => run::<charts::Printer>(),
-        "chat" => {
-            let agent = AgentOptions { driver: Some(Arc::new(Echo)), ..AgentOptions::default() };
-            main_with::<charts::Chat>(Options { agent, ..Options::default() })
-        }
+        "chat" => main_with::<charts::Chat>(with_echo()),
+        "chats" => main_with::<charts::Chats>(with_echo()),
         _ => run::<charts::Shell>(),
     }
 }

@@ -30,7 +30,9 @@ impl Proxy {
         let shared = proxy.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (server, is_doomed) = (TcpStream::connect(&server).unwrap(), Arc::new(AtomicBool::new(false)));
+                // The database may be down.
+                let Ok(server) = TcpStream::connect(&server) else { continue };
+                let is_doomed = Arc::new(AtomicBool::new(false));
                 for (from, to, is_request) in [(&client, &server, true), (&server, &client, false)] {
                     let (from, to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
                     let (proxy, is_doomed) = (shared.clone(), is_doomed.clone());

@@ -112,6 +112,11 @@ impl Cluster {
         self.machine_at(tempfile::tempdir_in(all).unwrap(), true)
     }
 
+    /// A path that every machine can reach, for steps to tell the test what they do.
+    pub fn shared(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
+    }
+
     fn machine_at(&self, root: TempDir, is_isolated: bool) -> Machine {
         let machine = Machine { url: self.url.clone(), root, is_isolated };
         fs::create_dir(machine.work_dir()).unwrap();

@@ -76,6 +76,16 @@ impl AgentLimits {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn spent_usd(&self) -> f64 {
+        self.state().spent_usd
+    }
+
+    #[cfg(feature = "postgres")]
+    pub fn raise_spent(&self, total_usd: f64) {
+        let spent = &mut self.state().spent_usd;
+        *spent = spent.max(total_usd);
+    }
+
     pub fn spend(&self, usd: f64) {
         self.state().spent_usd += if usd.is_finite() { usd } else { 0.0 };
     }

@@ -19,6 +19,8 @@ pub use driver::{AgentEvent, ConfinedShell, Conversing, Driver, Fault, Installat
 pub use drivers::{ClaudeCode, Codex, GeminiCli, Opencode, Pi};
 pub use sessions::{Entry, EntryKind, Progress, SessionProgress, SessionStatus, ToolUse, Transcript};
 
+pub(crate) use sessions::RemoteSession;
+
 use crate::chart::Runnable;
 use crate::error::Result;
 use crate::events::RunEvent;

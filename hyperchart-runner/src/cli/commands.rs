@@ -157,6 +157,9 @@ pub struct WorkerArgs<L: ChartList> {
     /// Drive at most this many runs at once in each process
     #[arg(long, value_name = "N", default_value = "100")]
     pub max_runs: std::num::NonZeroUsize,
+    /// Work on at most this many items with checkouts of their own at once in each process
+    #[arg(long, value_name = "N", default_value = "8")]
+    pub slots: u16,
     /// Leave when stdin closes.
     #[arg(long, hide = true)]
     pub child: bool,

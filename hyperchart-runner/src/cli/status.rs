@@ -93,10 +93,9 @@ impl CliContext {
             format!("  {} has been silent for {}", agent.state, super::words::span(silence))
         })));
         lines.extend(overview.denials.map(|denials| format!("  denied: {}", count(denials as usize, "tool call"))));
-        lines.extend(first_few(overview.checkouts.iter().map(|checkout| match &checkout.work_dir {
-            Some(dir) => format!("  {} works in {}", checkout.view.id.owner, dir.display()),
-            None => format!("  {} has a checkout, which is made again when it is needed", checkout.view.id.owner),
-        })));
+        lines.extend(first_few(
+            overview.checkouts.iter().map(|it| format!("  {} {}", it.view.id.owner, it.whereabouts())),
+        ));
         lines.extend(self.waits_and_signals(overview, follower.machine(), view));
         let question = |question: &Question| match question.why_closed() {
             Some(why) => format!("{}\n  {why}", asks(&question.gate)),

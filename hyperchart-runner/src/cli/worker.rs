@@ -20,7 +20,8 @@ impl CliContext {
         let missing =
             || StoreError::BadUrl(format!("a worker needs PostgreSQL; pass --store URL, or set {STORE_VARIABLE}"));
         let url = self.runner()?.url.ok_or_else(missing)?;
-        let worker = Worker::connect(&url)?.max_runs(args.max_runs).options(self.defaults.clone());
+        let worker =
+            Worker::connect(&url)?.max_runs(args.max_runs).slots(args.slots.into()).options(self.defaults.clone());
         let worker = worker.log_to(|line| tell(&format!("{} {line}", clock::timestamp(clock::now()))));
         let mut worker = match self.own.clone() {
             Some(own) => worker.compiled(own),
@@ -45,7 +46,7 @@ impl CliContext {
             let leaving = watch::Sender::new(false);
             let mut children = JoinSet::new();
             for program in &programs {
-                children.spawn(supervise(start_worker(program, &url, args.max_runs.get())?, leaving.subscribe()));
+                children.spawn(supervise(start_worker(program, &url, args)?, leaving.subscribe()));
             }
             let mut all_ended_well = true;
             let shutdown = async {
@@ -83,9 +84,10 @@ async fn stdin_closed() {
     crate::blocking::blocking(|| _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink())).await;
 }
 
-fn start_worker(program: &Path, url: &str, max_runs: usize) -> Result<Child> {
+fn start_worker(program: &Path, url: &str, args: &WorkerArgs<impl ChartList>) -> Result<Child> {
+    let limits = [format!("--max-runs={}", args.max_runs), format!("--slots={}", args.slots)];
     let mut command = Command::new(program);
-    command.args(["worker", "--child", &format!("--max-runs={max_runs}")]).env(STORE_VARIABLE, url);
+    command.args(["worker", "--child"]).args(limits).env(STORE_VARIABLE, url);
     command.stdin(Stdio::piped()).spawn().map_err(Error::system(format!("start {}", program.display())))
 }
 

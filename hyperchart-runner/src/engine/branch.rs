@@ -98,6 +98,9 @@ impl Branch {
         if let (Some(source), false) = (&self.source, jobs.is_empty()) {
             source.sort_directories(|checkout| self.machine.is_checkout_live(checkout));
         }
+        if let Some(spread) = &self.host.shared.spread {
+            spread.sort_items(self.workspace.branch(), &self.machine);
+        }
         let needs_files = |job: &Job| {
             !job.needs.is_empty()
                 || !job.artifacts.is_empty()

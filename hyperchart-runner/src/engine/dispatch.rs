@@ -1,9 +1,13 @@
 //! Chooses who does a job, and is that job's host.
 
-use super::{Input, Shared};
+use super::{Input, Shared, spread};
+use crate::agents::Agents;
 use crate::error::{Error, SourceError};
 use crate::events::RunEvent;
-use crate::jobs::{JobContext, JobEnd, JobError, JobHost, Reporting, function, merge, script};
+use crate::jobs::{
+    CannedReplies, JobContext, JobEnd, JobError, JobHost, JobResult, Reporting, function, merge, script,
+};
+use crate::store::RunStore;
 use crate::workspace::source::{Host, Location};
 use hyperchart::log::Snapshot;
 use hyperchart::machine::{Job, JobId, Report, WorkSpec};
@@ -71,26 +75,44 @@ impl JobHost for BranchHost {
     }
 }
 
-/// Does a job. Each kind of action has one arm here.
+/// Does a job in this process, up to the snapshot after it. Each kind of action has one arm here.
+pub(crate) async fn perform_here(
+    agents: &Agents,
+    replies: Option<&CannedReplies>,
+    store: &Arc<dyn RunStore>,
+    job: &Job,
+    context: &mut JobContext,
+) -> JobResult<JobEnd> {
+    context.enter_checkout(job, replies.is_some()).await?;
+    context.files = context.prepare_files(job).await?;
+    let context = &*context;
+
+    store.confirm_lock().map_err(Error::from)?;
+    // The boxes keep a function's task small, since a map can have very many at once.
+    match (&job.work, replies) {
+        (WorkSpec::Function { .. }, _) => function::perform(job, context).await.map(JobEnd::Report),
+        (WorkSpec::Script { .. }, _) => Box::pin(script::perform(job, context)).await.map(JobEnd::Report),
+        (WorkSpec::Merge(_), _) => Box::pin(merge::perform(job, context)).await.map(JobEnd::Report),
+        (_, Some(replies)) => Box::pin(replies.perform(job, context)).await,
+        (WorkSpec::Agent { .. }, None) => Box::pin(agents.perform(job, context)).await.map(JobEnd::Report),
+        (WorkSpec::User { .. }, None) => Ok(JobEnd::Ask(Box::new(job.clone()))),
+    }
+}
+
+/// Does a job, or has another worker do it.
 pub(super) async fn perform(shared: &Shared, job: &Job, mut context: JobContext) -> JobEnd {
+    let mut item = None;
     let result = async {
         // An agent that has to wait for its turn gets no checkout meanwhile.
         let _permit =
             if matches!(job.work, WorkSpec::Agent { .. }) { shared.agents.permit(&context).await? } else { None };
-        context.enter_checkout(job, shared.replies.is_some()).await?;
-        context.files = context.prepare_files(job).await?;
-        let context = &context;
-
-        shared.run.store.confirm_lock().map_err(Error::from)?;
-        // The boxes keep a function's task small, since a map can have very many at once.
-        match (&job.work, &shared.replies) {
-            (WorkSpec::Function { .. }, _) => function::perform(job, context).await.map(JobEnd::Report),
-            (WorkSpec::Script { .. }, _) => Box::pin(script::perform(job, context)).await.map(JobEnd::Report),
-            (WorkSpec::Merge(_), _) => Box::pin(merge::perform(job, context)).await.map(JobEnd::Report),
-            (_, Some(replies)) => Box::pin(replies.perform(job, context)).await,
-            (WorkSpec::Agent { .. }, None) => Box::pin(shared.agents.perform(job, context)).await.map(JobEnd::Report),
-            (WorkSpec::User { .. }, None) => Ok(JobEnd::Ask(Box::new(job.clone()))),
+        if let Some(spread) = shared.spread.as_ref().filter(|_| job.is_of_sequential_item()) {
+            let item = item.insert(Box::pin(spread.turn(context.branch(), job.checkout())).await);
+            if let Some(end) = Box::pin(spread::perform(spread, &shared.agents, item, job, &context)).await? {
+                return Ok(end);
+            }
         }
+        perform_here(&shared.agents, shared.replies.as_ref(), &shared.run.store, job, &mut context).await
     };
     let result = result.await;
     match context.leave_checkout(job).await.and(result) {

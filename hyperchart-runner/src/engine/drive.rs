@@ -2,7 +2,7 @@
 
 use super::branch::{Branch, Task};
 use super::status_writer::StatusWriter;
-use super::{Input, LoadedBranch, LoadedRun, Shared, leaving, stage_signals};
+use super::{Input, LoadedBranch, LoadedRun, Shared, leaving, spread, stage_signals};
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::events::{Ending, RunEvent, Stand};
@@ -64,7 +64,7 @@ impl Shared {
 }
 
 /// The one place where secrets are taken out of errors, before those reach the log or a terminal.
-fn without_secrets(report: Report, secrets: &Secrets) -> Report {
+pub(crate) fn without_secrets(report: Report, secrets: &Secrets) -> Report {
     match report {
         Report::Failed(error) => Report::Failed(secrets.hide_in(&error)),
         Report::Parked { error, until } => Report::Parked { error: secrets.hide_in(&error), until },
@@ -183,6 +183,10 @@ impl Engine {
         let supervisor = self.shared.resources.supervisor.clone();
         if let Err(error) = self.runtime.block_on(supervisor.wait_for_predecessors()) {
             self.abort(Error::system("wait for the last runner's processes")(std::io::Error::other(error)));
+        }
+        // So may the jobs that it had left to other workers.
+        if self.loaded.program.has_checkouts() {
+            self.attempt(|engine| Ok(engine.shared.run.store.items().map_or(Ok(()), |items| items.recall())?));
         }
         self.run();
     }
@@ -495,6 +499,10 @@ impl Engine {
         self.shared.agents.close();
         if self.broken.is_none() {
             self.leave_sources();
+            for (branch, machine) in self.machines() {
+                // They only say where checkouts are, and go with the run at the latest.
+                _ = spread::forget_ended_items(&*self.shared.run.store, branch, machine);
+            }
         }
         self.loaded.leave(state == RunState::Complete);
         let spent = self.loaded.locked.writer.index().map(|index| index.usage()).unwrap_or_default();
@@ -507,6 +515,9 @@ impl Engine {
         };
         if let Err(error) = posted {
             tracing::warn!("a notice of run {} cannot be kept: {error}", self.shared.run.id());
+        }
+        if let (None, Some(first)) = (&self.broken, self.branches.first()) {
+            self.status.keep_outline(self.loaded.locked.outline(first.name(), &first.machine));
         }
         self.status.finish(state, reason, leaving::left_to_wait(&self.branches, &stands));
         let Self { status, loaded, branches, broken, ended, inputs, shared, .. } = *self;

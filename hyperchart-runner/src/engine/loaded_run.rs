@@ -139,7 +139,10 @@ impl LoadedRun {
         // Under the only chart that the run has had, a plain fold will do.
         let mut machines = None;
         if self.stored_program.is_none() && run.revisions()?.is_empty() {
-            let folded = writer.fold_each(names, || FoldedHistory::new(&self.program), FoldedHistory::push)?;
+            let folded = match (&run.runs.replays, names) {
+                (Some(replays), [only]) => vec![replays.fold(writer, only, &self.program)?],
+                _ => writer.fold_each(names, || FoldedHistory::new(&self.program), FoldedHistory::push)?,
+            };
             if !folded.iter().any(|history| history.has_real_misfit) {
                 machines = Some(folded.into_iter().map(|history| history.machine).collect());
             }

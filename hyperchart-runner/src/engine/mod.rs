@@ -13,6 +13,7 @@ mod loaded_run;
 mod running_jobs;
 mod signals;
 mod source;
+mod spread;
 mod start;
 mod status_writer;
 
@@ -20,6 +21,8 @@ pub(crate) use drive::Engine;
 pub(crate) use loaded_run::{LoadedBranch, LoadedRun};
 pub(crate) use signals::stage_signals;
 pub(crate) use start::{EngineHandle, EngineSetup, StartedEngine};
+#[cfg(feature = "postgres")]
+pub(crate) use {dispatch::perform_here, drive::without_secrets, spread::protocol, start::resources_of};
 
 use crate::agents::Agents;
 use crate::error::Error;
@@ -64,6 +67,8 @@ struct Shared {
     replies: Option<CannedReplies>,
     agents: Agents,
     outbox: Outbox,
+    /// Set if the jobs of its items are left to the store's workers.
+    spread: Option<Arc<spread::Spread>>,
     /// Where the engine is while its thread calls a function in place.
     unattended: Mutex<Option<drive::Unattended>>,
     /// Never sends. Its receivers learn that the run is over when it is dropped.

@@ -1,5 +1,6 @@
 //! Sets an engine going, and gives the means to reach it.
 
+use super::spread::Spread;
 use super::{Engine, Input, LoadedBranch, LoadedRun, Shared};
 use crate::agents::Agents;
 use crate::error::{Error, Result};
@@ -9,8 +10,10 @@ use crate::notices::Outbox;
 use crate::options::Patience;
 use crate::process::{Inherited, Supervisor};
 use crate::secrets::Secrets;
+use crate::stored::StoredRun;
 use crate::workspace::source::REPOSITORY_VARIABLES;
 use crate::workspace::{ClaimFiles, lay_out_assets};
+use hyperchart::machine::Program;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -61,31 +64,15 @@ impl EngineSetup {
     /// Starts the engine, with its jobs on `runtime`.
     pub fn start(mut self, runtime: &Handle, outbox: Outbox) -> Result<StartedEngine> {
         let run = self.loaded.locked.run.clone();
-        for (chart, dir) in self.loaded.program.charts().filter(|(chart, _)| !chart.assets.is_empty()) {
-            lay_out_assets(Path::new(&dir), &chart.assets)?;
-        }
         ClaimFiles::of(&run).release_files();
 
-        // A setting that cannot be read is reported when there is a notice to deliver.
-        if let Ok(Some(notifier)) = crate::notices::notifier_of(&run) {
-            let words = [&notifier.program].into_iter().chain(&notifier.args).map(String::as_str).collect();
-            self.confining.protected.extend(program_words(words).iter().map(|word| notifier.dir.join(word)));
-        }
-        let variables = Arc::new(self.variables);
-        let mut withheld = run.store.credential_variables().to_vec();
-        if self.loaded.program.has_checkouts() || self.branches.iter().any(|branch| branch.workspace.is_made_by_run()) {
-            // With these, git in a checkout would work on the repository of whoever started the run.
-            withheld.extend(REPOSITORY_VARIABLES.map(String::from));
-        }
-        let inherited = Inherited { added: variables.clone(), withheld };
-        let resources = Arc::new(RunResources {
-            documents: run.store.clone(),
-            supervisor: Supervisor::under_lease(run.dir(), Arc::new(run.store.clone()), inherited),
-            project_dir: self.project_dir,
-            secrets: Arc::new(Secrets::of_run(&variables)),
-            confining: self.confining,
-            variables,
-        });
+        let program = &self.loaded.program;
+        let has_checkouts =
+            program.has_checkouts() || self.branches.iter().any(|branch| branch.workspace.is_made_by_run());
+        let resources = resources_of(&run, program, has_checkouts, self.project_dir, self.confining, self.variables)?;
+        // A run that a person drives stays on their machine, and so does a dry run.
+        let may_spread = run.runs.is_worker && program.has_checkouts() && self.replies.is_none();
+        let spread = if may_spread { Spread::start(&run.store, runtime)? } else { None };
         let index = self.loaded.locked.writer.index()?;
         let replies = self.replies.map(|replies| CannedReplies::open(replies, run.store.clone(), index)).transpose()?;
         let (event_sender, events) = unbounded_channel();
@@ -100,6 +87,7 @@ impl EngineSetup {
             replies,
             agents: self.agents,
             outbox,
+            spread,
             unattended: Default::default(),
             lifetime: watch::Sender::new(()),
             inputs: input_sender,
@@ -111,6 +99,40 @@ impl EngineSetup {
         Box::new(engine).spawn(Engine::begin).map_err(Error::system("start a thread"))?;
         Ok(StartedEngine { handle, events, endings })
     }
+}
+
+/// Sets up what the jobs of `run` share in this process, the assets of `program` included.
+pub(crate) fn resources_of(
+    run: &StoredRun,
+    program: &Program,
+    has_checkouts: bool,
+    project_dir: PathBuf,
+    mut confining: Confining,
+    variables: BTreeMap<String, String>,
+) -> Result<Arc<RunResources>> {
+    for (chart, dir) in program.charts().filter(|(chart, _)| !chart.assets.is_empty()) {
+        lay_out_assets(Path::new(&dir), &chart.assets)?;
+    }
+    // A setting that cannot be read is reported when there is a notice to deliver.
+    if let Ok(Some(notifier)) = crate::notices::notifier_of(run) {
+        let words = [&notifier.program].into_iter().chain(&notifier.args).map(String::as_str).collect();
+        confining.protected.extend(program_words(words).iter().map(|word| notifier.dir.join(word)));
+    }
+    let variables = Arc::new(variables);
+    let mut withheld = run.store.credential_variables().to_vec();
+    if has_checkouts {
+        // With these, git in a checkout would work on the repository of whoever started the run.
+        withheld.extend(REPOSITORY_VARIABLES.map(String::from));
+    }
+    let inherited = Inherited { added: variables.clone(), withheld };
+    Ok(Arc::new(RunResources {
+        documents: run.store.clone(),
+        supervisor: Supervisor::under_lease(run.dir(), Arc::new(run.store.clone()), inherited),
+        project_dir,
+        secrets: Arc::new(Secrets::of_run(&variables)),
+        confining,
+        variables,
+    }))
 }
 
 /// A task that lasts as long as the run, and stops it if dropped, even while it only waits.

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::events::RunEvent;
 use crate::inbox::{InboxReader, Message};
 use crate::store::{Durability, layout};
-use crate::stored::{Environment, JsonDocuments, RunState, RunnerStatus, StoredRun, Unfinished};
+use crate::stored::{Environment, JsonDocuments, Outline, RunState, RunnerStatus, StoredRun, Unfinished};
 use crate::{clock, platform};
 use hyperchart::Str;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -50,6 +50,11 @@ impl StatusWriter {
             change(status);
             self.0.write(status, Durability::Cached);
         });
+    }
+
+    /// Has `outline` go with the runner's last word.
+    pub fn keep_outline(&self, outline: Option<Outline>) {
+        self.0.while_locked(|status| status.outline = outline);
     }
 
     /// Writes the runner's last word.

@@ -4,6 +4,7 @@
 
 mod fold;
 mod log;
+mod resumed;
 mod scan;
 mod tree;
 pub(crate) mod writer;
@@ -11,6 +12,7 @@ pub(crate) mod writer;
 pub(crate) use fold::FoldedHistory;
 pub use fold::Observer;
 pub use log::{BranchRecord, Log};
+pub(crate) use resumed::Replays;
 pub(crate) use writer::Writer;
 
 use crate::store::StoreError;

@@ -90,6 +90,16 @@ impl Writer {
         Ok(&self.log.index)
     }
 
+    /// Whether it has neither read nor written anything yet.
+    pub(super) fn is_unread(&self) -> bool {
+        self.state == State::Unread
+    }
+
+    /// Takes `log`, which has been read to its end under this writer's lock, in place of reading it.
+    pub(super) fn take_log(&mut self, log: Log) {
+        (self.log, self.state) = (log, State::Current);
+    }
+
     /// The number that the next record must have.
     pub fn next_seq(&mut self) -> Result<Seq> {
         Ok(self.index()?.next_seq())

@@ -23,9 +23,11 @@ const FAILURE_CHARS: usize = 2_000;
 
 /// What one job has to do with its branch's snapshots.
 pub(crate) struct JobSource {
-    pub(super) branch: Arc<BranchSource>,
-    pub(super) history: JobHistory,
-    exports: Vec<Export>,
+    pub branch: Arc<BranchSource>,
+    pub history: JobHistory,
+    pub exports: Vec<Export>,
+    /// Its checkout's number, if the run's writer has chosen that.
+    slot: Option<u32>,
     /// Set once the job has its checkout, which no other is given until this is dropped.
     held: Mutex<Option<Held>>,
 }
@@ -40,7 +42,19 @@ struct Held {
 impl JobSource {
     /// For a job that starts now.
     pub fn new(branch: Arc<BranchSource>, machine: &Machine, job: &Job) -> Self {
-        Self { branch, history: machine.job_history(job), exports: machine.exports_for(job), held: Mutex::default() }
+        Self {
+            branch,
+            history: machine.job_history(job),
+            exports: machine.exports_for(job),
+            slot: None,
+            held: Mutex::default(),
+        }
+    }
+
+    /// For a job of an item, whose run another process writes.
+    #[cfg(feature = "postgres")]
+    pub fn for_item(branch: Arc<BranchSource>, history: JobHistory, exports: Vec<Export>, slot: u32) -> Self {
+        Self { branch, history, exports, slot: Some(slot), held: Mutex::default() }
     }
 
     fn held(&self) -> MutexGuard<'_, Option<Held>> {
@@ -181,6 +195,18 @@ impl JobContext {
         }
     }
 
+    /// Gets the job's checkout ready for another worker, and says whether it can go there.
+    pub async fn send_checkout_away(&self, job: &Job) -> JobResult<bool> {
+        let Some(source) = self.source.clone() else { return Ok(false) };
+        self.with_source(job, move |host| Ok(source.branch.send_away(&host.job.checkouts, host)?)).await
+    }
+
+    /// Records a snapshot that another worker has taken for the job.
+    pub async fn adopt_snapshot(&self, job: &Job, snapshot: Snapshot) -> JobResult<()> {
+        let Some(source) = self.source.clone() else { return Ok(()) };
+        self.with_source(job, move |host| Ok(source.branch.adopt(snapshot, host)?)).await
+    }
+
     /// Moves the job into its checkout, which is made if need be, and takes the snapshot before it.
     pub async fn enter_checkout(&mut self, job: &Job, has_replies: bool) -> JobResult<()> {
         let Some(source) = self.source.clone() else { return Ok(()) };
@@ -284,6 +310,7 @@ impl JobContext {
         let is_inherited = |name: &str| self.resources.variables.contains_key(name) || std::env::var_os(name).is_some();
         let builds = BUILD_DIR_VARIABLES.into_iter().filter(|name| is_inherited(name) && !is_chosen(name));
         let builds = builds.map(|name| (name.to_owned(), build_dir.display().to_string()));
+        let number = self.source.as_ref().and_then(|source| source.slot).unwrap_or(*number);
         builds.chain([("HYPERCHART_CHECKOUT_SLOT".into(), number.to_string())]).collect()
     }
 }

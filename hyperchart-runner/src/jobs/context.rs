@@ -107,8 +107,11 @@ impl JobContext {
 
     /// What every process of this job is told about its run.
     pub fn variables(&self, job: &Job) -> Vec<(String, String)> {
+        // On a machine that lacks the project, the checkout that was made of it stands in.
+        let is_away = self.workspace.is_made_by_run() && !self.resources.project_dir.is_dir();
+        let project_dir = if is_away { self.workspace.dir() } else { &self.resources.project_dir };
         let usual = [
-            ("HYPERCHART_PROJECT_DIR".into(), self.resources.project_dir.display().to_string()),
+            ("HYPERCHART_PROJECT_DIR".into(), project_dir.display().to_string()),
             ("HYPERCHART_BRANCH_WORKSPACE".into(), self.workspace.dir().display().to_string()),
             ("HYPERCHART_IDEMPOTENCY_KEY".into(), self.idempotency_key(job)),
             ("HYPERCHART_RUN_ID".into(), self.resources.documents.id().to_string()),

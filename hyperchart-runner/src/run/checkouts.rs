@@ -3,13 +3,14 @@
 use super::branches::branch_names;
 use super::{Applied, Run};
 use crate::error::{NoSnapshots, Result, SourceError};
+use crate::store::layout;
 use crate::workspace::source::{Project, RunSource, SourceHistory};
 use crate::workspace::{self, Workspace, local_snapshots, recording};
 use hyperchart::Str;
 use hyperchart::log::{CheckoutId, MAIN, SnapshotId, StatePath};
 use hyperchart::machine::{CheckoutView, Machine};
 use serde::Serialize;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 /// An own checkout whose owner is still at work.
@@ -26,6 +27,29 @@ pub struct LiveCheckout {
     /// Its steps' `HYPERCHART_CHECKOUT_SLOT`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slot: Option<u32>,
+    /// For an item that is left to workers: the one that has it, as `HOST:PID`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
+    /// Whether such an item has a job that no worker has taken yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaits_worker: bool,
+    /// Why the last worker that tried could not take it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+impl LiveCheckout {
+    /// Where it is, in words that follow its owner's name.
+    pub fn whereabouts(&self) -> String {
+        match (&self.work_dir, &self.worker, &self.problem) {
+            (.., Some(problem)) if self.awaits_worker => format!("waits for a worker; {problem}"),
+            (_, Some(worker), _) if self.awaits_worker => format!("waits for the worker {worker}"),
+            _ if self.awaits_worker => "waits for a worker".into(),
+            (Some(dir), ..) => format!("works in {}", dir.display()),
+            (None, Some(worker), _) => format!("works on {worker}"),
+            (None, None, _) => "has a checkout, which is made again when it is needed".into(),
+        }
+    }
 }
 
 /// Work that only the run has, and that deleting it would lose.
@@ -65,11 +89,16 @@ impl Run {
         // Where git is missing, the run can still be looked at.
         let stored = if live.is_empty() { None } else { local_snapshots(&self.stored).ok().flatten() };
         let mut locations = stored.and_then(|stored| stored.locations(branch).ok()).unwrap_or_default();
-        let locate = |view: CheckoutView| match locations.remove(&view.id) {
-            Some(found) => {
-                LiveCheckout { view, work_dir: Some(found.work_dir), slot: found.slot.map(|(slot, _)| slot) }
-            }
-            None => LiveCheckout { view, work_dir: None, slot: None },
+        let places = self.store().items().filter(|_| !live.is_empty()).and_then(|items| items.places(branch).ok());
+        let mut places: HashMap<_, _> = places.into_iter().flatten().map(|place| (place.name.clone(), place)).collect();
+        let locate = |view: CheckoutView| {
+            let found = locations.remove(&view.id);
+            let place = if places.is_empty() { None } else { places.remove(&layout::item(branch, &view.id)) };
+            let awaits_worker = place.as_ref().is_some_and(|place| place.is_waiting);
+            let (worker, problem) = place.map(|place| (place.worker, place.refusal)).unwrap_or_default();
+            let slot = found.as_ref().and_then(|found| Some(found.slot.as_ref()?.0));
+            let problem = problem.filter(|_| awaits_worker);
+            LiveCheckout { view, work_dir: found.map(|found| found.work_dir), slot, worker, awaits_worker, problem }
         };
         live.into_iter().map(locate).collect()
     }

@@ -15,6 +15,7 @@ mod dropped;
 mod execution;
 mod executor;
 mod follower;
+mod items;
 mod keys;
 #[cfg(feature = "server")]
 pub(crate) mod launch;

@@ -50,9 +50,6 @@ impl Session {
             Some(project) => project.to_owned(),
             None => loaded.project_dir()?,
         };
-        // On a machine that lacks the project, the checkout that was made of it stands in.
-        let checkout_dir = meta.checkout_dir.as_ref().filter(|_| run.has_workers() && !project_dir.is_dir());
-        let project_dir = checkout_dir.map_or(project_dir, |dir| run.dir().join(dir));
         let stored = run.config().or_else(|error| meta.started.map_or(Ok(Config::default()), |_| Err(error)))?;
         let wants_agents = options.agent.is_chosen() && options.replies.is_none();
         let mut config =
@@ -68,9 +65,13 @@ impl Session {
         let mut located = chart.clone();
         located.dir = meta.chart_path.as_deref().and_then(Path::parent).map(Path::to_owned).or(located.dir);
         let is_dry = config.replies || !has_work;
+        let settings_dir = match branches.first().filter(|_| !is_dry) {
+            Some(first) => run.agent_settings_dir(&project_dir, &mut located, &first.machine)?,
+            None => project_dir.clone(),
+        };
         let args = branches.first().map(|branch| branch.machine.args()).unwrap_or_default();
         let mut agents =
-            Agents::prepare(&located, &args, &project_dir, &options.agent, &mut config.agents, is_dry, &variables)?;
+            Agents::prepare(&located, &args, &settings_dir, &options.agent, &mut config.agents, is_dry, &variables)?;
         if meta.foreign_project() == Some(&project_dir) {
             agents.allow_project_dir(&project_dir);
         }
@@ -154,6 +155,7 @@ impl Session {
             // If it is lost here, the next runner or a server posts it.
             _ = run.outbox(&options.env).ended(name, &branch.machine);
             loaded.locked.update_status(name, branch.machine.outcome());
+            loaded.locked.keep_outline(name, &branch.machine);
             is_complete &= branch.machine.outcome() == Some(Outcome::Complete);
         }
         loaded.leave(is_complete);

@@ -97,7 +97,7 @@ impl Runner {
     /// Keeps runs in `store`.
     pub fn with_store(store: Arc<dyn Store>) -> Self {
         Self {
-            runs: StoredRuns { store, machine_dir: None, is_worker: false },
+            runs: StoredRuns { store, machine_dir: None, is_worker: false, replays: None },
             files: None,
             is_shared: false,
             own: None,

@@ -4,9 +4,10 @@ use super::prefetch::read_ahead;
 use super::{Follower, Observer, Run, RunState, StopCause, Waiting};
 use crate::error::{Error, Result};
 use crate::store::{Prefetch, layout};
+use crate::stored::{Meta, Outline};
 use hyperchart::Str;
 use hyperchart::log::{Index, MAIN, Millis, Seq, StatePath};
-use hyperchart::machine::{Machine, Program};
+use hyperchart::machine::{Machine, Outcome, Program};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -78,8 +79,53 @@ const PAGE: usize = 2_000;
 type Programs = HashMap<Vec<u8>, Arc<Program>>;
 
 impl Summary {
-    /// Reads the whole log of each of `runs`, which are in one store, on every core.
+    /// One for each of `runs`, which are in one store. On a server, the logs of those that are over are not read.
     pub fn of_all(runs: &[Run]) -> Result<Vec<Self>> {
+        if !runs.first().is_some_and(Run::has_workers) {
+            return Self::replaying(runs);
+        }
+        let mut outlined = Vec::new();
+        for page in runs.chunks(PAGE) {
+            outlined.extend(read_ahead(page, Prefetch::Status)?.iter().map(Self::from_outline));
+        }
+        let others = runs.iter().zip(&outlined).filter(|(_, summary)| summary.is_none());
+        let mut replayed = Self::replaying(&others.map(|(run, _)| run.clone()).collect::<Vec<_>>())?.into_iter();
+        Ok(outlined.into_iter().filter_map(|summary| summary.or_else(|| replayed.next())).collect())
+    }
+
+    /// `None` unless the run is over, and has not moved since its last runner said so.
+    fn from_outline(run: &Run) -> Option<Self> {
+        let Outline { log_bytes, branch, at, place, error, cost_usd, branch_cost_usd, started_at, updated_at } =
+            run.runner_status()?.outline?;
+        let outcome = if error.is_some() { Outcome::Failed } else { Outcome::Complete };
+        let state = run.state(&branch, Some(outcome)).ok().filter(|state| !state.is_under_way())?;
+        if run.store().log_length().ok()? != log_bytes || run.latest_branch() != branch {
+            return None;
+        }
+        let Meta { chart_id, work_dir, owner, key, .. } = run.meta().ok()?;
+        Some(Self {
+            run_id: run.id().into(),
+            run_dir: run.dir().into(),
+            chart_id,
+            work_dir,
+            owner,
+            key,
+            state,
+            log_bytes,
+            branch,
+            at,
+            place,
+            error,
+            cost_usd,
+            branch_cost_usd,
+            started_at,
+            updated_at,
+            ..Self::default()
+        })
+    }
+
+    /// Reads the whole log of each of `runs`, on every core.
+    fn replaying(runs: &[Run]) -> Result<Vec<Self>> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let mut summaries = Vec::new();
         let mut programs = vec![Programs::new(); cores];

@@ -28,6 +28,11 @@ pub(crate) fn branch_note(branch: &str, note: &str) -> String {
     format!("artifact_store/places/{}/{note}", safe_dir_name(branch))
 }
 
+/// What a store calls the item that works in `checkout`.
+pub(crate) fn item(branch: &str, checkout: &hyperchart::log::CheckoutId) -> String {
+    safe_dir_name(&format!("{branch}:{}:{}", checkout.entered, checkout.owner))
+}
+
 /// The folder of all that passes between a branch and people.
 pub(crate) fn interactions(branch: &str) -> String {
     format!("user-interactions/{}", safe_dir_name(branch))

@@ -4,6 +4,7 @@
 
 mod error;
 mod file;
+mod items;
 pub(crate) mod layout;
 pub(crate) mod memory;
 mod names;
@@ -18,6 +19,7 @@ mod secrets;
 pub use crate::process::Heartbeat;
 pub use error::{StoreError, StoreResult};
 pub use file::FileStore;
+pub use items::{ItemNews, ItemPlace, ItemQueue, Ticket};
 pub(crate) use layout::safe_dir_name;
 pub use memory::MemoryStore;
 pub(crate) use names::{OBJECTS, object as object_name};

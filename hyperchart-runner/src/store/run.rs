@@ -15,6 +15,11 @@ pub trait RunStore: LogStore + Documents + Objects {
         None
     }
 
+    /// The way to hand the run's items to workers, if the store has any.
+    fn items(&self) -> Option<&dyn super::ItemQueue> {
+        None
+    }
+
     /// The variables of this process that hold the store's credentials. No step inherits them.
     fn credential_variables(&self) -> &[String] {
         &[]

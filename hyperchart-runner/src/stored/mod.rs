@@ -9,6 +9,7 @@ mod file_lock;
 mod lock;
 mod machine_files;
 mod meta;
+mod outline;
 mod pauses;
 mod presence;
 mod queue;
@@ -23,6 +24,7 @@ pub(crate) use file_lock::FileLock;
 pub(crate) use lock::{COMMAND_PATIENCE, LockedRun, MoveMark, POLL_INTERVAL, STOP_PATIENCE};
 pub(crate) use machine_files::MachineFiles;
 pub use meta::Meta;
+pub(crate) use outline::Outline;
 pub use pauses::Pause;
 pub use receipts::NestedNotice;
 pub use receipts::Receipts;
@@ -49,6 +51,8 @@ pub(crate) struct StoredRuns {
     pub machine_dir: Option<Arc<Path>>,
     /// Whether this process is a worker, and does not act for a person.
     pub is_worker: bool,
+    /// Set in a process that takes the same runs again and again.
+    pub replays: Option<Arc<crate::history::Replays>>,
 }
 
 impl StoredRuns {

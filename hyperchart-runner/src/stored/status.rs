@@ -113,6 +113,8 @@ pub struct RunnerStatus {
     /// When their first timer is due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wake_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) outline: Option<super::Outline>,
 }
 
 /// The branches of a run that have no runner, though they are not over and nothing has stopped them.

@@ -2,7 +2,6 @@
 
 use super::WorkerContext;
 use crate::blocking::blocking;
-use crate::chart::Runnable;
 use crate::error::{Error, Result, SourceError, WorkspaceError};
 use crate::events::{Ending, RunEvent, Stand};
 use crate::options::{Options, Patience};
@@ -85,7 +84,7 @@ impl ClaimedRun {
         if revision != order.revision {
             return Ok(self.claim.record_revision(revision.as_deref(), &[]).map(|()| None)?);
         }
-        let (chart, own_revision) = self.chart()?;
+        let (chart, own_revision) = self.context.chart_for(&self.run, &order.chart, order.revision.as_ref())?;
         let branches = order.branches.clone();
         let options = Options { branches, patience: Patience::LeaveWhenIdle, ..self.context.worker.options.clone() };
         let is_retried = |name: &_, machine: &Machine| order.retry.contains(name) && machine.can_retry().is_ok();
@@ -97,20 +96,6 @@ impl ClaimedRun {
             session.notices().iter().for_each(|notice| self.report(Ok(notice.clone())));
         }
         session.drive(&self.context.jobs).map(Some)
-    }
-
-    /// The worker's chart with the run's own revision, or else its last with that id.
-    fn chart(&self) -> Result<(Runnable, Option<&str>)> {
-        let order = &self.claim.order;
-        let Some(wanted) = &order.revision else {
-            let mut stored = self.run.chart()?;
-            stored.dir = self.run.meta()?.chart_dir;
-            return Ok((stored, None));
-        };
-        let charts = self.context.worker.charts.iter().zip(&self.context.revisions);
-        let best = charts.filter(|(chart, _)| chart.chart().id == order.chart).max_by_key(|(_, own)| *own == wanted);
-        let best = best.ok_or_else(|| Error::NoProgram { run: self.run.id().into(), program: None })?;
-        Ok((best.0.clone(), Some(best.1)))
     }
 
     /// Another worker may have the chart, the agent or the directory that this one lacks.

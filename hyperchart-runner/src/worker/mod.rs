@@ -1,17 +1,18 @@
 //! Drives the runs that are left to workers in a PostgreSQL store, and fires the schedules of their charts.
 
 mod claimed_run;
+mod items;
 
 use crate::agents::AgentOptions;
 use crate::blocking::blocking;
 use crate::chart::Runnable;
 use crate::error::Result;
 use crate::options::Options;
-use crate::run::Runner;
+use crate::run::{Run, Runner};
 use crate::schedule::Scheduler;
 use crate::server::Server;
 use crate::store::PostgresStore;
-use crate::store::postgres::Claims;
+use crate::store::postgres::{Claims, ItemClaims};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
@@ -38,6 +39,7 @@ pub struct Worker {
     charts: Vec<Runnable>,
     takes_json: bool,
     max_runs: NonZeroUsize,
+    slots: usize,
     options: Options,
     jobs: Option<Handle>,
     log: Box<dyn Fn(&str) + Send + Sync>,
@@ -47,6 +49,9 @@ impl Worker {
     /// How many runs a worker drives at once by default.
     pub const MAX_RUNS: NonZeroUsize = NonZeroUsize::new(100).unwrap();
 
+    /// How many items it works on at once by default.
+    pub const SLOTS: usize = 8;
+
     /// A worker for the store at `url`, with no chart yet. This blocks.
     pub fn connect(url: &str) -> Result<Self> {
         Ok(Self::new(PostgresStore::connect(url, &PostgresStore::default_dir()?)?))
@@ -55,7 +60,16 @@ impl Worker {
     /// A worker for `store`, with no chart yet.
     pub fn new(store: PostgresStore) -> Self {
         let (charts, options, log) = (Vec::new(), Options::default(), Box::new(|line: &str| tracing::info!("{line}")));
-        Self { store, charts, takes_json: false, max_runs: Self::MAX_RUNS, options, jobs: None, log }
+        Self {
+            store,
+            charts,
+            takes_json: false,
+            max_runs: Self::MAX_RUNS,
+            slots: Self::SLOTS,
+            options,
+            jobs: None,
+            log,
+        }
     }
 
     /// Also takes the runs of `C`.
@@ -76,6 +90,12 @@ impl Worker {
     /// Drives at most this many runs at once.
     pub fn max_runs(self, max_runs: NonZeroUsize) -> Self {
         Self { max_runs, ..self }
+    }
+
+    /// Works on at most this many items with checkouts of their own at once, of any worker's runs. With none, it leaves
+    /// the items of its own runs to others.
+    pub fn slots(self, slots: usize) -> Self {
+        Self { slots, ..self }
     }
 
     /// Gives every run the agent driver of `options`, if it has one. All other choices are each run's own.
@@ -105,6 +125,7 @@ impl Worker {
         let claims = blocking(move || Claims::open(&store, compiled, takes_json)).await?;
         let mut runner = Runner::with_store(Arc::new(self.store.clone())).shared();
         runner.runs.is_worker = true;
+        runner.runs.replays = Some(Arc::default());
         let context = Arc::new(WorkerContext {
             runner,
             jobs: self.jobs.clone().unwrap_or_else(Handle::current),
@@ -119,14 +140,18 @@ impl Worker {
         let offered: Vec<_> = compiled.chain(takes_json.then(|| "any chart.json".into())).collect();
         context.say(&format!("waiting for runs of {}", offered.join(", ")));
         let server = Server::start(context.scheduler())?;
-        let mut claimed_runs = JoinSet::new();
+        let (mut claimed_runs, mut item_jobs) = (JoinSet::new(), JoinSet::new());
         tokio::select! {
             () = shutdown => {}
             () = context.take_runs(&claims, &mut claimed_runs) => {}
+            () = items::take_jobs(&context, ItemClaims::beside(&claims), &mut item_jobs) => {}
         }
         drop(server);
         context.leaving.send_replace(true);
-        _ = tokio::time::timeout(STOP_PATIENCE, async { while claimed_runs.join_next().await.is_some() {} }).await;
+        _ = tokio::time::timeout(STOP_PATIENCE, async {
+            while claimed_runs.join_next().await.is_some() || item_jobs.join_next().await.is_some() {}
+        })
+        .await;
         blocking(move || claims.close()).await;
         Ok(())
     }
@@ -152,6 +177,20 @@ impl WorkerContext {
         let mut scheduler = Scheduler::new(self.runner.clone()).options(worker.options.clone());
         (scheduler.charts, scheduler.takes_json) = (worker.charts.clone(), worker.takes_json);
         scheduler.log_to(move |line| context.say(line))
+    }
+
+    /// The chart `id` with the revision `wanted`, or else the worker's last with that id, and its revision. A run of a
+    /// `chart.json` has no revision, and brings its chart.
+    fn chart_for(&self, run: &Run, id: &str, wanted: Option<&String>) -> Result<(Runnable, Option<&str>)> {
+        let Some(wanted) = wanted else {
+            let mut stored = run.chart()?;
+            stored.dir = run.meta()?.chart_dir;
+            return Ok((stored, None));
+        };
+        let charts = self.worker.charts.iter().zip(&self.revisions);
+        let best = charts.filter(|(chart, _)| chart.chart().id == id).max_by_key(|(_, own)| *own == wanted);
+        let best = best.ok_or_else(|| crate::error::Error::NoProgram { run: run.id().into(), program: None })?;
+        Ok((best.0.clone(), Some(best.1)))
     }
 
     async fn take_runs(self: &Arc<Self>, claims: &Claims, claimed_runs: &mut JoinSet<()>) {

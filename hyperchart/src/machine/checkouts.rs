@@ -10,6 +10,7 @@ use super::{Outcome, ReplayError};
 use crate::Str;
 use crate::log::{CheckoutId, Fact, Occasion, Pin, Seq, Snapshot, SnapshotId, SourceState, StatePath};
 use foldhash::HashMap;
+use hyperchart_model::chart::NodeKind;
 use serde::Serialize;
 
 /// A checkout's position in [`Checkouts`].
@@ -75,7 +76,7 @@ pub(super) struct StepMarks {
 }
 
 /// What the snapshots so far mean for a job that is about to start.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
 pub struct JobHistory {
     /// The files as the state's first visit to this checkout found them; absent if this is its first start.
     pub first_visit: Option<SnapshotId>,
@@ -99,6 +100,27 @@ pub struct CheckoutView {
     /// Its snapshots.
     #[serde(flatten)]
     pub source: SourceState,
+}
+
+impl Job {
+    /// Whether its checkout is that of an item of a map or a race, whose states work there one at a time and have no
+    /// checkouts of their own. Such a checkout can be on any machine.
+    pub fn is_of_sequential_item(&self) -> bool {
+        let program = &self.contract.program;
+        let mut around = std::iter::successors(program[self.contract.site].parent, |&site| program[site].parent);
+        let Some(owner) = around.find(|&site| program.node(site).checkout.is_some()) else { return false };
+        let mut inside = program[owner].children.clone();
+        while let Some(site) = inside.pop() {
+            let node = program.node(site);
+            if node.checkout.is_some()
+                || matches!(node.kind, NodeKind::Parallel { .. } | NodeKind::Map(_) | NodeKind::Actor(_))
+            {
+                return false;
+            }
+            inside.extend(&program[site].children);
+        }
+        matches!(program.node(owner).kind, NodeKind::Map(_))
+    }
 }
 
 impl Checkout {

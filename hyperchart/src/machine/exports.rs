@@ -10,9 +10,10 @@ use super::tree::Inst;
 use crate::log::{Occasion, Pin, Pins, Seq, Snapshot, SnapshotId};
 use crate::{Str, Value};
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 /// A file that the host must write before a step or a person can read it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Export {
     /// Where it goes, under [`Program::with_export_dir`](super::Program::with_export_dir).
     pub path: Str,
@@ -21,7 +22,7 @@ pub struct Export {
 }
 
 /// What an [`Export`] holds.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ExportContent {
     /// The changes from one snapshot to another; absent if there have been none.
     Patch(Option<(SnapshotId, SnapshotId)>),

@@ -89,6 +89,7 @@ export type CheckoutRow = {
   hasChanges: boolean;
   owner: StatePath;
   workDir?: string;
+  worker?: string;
 };
 
 export type Choice = {

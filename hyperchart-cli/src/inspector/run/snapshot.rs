@@ -150,12 +150,14 @@ struct CheckoutRow {
     owner: StatePath,
     #[serde(skip_serializing_if = "Option::is_none")]
     work_dir: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worker: Option<String>,
     has_changes: bool,
 }
 
 impl From<LiveCheckout> for CheckoutRow {
-    fn from(LiveCheckout { view, work_dir, .. }: LiveCheckout) -> Self {
-        Self { has_changes: view.source.latest != view.source.origin, owner: view.id.owner, work_dir }
+    fn from(LiveCheckout { view, work_dir, worker, .. }: LiveCheckout) -> Self {
+        Self { has_changes: view.source.latest != view.source.origin, owner: view.id.owner, work_dir, worker }
     }
 }
 

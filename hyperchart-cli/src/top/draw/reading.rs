@@ -158,7 +158,7 @@ fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
         "Checkouts",
         &lines(&overview.checkouts, |checkout| match &checkout.work_dir {
             Some(dir) => format!("{} in {}", checkout.view.id.owner, dir.display()),
-            None => checkout.view.id.owner.to_string(),
+            None => format!("{} {}", checkout.view.id.owner, checkout.whereabouts()),
         }),
     );
     page.section(

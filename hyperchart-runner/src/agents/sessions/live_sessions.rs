@@ -119,10 +119,7 @@ impl LiveSessions {
         };
         for (key, live) in &mut sessions.by_key {
             let mut shown = live.progress.clone();
-            for text in [&mut shown.current_text, &mut shown.current_reasoning].into_iter().flatten() {
-                *text = self.secrets.hide_unfinished(text);
-                text.drain(..text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES)));
-            }
+            self.hide_and_shorten(&mut shown);
             if let Some(text) = shown.status.is_live().then(|| shown.activity()).filter(|it| *it != live.announced) {
                 live.announced.clone_from(&text);
                 (output.announce)(RunEvent::Activity {
@@ -136,6 +133,30 @@ impl LiveSessions {
         drop(sessions);
         _ = output.documents.write(PROGRESS, &progress, Durability::Cached);
         output.written_at = Instant::now();
+    }
+
+    fn hide_and_shorten(&self, shown: &mut SessionProgress) {
+        for text in [&mut shown.current_text, &mut shown.current_reasoning].into_iter().flatten() {
+            *text = self.secrets.hide_unfinished(text);
+            text.drain(..text.ceil_char_boundary(text.len().saturating_sub(SHOWN_BYTES)));
+        }
+    }
+
+    /// What would be written of the session whose visit began at `invoke`.
+    #[cfg(feature = "postgres")]
+    pub(super) fn shown_for(&self, invoke: hyperchart::log::Seq) -> Option<SessionProgress> {
+        let sessions = lock(&self.sessions);
+        let mut shown = sessions.by_key.values().find(|it| it.progress.invoke_seq_id == invoke)?.progress.clone();
+        self.hide_and_shorten(&mut shown);
+        Some(shown)
+    }
+
+    /// Gives that session a message, and says whether it took it.
+    #[cfg(feature = "postgres")]
+    pub(super) fn pass(&self, invoke: hyperchart::log::Seq, text: String) -> bool {
+        let sessions = lock(&self.sessions);
+        let found = sessions.by_key.values().find(|it| it.progress.invoke_seq_id == invoke);
+        found.and_then(|session| session.steers.as_ref()).is_some_and(|steers| steers.send(text).is_ok())
     }
 
     pub fn deliver(&self, received: ReceivedSteering) {
@@ -172,8 +193,14 @@ impl LiveSessions {
             session.branch_id.clone()
         });
         if let Some(branch) = branch {
+            self.add_denials(&branch, 1);
+        }
+    }
+
+    pub(super) fn add_denials(&self, branch: &hyperchart::Str, count: u64) {
+        if count > 0 {
             let mut sessions = lock(&self.sessions);
-            *sessions.denials.entry(branch).or_default() += 1;
+            *sessions.denials.entry(branch.clone()).or_default() += count;
             sessions.has_news = true;
         }
     }

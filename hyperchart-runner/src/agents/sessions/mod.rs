@@ -3,6 +3,7 @@
 mod live_sessions;
 mod progress;
 mod recorder;
+mod remote;
 mod transcript;
 mod transcript_writer;
 
@@ -12,3 +13,4 @@ pub use transcript::{Entry, EntryKind, ToolUse, Transcript};
 
 pub(super) use live_sessions::LiveSessions;
 pub(super) use recorder::Recorder;
+pub(crate) use remote::RemoteSession;

@@ -80,7 +80,7 @@ const REFUSE: &str = "
 /// One worker's way to take runs. It has a lease of its own.
 #[derive(Clone)]
 pub(crate) struct Claims {
-    context: Arc<StoreContext>,
+    pub(super) context: Arc<StoreContext>,
     /// The queues that it takes from: the ids of its compiled charts, and `""` if it takes runs of a `chart.json`.
     queues: Vec<String>,
 }

@@ -52,6 +52,8 @@ pub(super) struct Database {
     /// The variables that no step inherits.
     pub credential_variables: Vec<String>,
     pub runtime: Handle,
+    /// Whether the store has the tables for items, which a role that may not make tables can find it without.
+    pub has_items: std::sync::OnceLock<bool>,
     #[cfg(feature = "s3")]
     pub buckets: super::bucket::Buckets,
     /// The URL, with no password.
@@ -70,6 +72,7 @@ impl Database {
             connector: Connector::new(&settings)?,
             settings,
             runtime: start_runtime()?,
+            has_items: Default::default(),
             masked_url: without_password(url),
             idle: Mutex::default(),
             permits: Semaphore::new(SHARED_CONNECTIONS),

@@ -1,14 +1,15 @@
 //! The statements for a run's documents.
 
 /// Starts a statement with `writable`, which has a row if run `$1` exists and, unless `$2` is null, is
-/// locked under lease `$2` with number `$3`. The commit is synced only if `$4`.
+/// locked under lease `$2` with number `$3`. With no number, as for the job of an item, that lease need only hold.
+/// The commit is synced only if `$4`.
 macro_rules! writing {
     ($rest:literal) => {
         concat!(
             "with writable as (
                 select key, case when not $4 then set_config('synchronous_commit', 'off', true) end
                 from runs where key = $1 and ($2::bigint is null
-                    or lease = $2 and tenure = $3 and exists (select from leases where id = $2 and expires > now()))
+                    or ($3::bigint is null or lease = $2 and tenure = $3) and exists (select from leases where id = $2 and expires > now()))
             )",
             $rest
         )

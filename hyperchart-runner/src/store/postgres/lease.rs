@@ -14,7 +14,7 @@ use crate::store::file::disk;
 use crate::store::{Heartbeat, StoreResult};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 use tokio::sync::{Notify, mpsc, watch};
 
@@ -85,6 +85,8 @@ pub(super) struct LeaseState {
 pub(super) struct Writers {
     pub last_token: i64,
     pub by_token: BTreeMap<i64, Writer>,
+    /// Those who wait for news of items, by a number that is no run's key.
+    listeners: BTreeMap<i64, Weak<Notify>>,
 }
 
 pub(super) struct Writer {
@@ -118,14 +120,32 @@ impl LeaseState {
         }
     }
 
-    /// Wakes the writer of the run with this key.
+    /// Wakes the writer of the run with this key, or whoever listens for it.
     pub fn wake_writer(&self, key: i64) {
-        for writer in lock(&self.writers).by_token.values().filter(|writer| writer.run == Some(key)) {
+        let writers = lock(&self.writers);
+        for writer in writers.by_token.values().filter(|writer| writer.run == Some(key)) {
             writer.wakeup.notify_one();
+        }
+        if let Some(listener) = writers.listeners.get(&key).and_then(Weak::upgrade) {
+            listener.notify_one();
         }
     }
 
+    /// Gives what is notified of `key` from now on, for as long as it is kept.
+    pub fn listen(&self, key: i64) -> Arc<Notify> {
+        let listeners = &mut lock(&self.writers).listeners;
+        listeners.retain(|_, listener| listener.strong_count() > 0);
+        let listener = listeners.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+        listeners.insert(key, Arc::downgrade(&listener));
+        listener
+    }
+
+    pub fn wake_listeners(&self) {
+        lock(&self.writers).listeners.values().filter_map(Weak::upgrade).for_each(|listener| listener.notify_one());
+    }
+
     pub fn wake_all(&self) {
+        self.wake_listeners();
         for writer in lock(&self.writers).by_token.values() {
             writer.wakeup.notify_one();
         }
@@ -214,4 +234,5 @@ async fn maintain(database: Arc<Database>, id: i64, state: Arc<LeaseState>, appe
     }
     state.lapsed.send_replace(true);
     state.worker_wakeup.notify_one();
+    state.wake_listeners();
 }

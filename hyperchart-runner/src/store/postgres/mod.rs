@@ -15,6 +15,8 @@ mod documents;
 mod environment;
 mod failure;
 mod heartbeat_file;
+mod item_claims;
+mod items;
 mod lease;
 mod log;
 mod objects;
@@ -30,6 +32,7 @@ mod snapshots;
 mod tls;
 
 pub(crate) use claims::{Claim, Claims, MOST_CRASHES};
+pub(crate) use item_claims::{ItemClaim, ItemClaims};
 
 use super::file::disk;
 use super::{Created, Prefetch, Registry, RunStore, Store, StoreError, StoreResult, names};

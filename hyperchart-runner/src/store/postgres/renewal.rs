@@ -75,7 +75,8 @@ async fn renew(connection: &mut Connection, lease: i64, length: Duration, state:
     Ok(!rows.is_empty())
 }
 
-/// A notification holds the key of a run whose writer is to wake. An empty one is for workers.
+/// A notification holds the key of a run whose writer is to wake, or a number that stands for news of items. An empty
+/// one is for workers.
 async fn connect_and_listen(
     database: &Database,
     state: &Arc<LeaseState>,
@@ -108,6 +109,7 @@ async fn poll(connection: &mut Connection, lease: i64, state: &LeaseState, seen:
             state.wake_writer(*key);
         }
         *seen = versions;
+        state.wake_listeners();
         state.worker_wakeup.notify_one();
         tokio::time::sleep(POLL_INTERVAL).await;
     }

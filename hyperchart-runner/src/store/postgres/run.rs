@@ -46,6 +46,8 @@ pub(super) struct PostgresRun {
     dir: PathBuf,
     /// The last lock that was taken through this handle. It fences the handle's other writes too.
     lease: Arc<Mutex<Option<Arc<RunLease>>>>,
+    /// Whether `lease` is that of a worker which does jobs of the run's items, and is no lock on the run.
+    is_for_items: bool,
     /// A lock that a worker has claimed and not yet used.
     pub claimed: Arc<Mutex<Option<Box<dyn Journal>>>>,
     /// What was read ahead, in a handle that is only for reading.
@@ -60,9 +62,16 @@ impl PostgresRun {
             id: id.into(),
             dir: context.dir.join(id),
             lease: Arc::default(),
+            is_for_items: false,
             claimed: Arc::default(),
             snapshot: None,
         }
+    }
+
+    /// A handle with `dir` for its files, whose writes and processes last only as long as the lease of `token`.
+    pub fn for_items(self, token: FencingToken, dir: PathBuf) -> Self {
+        let lease = Arc::new(Mutex::new(Some(Arc::new(token.without_lock(self.key, &self.id)))));
+        Self { dir, lease, is_for_items: true, ..self }
     }
 
     /// Starts to use a lock that the database has granted.
@@ -77,7 +86,7 @@ impl PostgresRun {
         StoreError::NoSuchRun(self.id.clone())
     }
 
-    fn lease(&self) -> Option<Arc<RunLease>> {
+    pub fn lease(&self) -> Option<Arc<RunLease>> {
         lock(&self.lease).clone().filter(|lease| !lease.is_released())
     }
 
@@ -103,7 +112,7 @@ impl PostgresRun {
     pub fn write(&self, sql: &'static str, durability: Durability, more_params: Params<'_>) -> StoreResult<Row> {
         let lease = self.lease();
         let process_lease = lease.as_ref().map(|lease| lease.token.lease.id);
-        let token = lease.as_ref().map(|lease| lease.token.number);
+        let token = lease.as_ref().filter(|_| !self.is_for_items).map(|lease| lease.token.number);
         let fence: Params = &[&process_lease, &token, &(durability == Durability::Synced)];
         let row = self.query(sql, &[fence, more_params].concat())?.pop();
         row.ok_or_else(|| lease.map_or_else(|| self.missing(), |lease| lease.lapsed()))
@@ -290,6 +299,10 @@ impl Objects for PostgresRun {
 impl RunStore for PostgresRun {
     fn queue(&self) -> Option<&dyn Queue> {
         Some(self)
+    }
+
+    fn items(&self) -> Option<&dyn crate::store::ItemQueue> {
+        if self.context.database.has_items.get() == Some(&true) { Some(self) } else { None }
     }
 
     fn credential_variables(&self) -> &[String] {

@@ -57,14 +57,23 @@ impl FencingToken {
     pub fn granted(self, key: i64, id: &str) -> RunLeaseGuard {
         let writer = Writer { run: Some(key), wakeup: self.wakeup.clone() };
         lock(&self.lease.state.writers).by_token.insert(self.number, writer);
-        let cache = DocumentCache::default();
-        RunLeaseGuard(Arc::new(RunLease {
+        RunLeaseGuard(Arc::new(self.on_run(key, id)))
+    }
+
+    /// For work on a run that another process writes.
+    pub fn without_lock(self, key: i64, id: &str) -> RunLease {
+        self.retire();
+        self.on_run(key, id)
+    }
+
+    fn on_run(self, key: i64, id: &str) -> RunLease {
+        RunLease {
             token: self,
             key,
             id: id.into(),
-            cache,
+            cache: DocumentCache::default(),
             is_released: AtomicBool::new(false),
-        }))
+        }
     }
 
     fn retire(&self) {

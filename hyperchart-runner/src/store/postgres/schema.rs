@@ -14,7 +14,7 @@ use tokio_postgres::error::SqlState;
 const VERSION: i32 = 1;
 
 /// Applied in order, in one transaction. Never edit or reorder one that has been released.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001-registry.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/001-registry.sql"), include_str!("migrations/002-items.sql")];
 
 /// Read through JSON, since the first release has no such column.
 const APPLIED: &str = "coalesce((to_jsonb(hyperchart_store) ->> 'migrations')::integer, 0)";
@@ -38,6 +38,7 @@ pub(super) async fn prepare(database: &Database) -> StoreResult<String> {
     let found = within(RETRY_TIMEOUT, find_or_make(&connection, &database.settings.schema)).await.map_err(explain)?;
     database.add_idle(connection);
     let found = found.first().ok_or_else(|| database.refusal("its table `hyperchart_store` is empty"))?;
+    _ = database.has_items.set(found.get("has_items"));
     match found.get("version") {
         ..=VERSION => Ok(found.get("identity")),
         other => Err(database.refusal(format!(
@@ -47,7 +48,9 @@ pub(super) async fn prepare(database: &Database) -> StoreResult<String> {
 }
 
 async fn find_or_make(connection: &Connection, schema: &str) -> Result<Vec<Row>, Failure> {
-    let find = format!("select version, identity, {APPLIED} as applied from hyperchart_store");
+    let find = format!(
+        "select version, identity, {APPLIED} as applied, to_regclass('items') is not null as has_items from hyperchart_store"
+    );
     let outdated = match connection.query_unprepared(&find, &[]).await {
         Err(Failure::Postgres(error)) if error.code() == Some(&SqlState::UNDEFINED_TABLE) => None,
         Ok(found) if found.first().is_some_and(is_outdated) => Some(found),

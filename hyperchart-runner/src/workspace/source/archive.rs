@@ -29,6 +29,9 @@ struct Entry {
     by: String,
     is_sha256: bool,
     pack: Option<Pin>,
+    /// If the pack is the project's history: what leads to all that is in it. A git store that has these needs no pack.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    history: Vec<Oid>,
     /// Files of the git store, by their paths in it. They are written after the pack, in order.
     files: Vec<(PathBuf, Pin)>,
 }
@@ -126,6 +129,15 @@ impl Archive {
 
     /// Archives all that `tips` lead to, and the files at `paths` in the git store, where there are any.
     pub fn add(&self, store: &Store, tips: &[Oid], paths: &[&str]) -> Result<()> {
+        self.add_entry(store, tips, paths, false)
+    }
+
+    /// Archives the project's history, which a worker may have from an earlier run.
+    pub fn add_history(&self, store: &Store, tips: &[Oid]) -> Result<()> {
+        self.add_entry(store, tips, &[], true)
+    }
+
+    fn add_entry(&self, store: &Store, tips: &[Oid], paths: &[&str], is_history: bool) -> Result<()> {
         let (mut archived, _lock, by) = self.lock()?;
         self.read_archived(&mut archived)?;
         let is_known = |line: &[u8]| short_name(line).is_some_and(|name| archived.names.contains(&name));
@@ -134,7 +146,8 @@ impl Archive {
         tips.dedup();
         let objects = if tips.is_empty() { Vec::new() } else { store.objects_beyond(&tips, is_known)? };
         let mut names: Vec<_> = fields(&objects, b'\n').filter_map(short_name).collect();
-        let mut entry = Entry { by, is_sha256: store.is_sha256(), pack: None, files: Vec::new() };
+        let history = if is_history { tips } else { Vec::new() };
+        let mut entry = Entry { by, is_sha256: store.is_sha256(), pack: None, history, files: Vec::new() };
         let mut files = Vec::new();
         if !objects.is_empty() {
             entry.pack = Some(store.pack(&objects, |pack| Ok(self.run.put_object(pack)?))?);
@@ -194,6 +207,9 @@ impl Archive {
             false => Store::create(&self.dir, entry.is_sha256)?,
         };
         let mut names = match &entry.pack {
+            Some(_) if !entry.history.is_empty() && store.has_all(&entry.history)? => {
+                entry.history.iter().filter_map(|tip| short_name(tip.as_bytes())).collect()
+            }
             Some(pack) => store.add_pack(&mut *self.run.get_object(pack)?)?,
             None => Vec::new(),
         };

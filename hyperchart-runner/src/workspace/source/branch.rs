@@ -100,6 +100,10 @@ pub(crate) struct BranchSource {
     table: Mutex<Table>,
     /// When something that takes no snapshots last began or ended, which may have changed files.
     pub(super) other_work_at: Mutex<Option<Instant>>,
+    /// False on a worker that has only the checkouts of items.
+    has_parents: bool,
+    /// The steps of the last runner whose directories were not found, each by its checkout and its invoke.
+    pub(super) lost_steps: Mutex<Vec<(CheckoutId, hyperchart::log::Seq)>>,
 }
 
 impl Directory {
@@ -225,7 +229,21 @@ impl BranchSource {
             table.in_use.insert(root.clone(), Directory::new(root, None, worktree));
         }
         let project = project.map(|project| project.repository.clone());
-        Ok(Self { run, branch: branch.clone(), project, table: Mutex::new(table), other_work_at: Mutex::default() })
+        Ok(Self {
+            run,
+            branch: branch.clone(),
+            project,
+            table: Mutex::new(table),
+            other_work_at: Mutex::default(),
+            has_parents: true,
+            lost_steps: Mutex::default(),
+        })
+    }
+
+    /// The same, for a worker that has only the checkouts of items.
+    #[cfg(feature = "postgres")]
+    pub(super) fn without_parents(self) -> Self {
+        Self { has_parents: false, ..self }
     }
 
     pub fn run(&self) -> &Arc<RunSource> {
@@ -236,8 +254,26 @@ impl BranchSource {
         self.table.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn state(&self, checkout: &CheckoutId) -> Option<SourceState> {
+    pub fn state(&self, checkout: &CheckoutId) -> Option<SourceState> {
         self.table().states.get(checkout).cloned()
+    }
+
+    /// Replaces what is known of one checkout, whose log another process keeps.
+    #[cfg(feature = "postgres")]
+    pub(super) fn set_state(&self, checkout: CheckoutId, state: Option<SourceState>) {
+        match state {
+            Some(state) => self.table().states.insert(checkout, state),
+            None => self.table().states.remove(&checkout),
+        };
+    }
+
+    /// Lets another checkout of the same state have the directory of `checkout`, though that is live.
+    pub(super) fn give_up_directory(&self, checkout: &CheckoutId) {
+        let table = &mut *self.table();
+        table.idle.extend(table.in_use.remove_entry(checkout));
+        for (last, _) in table.idle.iter_mut().filter(|(last, _)| last == checkout) {
+            last.entered = 0;
+        }
     }
 
     /// Replaces what is known of the history, after a rewind.
@@ -347,7 +383,7 @@ impl BranchSource {
             return Ok(());
         }
         let found = self.vacate(directory, host)?;
-        let parent = match lease.specs.split_last() {
+        let parent = match lease.specs.split_last().filter(|_| self.has_parents) {
             Some((_, outer)) => Some(self.open_from_parent(&checkout, &self.lease(outer)?, host)?),
             None => self.project.clone().filter(|project| project.root.is_dir()),
         };
@@ -391,7 +427,12 @@ impl BranchSource {
     }
 
     /// Gives a checkout its first snapshot, unless it has one. Gives the parent's repository.
-    fn open_from_parent(&self, checkout: &CheckoutId, parent: &Lease, host: &dyn Host) -> Result<Repository> {
+    pub(super) fn open_from_parent(
+        &self,
+        checkout: &CheckoutId,
+        parent: &Lease,
+        host: &dyn Host,
+    ) -> Result<Repository> {
         let asked = Instant::now();
         let mut directory = parent.lock();
         self.fill(&mut directory, parent, host)?;

@@ -11,6 +11,7 @@
 //! | `branch`, `start`, `steps` | A branch's directories, its first snapshot, and those around its steps |
 //! | `merge` | Merging one checkout into another, with commits, so that a kill loses nothing |
 //! | `history`, `rewind` | What a history's snapshots say, and undoing them |
+//! | `items` | The checkouts of items whose jobs other workers do |
 //! | `archive`, `travel` | Snapshots in a store that machines share, and which machine has a branch's directories |
 //!
 //! [`Snapshot`]: hyperchart::log::Snapshot
@@ -22,6 +23,7 @@ mod disk;
 mod files;
 mod git;
 mod history;
+mod items;
 mod merge;
 mod parallel;
 mod path;

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The most bytes of untracked or changed files in one snapshot, unless the run is given another limit.
 pub(crate) const DEFAULT_LIMIT: u64 = 2 << 30;
@@ -115,6 +115,7 @@ pub(crate) struct RunSource {
     ignored_at_start: Arc<PathSet>,
     marker_tag: String,
     limit: u64,
+    project_key: OnceLock<String>,
 }
 
 /// `ignored`, with each small folder replaced by its files. A step may then stop ignoring it and add new ones.
@@ -187,6 +188,7 @@ impl RunSource {
             ignored_at_start: Arc::new(ignored),
             marker_tag,
             limit,
+            project_key: OnceLock::new(),
         })))
     }
 
@@ -206,7 +208,16 @@ impl RunSource {
         let store = Arc::new(Store::create(&dir.join(Self::STORE), is_sha256)?);
         let marker_tag = format!("{:06x}", fastrand::u32(..1 << 24));
         let work_dir = project.work_dir.clone();
-        let mut run = Self { dir, store, archive, work_dir, ignored_at_start: Arc::default(), marker_tag, limit };
+        let mut run = Self {
+            dir,
+            store,
+            archive,
+            work_dir,
+            ignored_at_start: Arc::default(),
+            marker_tag,
+            limit,
+            project_key: OnceLock::new(),
+        };
         // The refs are read first, so that the store gets every object that they name.
         Template::of(&run.store).capture(repository, &settings)?;
         let mut worktree = run.worktree_of(project, None)?;
@@ -300,6 +311,15 @@ impl RunSource {
         disk::write(&git_dir.join("config"), self.store.format_settings())?;
         let repository = Repository { root: root.into(), common_dir: git_dir.clone(), git_dir };
         Ok(Project { repository, work_dir: self.work_dir.clone() })
+    }
+
+    /// A name that runs share if their repositories began with the same commit.
+    pub fn project_key(&self) -> Result<String> {
+        if let Some(key) = self.project_key.get() {
+            return Ok(key.clone());
+        }
+        let root = self.store.first_commit(&Template::of(&self.store).refs()?)?;
+        Ok(self.project_key.get_or_init(|| root.map_or_else(|| self.marker_tag.clone(), |it| it.to_string())).clone())
     }
 
     /// Whether the store has the snapshot `id`.

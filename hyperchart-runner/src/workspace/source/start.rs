@@ -12,7 +12,7 @@ use hyperchart::log::{CheckoutId, Occasion, Seq, Snapshot, SourceState};
 use hyperchart::machine::{Machine, OpenStep};
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Instant;
 
 /// What has been found out about a branch that is to take snapshots.
@@ -156,6 +156,7 @@ impl BranchSource {
                 self.close_step(directory, &step, &open.before, asked, host)?;
             } else if let Some(state) = self.state(&open.checkout) {
                 let (checkout, before) = (open.checkout.clone(), Some(open.before.clone()));
+                self.lost_steps.lock().unwrap_or_else(PoisonError::into_inner).push((checkout.clone(), open.invoke));
                 let unchanged = Snapshot { id: state.latest, checkout, before, ..Snapshot::default() };
                 self.record(host, step.record(Occasion::After, unchanged))?;
             }

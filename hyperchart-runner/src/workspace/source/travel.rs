@@ -7,6 +7,7 @@ use super::archive::{self, Archive};
 use super::branch::{BranchSource, Host};
 use super::checkout::{Slot, Template};
 use super::disk;
+use super::files::{Owner, write_changes};
 use super::git::Oid;
 use super::path::{TreePath, listed};
 use super::run::{Project, RunSource};
@@ -16,7 +17,7 @@ use hyperchart::Str;
 use hyperchart::log::{CheckoutId, Snapshot, SourceState};
 use hyperchart::machine::Machine;
 use std::collections::{BTreeSet, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The files of the store that another machine needs. `project.json` is last, since it marks a store as whole.
@@ -32,6 +33,12 @@ const TRAVELLING_FILES: [&str; 10] = [
     RunSource::APPLIED,
     RunSource::BEGINNING,
 ];
+
+/// Whether a file is in a hidden folder, as clients' settings are, or may be an agent's definition.
+fn sets_agents_up(path: &Path) -> bool {
+    let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".") && name != ".yarn";
+    path.iter().any(is_hidden) || path.extension() == Some("md".as_ref()) && path.iter().any(|name| name == "agents")
+}
 
 /// Every snapshot that a record names.
 fn named_by(snapshot: &Snapshot) -> impl Iterator<Item = Oid> {
@@ -59,12 +66,32 @@ impl RunSource {
 
     /// The same for the project's history and settings, and what `records` and earlier rewinds name.
     pub fn archive_all(&self, records: &[Snapshot]) -> Result<()> {
-        if self.archive.is_none() {
-            return Ok(());
+        let Some(archive) = &self.archive else { return Ok(()) };
+        archive.add_history(&self.store, &Template::of(&self.store).refs()?)?;
+        let snapshots: Vec<_> = records.iter().flat_map(named_by).chain(self.saved_by_rewinds()?).collect();
+        archive.add(&self.store, &snapshots, &TRAVELLING_FILES)
+    }
+
+    /// Takes what other machines have archived since the store was opened.
+    pub fn fetch(&self) -> Result<()> {
+        self.archive.as_ref().map_or(Ok(()), Archive::fetch)
+    }
+
+    /// Writes the files of the snapshot `id` that set agents up, for a machine that lacks the project. Gives the folder
+    /// that stands for the top of the repository.
+    pub fn write_agent_files(&self, id: &str) -> Result<PathBuf> {
+        let dir = self.dir.join("project").join(Oid::parse(id)?.as_str());
+        if dir.is_dir() {
+            return Ok(dir);
         }
-        let mut tips = Template::of(&self.store).refs()?;
-        tips.extend(records.iter().flat_map(named_by).chain(self.saved_by_rewinds()?));
-        self.archive(&tips, &TRAVELLING_FILES)
+        let mut files = self.store.changes(self.store.empty_tree(), self.store.tree(id)?.files)?;
+        files.retain(|file| sets_agents_up(file.path.as_path()));
+        let draft = dir.with_extension("draft");
+        disk::remove(&draft)?;
+        disk::make_dirs(&self.work_dir_in(&draft))?;
+        write_changes(&self.store, &draft, &files, (Owner::Run, &self.work_dir), &|_, _| true)?;
+        std::fs::rename(&draft, &dir).map_err(SourceError::io("write", &dir))?;
+        Ok(dir)
     }
 
     /// The hashes of those of the run's objects that are packs of its snapshots.

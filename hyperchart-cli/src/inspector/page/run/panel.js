@@ -39,10 +39,10 @@ function UnderWay() {
 
 function Checkouts() {
   const { checkouts, merges } = useSession().run;
-  const checkout = (/** @type {(typeof checkouts)[0]} */ { owner, workDir, hasChanges }) =>
+  const checkout = (/** @type {(typeof checkouts)[0]} */ { owner, workDir, worker, hasChanges }) =>
     html`<div key=${owner} class="row tall">
       <${Icon} name="folder" />
-      <div class="grow"><${StateLink} path=${owner} /><div class="doc activity" title=${workDir}>${workDir ?? "It has no directory here now"}</div></div>
+      <div class="grow"><${StateLink} path=${owner} /><div class="doc activity" title=${workDir}>${workDir ?? (worker ? `On the worker ${worker}` : "It has no directory here now")}</div></div>
       ${hasChanges && html`<a class="button small" href=${link({ ...selection(owner), view: "changes" })}>Changes</a>`}
     </div>`;
   const merge = (/** @type {(typeof merges)[0]} */ { state, invoke, into, ahead }) =>

@@ -7,4 +7,5 @@ mod slot;
 
 pub(super) use directory::OwnDirectory;
 pub(super) use git_dir::{FALLBACK_IDENTITY, Template};
+pub(super) use setup::has_includes;
 pub(super) use slot::Slot;

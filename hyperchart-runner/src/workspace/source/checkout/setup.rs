@@ -31,6 +31,11 @@ pub(super) fn is_due(store: &Store, slot: &Slot, command: &[String], files: Oid)
     }
 }
 
+/// Whether a checkout that is made from `parent` gets ignored files of it.
+pub(in crate::workspace::source) fn has_includes(parent: &Repository) -> Result<bool> {
+    Ok(!included(parent)?.is_empty())
+}
+
 /// The untracked files of `parent` that a `.worktreeinclude` at its root matches.
 pub(super) fn included(parent: &Repository) -> Result<Vec<TreePath>> {
     const FILE: &str = ".worktreeinclude";

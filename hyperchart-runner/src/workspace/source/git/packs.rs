@@ -18,6 +18,10 @@ pub(in crate::workspace::source) fn short_name(text: &[u8]) -> Option<ShortName>
     Some(u128::from_str_radix(str::from_utf8(text.get(..32)?).ok()?, 16).ok()?.to_be_bytes())
 }
 
+fn lines(objects: &[Oid]) -> String {
+    objects.iter().map(|object| format!("{object}\n")).collect()
+}
+
 impl Store {
     /// The objects that `tips` lead to and that are not known, each as a line for [`pack`](Self::pack). Whatever a
     /// known commit leads to must be known too. Objects that the store lacks are left out.
@@ -27,7 +31,7 @@ impl Store {
         is_known: impl Fn(&[u8]) -> bool,
     ) -> Result<Vec<u8>> {
         let rev_list = || self.git("rev-list").args(["--ignore-missing", "--stdin"]);
-        let mut revisions: String = tips.iter().map(|tip| format!("{tip}\n")).collect();
+        let mut revisions = lines(tips);
         let parents: Vec<_> = tips.iter().filter_map(|tip| self.remembered(*tip)?.head.commit).collect();
         if parents.len() == tips.len() && parents.iter().all(|parent| is_known(parent.as_bytes())) {
             revisions.extend(parents.iter().map(|parent| format!("^{parent}\n")));
@@ -38,6 +42,18 @@ impl Store {
         }
         let listing = rev_list().args(["--objects", "--missing=allow-any"]).given(revisions.as_bytes())?;
         Ok(fields(&listing, b'\n').filter(|line| !is_known(line)).flat_map(|line| [line, b"\n"].concat()).collect())
+    }
+
+    /// The oldest commit that `tips` lead to.
+    pub(in crate::workspace::source) fn first_commit(&self, tips: &[Oid]) -> Result<Option<Oid>> {
+        let git = self.git("rev-list").args(["--ignore-missing", "--stdin", "--max-parents=0"]);
+        fields(&git.given(lines(tips).as_bytes())?, b'\n').last().map(Oid::from_git).transpose()
+    }
+
+    /// Whether the store has each of `objects`.
+    pub(in crate::workspace::source) fn has_all(&self, objects: &[Oid]) -> Result<bool> {
+        let said = self.git("cat-file").arg("--batch-check=found").given(lines(objects).as_bytes())?;
+        Ok(fields(&said, b'\n').all(|line| line == b"found"))
     }
 
     /// Gives `take` a pack of `objects` that needs no other to be read.

@@ -1,0 +1,63 @@
+//! What a machine that lacks a run's project, or does only the jobs of its items, sets up for its agents.
+
+use super::Run;
+use crate::chart::Runnable;
+use crate::error::Result;
+use crate::workspace::stored_snapshots;
+use hyperchart::log::CheckoutId;
+use hyperchart::machine::Machine;
+use std::path::{Path, PathBuf};
+
+impl Run {
+    /// Where agents' definitions and settings are looked for: in `project_dir` or, if this machine lacks that, among the
+    /// files that the run began with, which no agent has edited. The folder of `chart` is found there too.
+    pub(super) fn agent_settings_dir(
+        &self,
+        project_dir: &Path,
+        chart: &mut Runnable,
+        machine: &Machine,
+    ) -> Result<PathBuf> {
+        let is_away = self.has_workers() && !project_dir.is_dir() && machine.program().has_agents();
+        let Some(first) = machine.source(&CheckoutId::default()).filter(|_| is_away) else {
+            return Ok(project_dir.into());
+        };
+        let Some(snapshots) = stored_snapshots(&self.stored)? else { return Ok(project_dir.into()) };
+        let top = snapshots.write_agent_files(&first.base)?;
+        let original_top = project_dir.ancestors().find(|top| snapshots.work_dir_in(top) == project_dir);
+        let in_project = |dir: &PathBuf| Some(top.join(dir.strip_prefix(original_top?).ok()?));
+        chart.dir = chart.dir.as_ref().and_then(in_project).or(chart.dir.clone());
+        Ok(snapshots.work_dir_in(&top))
+    }
+
+    /// For a worker that does the jobs of the items of `branch`, with the run's own choices.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn prepare_for_items(
+        &self,
+        chart: &Runnable,
+        program: &std::sync::Arc<hyperchart::machine::Program>,
+        branch: &str,
+        project_dir: PathBuf,
+        options: &crate::options::Options,
+    ) -> Result<(crate::agents::Agents, std::sync::Arc<crate::jobs::RunResources>)> {
+        let (mut config, mut chart) = (self.config()?, chart.clone());
+        let (mut args, mut settings_dir) = (Default::default(), project_dir.clone());
+        if program.has_agents() {
+            let machine = self.stored.fold::<()>(&mut self.log(), program, branch, None)?.machine;
+            (args, settings_dir) = (machine.args(), self.agent_settings_dir(&project_dir, &mut chart, &machine)?);
+        }
+        let variables = config.env.clone();
+        let agents = crate::agents::Agents::prepare(
+            &chart,
+            &args,
+            &settings_dir,
+            &options.agent,
+            &mut config.agents,
+            false,
+            &variables,
+        )?;
+        let confining = config.confining(&agents);
+        confining.check(program, |contract| agents.has_shell(contract))?;
+        let resources = crate::engine::resources_of(&self.stored, program, true, project_dir, confining, variables)?;
+        Ok((agents, resources))
+    }
+}
