@@ -149,7 +149,7 @@ test("a chart.json is started, and its schedule is listed, paused and run", asyn
   await press(schedule, "Run now");
   await expect(page.locator(".run-row .chip")).toHaveText("Complete");
 
-  await page.locator(".chart-card").click();
+  await page.locator(".chart-card", { hasText: /^shell/ }).click();
   await press(page, "Start a run");
   await expect(partsOf(page).chip).toHaveText("Complete");
   expect(project.read("runs.txt")).toBe("ran\nran\n");

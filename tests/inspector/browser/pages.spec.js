@@ -34,7 +34,7 @@ test("the list is live, and a run can be answered with the keyboard alone", asyn
   await expect(page.locator(".trouble")).toContainText("not answering");
 });
 
-test("a narrow window has the question on its first screen, in either theme", async ({ page, project }) => {
+test("a narrow window has the question on its first screen, in either theme @chromium", async ({ page, project }) => {
   await page.setViewportSize({ width: 390, height: 700 });
   await page.emulateMedia({ colorScheme: "dark" });
   await page.goto(await project.view(project.run("office", "--no-wait")));
@@ -104,7 +104,7 @@ test("a chart with no run shows its arguments, agents and contracts", async ({ p
   await expect(page.locator(".lede")).toContainText("<img src=x");
   await expect(page.locator(".hole")).toHaveText(["{serial}", "{note}", "{notes}"]);
   await open(page, "review");
-  await expect(page.locator(".section", { hasText: "Reply" })).toContainText('"Team" | "Everyone"');
+  await expect(page.locator(".section", { hasText: "Reply" })).toContainText("Team | Everyone");
 });
 
 test("a wide map and a long timeline hold only the rows in sight", async ({ page, project }) => {

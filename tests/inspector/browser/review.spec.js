@@ -26,8 +26,8 @@ test("a question shows its diff, and comments on lines go into the answer's note
   await page.getByRole("navigation", { name: "Changed files" }).getByRole("button", { name: "lib.rs" }).click();
   await expect(file.locator("mark")).toHaveText(["10", "25"]);
   await expect(file.locator("ins .hljs-keyword")).toHaveText("let");
-  await press(file, "18 unchanged lines");
-  await expect(file).toContainText("// Line 1");
+  await file.getByRole("button", { name: "18 unchanged lines" }).click();
+  await expect(file.getByText("// Line 1", { exact: true })).toBeVisible();
 
   await press(page.getByRole("region", { name: "docs/guide.md" }), "Preview");
   await expect(page.getByRole("columnheader", { name: "A" })).toBeVisible();

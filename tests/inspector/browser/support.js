@@ -28,8 +28,21 @@ function addLosses() {
   });
 }
 
-/** @type {import("@playwright/test").Fixtures<{ project: Project }, {}, { page: Page }>} */
+/** @import { Fixtures, PlaywrightTestArgs, PlaywrightWorkerArgs } from "@playwright/test" */
+/** @type {Fixtures<{ project: Project }, {}, PlaywrightTestArgs, PlaywrightWorkerArgs>} */
 const fixtures = {
+  // Playwright has every context emulate a colour scheme, with a command that Firefox ESR lacks, and has no option
+  // to leave that out.
+  async browser({ browser, browserName }, use) {
+    if (browserName === "firefox") {
+      const session = /** @type {any} */ (browser)._connection.toImpl(browser)._browserSession;
+      const send = session.send.bind(session);
+      session.send = async (/** @type {string} */ command, /** @type {object} */ parameters) =>
+        command === "emulation.setMediaFeaturesOverride" ? {} : send(command, parameters);
+    }
+    await use(browser);
+  },
+
   async project({ page }, use) {
     const project = new Project();
     /** @type {string[]} */

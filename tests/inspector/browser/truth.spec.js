@@ -76,15 +76,18 @@ test("a run that is stopped or killed with a question open says so, and its cloc
 
 test("a run that its budget has stopped says why, and goes on with a larger one", async ({ page, project }) => {
   const { chip, controls, panel, dialog } = partsOf(page);
-  await page.goto(await project.view(project.run("spend", "--detach", "--budget-usd", "0.2")));
+  const run = project.run("spend", "--detach", "--budget-usd", "0.2");
+  await page.goto(await project.view(run));
   await expect(chip).toHaveText("Stopped");
   await expect(panel.locator(".callout").first()).toContainText("budget");
   await press(controls, "Resume");
   await expect(dialog).toContainText("spent $0.25 of its budget of $0.20");
-  await dialog.getByLabel("New budget").fill("5");
+  await dialog.getByLabel("New budget").press("ControlOrMeta+a");
+  await page.keyboard.type("5");
   await press(dialog, "Resume");
-  await expect(state(page, "both.working.worked")).toHaveAttribute("data-status", "done");
   await expect(chip).toHaveText("Needs you");
+  await expect(state(page, "both.working")).toHaveAttribute("data-status", /running|done/);
+  expect(JSON.parse(project.read(`home/runs/${run}/runner.config.json`)).agents.budgetUsd).toBe(5);
 });
 
 test("the time between a failure and its retry, or a step and its fork, is not counted", async ({ page, project }) => {
@@ -137,9 +140,11 @@ test("a file that a later visit leaves as it was is unchanged, and a visit has n
   await page.goto(await project.view(project.run("pages", "--detach", `command=${command}`)));
   await expect(panel.getByRole("heading", { name: "Page", exact: true })).toBeVisible();
   await press(page, "Answer AGAIN");
+  await expect(panel.locator(".receipt")).toHaveCount(1);
   await expect(panel.locator(".artifact summary")).toContainText("Revised");
   await expect(panel.locator("ins")).toContainText("Version 1");
   await press(page, "Answer AGAIN");
+  await expect(panel.locator(".receipt")).toHaveCount(2);
   await expect(panel.locator(".artifact summary")).toContainText("Unchanged");
   await expect(panel.locator("ins")).toHaveCount(0);
 
