@@ -67,7 +67,7 @@ fn a_shell_completes_runs_charts_states_events_and_signals() {
         words.lines().filter(|word| !word.starts_with('-')).collect::<Vec<_>>().join(" ")
     };
     assert!(complete("status ").starts_with(&asking) && complete("status ").ends_with(" last"));
-    assert_eq!(complete("run "), "ask land shell tally");
+    assert_eq!(complete("run "), "ask land shell tally fix-tests backlog best-of review until-done");
     assert_eq!(complete("schedule add weekly ta"), "tally");
     assert_eq!(complete("respond last "), "YES");
     assert_eq!(complete("signal key:land C"), "CI CANCEL");

@@ -69,7 +69,7 @@ pub(super) fn weight(work: &WorkSpec) -> u32 {
 
 impl Machine {
     /// Notes that a function has begun and now waits, so that it no longer counts against
-    /// [`MAX_JOBS`](crate::limits::MAX_JOBS). Call it at most once for a job.
+    /// [`MAX_JOBS`]. Call it at most once for a job.
     pub fn note_waiting(&mut self, job: JobId) {
         if let Some(pending) = self.pending(job.inst).filter(|_| self.is_wanted(job)) {
             self.set_weight(job.inst, pending.weight.saturating_sub(BARE_WEIGHT));

@@ -159,6 +159,8 @@ fn try_one_run(random: &mut Rng, commit: &Value, kills: u64) -> u64 {
         Value::String(_) if commit == "each" => super::charts::merge_of(chart)["commit"] = commit.clone(),
         _ => {}
     });
+    let seen = json!({"writes": [repo.sandbox.path("seen")]});
+    repo.edit_chart(|chart| _ = super::charts::merge_of(chart).insert("sandbox".into(), seen));
     repo.sh(&format!("echo {PRIVATE} >> a; echo {PRIVATE} >> b; git add b; echo {PRIVATE} > notes"));
     let first_status = repo.sh("git status --short; git show-ref");
     let (first_files, first_git) = (repo.files(), repo.git_files());

@@ -74,11 +74,14 @@ fn cannot_write(path: &Path) -> impl FnOnce(std::io::Error) -> Fault + use<> {
     move |error| Fault::Permanent(format!("cannot write {path}: {error}"))
 }
 
+/// Gives the command that starts one particular agent, and how to deal with that agent.
+type Prepare<'a> = dyn Fn(&Setup, &Control) -> Result<(Command, Agent), Fault> + Sync + 'a;
+
 /// Starts the agent that `prepare` describes, and serves `line` with it.
 async fn converse(
     setup: Setup,
     line: Line,
-    prepare: &(dyn Fn(&Setup, &Control) -> Result<(Command, Agent), Fault> + Sync),
+    prepare: &Prepare<'_>,
 ) -> Result<(), Fault> {
     let earlier = super::ConversationId::to_resume(&setup)?;
     let control = Control::new()?;
