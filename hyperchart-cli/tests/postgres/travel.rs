@@ -184,3 +184,17 @@ fn a_run_stays_with_a_file_that_is_too_large_for_a_snapshot() {
     stranger.says("too large for a snapshot (huge)");
     work_until(&a, &run, "again");
 }
+
+#[test]
+fn a_tick_that_needs_the_repository_is_left_to_a_worker_that_has_it() {
+    let cluster = Cluster::new();
+    let (desk, server) = (desk(&cluster), cluster.isolated_machine());
+    let _stranger = server.worker("hyperchart", &[]);
+    desk.ok("hyperchart", &["schedule", "add", "often", "../chart.json", "--cron", "* * * * * *", "--checkout", "own"]);
+    let schedule = || cluster.runner().schedules(true).unwrap().remove(0);
+    // Later ticks are skipped for one that waits.
+    let last = test_support::eventually("a tick had an outcome", || schedule().last);
+    assert_eq!((last.error, schedule().queued), (None, 1));
+    let _worker = desk.worker("hyperchart", &[]);
+    asks(&test_support::eventually("its run began", || cluster.runner().find("last").ok()), "ask");
+}

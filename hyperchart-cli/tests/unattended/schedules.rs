@@ -210,6 +210,15 @@ fn a_schedule_is_listed_and_can_be_run_by_hand() {
 }
 
 #[test]
+fn a_schedules_runs_have_the_options_that_it_was_added_with() {
+    let site = Site::new();
+    site.ok("schedule add yearly shell --cron '0 0 1 1 *' --no-sandbox --idle-timeout 90m");
+    site.ok("schedule run yearly");
+    let options = site.runs()[0].kept_options().unwrap();
+    assert_eq!((options.no_sandbox, options.agent.idle_timeout), (true, Some(std::time::Duration::from_secs(90 * 60))));
+}
+
+#[test]
 fn a_tick_that_cannot_start_its_run_says_why() {
     let site = Site::new();
     let _server = site.serve();

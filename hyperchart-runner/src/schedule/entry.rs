@@ -8,6 +8,7 @@ use crate::stored::{StoredRuns, parse_entry};
 use hyperchart::Str;
 use hyperchart::log::Millis;
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 
 const FOLDER: &str = "schedules";
 
@@ -24,6 +25,8 @@ pub(super) struct Entry {
     pub chart: String,
     /// The chart's id, if only a program that was built with it can start it.
     pub compiled_chart: Option<Str>,
+    /// The directory that a machine must have to make its runs.
+    pub needed_dir: Option<PathBuf>,
     pub cron: String,
     pub tz: String,
     pub overlap: Overlap,
@@ -34,6 +37,8 @@ pub(super) struct Entry {
     pub pending: Vec<Millis>,
     /// Set while some process is starting the first of them.
     pub claim: Option<Claim>,
+    /// When a process that lacks `needed_dir` first left that one to others.
+    pub passed_over_at: Option<Millis>,
     pub last_run: Option<String>,
     pub last: Option<LastTick>,
 }

@@ -176,6 +176,7 @@ impl Runner {
             project: self.project_name(),
             chart: named.into(),
             compiled_chart: is_compiled.then(|| chart.chart().id.clone()),
+            needed_dir: template.needed_dir(chart),
             cron,
             tz,
             overlap,
@@ -215,6 +216,7 @@ impl Runner {
         self.change_schedule(name, |entry| {
             entry.paused = true;
             entry.pending.clear();
+            entry.passed_over_at = None;
         })
     }
 

@@ -20,6 +20,9 @@ use tokio::runtime::Handle;
 /// How long other processes leave a tick to the one that is starting its run.
 const CLAIM_LENGTH: Millis = 5_000;
 
+/// How long a worker that lacks a schedule's repository leaves a tick to those that have it, before it notes the failure.
+const REPOSITORY_PATIENCE: Millis = 30_000;
+
 /// How soon a schedule with ticks in its queue is looked at again.
 const QUEUE_POLL: Millis = 500;
 
@@ -150,7 +153,7 @@ impl Scheduler {
                 let was_pending = entry.pending.first() == Some(&tick);
                 if was_pending {
                     entry.pending.remove(0);
-                    entry.claim = None;
+                    (entry.claim, entry.passed_over_at) = (None, None);
                 }
                 if was_pending || entry.paused {
                     note_start(entry, tick, started.as_ref().map(Run::id));
@@ -180,9 +183,15 @@ impl Scheduler {
     /// The oldest tick in the queue, if its run is to be started now and by this process.
     fn claim_tick(&self, entry: &mut Entry, now: Millis) -> Result<Option<Millis>> {
         let Some(&tick) = entry.pending.first() else { return Ok(None) };
+        let lacks_dir =
+            self.runner.runs.store.has_workers() && entry.needed_dir.as_ref().is_some_and(|dir| !dir.is_dir());
         if entry.claim.is_some_and(|claim| claim.until > now)
             || entry.overlap == Overlap::Queue && self.last_run_goes_on(entry)?
         {
+            return Ok(None);
+        }
+        // Counted from the tick's turn, which may be long after its time.
+        if lacks_dir && now < entry.passed_over_at.get_or_insert(now).saturating_add(REPOSITORY_PATIENCE) {
             return Ok(None);
         }
         entry.claim = Some(Claim { until: now + CLAIM_LENGTH, nonce: fastrand::u32(..) });

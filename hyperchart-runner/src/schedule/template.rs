@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use tokio::runtime::Handle;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub(super) struct Template {
     args: Object,
     work_dir: PathBuf,
     own_checkout: bool,
+    #[serde(default)]
+    no_sandbox: bool,
     no_snapshots: bool,
     snapshot_limit: Option<u64>,
     env: BTreeMap<String, String>,
@@ -35,6 +38,7 @@ pub(super) struct Template {
     model: Option<String>,
     budget_usd: Option<f64>,
     max_agents: Option<NonZeroU32>,
+    idle_timeout: Option<Duration>,
 }
 
 fn entry_name(token: &str) -> String {
@@ -62,6 +66,7 @@ impl Template {
             args,
             work_dir,
             own_checkout: options.own_checkout,
+            no_sandbox: options.no_sandbox,
             no_snapshots: options.no_snapshots,
             snapshot_limit: options.snapshot_limit,
             env: storable_variables(&options.env, has_workers)?,
@@ -70,7 +75,13 @@ impl Template {
             model: options.agent.model.clone(),
             budget_usd: options.agent.budget_usd,
             max_agents: options.agent.max_agents,
+            idle_timeout: options.agent.idle_timeout,
         })
+    }
+
+    /// The directory without which no run of `chart` can be made, if that needs a repository.
+    pub fn needed_dir(&self, chart: &Runnable) -> Option<PathBuf> {
+        (self.own_checkout || chart.program().needs_snapshots()).then(|| self.work_dir.clone())
     }
 
     /// Stores it under `token`, and keeps this process's variables and the names of the secrets among those `given`.
@@ -116,6 +127,7 @@ impl Template {
         let options = Options {
             work_dir: Some(self.work_dir),
             own_checkout: self.own_checkout,
+            no_sandbox: self.no_sandbox,
             no_snapshots: self.no_snapshots,
             snapshot_limit: self.snapshot_limit,
             env: self.env,
@@ -125,6 +137,7 @@ impl Template {
                 model: self.model,
                 budget_usd: self.budget_usd,
                 max_agents: self.max_agents,
+                idle_timeout: self.idle_timeout,
                 ..agent.clone()
             },
             key: Some(key.into()),
@@ -164,11 +177,13 @@ impl Template {
             ("model", self.model.clone()),
             ("budget-usd", self.budget_usd.map(|dollars| dollars.to_string())),
             ("max-agents", self.max_agents.map(|most| most.to_string())),
+            ("idle-timeout", self.idle_timeout.map(|time| format!("{}ms", time.as_millis()))),
         ];
         let mut options: Vec<_> =
             values.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect();
         options.extend(self.env.iter().map(|(name, value)| format!("--env={name}={value}")));
         options.extend(self.no_snapshots.then(|| "--no-snapshots".into()));
+        options.extend(self.no_sandbox.then(|| "--no-sandbox".into()));
         let (run, _) = Launch { chart, args: &self.args, key, options: &options }.start(runner, command)?;
         Ok((run, notes))
     }
