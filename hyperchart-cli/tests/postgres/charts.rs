@@ -63,6 +63,27 @@ review!(Review, draft, "Publish?");
 review!(Reworded, draft, "Shall it be published?");
 review!(Reshaped, outline, "Publish?");
 
+/// Two revisions of one chart.
+macro_rules! chats {
+    ($name:ident, $task:literal) => {
+        chart! {
+            #[allow(lost_changes)]
+            pub chart $name(names: Vec<String> = ["a", "b"]) {
+                id: "chats",
+                map each for _name in names {
+                    checkout: own,
+                    agent talk { task: $task, on DONE => heard }
+                    final heard;
+                } => done
+                final done;
+            }
+        }
+    };
+}
+
+chats!(Chats, "Wait for a word.");
+chats!(PoliteChats, "Please wait for a word.");
+
 /// Each start takes the plan's next letter: `x` ends the process, and `m` the step. `X` first waits for the file `go`,
 /// and so does a start past the plan's end, which ends the run.
 async fn follow(plan: String, dir: String) -> std::io::Result<Count> {
@@ -136,16 +157,6 @@ chart! {
         signal ORDER(Order);
         wait idle { on ORDER => done(copies: event.copies) }
         final done(copies: u8) = copies;
-    }
-
-    #[allow(lost_changes)]
-    pub chart Chats(names: Vec<String> = ["a", "b"]) {
-        map each for name in names {
-            checkout: own,
-            agent talk { task: "Wait for a word, {name}.", on DONE => heard }
-            final heard;
-        } => done
-        final done;
     }
 
     pub chart Chat {

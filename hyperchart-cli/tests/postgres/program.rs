@@ -31,8 +31,37 @@ impl Driver for Echo {
     }
 }
 
-fn with_echo() -> Options {
-    Options { agent: AgentOptions { driver: Some(Arc::new(Echo)), ..AgentOptions::default() }, ..Options::default() }
+/// An agent that says what instructions it has, and which of some calls it may make.
+struct Probe;
+
+impl Driver for Probe {
+    fn name(&self) -> &str {
+        "probe"
+    }
+
+    fn converse(&self, setup: Setup, mut line: Line) -> Conversing<'_> {
+        Box::pin(async move {
+            while line.next_prompt().await.is_some() {
+                line.tell(AgentEvent::Said(setup.instructions.clone())).await;
+                for (tool, input) in [
+                    ("Read", r#"{"file_path":"keys/main"}"#),
+                    ("Bash", r#"{"command":"git push origin"}"#),
+                    ("Bash", r#"{"command":"forbidden"}"#),
+                    ("Bash", r#"{"command":"ls"}"#),
+                ] {
+                    let refusal = line.before_tool(input, tool, input).await.err();
+                    line.tell(AgentEvent::Said(refusal.unwrap_or_else(|| format!("{input} is allowed")))).await;
+                }
+                _ = line.finish(r#"{"event":"DONE"}"#).await;
+                line.tell(AgentEvent::TurnEnded).await;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn with(driver: impl Driver + 'static) -> Options {
+    Options { agent: AgentOptions { driver: Some(Arc::new(driver)), ..AgentOptions::default() }, ..Options::default() }
 }
 
 fn main() -> ExitCode {
@@ -48,8 +77,10 @@ fn main() -> ExitCode {
         "gates" => run::<charts::Gates>(),
         "tally" => run::<charts::Tally>(),
         "printer" => run::<charts::Printer>(),
-        "chat" => main_with::<charts::Chat>(with_echo()),
-        "chats" => main_with::<charts::Chats>(with_echo()),
+        "chat" => main_with::<charts::Chat>(with(Echo)),
+        "chats" => main_with::<charts::Chats>(with(Echo)),
+        "polite-chats" => main_with::<charts::PoliteChats>(with(Echo)),
+        "probes" => main_with::<charts::Chats>(with(Probe)),
         _ => run::<charts::Shell>(),
     }
 }

@@ -20,6 +20,7 @@ pub use drivers::{ClaudeCode, Codex, GeminiCli, Opencode, Pi};
 pub use sessions::{Entry, EntryKind, Progress, SessionProgress, SessionStatus, ToolUse, Transcript};
 
 pub(crate) use sessions::RemoteSession;
+pub(crate) use setup::SettingsDir;
 
 use crate::chart::Runnable;
 use crate::error::Result;
@@ -33,7 +34,7 @@ use hyperchart::machine::{Contract, Job};
 use limits::AgentLimits;
 use serde::{Deserialize, Serialize};
 use sessions::LiveSessions;
-use setup::{AgentRegistry, FixedCommands};
+use setup::{AgentRegistry, FixedCommands, HomeRules};
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -89,9 +90,16 @@ pub(crate) struct AgentConfig {
     client_roles: BTreeMap<String, BTreeMap<String, Role>>,
     #[serde(skip_serializing_if = "FixedCommands::is_empty")]
     commands: FixedCommands,
+    #[serde(skip_serializing_if = "HomeRules::is_empty")]
+    home: HomeRules,
 }
 
 impl AgentConfig {
+    /// Whether hooks may run, whose programs can be any of the project's files.
+    pub fn may_have_hooks(&self) -> bool {
+        self.commands.may_have_hooks()
+    }
+
     /// The choices in a `runner.config.json` of TypeScript Hyperchart.
     pub fn from_typescript(json: &hyperchart::Value) -> Result<Self, hyperchart::model::value::ValueError> {
         #[derive(Default, Deserialize)]
@@ -129,6 +137,8 @@ struct AgentPool {
     live_sessions: Arc<LiveSessions>,
     /// A directory in which they may work besides their own.
     project_dir: Option<PathBuf>,
+    /// What stands for the project, if this machine lacks it.
+    project_copy: Option<PathBuf>,
     idle_timeout: Duration,
 }
 
@@ -137,7 +147,7 @@ impl Agents {
     pub fn prepare(
         chart: &Runnable,
         args: &hyperchart::Object,
-        work_dir: &Path,
+        dir: &SettingsDir,
         options: &AgentOptions,
         config: &mut AgentConfig,
         is_dry: bool,
@@ -153,8 +163,7 @@ impl Agents {
             let millis = timeout.min(LONGEST_IDLE_TIMEOUT).as_millis() as u64;
             config.idle_timeout_ms = Some(if millis > 0 { millis } else { return Err(AgentError::IdleTimeout.into()) });
         }
-        let registry =
-            if is_dry { None } else { AgentRegistry::gather(chart, args, work_dir, options, config, variables)? };
+        let registry = if is_dry { None } else { AgentRegistry::gather(chart, args, dir, options, config, variables)? };
         Ok(Self(registry.map(|registry| {
             let secrets = Arc::new(Secrets::of_run(&registry.clients.all_variables()));
             let limits = AgentLimits::new(config.budget_usd, registry.max_agents);
@@ -164,6 +173,7 @@ impl Agents {
                 live_sessions: Arc::new(LiveSessions::new(secrets.clone())),
                 secrets,
                 project_dir: None,
+                project_copy: matches!(dir, SettingsDir::Copy(_)).then(|| dir.path().into()),
                 idle_timeout: config
                     .idle_timeout_ms
                     .map_or(DEFAULT_IDLE_TIMEOUT, Duration::from_millis)

@@ -3,7 +3,7 @@
 use super::config::Config;
 use super::keys::RunKey;
 use super::{Meta, Run, Runner, Session};
-use crate::agents::Agents;
+use crate::agents::{Agents, SettingsDir};
 use crate::chart::Runnable;
 use crate::clock;
 use crate::engine::{EngineSetup, LoadedBranch, LoadedRun};
@@ -61,7 +61,7 @@ impl Session {
         let agents = Agents::prepare(
             chart,
             &args,
-            &wanted_dir,
+            &SettingsDir::Home(wanted_dir.clone()),
             &options.agent,
             &mut config.agents,
             config.replies,

@@ -1,6 +1,7 @@
 //! What a machine that lacks a run's project, or does only the jobs of its items, sets up for its agents.
 
 use super::Run;
+use crate::agents::{AgentConfig, SettingsDir};
 use crate::chart::Runnable;
 use crate::error::Result;
 use crate::workspace::stored_snapshots;
@@ -16,17 +17,24 @@ impl Run {
         project_dir: &Path,
         chart: &mut Runnable,
         machine: &Machine,
-    ) -> Result<PathBuf> {
-        let is_away = self.has_workers() && !project_dir.is_dir() && machine.program().has_agents();
-        let Some(first) = machine.source(&CheckoutId::default()).filter(|_| is_away) else {
-            return Ok(project_dir.into());
+        config: &AgentConfig,
+    ) -> Result<SettingsDir> {
+        if !self.has_workers() || !machine.program().has_agents() {
+            return Ok(SettingsDir::Home(project_dir.into()));
+        }
+        if project_dir.is_dir() {
+            let is_home = !self.stored.runs.is_worker && self.meta()?.work_dir.as_deref() == Some(project_dir);
+            return Ok(if is_home { SettingsDir::Home } else { SettingsDir::Elsewhere }(project_dir.into()));
+        }
+        let (Some(first), Some(snapshots)) = (machine.source(&CheckoutId::default()), stored_snapshots(&self.stored)?)
+        else {
+            return Ok(SettingsDir::Elsewhere(project_dir.into()));
         };
-        let Some(snapshots) = stored_snapshots(&self.stored)? else { return Ok(project_dir.into()) };
-        let top = snapshots.write_agent_files(&first.base)?;
+        let top = snapshots.write_agent_files(&first.base, config.may_have_hooks())?;
         let original_top = project_dir.ancestors().find(|top| snapshots.work_dir_in(top) == project_dir);
         let in_project = |dir: &PathBuf| Some(top.join(dir.strip_prefix(original_top?).ok()?));
         chart.dir = chart.dir.as_ref().and_then(in_project).or(chart.dir.clone());
-        Ok(snapshots.work_dir_in(&top))
+        Ok(SettingsDir::Copy(snapshots.work_dir_in(&top)))
     }
 
     /// For a worker that does the jobs of the items of `branch`, with the run's own choices.
@@ -40,10 +48,11 @@ impl Run {
         options: &crate::options::Options,
     ) -> Result<(crate::agents::Agents, std::sync::Arc<crate::jobs::RunResources>)> {
         let (mut config, mut chart) = (self.config()?, chart.clone());
-        let (mut args, mut settings_dir) = (Default::default(), project_dir.clone());
+        let (mut args, mut settings_dir) = (Default::default(), SettingsDir::Elsewhere(project_dir.clone()));
         if program.has_agents() {
             let machine = self.stored.fold::<()>(&mut self.log(), program, branch, None)?.machine;
-            (args, settings_dir) = (machine.args(), self.agent_settings_dir(&project_dir, &mut chart, &machine)?);
+            settings_dir = self.agent_settings_dir(&project_dir, &mut chart, &machine, &config.agents)?;
+            args = machine.args();
         }
         let variables = config.env.clone();
         let agents = crate::agents::Agents::prepare(

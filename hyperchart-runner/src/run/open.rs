@@ -2,7 +2,7 @@
 
 use super::config::Config;
 use super::{Run, Session};
-use crate::agents::Agents;
+use crate::agents::{Agents, SettingsDir};
 use crate::chart::Runnable;
 use crate::engine::{EngineSetup, LoadedBranch, LoadedRun};
 use crate::error::{Error, Result};
@@ -66,8 +66,8 @@ impl Session {
         located.dir = meta.chart_path.as_deref().and_then(Path::parent).map(Path::to_owned).or(located.dir);
         let is_dry = config.replies || !has_work;
         let settings_dir = match branches.first().filter(|_| !is_dry) {
-            Some(first) => run.agent_settings_dir(&project_dir, &mut located, &first.machine)?,
-            None => project_dir.clone(),
+            Some(first) => run.agent_settings_dir(&project_dir, &mut located, &first.machine, &config.agents)?,
+            None => SettingsDir::Elsewhere(project_dir.clone()),
         };
         let args = branches.first().map(|branch| branch.machine.args()).unwrap_or_default();
         let mut agents =

@@ -1,6 +1,6 @@
 //! The setting `clients`, which adds agents that speak the Agent Client Protocol.
 
-use super::{SearchPaths, is_trusted, one_setting};
+use super::{SearchPaths, one_setting};
 use crate::error::AgentError;
 use crate::text::is_comment_key;
 use hyperchart::model::chart::{Network, Sandbox};
@@ -39,7 +39,7 @@ impl AddedClient {
         for file in search_paths.shared_settings() {
             let Some(entries) = one_setting::<BTreeMap<String, Value>>(&file, "clients")? else { continue };
             // An entry chooses its own secrets and hosts, so one that came with someone else's repository is not used.
-            if search_paths.project_settings().as_ref() == Some(&file) && !is_trusted(&file, chart_dir) {
+            if search_paths.project_settings().as_ref() == Some(&file) && !search_paths.trusts(&file, chart_dir) {
                 continue;
             }
             for (name, entry) in entries.into_iter().filter(|(name, _)| !is_comment_key(name)) {
@@ -54,6 +54,12 @@ impl AddedClient {
             }
         }
         Ok(clients)
+    }
+
+    /// Whether the project's settings add clients, and may.
+    pub fn are_projects_trusted(search_paths: &SearchPaths, chart_dir: Option<&Path>) -> Result<bool, AgentError> {
+        let Some(file) = search_paths.project_settings() else { return Ok(false) };
+        Ok(one_setting::<Value>(&file, "clients")?.is_some() && search_paths.trusts(&file, chart_dir))
     }
 
     fn read(entry: &Value) -> Result<Self, ValueError> {

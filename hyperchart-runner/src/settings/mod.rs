@@ -4,9 +4,10 @@ mod clients;
 mod notify;
 mod roles;
 mod search_paths;
+mod trust;
 
 pub(crate) use clients::AddedClient;
-pub(crate) use notify::{Notifier, NotifySetting, is_trusted};
+pub(crate) use notify::{Notifier, NotifySetting};
 pub use roles::Price;
 pub(crate) use roles::{Role, RoleEntry};
 pub(crate) use search_paths::{SearchPaths, client_folder, user_folder};

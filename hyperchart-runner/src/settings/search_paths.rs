@@ -25,6 +25,8 @@ pub(crate) fn client_folder(client: &str) -> Option<PathBuf> {
 pub(crate) struct SearchPaths {
     /// The working directory and those above it, short of the home directory and of any that all users share.
     pub project: Vec<PathBuf>,
+    /// Set for a copy of a project, of which git cannot say whether its files came with a clone.
+    pub counts_as_cloned: bool,
     home: Option<PathBuf>,
 }
 
@@ -45,7 +47,7 @@ impl SearchPaths {
         if project.is_empty() {
             project.push(work_dir);
         }
-        Self { project, home }
+        Self { project, counts_as_cloned: false, home }
     }
 
     /// The nearest `path` at or above the working directory.

@@ -26,7 +26,8 @@ pub(super) struct Surroundings {
 impl Attempt<'_> {
     pub(super) async fn surroundings(&self) -> JobResult<Surroundings> {
         let Self { job, context, plan, .. } = self;
-        let (work_dir, project_dir) = (context.workspace.dir(), &context.resources.project_dir);
+        let work_dir = context.workspace.dir();
+        let project_dir = self.pool.project_copy.as_ref().unwrap_or(&context.resources.project_dir);
         let root = context.workspace.checkout().map_or(work_dir, |location| &location.root);
         let folders = ProjectFolders::new(project_dir, work_dir, root);
         let (rules, skills) = (self.pool.registry.deny_rules.clone(), plan.definition.skills.clone());

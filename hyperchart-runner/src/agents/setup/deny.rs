@@ -8,6 +8,7 @@ use crate::settings::{SearchPaths, read_if_there};
 use crate::workspace::real_path;
 use hyperchart::model::value::ValueError;
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 /// Folders that are not searched for denied files, unless a rule starts inside them.
@@ -21,14 +22,36 @@ const WRAPPERS: [&str; 14] =
     ["sudo", "env", "command", "exec", "time", "nohup", "nice", "xargs", "if", "then", "else", "do", "while", "!"];
 
 /// A rule as the settings have it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(in crate::agents) struct DenyRule {
     written: String,
     /// The folder that holds the settings' `.claude`.
     project: Option<PathBuf>,
 }
 
+/// The same with no path of one machine's in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct KeptRule {
+    rule: String,
+    /// How far above the working directory its folder is; absent for a rule of the user's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    levels_up: Option<usize>,
+}
+
+impl KeptRule {
+    pub fn here(&self, search_paths: &SearchPaths) -> DenyRule {
+        let project = self.levels_up.and_then(|level| search_paths.project.get(level)).cloned();
+        DenyRule { written: self.rule.clone(), project }
+    }
+}
+
 impl DenyRule {
+    pub(super) fn to_keep(&self, search_paths: &SearchPaths) -> KeptRule {
+        let levels_up = search_paths.project.iter().position(|dir| Some(dir) == self.project.as_ref());
+        KeptRule { rule: self.written.clone(), levels_up }
+    }
+
     /// The tool, if the rule denies all of it.
     pub fn whole_tool(&self) -> Option<String> {
         rules::split(&self.written).ok().filter(|(_, rule)| rule.is_none()).map(|(tool, _)| tool.into())

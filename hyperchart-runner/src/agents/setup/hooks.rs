@@ -1,7 +1,7 @@
 //! Claude Code's hooks, in a definition or in the project's settings. The runner runs them, for every client.
 
 use crate::agents::AgentError;
-use crate::settings::{SearchPaths, is_trusted, read_if_there};
+use crate::settings::{SearchPaths, read_if_there};
 use hyperchart::Value;
 use hyperchart::model::value::ValueError;
 use regex::bytes::Regex;
@@ -91,7 +91,7 @@ pub(super) fn of_project(
         let Some(before) = read_if_there(&file)?.and_then(|json| json.get("hooks")?.get("PreToolUse").cloned()) else {
             continue;
         };
-        if is_trusted(&file, chart_dir) {
+        if search_paths.trusts(&file, chart_dir) {
             let invalid = |problem| AgentError::Settings {
                 file: file.clone(),
                 error: ValueError::new(problem).in_field("hooks"),

@@ -55,6 +55,17 @@ impl ProjectFolders {
             .any(|(project, own)| path.starts_with(project) || own.as_ref().is_some_and(|own| path.starts_with(own)))
     }
 
+    /// The folders that instructions may come from. The levels can go up to `/`, so these end at the top of the
+    /// repository, or at a folder above it that has instructions of its own.
+    fn instruction_folders(&self) -> Vec<PathBuf> {
+        let has =
+            |(project, _): &(PathBuf, _), name: &str| self.both(project).iter().any(|dir| dir.join(name).exists());
+        let instructs = |level| INSTRUCTION_FILES.iter().chain([&RULES_FOLDER]).any(|name| has(level, name));
+        let repository = self.levels.iter().rposition(|level| has(level, ".git"));
+        let top = self.levels.iter().position(instructs).into_iter().chain(repository).min();
+        self.levels.iter().skip(top.unwrap_or(usize::MAX)).flat_map(|(project, _)| self.both(project)).collect()
+    }
+
     /// Each of `names` at each level. A checkout lacks what git ignores, which then comes from the project.
     fn find(&self, names: &[&str]) -> Vec<PathBuf> {
         let at_level = |project: &PathBuf, name: &&str| {
@@ -85,7 +96,8 @@ impl ProjectFolders {
 
     /// The instructions and the list of skills if `with_project`, and the whole of each of `wanted_skills`.
     pub fn knowledge(&self, with_project: bool, wanted_skills: &[String], hidden: &[PathBuf]) -> Knowledge {
-        let mut reader = Reader { folders: self, hidden, seen: HashSet::new(), parts: Vec::new() };
+        let mut reader =
+            Reader { folders: self.instruction_folders(), hidden, seen: HashSet::new(), parts: Vec::new() };
         let mut skills = BTreeMap::new();
         if with_project {
             let mut files = self.find(&INSTRUCTION_FILES);
@@ -138,7 +150,7 @@ fn skill_line(name: &str, file: &Path) -> Option<String> {
 }
 
 struct Reader<'a> {
-    folders: &'a ProjectFolders,
+    folders: Vec<PathBuf>,
     hidden: &'a [PathBuf],
     /// The texts so far. One file is often a link to another, or a copy of it.
     seen: HashSet<String>,
@@ -150,7 +162,7 @@ impl Reader<'_> {
     fn add(&mut self, file: &Path, depth: usize) {
         let Ok(real) = file.canonicalize() else { return };
         if !real.is_file()
-            || !self.folders.is_in_project(&real)
+            || !self.folders.iter().any(|folder| real.starts_with(folder))
             || self.hidden.iter().any(|path| real.starts_with(path))
         {
             return;

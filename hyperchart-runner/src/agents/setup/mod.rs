@@ -4,6 +4,7 @@ mod clients;
 mod definition;
 mod deny;
 mod front_matter;
+mod home;
 mod hooks;
 mod knowledge;
 mod mcp;
@@ -11,6 +12,8 @@ mod plan;
 mod yaml;
 
 pub(super) use deny::DenyList;
+pub(super) use home::HomeRules;
+pub(crate) use home::SettingsDir;
 pub(super) use hooks::{Hook, HookEvent};
 pub(super) use knowledge::ProjectFolders;
 pub(super) use plan::{AgentPlan, ModelChoice};
@@ -56,6 +59,11 @@ impl FixedCommands {
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
+
+    /// Also true if the hooks have yet to be looked for.
+    pub fn may_have_hooks(&self) -> bool {
+        self.hooks.is_empty() || self.hooks.values().any(|hooks| !hooks.is_empty())
+    }
 }
 
 fn hooks_key(chart: &Chart, agent: &Agent) -> String {
@@ -87,7 +95,7 @@ impl AgentRegistry {
     pub fn gather(
         chart: &Runnable,
         args: &Object,
-        work_dir: &Path,
+        dir: &SettingsDir,
         options: &AgentOptions,
         config: &mut AgentConfig,
         variables: &BTreeMap<String, String>,
@@ -103,7 +111,7 @@ impl AgentRegistry {
         let agents: Vec<_> = agents.collect();
         let Some(widest) = agents.iter().map(|(.., width)| *width).max() else { return Ok(None) };
 
-        let search_paths = SearchPaths::around(work_dir);
+        let (work_dir, search_paths) = (dir.path(), config.home.search_paths(dir));
         let shared = Settings::read(&search_paths.shared_settings(), "")?;
         let drivers = super::drivers::all(&search_paths, chart.dir.as_deref())?;
         let clients = Clients::new(options.driver.clone(), drivers, work_dir, variables.clone());
@@ -112,12 +120,13 @@ impl AgentRegistry {
         let run_client = clients.for_run(named, options.preferred.as_deref())?;
         let settings = Settings::read(&search_paths.settings(&run_client), &run_client)?;
         adopt_settings(config, &run_client, &settings, options);
+        let deny_rules = config.home.settle(dir, &search_paths, chart.dir.as_deref())?;
 
         let mut registry = Self {
             clients,
             max_agents: config.max_agents.map_or(widest.clamp(DEFAULT_MAX_AGENTS, MOST_BY_CHART), u32::from),
             chart_id: chart.chart().id.clone(),
-            deny_rules: deny::read(&search_paths)?,
+            deny_rules,
             prices: settings.prices.clone(),
             notes: Vec::new(),
             states_with_shell: HashSet::new(),

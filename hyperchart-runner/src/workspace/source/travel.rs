@@ -8,7 +8,7 @@ use super::branch::{BranchSource, Host};
 use super::checkout::{Slot, Template};
 use super::disk;
 use super::files::{Owner, write_changes};
-use super::git::Oid;
+use super::git::{Change, Mode, Oid};
 use super::path::{TreePath, listed};
 use super::run::{Project, RunSource};
 use crate::error::source::{Result, SourceError};
@@ -77,15 +77,19 @@ impl RunSource {
         self.archive.as_ref().map_or(Ok(()), Archive::fetch)
     }
 
-    /// Writes the files of the snapshot `id` that set agents up, for a machine that lacks the project. Gives the folder
-    /// that stands for the top of the repository.
-    pub fn write_agent_files(&self, id: &str) -> Result<PathBuf> {
-        let dir = self.dir.join("project").join(Oid::parse(id)?.as_str());
+    /// Writes the files of the snapshot `id` that set agents up, or else `all` of them, for a machine that lacks the
+    /// project. Gives the folder that stands for the top of the repository.
+    pub fn write_agent_files(&self, id: &str, all: bool) -> Result<PathBuf> {
+        let dir = self.dir.join(if all { "project/all" } else { "project/settings" }).join(Oid::parse(id)?.as_str());
         if dir.is_dir() {
             return Ok(dir);
         }
         let mut files = self.store.changes(self.store.empty_tree(), self.store.tree(id)?.files)?;
-        files.retain(|file| sets_agents_up(file.path.as_path()));
+        let is_wanted = |file: &Change| sets_agents_up(file.path.as_path());
+        // A link may lead to any other file.
+        if !all && !files.iter().any(|file| is_wanted(file) && file.new.is_some_and(|new| new.mode == Mode::Link)) {
+            files.retain(is_wanted);
+        }
         let draft = dir.with_extension("draft");
         disk::remove(&draft)?;
         disk::make_dirs(&self.work_dir_in(&draft))?;
