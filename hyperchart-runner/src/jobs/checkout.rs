@@ -4,17 +4,17 @@ use super::output::Tail;
 use super::{DeferredWrites, JobContext, JobError, JobResult};
 use crate::blocking::blocking;
 use crate::clock;
-use crate::error::{Error, Result, SourceError};
+use crate::error::{Error, Result, SourceError, WorkspaceError};
 use crate::process::{Command, OutputSink, Stream};
 use crate::sandbox::BUILD_DIR_VARIABLES;
 use crate::secrets::Mask;
-use crate::store::layout;
+use crate::store::{StoreError, layout};
 use crate::workspace::exported_diff;
 use crate::workspace::source::{BranchSource, Host, Lease, Location, Step, protect_refusal};
-use hyperchart::Value;
-use hyperchart::log::{CheckoutId, Snapshot, SnapshotId};
+use hyperchart::log::{CheckoutId, Pin, Pins, Snapshot, SnapshotId};
 use hyperchart::machine::{Changed, Export, ExportContent, Job, JobHistory, Machine, WorkSpec};
 use hyperchart::model::chart::Work;
+use hyperchart::{Str, Value};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::runtime::Handle;
 
@@ -26,6 +26,8 @@ pub(crate) struct JobSource {
     pub branch: Arc<BranchSource>,
     pub history: JobHistory,
     pub exports: Vec<Export>,
+    /// The artifacts that have been accepted in its own checkout.
+    pub pins: Pins,
     /// Its checkout's number, if the run's writer has chosen that.
     slot: Option<u32>,
     /// Set once the job has its checkout, which no other is given until this is dropped.
@@ -46,6 +48,7 @@ impl JobSource {
             branch,
             history: machine.job_history(job),
             exports: machine.exports_for(job),
+            pins: machine.checkout_pins(job),
             slot: None,
             held: Mutex::default(),
         }
@@ -53,8 +56,14 @@ impl JobSource {
 
     /// For a job of an item, whose run another process writes.
     #[cfg(feature = "postgres")]
-    pub fn for_item(branch: Arc<BranchSource>, history: JobHistory, exports: Vec<Export>, slot: u32) -> Self {
-        Self { branch, history, exports, slot: Some(slot), held: Mutex::default() }
+    pub fn for_item(
+        branch: Arc<BranchSource>,
+        history: JobHistory,
+        exports: Vec<Export>,
+        pins: Pins,
+        slot: u32,
+    ) -> Self {
+        Self { branch, history, exports, pins, slot: Some(slot), held: Mutex::default() }
     }
 
     fn held(&self) -> MutexGuard<'_, Option<Held>> {
@@ -93,6 +102,19 @@ impl Host for SourceHost {
         let context = self.context.in_checkout(location.clone(), &self.job.checkout());
         let setup = run_setup(self.job.clone(), context, command.to_vec());
         self.wait_for(setup).unwrap_or(Err(SourceError::Cancelled))
+    }
+
+    fn artifacts(&self, checkout: &CheckoutId) -> &[(Str, Pin)] {
+        self.context.source.as_ref().filter(|_| *checkout == self.job.checkout()).map_or(&[], |source| &source.pins)
+    }
+
+    fn restore_artifact(&self, location: &Location, path: &str, pin: &Pin) -> Result<(), SourceError> {
+        let workspace = self.context.workspace.at(location.clone(), &self.job.checkout());
+        match workspace.files().restore_if_missing(path, pin) {
+            Err(WorkspaceError::Store(error)) if !matches!(error, StoreError::NoSuchObject(_)) => Err(error.into()),
+            // A log can come without its files, and a later step may have taken the path. Only a state that needs one fails.
+            _ => Ok(()),
+        }
     }
 }
 

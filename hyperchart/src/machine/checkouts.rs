@@ -8,7 +8,7 @@ use super::schedule::Turn;
 use super::tree::{Inst, Progress};
 use super::{Outcome, ReplayError};
 use crate::Str;
-use crate::log::{CheckoutId, Fact, Occasion, Pin, Seq, Snapshot, SnapshotId, SourceState, StatePath};
+use crate::log::{CheckoutId, Fact, Occasion, Pin, Pins, Seq, Snapshot, SnapshotId, SourceState, StatePath};
 use foldhash::HashMap;
 use hyperchart_model::chart::NodeKind;
 use serde::Serialize;
@@ -264,6 +264,13 @@ impl Machine {
     /// What a checkout's snapshots add up to; absent if it has had none.
     pub fn source(&self, checkout: &CheckoutId) -> Option<&SourceState> {
         self.checkouts[self.checkouts.find(checkout)?].source.as_ref()
+    }
+
+    /// The artifacts that have been accepted in the own checkout that `job` works in; none for the branch's directory.
+    pub fn checkout_pins(&self, job: &Job) -> Pins {
+        let own = Some(self.checkout_around(job.id.inst)).filter(|index| *index != CheckoutIndex::ROOT);
+        let pins = own.into_iter().flat_map(|index| &self.checkouts[index].pins);
+        pins.map(|(path, (pin, _))| (path.clone(), pin.clone())).collect()
     }
 
     /// Whether a checkout's owner is still at work, or could be after a `retry`.

@@ -1,5 +1,6 @@
 //! The items of one run, on workers that cannot see each other's files.
 
+mod limits;
 mod outages;
 
 use crate::support::*;
@@ -19,6 +20,44 @@ hyperchart::chart! {
             merge land { commit: "Add {name}", match { Merged => landed, Conflict { .. } => mend } }
             script mend { run: ["sed", "-i", "/^[<=>|]/d", "list"], on DONE => land }
             final landed;
+        } => done
+        final done;
+    }
+
+    /// Its artifact is a file that git ignores, and that no later state names.
+    chart Planned(names: Vec<String>) {
+        parallel both {
+            compound planning {
+                map items for name in names {
+                    checkout: own,
+                    script draft { run: ["sh", "-ec", "echo draft > plan"], artifact plan = "plan", on DONE => ask }
+                    user ask { prompt: "Go on with {name}?", artifact plan = "plan", on YES => follow }
+                    script follow { run: ["cp", "plan", name], on DONE => land }
+                    merge land {
+                        validate: script { run: ["cmp", "plan", name] },
+                        match { Merged => landed, Conflict { .. } => lost, Rejected { .. } => lost }
+                    }
+                    final landed;
+                    failed lost;
+                } => planned
+                final planned;
+            }
+            // Keeps the run with one writer, so that the item's worker still has its directory after the gate.
+            compound busy {
+                script hold { run: ["sh", "-c", "until [ -e $SHARED/go ]; do sleep 0.1; done"], on DONE => held }
+                final held;
+            }
+        } => done
+        final done;
+    }
+
+    chart Contest(code: String, names: Vec<String> = ["quick", "slow"]) {
+        race tries for name in names {
+            checkout: own,
+            script attempt { run: ["sh", "-ec", code, name], on DONE => land }
+            merge land { match { Merged => won, Conflict { .. } => lost } }
+            final won;
+            failed lost;
         } => done
         final done;
     }
@@ -193,4 +232,76 @@ fn agents_on_other_workers_are_shown_steered_and_held_to_one_budget() {
     let status = desk.ok("hyperchart", &["status", run.id()]);
     assert!(status.contains("$2.0000 of its budget"), "{status}");
     assert!(live().is_empty());
+}
+
+#[test]
+fn an_items_ignored_artifact_follows_it_to_a_gate_and_back_with_the_persons_edits() {
+    let cluster = Cluster::new();
+    let desk = cluster.isolated_machine().with_project::<Planned>();
+    desk.sh("echo plan > .gitignore; git add .; git commit -qm second");
+    let server = cluster.isolated_machine();
+    let _worker = worker(&cluster, &server, "a", 2);
+    let run = detach(&cluster, &desk, &[&names(1)]);
+
+    eventually("it asked", || !run.summary().gates.is_empty());
+    let plan = eventually("the gate had the draft", || {
+        let status = server.json(&["status", run.id()]);
+        let plan = format!("{}/plan", status.get("checkouts")?.as_array()?.first()?.get("workDir")?.to_text());
+        (read(&plan) == "draft\n").then_some(plan)
+    });
+    std::fs::write(plan, "edited\n").unwrap();
+    desk.ok("hyperchart", &["respond", run.id(), "YES"]);
+    eventually("it landed", || log_of(&run).contains("MERGED"));
+    go(&cluster);
+    reaches(&run, "complete");
+    desk.ok("hyperchart", &["apply", run.id()]);
+    assert_eq!(desk.sh("cat n000"), "edited\n");
+}
+
+#[test]
+fn a_race_on_two_workers_lands_its_winner_and_ends_the_other() {
+    let cluster = Cluster::new();
+    let desk = cluster.isolated_machine().with_project::<Contest>();
+    let machines = [(); 2].map(|()| cluster.isolated_machine());
+    let _workers = machines.each_ref().map(|machine| worker(&cluster, machine, "any", 1));
+    let code = format!("code=touch $0; [ $0 = quick ] || {{ echo $$ > $SHARED/slow; exec sleep 600; }}; {AWAIT_GO}");
+    let run = detach(&cluster, &desk, &[&code]);
+    let has_ended = first_process(&cluster.shared("slow"));
+    go(&cluster);
+    eventually("it was over", || standing(&run) == "complete" && !run.store().is_locked().unwrap());
+    assert!(has_ended());
+    desk.ok("hyperchart", &["apply", run.id()]);
+    assert_eq!(desk.sh("ls"), "quick\n");
+}
+
+#[test]
+fn an_item_leaves_a_worker_that_has_only_the_old_revision_of_its_chart() {
+    let cluster = Cluster::new();
+    let (desk, server) = (cluster.isolated_machine().with_project::<Backlog>(), cluster.isolated_machine());
+    let _old = server.worker("chats", &[]);
+    let id = desk.ok("chats", &["run", "--checkout", "own", "--detach", r#"names=["a"]"#]);
+    let run = cluster.runner().find(id.trim()).unwrap();
+    eventually("the agent was at work", || run.progress().unwrap().live().count() == 1);
+    desk.ok("hyperchart", &["stop", run.id()]);
+
+    desk.ok("polite-chats", &["resume", run.id(), "--detach"]);
+    let new = server.worker("polite-chats", &[]);
+    let place = || cluster.sql("select place from items where lease is not null");
+    eventually("the new worker had the item", || place().ends_with(&format!(":{}", new.child.id())));
+}
+
+#[test]
+fn a_worker_that_cannot_fetch_the_source_says_why_and_is_asked_again() {
+    let cluster = Cluster::new();
+    let desk = cluster.isolated_machine().with_project::<Backlog>();
+    let (owner, server) = (cluster.isolated_machine(), cluster.isolated_machine());
+    let _owner = worker(&cluster, &owner, "owner", 0);
+    let run = detach(&cluster, &desk, &[&names(1), "one=touch $0"]);
+    eventually("the item waited", || cluster.sql("select count(job) from items") == "1");
+
+    cluster.sql("alter table objects rename to mislaid");
+    let _server = worker(&cluster, &server, "server", 1);
+    eventually("it said why", || desk.ok("hyperchart", &["status", run.id()]).contains("cannot do the run's items"));
+    cluster.sql("alter table mislaid rename to objects");
+    reaches(&run, "complete");
 }

@@ -11,7 +11,7 @@ use crate::blocking::blocking;
 use crate::error::Result;
 use crate::store::{ItemNews, ItemQueue, RunStore, StoreError, StoreResult, Ticket, layout};
 use hyperchart::Str;
-use hyperchart::log::CheckoutId;
+use hyperchart::log::{CheckoutId, Seq};
 use hyperchart::machine::Machine;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -53,6 +53,8 @@ pub(super) struct Item {
     slot: Option<u32>,
     /// Whether it has files that cannot follow it, and so stays with the run.
     stays: bool,
+    /// See [`protocol::Order::pinned_by_writer`].
+    pinned_by_writer: Seq,
 }
 
 impl Spread {

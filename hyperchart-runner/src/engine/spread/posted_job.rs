@@ -8,14 +8,18 @@ use crate::clock;
 use crate::error::{Error, SourceError};
 use crate::jobs::{JobContext, JobEnd, JobResult, JobSource};
 use crate::store::{Ticket, layout};
-use hyperchart::log::{Occasion, Snapshot};
+use hyperchart::log::{Occasion, Seq, Snapshot};
 use hyperchart::machine::{Job, JobHistory, Report, WorkSpec};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 
 /// A job that has been lost with this many workers in a row may be what ends them.
 const MOST_LOSSES: u32 = 5;
+
+/// A job that workers have refused is offered to them again after this long, since the cause may have passed.
+const REFUSAL_LASTS: Duration = Duration::from_secs(15);
 
 struct PostedJob<'a> {
     spread: &'a Spread,
@@ -24,6 +28,7 @@ struct PostedJob<'a> {
     context: &'a JobContext,
     source: Arc<JobSource>,
     history: JobHistory,
+    pinned_by_writer: Seq,
     /// The snapshot before the step, until there is one after it.
     open_step: Option<Snapshot>,
     /// Whether the log has its answer, though its worker has not let go.
@@ -31,6 +36,8 @@ struct PostedJob<'a> {
     /// How many messages have gone to its present worker.
     sent: i64,
     session: Option<RemoteSession>,
+    /// Why a worker last refused it.
+    refusal: Option<String>,
 }
 
 /// Has a worker do `job`, which is one of `item`. `None` if it must be done here.
@@ -43,6 +50,9 @@ pub(in crate::engine) async fn perform(
 ) -> JobResult<Option<JobEnd>> {
     let is_portable = matches!(job.work, WorkSpec::Agent { .. } | WorkSpec::Script { .. } | WorkSpec::Function { .. });
     let (Some(source), true) = (context.source.clone(), is_portable && !item.stays) else {
+        if !job.artifacts.is_empty() {
+            item.pinned_by_writer = job.attempt;
+        }
         if item.slot.is_some() {
             spread.pause(context.branch(), &job.checkout());
         }
@@ -64,10 +74,12 @@ pub(in crate::engine) async fn perform(
         context,
         source,
         history,
+        pinned_by_writer: item.pinned_by_writer,
         open_step: None,
         has_answered: false,
         sent: 0,
         session: None,
+        refusal: None,
     };
     let mut losses = 0;
     while !context.cancellation.is_cancelled() && !posted.has_answered {
@@ -132,6 +144,8 @@ impl PostedJob<'_> {
             history: self.history.clone(),
             exports: self.source.exports.clone(),
             checkout: branch.state(&checkout).ok_or(Error::from(SourceError::Cancelled))?,
+            pins: self.source.pins.clone(),
+            pinned_by_writer: self.pinned_by_writer,
             slot,
             project: blocking(move || run.project_key()).await.map_err(Error::from)?,
             project_dir: self.context.resources.project_dir.to_string_lossy().into_owned().into(),
@@ -157,7 +171,7 @@ impl PostedJob<'_> {
         spread.ask(move |queue| queue.post(&branch, &name, ticket, &order)).await.map_err(Error::from)?;
 
         self.sent = 0;
-        let (mut is_cancelled, mut last_refusal, mut failure) = (false, None, None);
+        let (mut is_cancelled, mut refused_at, mut failure) = (false, None, None);
         loop {
             tokio::select! {
                 () = context.cancellation.cancelled(), if !is_cancelled => {
@@ -188,10 +202,11 @@ impl PostedJob<'_> {
                     }
                     let Some(refusal) = news.refusal else { continue };
                     // A worker may have had the job, only to refuse it, when it was to be taken back.
-                    if is_cancelled && spread.ask(move |queue| queue.unpost(ticket)).await.map_err(Error::from)? {
-                        return Ok(Some(End::Silent));
+                    let take_back = is_cancelled || refused_at.get_or_insert_with(Instant::now).elapsed() > REFUSAL_LASTS;
+                    if take_back && spread.ask(move |queue| queue.unpost(ticket)).await.map_err(Error::from)? {
+                        return Ok(Some(End::HandedBack));
                     }
-                    if last_refusal.replace(refusal.clone()).as_ref() != Some(&refusal) {
+                    if self.refusal.replace(refusal.clone()).as_ref() != Some(&refusal) {
                         context.warn(self.job, refusal);
                     }
                 }

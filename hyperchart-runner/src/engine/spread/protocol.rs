@@ -3,7 +3,7 @@
 use crate::agents::SessionProgress;
 use crate::error::{Error, Result};
 use crate::jobs::JobError;
-use hyperchart::log::{Event, Millis, Pins, Snapshot, SourceState, Usage, Verdict};
+use hyperchart::log::{Event, Millis, Pins, Seq, Snapshot, SourceState, Usage, Verdict};
 use hyperchart::machine::{Export, Job, JobHistory, JobSpec, Report};
 use hyperchart::model::value::ValueError;
 use hyperchart::{Str, Value};
@@ -19,6 +19,10 @@ pub(crate) struct Order {
     pub exports: Vec<Export>,
     /// The snapshots of its checkout.
     pub checkout: SourceState,
+    /// The artifacts that have been accepted there.
+    pub pins: Pins,
+    /// The last attempt that may have changed those on the writer's machine, as a gate does. No snapshot need show that.
+    pub pinned_by_writer: Seq,
     /// Its `HYPERCHART_CHECKOUT_SLOT`.
     pub slot: u32,
     /// The same for runs whose items can use the same directories.

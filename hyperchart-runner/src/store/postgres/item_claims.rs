@@ -48,7 +48,8 @@ const CLAIM: &str = concat!(
         order by posted limit greatest($3 - (select count(*) from own) - (table reserved), 0)
         for no key update of items skip locked
     ), taken as (
-        update items set lease = $1, is_taken = true, worker = offer.worker, place = offer.host || ':' || offer.pid
+        update items set lease = $1, is_taken = true, refusal = null, worker = offer.worker,
+            place = offer.host || ':' || offer.pid
         from offer, (table own union all table fresh) as chosen where items.ticket = chosen.ticket
         returning run, branch, items.ticket, job, writer, tenure
     )

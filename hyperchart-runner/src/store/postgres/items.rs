@@ -31,7 +31,7 @@ const RECALL: &str = fenced!(
     select exists (select from recalled join leases on leases.id = recalled.lease where expires > now()) from fenced"
 );
 
-/// The item's last job has ended, or its worker's lease has.
+/// The item's last job has ended, or its worker's lease has. It leaves a worker that lacks the run's present chart.
 const POST: &str = fenced!(
     ", dropped as (
         delete from item_messages using fenced, items
@@ -41,7 +41,12 @@ const POST: &str = fenced!(
         select key, $5, $4, $6, $7, now(), $2, $3 from fenced
         on conflict (run, name) do update
         set ticket = $6, job = $7, writer = $2, tenure = $3, is_taken = false, lease = null, reserved_until = null,
-            worker = (select worker from leases where leases.worker = items.worker and expires > now() limit 1)
+            refused_by = '{}',
+            worker = (
+                select worker from leases, runs where leases.worker = items.worker and expires > now() and runs.key = $1
+                    and case when revision is null then takes_json else revision = any(revisions) end
+                limit 1
+            )
         where items.ticket <> $6
     )
     select pg_notify(current_schema(), '0')::text from fenced"

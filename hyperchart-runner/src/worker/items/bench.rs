@@ -12,7 +12,7 @@ use crate::store::layout;
 use crate::store::postgres::{ItemClaim, ItemClaims};
 use crate::workspace::source::{BranchSource, Lease};
 use crate::workspace::{Workspace, stored_snapshots};
-use hyperchart::log::{CheckoutId, SnapshotId};
+use hyperchart::log::{CheckoutId, Seq, SnapshotId};
 use hyperchart::machine::Program;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -30,8 +30,9 @@ pub(super) struct Bench {
     pub resources: Arc<RunResources>,
     pub workspace: Arc<Workspace>,
     pub source: Arc<BranchSource>,
-    /// For each checkout whose last job here ended in order: the snapshot of what its directory holds.
-    left_with: Mutex<HashMap<CheckoutId, SnapshotId>>,
+    /// For each checkout whose last job here ended in order: the snapshot of what its directory holds, and that job's
+    /// [`Order::pinned_by_writer`].
+    left_with: Mutex<HashMap<CheckoutId, (SnapshotId, Seq)>>,
     directory: ItemDirectory,
 }
 
@@ -120,14 +121,15 @@ impl Bench {
         let live = live.map(|all| all.into_iter().map(|place| place.name).collect::<HashSet<_>>());
         let is_live = |other: &CheckoutId| live.as_ref().is_none_or(|live| live.contains(&layout::item(branch, other)));
         lock(&self.left_with).retain(|other, _| is_live(other));
+        let left_with = left_with.filter(|(_, pinned)| *pinned == order.pinned_by_writer).map(|(latest, _)| latest);
         Ok(self.source.receive(&order.spec.checkouts, order.checkout.clone(), left_with.as_ref(), is_live)?)
     }
 
-    /// Ends a job in `checkout`. Its directory is trusted for the next only if it `is_in_order`.
-    pub fn leave_checkout(&self, lease: Lease, checkout: CheckoutId, is_in_order: bool) -> Result<()> {
+    /// Ends the job of `order`. Its directory is trusted for the next only if it `is_in_order`.
+    pub fn leave_checkout(&self, lease: Lease, order: &Order, is_in_order: bool) -> Result<()> {
         let Some((latest, has_large_files)) = self.source.hand_back(lease)? else { return Ok(()) };
         if is_in_order {
-            lock(&self.left_with).insert(checkout, latest);
+            lock(&self.left_with).insert(order.spec.checkout(), (latest, order.pinned_by_writer));
         }
         if has_large_files { self.directory.keep() } else { Ok(()) }
     }

@@ -78,7 +78,7 @@ pub(super) async fn work(benches: Arc<Benches>, claim: ItemClaim) {
     let (order, job, shared) = match read_order(&benches, &claim).await {
         Ok(read) => read,
         // The job is freed with the next look for jobs, and posted again.
-        Err(error @ Error::Store(StoreError::Lapsed(_) | StoreError::Server { .. })) => {
+        Err(error @ Error::Store(StoreError::Lapsed(_))) => {
             say(format!("put off an item: {error}"));
             return tokio::time::sleep(super::RETRY_PAUSE).await;
         }
@@ -157,7 +157,9 @@ async fn perform(
 ) -> End {
     let Some(bench) = shared.get() else { return End::Silent };
     bench.agents.note_spent(order.spent_usd);
-    let source = JobSource::for_item(bench.source.clone(), order.history.clone(), order.exports.clone(), order.slot);
+    let (history, exports, pins) = (order.history.clone(), order.exports.clone(), order.pins.clone());
+    let source = JobSource::for_item(bench.source.clone(), history, exports, pins, order.slot);
+    let order = Arc::new(order);
     let ended_at = Arc::new(OnceLock::new());
     let mut context = JobContext {
         host: host.clone(),
@@ -171,13 +173,13 @@ async fn perform(
     };
 
     let result: Result<_, JobError> = async {
-        let taker = shared.clone();
-        let lease = blocking(move || taker.get().ok_or(Error::Over)?.take_checkout(&order)).await?;
+        let (taker, taken) = (shared.clone(), order.clone());
+        let lease = blocking(move || taker.get().ok_or(Error::Over)?.take_checkout(&taken)).await?;
         let done = perform_here(&bench.agents, None, bench.run.store(), &job, &mut context).await;
         let done = context.leave_checkout(&job).await.and(done);
         let is_in_order = matches!(done, Ok(_) | Err(JobError::Failed(_)));
-        let (leaver, checkout) = (shared.clone(), job.checkout());
-        blocking(move || leaver.get().ok_or(Error::Over)?.leave_checkout(lease, checkout, is_in_order)).await?;
+        let leaver = shared.clone();
+        blocking(move || leaver.get().ok_or(Error::Over)?.leave_checkout(lease, &order, is_in_order)).await?;
         done
     }
     .await;

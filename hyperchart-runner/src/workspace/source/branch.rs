@@ -9,7 +9,7 @@ use super::run::{Project, RunSource};
 use super::worktree::Worktree;
 use crate::error::source::{Result, SourceError};
 use hyperchart::Str;
-use hyperchart::log::{CheckoutId, Occasion, Snapshot, SourceState};
+use hyperchart::log::{CheckoutId, Occasion, Pin, Snapshot, SourceState};
 use hyperchart::machine::CheckoutSpec;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -26,6 +26,16 @@ pub(crate) trait Host {
 
     /// Runs a checkout's `setup`.
     fn run_setup(&self, location: &Location, command: &[String]) -> Result<()>;
+
+    /// The artifacts that have been accepted in an own checkout, if a job is about to work there.
+    fn artifacts(&self, _: &CheckoutId) -> &[(Str, Pin)] {
+        &[]
+    }
+
+    /// Writes one of those, unless its file is there.
+    fn restore_artifact(&self, _: &Location, _path: &str, _: &Pin) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Where a checkout's steps work.
@@ -412,9 +422,26 @@ impl BranchSource {
         } else {
             current = own.reset_to(current, &latest)?;
         }
+        let scan = Scan { tree: current, began, ended: Instant::now() };
+        let has_restored = self.restore_artifacts(&mut own, &latest, &location, host)?;
         own.set_settled(true)?;
-        directory.last_scan = Some(Scan { tree: current, began, ended: Instant::now() });
+        directory.last_scan = (!has_restored).then_some(scan);
         Ok(())
+    }
+
+    /// Gives a directory that has just been filled with `latest` the artifacts which that leaves out. Says whether
+    /// there were any.
+    fn restore_artifacts(&self, own: &mut OwnDirectory, latest: &Tree, at: &Location, host: &dyn Host) -> Result<bool> {
+        let artifacts = host.artifacts(&own.slot.checkout);
+        let left_out = self.left_out_of(own.worktree, latest, artifacts.iter().map(|(path, _)| path))?;
+        if left_out.is_empty() {
+            return Ok(false);
+        }
+        // Noted first, so that the directory's next checkout never finds them.
+        own.slot.artifacts.0.extend(left_out.iter().filter_map(|path| self.run.tree_path(path)));
+        own.slot.save(&self.run)?;
+        let mut wanted = artifacts.iter().filter(|(path, _)| left_out.contains(path));
+        wanted.try_for_each(|(path, pin)| host.restore_artifact(at, path, pin)).map(|()| true)
     }
 
     /// Makes a new `.git` if a step has removed the checkout's, and leaves its files.

@@ -4,6 +4,7 @@ use super::branch::{BranchSource, Directory, Host, Lease, Location, Scan};
 use super::git::{Mode, Tree};
 use super::path::{TreePath, listed};
 use super::scan::MOST_FILE_BYTES;
+use super::worktree::Worktree;
 use crate::error::source::{Result, SourceError};
 use hyperchart::Str;
 use hyperchart::log::{ChangeCounts, CheckoutId, Occasion, Seq, Snapshot, SnapshotId, StatePath};
@@ -259,20 +260,31 @@ impl BranchSource {
     /// Those of `paths`, which are counted from the working directory, that the branch's own snapshots leave out.
     pub fn left_out<'a>(&self, paths: impl IntoIterator<Item = &'a Str>) -> Result<HashSet<Str>> {
         let root = CheckoutId::default();
-        let in_tree = |path: &'a Str| (path, self.run.tree_path(path));
-        let paths: Vec<_> = paths.into_iter().map(in_tree).collect();
+        let paths: Vec<_> = paths.into_iter().collect();
         let (Some(lease), Some(latest), false) = (self.directory_of(&root), self.latest(&root)?, paths.is_empty())
         else {
-            return Ok(paths.into_iter().map(|(path, _)| path.clone()).collect());
+            return Ok(paths.into_iter().cloned().collect());
         };
+        self.left_out_of(&lease.lock().worktree, &latest, paths)
+    }
+
+    /// The same for any directory, whose latest snapshot is `latest`.
+    pub(super) fn left_out_of<'a>(
+        &self,
+        worktree: &Worktree,
+        latest: &Tree,
+        paths: impl IntoIterator<Item = &'a Str>,
+    ) -> Result<HashSet<Str>> {
+        let paths: Vec<_> = paths.into_iter().map(|path| (path, self.run.tree_path(path))).collect();
+        if paths.is_empty() {
+            return Ok(HashSet::new());
+        }
         let plain: BTreeSet<_> = paths.iter().filter_map(|(_, path)| path.clone()).collect();
         let held = self.run.store.entries(latest.files, &plain)?;
-        let directory = lease.lock();
         // Git refuses to judge a path that is behind a link, and no snapshot has such a file either.
-        let ignored = directory.worktree.repository.ignored(&Vec::from_iter(plain)).ok();
+        let ignored = worktree.repository.ignored(&Vec::from_iter(plain)).ok();
         let is_left_out = |path: &TreePath| {
-            let is_ignored =
-                ignored.as_ref().is_none_or(|it| it.contains(path)) || directory.worktree.coverage().keeps_out(path);
+            let is_ignored = ignored.as_ref().is_none_or(|it| it.contains(path)) || worktree.coverage().keeps_out(path);
             latest.is_uncovered(path) || is_ignored && held.get(path).is_none_or(|entry| entry.mode == Mode::Link)
         };
         Ok(paths
