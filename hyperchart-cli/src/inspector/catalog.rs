@@ -4,7 +4,7 @@ use super::error::{InspectorError, Result};
 use super::listing::Listing;
 use super::recent::{Recent, locked};
 use super::run::{BranchView, Diffs, TranscriptReader};
-use crate::project;
+use crate::project::{self, Scope};
 use hyperchart::Str;
 use hyperchart_runner::run::Executor;
 use hyperchart_runner::store::StoreError;
@@ -58,6 +58,8 @@ pub(super) struct ChartRow {
     key: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     doc: Option<String>,
+    /// Whether it is built into the program.
+    is_ready_made: bool,
 }
 
 impl Catalog {
@@ -136,11 +138,21 @@ impl Catalog {
         given.ok_or_else(|| InspectorError::Missing(format!("chart {key}")))
     }
 
+    /// The project's charts and those that were added, by name, and then the ready-made ones.
     pub fn charts(&self) -> Vec<ChartRow> {
-        let known = self.project.iter().flat_map(|dir| project::charts(dir));
-        let mut docs: BTreeMap<_, _> = known.map(|chart| (chart.name, chart.doc)).collect();
-        docs.extend(locked(&self.charts).iter().map(|(key, added)| (key.clone(), added.chart.chart().doc.to_string())));
-        docs.into_iter().map(|(key, doc)| ChartRow { key, doc: (!doc.is_empty()).then_some(doc) }).collect()
+        let row =
+            |key, doc: String, is_ready_made| ChartRow { key, doc: (!doc.is_empty()).then_some(doc), is_ready_made };
+        let known = self.project.iter().flat_map(|dir| project::all_charts(dir));
+        let mut rows: Vec<_> = known.map(|chart| row(chart.name, chart.doc, chart.scope == Scope::BuiltIn)).collect();
+        for (key, added) in locked(&self.charts).iter() {
+            let is_named = added.origin.as_ref().is_some_and(|origin| origin.name == *key);
+            if !(is_named && rows.iter().any(|known| known.key == *key)) {
+                rows.retain(|known| known.key != *key);
+                rows.push(row(key.clone(), added.chart.chart().doc.to_string(), false));
+            }
+        }
+        rows.sort_by(|a, b| (a.is_ready_made, &a.key).cmp(&(b.is_ready_made, &b.key)));
+        rows
     }
 
     /// Reads what is new on a branch, and looks at it. The default branch is the one that was driven last.

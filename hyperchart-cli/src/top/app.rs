@@ -161,6 +161,7 @@ impl App {
             let fields = [
                 run.run_id.as_str(),
                 run.chart_id.as_deref().unwrap_or_default(),
+                run.key.as_deref().unwrap_or_default(),
                 run.state.name(),
                 super::draw::run_status(run).1,
             ];

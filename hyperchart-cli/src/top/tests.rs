@@ -301,7 +301,7 @@ fn an_agents_words_show_as_text() {
     let hostile = r"a\u001b[31mb\u001b]52;c;eA==\u0007c\u009b\u202e\rd";
     let invoke = run.status(MAIN, None).unwrap().view.pending[0].invoke;
     let session = format!(
-        r#"{{"state":"files#0.work","branchId":"main","invokeSeqId":{invoke},"status":"running","model":"m{hostile}","currentText":"now {hostile}"}}"#
+        r#"{{"state":"files#0.work","branchId":"main","invokeSeqId":{invoke},"status":"running","client":"codex","model":"m{hostile}","currentText":"now {hostile}"}}"#
     );
     let entry = format!(
         r#"{{"index":0,"time":0,"attempt":1,"kind":"tool","text":"in {hostile}","tool":{{"name":"Bash","result":"out {hostile}"}}}}"#
@@ -311,7 +311,7 @@ fn an_agents_words_show_as_text() {
     put(&format!("sessions/main/{folder}/{invoke}/transcript/00000000.jsonl"), entry + "\n");
     put("sessions/progress.json", format!(r#"{{"sessions":{{"one":{session}}}}}"#));
     let screen = desk.sees("Bash in abcd");
-    assert!(["out abcd", "now abcd", "mabcd", "s steer"].iter().all(|text| screen.contains(text)), "{screen}");
+    assert!(["out abcd", "now abcd", "codex · mabcd", "s steer"].iter().all(|text| screen.contains(text)), "{screen}");
     assert!(!screen.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'));
 }
 
@@ -358,6 +358,19 @@ fn a_question_of_a_run_that_was_stopped_does_not_count_as_asking() {
     run.stop().unwrap();
     let screen = desk.sees("The run is stopped");
     assert!(screen.contains("○ stopped") && screen.contains("○ ask") && !screen.contains("asking"), "{screen}");
+}
+
+#[test]
+fn a_run_shows_its_key_and_is_found_by_it() {
+    let mut desk = Desk::new();
+    desk.leave::<Wide>(names(&[]));
+    let options = Options { work_dir: Some(desk.dir.path().into()), key: Some("pull-7".into()), ..Options::default() };
+    let execution = desk.runtime.block_on(desk.runner.start_with::<Wide>(names(&[]), options)).unwrap();
+    desk.runtime.block_on(execution.wait()).unwrap();
+    desk.sees("2 runs");
+    desk.types("/pull\n");
+    desk.sees("1 with “pull”");
+    desk.sees("pull-7");
 }
 
 #[test]

@@ -41,6 +41,7 @@ impl Input {
     pub(super) fn with_initial_draft(mut self) -> Self {
         let of_default = self.default.as_ref().and_then(|default| self.draft_of(default));
         self.initial = of_default.unwrap_or_else(|| self.empty_draft());
+        self.when_given = if self.is_optional { self.draft_of_parts() } else { None };
         self
     }
 
@@ -52,10 +53,17 @@ impl Input {
             Control::Choice { variants } if let [only] = &variants[..] => {
                 vec![0_u64.into(), only.input.as_ref().map(|input| input.initial.clone()).unwrap_or_default()].into()
             }
-            Control::Nothing | Control::Choice { .. } => Value::Null,
-            Control::Group { fields } => fields.iter().map(|field| field.input.initial.clone()).collect(),
-            Control::Tuple { parts } => parts.iter().map(|part| part.initial.clone()).collect(),
-            Control::List { .. } | Control::Map { .. } => Vec::new().into(),
+            _ => self.draft_of_parts().unwrap_or_default(),
+        }
+    }
+
+    /// The draft in which each part is as it starts, if the value has parts.
+    fn draft_of_parts(&self) -> Option<Value> {
+        match &self.control {
+            Control::Group { fields } => Some(fields.iter().map(|field| field.input.initial.clone()).collect()),
+            Control::Tuple { parts } => Some(parts.iter().map(|part| part.initial.clone()).collect()),
+            Control::List { .. } | Control::Map { .. } => Some(Vec::new().into()),
+            _ => None,
         }
     }
 

@@ -51,6 +51,7 @@ impl Input {
             description: None,
             is_optional: false,
             initial: Value::Null,
+            when_given: None,
             is_nullable: false,
             default: None,
             schema: true.into(),

@@ -29,6 +29,9 @@ pub struct Input {
     pub is_optional: bool,
     /// The draft that a form starts with, which shows the default if there is one.
     pub initial: Value,
+    /// For a value with parts that may be left out: the draft that it starts with once it is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when_given: Option<Value>,
     /// Whether leaving it empty gives `null`, and not an absent field.
     #[serde(skip)]
     is_nullable: bool,

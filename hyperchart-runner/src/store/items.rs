@@ -24,7 +24,7 @@ pub struct ItemNews {
 }
 
 /// Where an item is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ItemPlace {
     /// The item.
     pub name: String,

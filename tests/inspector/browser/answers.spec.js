@@ -11,6 +11,9 @@ test("a form with defaults and a flattened enum sends just what it shows", async
   await page.getByLabel("Retries").fill("");
   await page.getByLabel("Limit").fill("");
   await press(page, "Remove 1 of Labels");
+  await press(page, "Give Range");
+  await page.getByLabel("Range, part 1").fill("1");
+  await page.getByLabel("Range, part 2").fill("2");
   await page.getByLabel("Kind").selectOption("Mail");
   await page.getByLabel("To", { exact: true }).fill("ops");
   await press(page.getByRole("group", { name: "Ports" }), "Add");
@@ -27,7 +30,7 @@ test("a form with defaults and a flattened enum sends just what it shows", async
   await page.getByLabel("Retries").fill("0");
   await press(page, "Answer SAVE");
   await expect(chip).toHaveText("Complete");
-  const sent = { title: "A title", retries: 0, limit: null, labels: [], ports: [80], via: "Mail", to: "ops" };
+  const sent = { title: "A title", retries: 0, limit: null, labels: [], ports: [80], range: [1, 2], via: "Mail", to: "ops" };
   expect(project.cli("status", run).output).toEqual(sent);
 });
 

@@ -6,10 +6,7 @@ import { awaitStatus, button, partsOf, press, state, test } from "./support.js";
 for (const store of ["files", "PostgreSQL"]) {
   test(`a rewind shows the files that it changes and can be undone, and a fork is made, in ${store}`, async ({ page, project }) => {
     const { chip, panel, dialog, timeline } = partsOf(page);
-    if (store === "PostgreSQL") {
-      expect(process.env.TEST_DATABASE_URL, "run this through .ci/suites/browser").toBeTruthy();
-      project.options.env.HYPERCHART_STORE = process.env.TEST_DATABASE_URL;
-    }
+    if (store === "PostgreSQL") project.usePostgres();
     project.makeRepository({ "notes.txt": "old\n" });
     const run = project.run("change", "--no-wait", "command=echo new > notes.txt; echo more > more.txt");
     await page.goto(await project.view(run));

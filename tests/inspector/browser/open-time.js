@@ -1,12 +1,9 @@
-// Measures how long a run takes to show in the browser, and how smoothly its timeline scrolls.
-//
-//     cargo build --release -p hyperchart-inspector-tests && .ci/js/install
-//     CHROMIUM=$(command -v chromium) node tests/inspector/browser/open-time.js
+// Measures how long a run takes to show in the browser, and how smoothly it scrolls. `benches/inspector` runs it.
 
 import { chromium } from "@playwright/test";
 import { Project } from "./project.js";
 
-/** With SCALE=100, every run is a hundredth of its size, and the debug build is used. */
+/** With SCALE=100, every run is a hundredth of its size, and is opened once. */
 const SCALE = Number(process.env.SCALE ?? 1);
 const ROUNDS = SCALE === 1 ? 9 : 1;
 
@@ -34,16 +31,35 @@ async function scroll() {
   return frames;
 }
 
-const project = new Project(SCALE === 1 ? "release" : "debug");
-project.makeRepository();
-const edit = `command=mkdir src; seq ${50_000 / SCALE} | sed 's/.*/let line = &;/' | split -l 100 --additional-suffix .rs - src/`;
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+const project = new Project(process.argv[2]);
+
+/** @param {number} steps */
+function runOfSteps(steps) {
+  const chart = JSON.parse(project.read(project.scriptChart("true")));
+  const action = { kind: "script", command: "true" };
+  chart.states.work = { kind: "state", action, transitions: { DONE: { target: "work" } }, limit: { entries: steps, target: "done" } };
+  project.write("shell.json", JSON.stringify(chart));
+  return project.run("shell.json");
+}
+
+/**
+ * In each file of 100 lines it changes 50, which makes 100 lines of the diff.
+ * @param {number} files
+ */
+function runOfChanges(files) {
+  const line = (/** @type {unknown} */ _, /** @type {number} */ at) => `let line_${at} = ${at % 10 < 5 ? "before" : "same"}(${at}, "text");\n`;
+  const source = Array.from({ length: 100 }, line).join("");
+  project.makeRepository(Object.fromEntries(Array.from({ length: files }, (_, at) => [`src/part_${at % 20}/file_${at}.rs`, source])));
+  return project.run(project.scriptChart("perl -pi -e s/before/after/ src/*/*.rs"), "--checkout", "own");
+}
+
+const [steps, files] = [100_000 / SCALE, 500 / SCALE];
 const runs = [
-  { name: "one step", id: project.run("long", "steps=1") },
-  { name: "100,000 steps", id: project.run("long", `steps=${100_000 / SCALE}`) },
-  { name: "10,000 items", id: project.run("wide", `items=${10_000 / SCALE}`) },
-  { name: "500 files, 50,000 lines", id: project.run("change", "--no-wait", edit), query: "?view=changes" },
+  { name: "one step", id: runOfSteps(1) },
+  { name: `${steps} steps`, id: runOfSteps(steps) },
+  { name: `${files} files, ${100 * files} lines`, id: runOfChanges(files), query: "?view=changes" },
 ].map((run) => ({ ...run, cold: Array(), warm: Array(), frames: Array() }));
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 
 for (let round = 0; round < ROUNDS; round++) {
   for (const run of runs) {
@@ -65,7 +81,7 @@ for (let round = 0; round < ROUNDS; round++) {
     run.warm.push((await shownAt()).took);
     if (round < 3) run.frames.push(...(await page.evaluate(scroll)));
     await page.close();
-    project.closeViews();
+    project.closeServers();
   }
 }
 
@@ -78,4 +94,4 @@ console.table(
   })),
 );
 await browser.close();
-project.remove();
+await project.remove();

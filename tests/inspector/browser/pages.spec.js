@@ -30,7 +30,7 @@ test("the list is live, and a run can be answered with the keyboard alone", asyn
   await page.getByRole("button", { name: "Answer SIGNED" }).press("Enter");
   await expect(page.locator(".question").last()).toHaveText("Sign Invoice at the front desk?");
 
-  project.closeViews();
+  project.closeServers();
   await expect(page.locator(".trouble")).toContainText("not answering");
 });
 

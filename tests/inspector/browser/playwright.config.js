@@ -6,7 +6,8 @@ const CLIENTS = "**/clients.spec.js";
 
 export default defineConfig({
   outputDir: path.join(TARGET, "browser-results"),
-  workers: 1,
+  // A test spends much of its time waiting for the page's next poll.
+  workers: 2,
   reporter: "list",
   ...(process.env.HYPERCHART_ISOLATED ? { testMatch: CLIENTS } : { testIgnore: CLIENTS }),
   // Only a test that is failing waits this long.

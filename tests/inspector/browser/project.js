@@ -1,6 +1,7 @@
 // A project directory with runs of its own, and `hyperchart view` on it.
 
 import { spawn, spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import fs from "node:fs";
 import path from "node:path";
@@ -10,16 +11,22 @@ export const TARGET = path.resolve(import.meta.dirname, "../../..", process.env.
 
 /** The fixture is each of these programs under its name. */
 const PROGRAMS = (
-  "hyperchart journey office long wide rollout configure triage siblings timed pages change spend backlog land contest"
+  "hyperchart journey office long wide rollout configure triage siblings timed pages change spend backlog land contest critique spread"
 ).split(" ");
 
 export class Project {
   /** @type {import("node:child_process").ChildProcess[]} */
-  #views = [];
+  #servers = [];
+  /** @type {import("node:child_process").ChildProcess[]} */
+  #workers = [];
+  /** In milliseconds. A test's own timeout cannot end a command that it waits for. */
+  #patience;
 
-  /** @param {string} profile the build whose fixture is used */
-  constructor(profile = "debug") {
+  /** @param {string} [program] a `hyperchart` to use in place of the fixture and its charts */
+  constructor(program) {
+    this.#patience = program ? undefined : 120_000;
     // Beside the fixture, so that it can be linked.
+    fs.mkdirSync(TARGET, { recursive: true });
     this.dir = fs.mkdtempSync(path.join(TARGET, "browser-project-"));
     /** @type {{ cwd: string, env: NodeJS.ProcessEnv }} */
     this.options = {
@@ -28,9 +35,26 @@ export class Project {
       env: { PATH: process.env.PATH, HYPERCHART_HOME: path.join(this.dir, "home"), GIT_CEILING_DIRECTORIES: TARGET },
     };
     fs.mkdirSync(path.join(this.dir, ".hypercharts"));
-    for (const name of PROGRAMS) {
-      fs.linkSync(path.join(TARGET, profile, "inspector-fixture"), path.join(this.dir, name));
-    }
+    if (program) fs.symlinkSync(path.resolve(program), path.join(this.dir, "hyperchart"));
+    else for (const name of PROGRAMS) fs.linkSync(path.join(TARGET, "debug/inspector-fixture"), path.join(this.dir, name));
+  }
+
+  /** Keeps its runs in the database that the suite has started. */
+  usePostgres() {
+    if (!process.env.TEST_DATABASE_URL) throw new Error("run this through .ci/suites/browser");
+    // Each schema is a store of its own, so tests that run together do not meet.
+    this.options.env.HYPERCHART_STORE = `${process.env.TEST_DATABASE_URL}?schema=test_${randomBytes(8).toString("hex")}`;
+  }
+
+  /**
+   * Starts a worker that takes one item at a time.
+   * @param {string} chart
+   * @returns {number | undefined} its process id
+   */
+  startWorker(chart) {
+    const worker = spawn(path.join(this.dir, chart), ["worker", "--slots", "1"], { ...this.options, stdio: "ignore" });
+    this.#workers.push(worker);
+    return worker.pid;
   }
 
   /**
@@ -58,7 +82,7 @@ export class Project {
    */
   makeRepository(files = {}) {
     spawnSync("git", ["init", "--quiet"], this.options);
-    this.write(".git/info/exclude", [...PROGRAMS, "home", "go", "*.sh"].map((name) => `/${name}\n`).join(""));
+    this.write(".git/info/exclude", [...PROGRAMS, "home", "pi", "go", "*.sh"].map((name) => `/${name}\n`).join(""));
     for (const [name, content] of Object.entries(files)) this.write(name, content);
   }
 
@@ -91,6 +115,8 @@ export class Project {
       ...this.options,
       encoding: "utf8",
       maxBuffer: Infinity,
+      timeout: this.#patience,
+      killSignal: "SIGKILL",
     }).stdout;
   }
 
@@ -106,25 +132,30 @@ export class Project {
   }
 
   /**
+   * Starts a program that prints its URL.
+   * @param {string} program
    * @param {string[]} args
    * @returns {Promise<string>} the URL
    */
-  async view(...args) {
-    const view = spawn(path.join(this.dir, "hyperchart"), ["view", "--no-open", ...args], {
-      ...this.options,
-      stdio: ["ignore", "pipe", "ignore"],
-    });
-    this.#views.push(view);
-    return (await once(readline.createInterface(view.stdout), "line"))[0];
+  async serve(program, ...args) {
+    const server = spawn(program, args, { ...this.options, stdio: ["ignore", "pipe", "ignore"] });
+    this.#servers.push(server);
+    return (await once(readline.createInterface(server.stdout), "line"))[0];
   }
 
-  closeViews() {
-    this.#views.splice(0).forEach((view) => view.kill());
+  /** @param {string[]} args */
+  view(...args) {
+    return this.serve(path.join(this.dir, "hyperchart"), "view", "--no-open", ...args);
   }
 
-  remove() {
-    this.closeViews();
+  closeServers() {
+    this.#servers.splice(0).forEach((server) => server.kill());
+  }
+
+  async remove() {
+    this.closeServers();
     for (const { runId } of this.cli("list")) this.cli("stop", runId);
+    await Promise.all(this.#workers.map((worker) => worker.kill() && once(worker, "exit")));
     fs.rmSync(this.dir, { recursive: true, maxRetries: 5 });
   }
 }

@@ -1,7 +1,7 @@
 // Reading a change, and deciding on it.
 
 import { expect } from "@playwright/test";
-import { awaitStatus, partsOf, press, state, test } from "./support.js";
+import { awaitStatus, open, partsOf, press, state, test } from "./support.js";
 
 const FILLER = Array.from({ length: 20 }, (_, line) => `// Line ${line + 1}\n`).join("");
 const SOURCE = `${FILLER}fn limit() -> u32 {\n    let most = 10;\n    most\n}\n`;
@@ -65,6 +65,10 @@ test("a step's, an item's and the run's changes show, with the checkouts and the
   await expect(files).toHaveText(["parser.txt"]);
 
   await page.getByRole("link", { name: "Overview" }).click();
+  await expect(state(page, "fixes")).toContainText("own checkout");
+  await open(page, "fixes");
+  await page.getByRole("tab", { name: "Definition" }).click();
+  await expect(panel).toContainText("checkoutownprotecttests/**");
   await timeline.getByRole("link", { name: "fix linker" }).click();
   await expect(files).toHaveText(["linker.txt"]);
   await press(page, "Fill the window with the changes");

@@ -28,8 +28,8 @@ function addLosses() {
   });
 }
 
-/** @import { Fixtures, PlaywrightTestArgs, PlaywrightWorkerArgs } from "@playwright/test" */
-/** @type {Fixtures<{ project: Project }, {}, PlaywrightTestArgs, PlaywrightWorkerArgs>} */
+/** @import { Fixtures, PlaywrightTestArgs, PlaywrightWorkerArgs, PlaywrightWorkerOptions } from "@playwright/test" */
+/** @type {Fixtures<{ project: Project }, {}, PlaywrightTestArgs, PlaywrightWorkerArgs & PlaywrightWorkerOptions>} */
 const fixtures = {
   // Playwright has every context emulate a colour scheme, with a command that Firefox ESR lacks, and has no option
   // to leave that out.
@@ -61,7 +61,7 @@ const fixtures = {
       );
     }
     await use(project);
-    project.remove();
+    await project.remove();
     expect(faults).toEqual([]);
   },
 };

@@ -224,3 +224,38 @@ test("a report of several lines keeps its columns, and a deleted run loses its b
   await expect(page.getByRole("heading", { name: "This run cannot be shown" })).toBeVisible();
   await expect(button(page, "Retry")).toHaveCount(0);
 });
+
+test("a visit names its client and model, and the one that it fell back from", async ({ page, project }) => {
+  const { panel } = partsOf(page);
+  project.write(".hypercharts/settings.json", JSON.stringify({ roles: { judging: [{ model: "spent" }, { model: "spare" }] } }));
+  project.write(".agents/critic.md", "---\nname: critic\nrole: judging\n---\nBe fair.\n");
+  await page.goto(await project.view(project.run("critique", "--key", "pull-7")));
+  await expect(panel).toContainText("keypull-7");
+  await expect(state(page, "judge")).toContainText("agent · writer · critic");
+
+  await open(page, "judge");
+  await expect(panel.locator(".visit-summary .amounts")).toContainText("writerspare");
+  await expect(panel.locator(".happening").first()).toContainText(/Fell back.*writer with spare takes over.*The quota is spent/);
+  await expect(panel.locator(".happening").first()).not.toContainText("next attempt");
+  await page.getByRole("tab", { name: "Definition" }).click();
+  await expect(panel).toContainText("clientwriter");
+  await expect(panel).toContainText("sandboxnetwork: example.com");
+  await open(page, "tell");
+  await expect(panel).toContainText("signalJUDGED");
+});
+
+test("each item says which worker has it, or that it waits for one", async ({ page, project }) => {
+  const { chip, panel } = partsOf(page);
+  project.usePostgres();
+  project.makeRepository({ "README.md": "A project\n" });
+  const first = project.startWorker("spread");
+  await page.goto(await project.view(project.run("spread", "--detach", "--checkout", "own", `go=${project.dir}/go`)));
+  const places = panel.locator(".section", { has: page.getByRole("heading", { name: "Under way" }) }).locator(".activity");
+  await expect(places.filter({ hasText: new RegExp(`^on .*:${first}$`) })).toHaveCount(1);
+  await expect(places.filter({ hasText: "waits for a worker" })).toHaveCount(1);
+
+  const second = project.startWorker("spread");
+  await expect(places.filter({ hasText: new RegExp(`^on .*:${second}$`) })).toHaveCount(1);
+  project.write("go", "");
+  await expect(chip).toHaveText("Complete");
+});

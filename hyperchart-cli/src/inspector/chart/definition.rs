@@ -1,11 +1,12 @@
 //! What a state declares: its settings in words, and its contracts as schemas.
 
 use super::Tree;
+use super::settings::{self, receiver};
 use super::source::Spelling;
 use hyperchart::machine::ProgramNode;
 use hyperchart::model::chart::*;
 use hyperchart::{Object, Value};
-use hyperchart_runner::cli::words::{count, shortened, span};
+use hyperchart_runner::cli::words::{count, shortened};
 use hyperchart_runner::internal::form::Input;
 use serde::Serialize;
 
@@ -18,8 +19,9 @@ pub(super) fn caption(place: &ProgramNode) -> String {
     let detail = match &node.kind {
         NodeKind::Action(action) => match &action.task.work {
             Work::Agent(agent) => {
-                let model = || agent.model.as_ref().map(|model| place.chart.spell_setting(model));
-                agent.profile.as_ref().map(ToString::to_string).or_else(model)
+                let spelt = |setting: &Option<_>| setting.as_ref().map(|it| place.chart.spell_setting(it));
+                let name = agent.profile.as_ref().map(ToString::to_string).or_else(|| spelt(&agent.model));
+                spelt(&agent.client).into_iter().chain(name).reduce(|client, name| format!("{client} · {name}"))
             }
             Work::Script(script) => script
                 .run
@@ -36,16 +38,14 @@ pub(super) fn caption(place: &ProgramNode) -> String {
         NodeKind::Chart(embedded) => Some(embedded.chart.id.to_string()),
         NodeKind::Actor(actor) => actor.pool.map(|workers| count(workers as usize, "worker")),
         NodeKind::Post(post) => Some(receiver(place.chart, post)),
+        NodeKind::SendSignal(send) => Some(send.signal.to_string()),
         NodeKind::Reply(answer) => answer.event.as_ref().map(ToString::to_string),
         _ => None,
     };
     let guarded = node.action().and_then(|action| action.guards.first()).map(|_| "guarded".to_owned());
     let parts: Vec<_> = [Some(node.keyword().to_owned()), detail, guarded].into_iter().flatten().collect();
-    shortened(&parts.join(" · "), CAPTION_CHARS)
-}
-
-fn receiver(chart: &Chart, post: &Post) -> String {
-    format!("{}.{}", if post.to_self { "self" } else { &chart[post.to].id }, post.message)
+    let checkout = if node.checkout.is_some() { " · own checkout" } else { "" };
+    shortened(&parts.join(" · "), CAPTION_CHARS) + checkout
 }
 
 /// What a state declares. Each type is given as its JSON Schema, and as the form that shows its parts.
@@ -169,7 +169,7 @@ impl Definition {
             Reply::Output(ty) | Reply::Event(ty) => Some(ty),
         });
         let reply = DeclaredType::of(reply.or(node.output.as_ref()).or(chart.and_then(|chart| chart.output.as_ref())));
-        let settings = settings(spelling, node).into_iter();
+        let settings = settings::of(spelling, node).into_iter();
         Self {
             doc: non_empty(&node.doc).or(chart.and_then(|chart| non_empty(&chart.doc))),
             settings: settings.filter_map(|(name, text)| Some((name, Value::from(non_empty(&text?)?)))).collect(),
@@ -202,92 +202,6 @@ impl DeclaredMessage {
             ty: DeclaredType::of(Some(&message.input)),
             reply_form: reply.as_ref().map(Input::of),
             reply,
-        }
-    }
-}
-
-type Settings = Vec<(&'static str, Option<String>)>;
-
-fn settings(spelling: Spelling, node: &Node) -> Settings {
-    match &node.kind {
-        NodeKind::Action(action) => {
-            let counted = |setting: &Setting<u32>, noun: &str| match setting.literal() {
-                Some(number) => count(*number as usize, noun),
-                None => format!("`{}` {noun}s", spelling.0.spell_setting(setting)),
-            };
-            let guards = action.guards.iter().map(|guard| {
-                let retries = (guard.retries.as_ref())
-                    .map_or("any number of rejections".into(), |most| format!("up to {}", counted(most, "rejection")));
-                let run =
-                    work(spelling, &guard.task.work).into_iter().next().and_then(|(_, run)| run).unwrap_or_default();
-                format!("{run}\n{retries}{}", if guard.restart { ", each starting afresh" } else { "" })
-            });
-            let guard = Some(guards.collect::<Vec<_>>().join("\n"));
-            let retry = action.retry.as_ref().map(|Retry { attempts, backoff_ms }| {
-                let wait = backoff_ms.literal().map_or_else(|| spelling.0.spell_duration(backoff_ms), |ms| span(*ms));
-                format!("{}, first after {wait}", counted(attempts, "attempt"))
-            });
-            let reenter = if let Some(Reenter::Resume(message)) = &action.reenter {
-                Some(spelling.template(message))
-            } else {
-                None
-            };
-            [work(spelling, &action.task.work), vec![("validate", guard), ("retry", retry), ("reenter", reenter)]]
-                .concat()
-        }
-        NodeKind::Map(map) => {
-            vec![
-                ("over", Some(spelling.expr(&map.over))),
-                ("concurrency", map.concurrency.as_ref().map(|most| spelling.0.spell_setting(most))),
-            ]
-        }
-        NodeKind::Final(end) => vec![
-            ("output", end.output.as_ref().map(|output| spelling.expr(output))),
-            ("notify", end.notify.as_ref().and_then(|notify| notify.text.as_ref()).map(|text| spelling.template(text))),
-        ],
-        NodeKind::Chart(embedded) => vec![("arguments", Some(spelling.bindings(&embedded.args, "\n")))],
-        NodeKind::Actor(actor) => vec![("created with", Some(spelling.expr(&actor.input_value)))],
-        NodeKind::Post(post) => vec![
-            ("to", Some(receiver(spelling.0, post))),
-            (if post.batch { "batch" } else { "message" }, Some(spelling.expr(&post.input))),
-        ],
-        NodeKind::Reply(answer) => vec![
-            ("answers", Some(answer.message.to_string())),
-            ("output", answer.output.as_ref().map(|output| spelling.expr(output))),
-        ],
-        _ => Vec::new(),
-    }
-}
-
-/// For a script or a function, what it runs comes first.
-fn work(spelling: Spelling, work: &Work) -> Settings {
-    let text = |text: &Option<hyperchart::Str>| text.as_ref().map(ToString::to_string);
-    match work {
-        Work::Agent(agent) => vec![
-            ("profile", text(&agent.profile)),
-            ("model", agent.model.as_ref().map(|name| spelling.0.spell_setting(name))),
-            ("thinking", agent.thinking.as_ref().map(|name| spelling.0.spell_setting(name))),
-            (
-                "tools",
-                agent.tools.as_ref().map(|tools| if tools.is_empty() { "none".into() } else { tools.join(", ") }),
-            ),
-            ("task", agent.task.as_ref().map(|task| spelling.template(task))),
-            ("reads", Some(spelling.list(&agent.reads))),
-        ],
-        Work::Script(script) => vec![
-            ("run", Some(format!("[{}]", spelling.list(&script.run)))),
-            ("env", Some(spelling.bindings(&script.env, "\n"))),
-            ("reply", script.replies_on_stdout.then(|| "stdout".into())),
-            ("stdin", script.stdin.as_ref().map(|stdin| spelling.template(stdin))),
-        ],
-        Work::User(user) => vec![("prompt", Some(spelling.template(&user.prompt)))],
-        Work::Merge(_) => Vec::new(),
-        Work::Wait(wait) => vec![("for", wait.subject.as_ref().map(|subject| spelling.expr(subject)))],
-        Work::Function(function) if function.form != FunctionForm::Call => {
-            vec![("run", Some(function.name.to_string()))]
-        }
-        Work::Function(function) => {
-            vec![("run", Some(format!("{}({})", function.name, spelling.list(&function.args))))]
         }
     }
 }

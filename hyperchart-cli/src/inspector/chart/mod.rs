@@ -3,6 +3,7 @@
 mod definition;
 mod layout;
 mod routing;
+mod settings;
 mod source;
 mod tree;
 

@@ -77,6 +77,7 @@ export type ChartOnItsOwn = {
 
 export type ChartRow = {
   doc?: string;
+  isReadyMade: boolean;
   key: string;
 };
 
@@ -86,8 +87,10 @@ export type CheckoutId = {
 };
 
 export type CheckoutRow = {
+  awaitsWorker: boolean;
   hasChanges: boolean;
   owner: StatePath;
+  whereabouts: string;
   workDir?: string;
   worker?: string;
 };
@@ -259,6 +262,7 @@ export type Input = {
   description?: string;
   initial: Json;
   isOptional: boolean;
+  whenGiven?: Json;
 } & ({
   kind: "text";
 } | {
@@ -567,6 +571,7 @@ export type RunSnapshot = {
   head: number;
   history: Array<[number, number]>;
   isWorking: boolean;
+  key?: string;
   liveBranches: Array<string>;
   locked: boolean;
   logLines: number;
@@ -759,7 +764,7 @@ export type VisitEvent = {
   type: VisitEventKind;
 };
 
-export type VisitEventKind = "reply" | "accepted" | "rejected" | "signal" | "timeout" | "failed" | "caught" | "retry" | "parked" | "chose";
+export type VisitEventKind = "reply" | "accepted" | "rejected" | "signal" | "timeout" | "failed" | "caught" | "retry" | "parked" | "chose" | "fellBack";
 
 export type VisitRow = {
   costUsd: number;

@@ -33,6 +33,7 @@ use hyperchart::machine::{Focus, Machine, Program};
 use hyperchart_runner::Run;
 use hyperchart_runner::agents::Progress;
 use hyperchart_runner::run::{Condition, Follower};
+use hyperchart_runner::store::ItemPlace;
 use index::HistoryIndex;
 use items::ItemTotalsByPath;
 use past::Past;
@@ -63,6 +64,8 @@ struct Fingerprint {
     is_locked: bool,
     agents: Progress,
     closed_gates: Vec<Option<String>>,
+    /// A worker takes an item with no record of that.
+    items_on_workers: Vec<ItemPlace>,
 }
 
 /// The branch at one record.
@@ -119,7 +122,9 @@ impl BranchView {
         let condition = self.condition()?;
         let run = self.follower.run();
         let watched = if condition.state.is_live() { 0 } else { WATCHED_GATES };
+        let queue = run.store().items().filter(|_| condition.state.is_live());
         let fingerprint = Fingerprint {
+            items_on_workers: queue.map(|queue| queue.places(self.follower.branch())).transpose()?.unwrap_or_default(),
             log_bytes: self.follower.log().index().end().bytes,
             is_locked: run.store().is_locked()?,
             agents: run.progress()?,

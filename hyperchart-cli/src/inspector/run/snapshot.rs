@@ -23,6 +23,9 @@ use std::path::PathBuf;
 pub(in crate::inspector) struct RunSnapshot {
     run_id: String,
     chart_id: Str,
+    /// The key that the run was started with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
     /// Differs between charts that differ.
     chart_version: String,
     /// Stays the same for as long as nothing happens.
@@ -152,12 +155,19 @@ struct CheckoutRow {
     work_dir: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     worker: Option<String>,
+    /// Whether it has a job that no worker has taken yet.
+    awaits_worker: bool,
+    /// Where it is, in words that follow its owner's name.
+    whereabouts: String,
     has_changes: bool,
 }
 
 impl From<LiveCheckout> for CheckoutRow {
-    fn from(LiveCheckout { view, work_dir, worker, .. }: LiveCheckout) -> Self {
-        Self { has_changes: view.source.latest != view.source.origin, owner: view.id.owner, work_dir, worker }
+    fn from(checkout: LiveCheckout) -> Self {
+        let whereabouts = checkout.whereabouts();
+        let LiveCheckout { view, work_dir, worker, awaits_worker, .. } = checkout;
+        let has_changes = view.source.latest != view.source.origin;
+        Self { owner: view.id.owner, work_dir, worker, awaits_worker, whereabouts, has_changes }
     }
 }
 
@@ -234,6 +244,7 @@ impl Moment<'_> {
             merges: self.machine.merge_queue().into_iter().take(LISTED).collect(),
             run_id: overview.run_id,
             chart_id: overview.chart_id,
+            key: overview.key,
             branch: overview.branch,
             condition: overview.condition,
             next_step: overview.next_step,

@@ -105,6 +105,8 @@ enum VisitEventKind {
     Caught,
     Retry,
     Parked,
+    /// Another model or client took over at once.
+    FellBack,
 }
 
 /// A visit with its records, which say on which branches its files are.
@@ -242,6 +244,7 @@ impl Moment<'_> {
             Fact::TimerFired { .. } => bare(Kind::Timeout),
             Fact::Failed(failure) => failed(Kind::Failed, failure),
             Fact::Caught(failure) => failed(Kind::Caught, failure),
+            Fact::RetryScheduled { failure, at, parked: true } if *at <= record.time => failed(Kind::FellBack, failure),
             Fact::RetryScheduled { failure, at, parked } => {
                 VisitEvent { retry_at: Some(*at), ..failed(if *parked { Kind::Parked } else { Kind::Retry }, failure) }
             }

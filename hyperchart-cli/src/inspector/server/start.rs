@@ -25,6 +25,9 @@ struct Start {
     #[serde(default)]
     own_checkout: bool,
     budget_usd: Option<f64>,
+    /// The agent client and the model for states that name none.
+    agent: Option<String>,
+    model: Option<String>,
 }
 
 pub(super) fn start(catalog: &Catalog, key: &str, body: &[u8]) -> Result<Json> {
@@ -42,6 +45,8 @@ pub(super) fn start(catalog: &Catalog, key: &str, body: &[u8]) -> Result<Json> {
             let mut options =
                 Options { work_dir: Some(origin.dir), own_checkout: start.own_checkout, ..Options::default() };
             options.agent.budget_usd = start.budget_usd;
+            options.agent.client = start.agent;
+            options.agent.model = start.model;
             let session = Session::create(&runner, &chart, &start.args, options)?;
             let notes = session.notices().to_vec();
             Resumed { run_id: session.detach()?.id().into(), notes }
@@ -60,6 +65,8 @@ fn start_program(runner: &Runner, program: &Path, dir: &Path, start: &Start) -> 
     command.args(["run", "--detach", "--json", "--args"]).arg(args.path()).current_dir(dir).stdin(Stdio::null());
     command.args(start.own_checkout.then_some("--checkout=own"));
     command.args(start.budget_usd.map(|dollars| format!("--budget-usd={dollars}")));
+    command.args(start.agent.iter().map(|client| format!("--agent={client}")));
+    command.args(start.model.iter().map(|model| format!("--model={model}")));
     runner.share_store(&mut command);
     for name in HOST_VARIABLES {
         command.env_remove(name);

@@ -49,7 +49,10 @@ fn title(row: &Row) -> Line<'static> {
     let note = match (&row.question, &row.failure, &row.session) {
         (Some(_), ..) => " asks".yellow().bold(),
         (_, Some(_), _) => " failed".red().bold(),
-        (.., Some(session)) => plain(&format!(" · {}", session.model.as_ref().unwrap_or(&session.client))).dim(),
+        (.., Some(session)) => {
+            let names = [&session.client].into_iter().chain(&session.model).filter(|name| !name.is_empty());
+            plain(&names.map(|name| format!(" · {name}")).collect::<String>()).dim()
+        }
         _ => "".into(),
     };
     Line::from_iter([fitted(name, 60).bold(), note])
@@ -139,6 +142,7 @@ fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
     if let Some(doc) = chart.doc.lines().next() {
         page.write(doc, Style::new());
     }
+    page.section("Key", overview.key.as_deref().unwrap_or_default());
     page.section("Stopped", overview.condition.why_stopped().unwrap_or_default());
     page.section("Waiting", &lines(&overview.condition.waiting, ToString::to_string));
     page.section("Note", &lines(overview.warning.iter().chain(&overview.notifier_problem), String::clone));
@@ -156,10 +160,7 @@ fn overview(page: &mut Page, detail: &Detail, chart: &Row) {
     );
     page.section(
         "Checkouts",
-        &lines(&overview.checkouts, |checkout| match &checkout.work_dir {
-            Some(dir) => format!("{} in {}", checkout.view.id.owner, dir.display()),
-            None => format!("{} {}", checkout.view.id.owner, checkout.whereabouts()),
-        }),
+        &lines(&overview.checkouts, |checkout| format!("{} {}", checkout.view.id.owner, checkout.whereabouts())),
     );
     page.section(
         "Merge queue",

@@ -157,25 +157,14 @@ const CONTROLS = {
   map: Several,
 };
 
-/**
- * The draft that a value with parts begins with, if it is one.
- * @param {Input} input
- */
-function blankParts(input) {
-  if (input.kind === "group") return input.fields.map((field) => field.input.initial);
-  if (input.kind === "tuple") return input.parts.map((part) => part.initial);
-  return input.kind === "list" || input.kind === "map" ? [] : undefined;
-}
-
 /** @param {Props} props */
 function Control(props) {
   const { input, draft, set, label } = props;
   const control = html`<${CONTROLS[input.kind]} ...${props} />`;
-  const blank = blankParts(input);
-  if (!blank || !input.isOptional) return control;
+  if (!input.whenGiven) return control;
   return html`<div class="several">
     ${draft && control}
-    <${Button} label=${draft ? `Leave out ${label}` : `Give ${label}`} kind="small" onClick=${() => set(draft ? null : blank)} />
+    <${Button} label=${draft ? `Leave out ${label}` : `Give ${label}`} kind="small" onClick=${() => set(draft ? null : input.whenGiven)} />
   </div>`;
 }
 

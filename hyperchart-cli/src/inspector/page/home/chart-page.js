@@ -18,14 +18,17 @@ import { useEscapeToOverview } from "../run/run-page.js";
 import { Masthead, useTitle } from "./masthead.js";
 
 /** @param {{ path: string, chart: ChartOnItsOwn }} props */
-function StartForm({ path, chart: { form } }) {
+function StartForm({ path, chart: { form, states } }) {
   const action = useAction();
   const [draft, setDraft] = useDraft(`start ${path} ${shapeOf(form)}`, form.initial);
   const [ownCheckout, setOwnCheckout] = useState(false);
   const [budget, setBudget] = useState("");
+  const [agent, setAgent] = useState("");
+  const [model, setModel] = useState("");
   const submit = async () => {
+    const options = { budgetUsd: budget ? Number(budget) : undefined, agent: agent.trim() || undefined, model: model.trim() || undefined };
     /** @type {Resumed} */
-    const started = await post(`${path}/run`, { draft, ownCheckout, budgetUsd: budget ? Number(budget) : undefined });
+    const started = await post(`${path}/run`, { draft, ownCheckout, ...options });
     showNotes(started);
     location.hash = address({ page: "runs", key: started.runId, branch: "main" });
   };
@@ -33,9 +36,14 @@ function StartForm({ path, chart: { form } }) {
     <${Fields} input=${form} label="Arguments" draft=${draft} set=${setDraft} wrong=${action.error?.refusal.path} />
     <${Disclosure} kind="more-options" summary="Options">
       <${Checkbox} label="Work in a checkout of its own, and leave my files alone" checked=${ownCheckout} set=${setOwnCheckout} />
-      <${Labelled} name="Budget for agents, in dollars" optional>
-        <input type="number" class="number" step="any" min="0.0001" value=${budget} onInput=${typed(setBudget)} />
-      <//>
+      ${states.some(({ kind }) => kind === "agent") &&
+      html`<${Labelled} name="Agent client" optional>
+          <input class="number" placeholder="claude, codex, pi…" spellcheck=${false} value=${agent} onInput=${typed(setAgent)} />
+        <//>
+        <${Labelled} name="Model" optional><input class="number" spellcheck=${false} value=${model} onInput=${typed(setModel)} /><//>
+        <${Labelled} name="Budget for agents, in dollars" optional>
+          <input type="number" class="number" step="any" min="0.0001" value=${budget} onInput=${typed(setBudget)} />
+        <//>`}
     <//>
     <div class="buttons"><${Submit}><${Icon} name="play" />Start a run<//></div>
     <${Problem} error=${action.error} />
@@ -45,8 +53,8 @@ function StartForm({ path, chart: { form } }) {
 /** @param {{ path: string, chart: ChartOnItsOwn }} props */
 function Overview({ path, chart }) {
   const name = (/** @type {DrawnState} */ state) => html`<a href=${linkTo(state.path)}>${state.path}</a>`;
-  const setup = (/** @type {DrawnState} */ { settings: { profile, model, thinking, tools } }) =>
-    [profile ?? "default agent", model, thinking && `${thinking} thinking`, tools].filter(Boolean).join(" · ");
+  const setup = (/** @type {DrawnState} */ { settings: { profile, client, model, thinking, tools } }) =>
+    [profile ?? "default agent", client, model, thinking && `${thinking} thinking`, tools].filter(Boolean).join(" · ");
   const contract = (/** @type {DrawnState} */ { replyForm, artifacts }) => [
     replyForm && html`<${Type} input=${replyForm} />`,
     artifacts.map((file) => html`<span class="doc">leaves <code>${file.path}</code></span>`),

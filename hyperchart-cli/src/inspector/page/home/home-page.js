@@ -63,7 +63,8 @@ function Charts() {
   const charts = useFetch(url("charts")).data ?? [];
   const card = (/** @type {ChartRow} */ { key, doc }) =>
     html`<a key=${key} class="card chart-card" href=${address({ page: "charts", key })}><strong><${Icon} name="chart" />${key}</strong>${doc}</a>`;
-  return charts.length > 0 && html`<section class="group"><h2>Charts</h2><div class="chart-cards">${charts.map(card)}</div></section>`;
+  const groups = Map.groupBy(charts, (chart) => (chart.isReadyMade ? "Ready-made charts" : "Charts"));
+  return [...groups].map(([title, own]) => html`<section class="group"><h2>${title}</h2><div class="chart-cards">${own.map(card)}</div></section>`);
 }
 
 /** @param {{ runs: RunRow[] }} props */

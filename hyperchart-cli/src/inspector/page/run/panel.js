@@ -22,12 +22,18 @@ function UnderWay() {
   // Questions and waits have cards of their own.
   const pending = run.pending.filter(({ kind }) => isPast || (kind !== "user" && kind !== "wait"));
   if (pending.length === 0) return null;
+  const activity = (/** @type {VisitRow} */ { visit, state, kind }) => {
+    // An item's merge is done by the run's own worker.
+    const checkout = kind === "merge" ? undefined : run.checkouts.findLast(({ owner }) => state.startsWith(`${owner}.`));
+    if (checkout?.awaitsWorker) return checkout.whereabouts;
+    return [checkout?.worker && `on ${checkout.worker}`, run.agents.find((agent) => agent.visit === visit)?.activity].filter(Boolean).join(" · ");
+  };
   const row = (/** @type {VisitRow} */ visit) =>
     html`<a key=${visit.visit} class="row tall" href=${linkTo(visit.state, visit.visit)}>
       <${StatusIcon} status=${visit.status} />
       <div class="grow">
         <${VisitName} visit=${visit} />
-        <div class="doc activity">${run.agents.find((agent) => agent.visit === visit.visit)?.activity}</div>
+        <div class="doc activity">${!isPast && activity(visit)}</div>
       </div>
       <span class="amount"><${Elapsed} millis=${visit.durationMs} grows=${session.isGoing(visit)} /></span>
     </a>`;
@@ -39,10 +45,10 @@ function UnderWay() {
 
 function Checkouts() {
   const { checkouts, merges } = useSession().run;
-  const checkout = (/** @type {(typeof checkouts)[0]} */ { owner, workDir, worker, hasChanges }) =>
+  const checkout = (/** @type {(typeof checkouts)[0]} */ { owner, whereabouts, hasChanges }) =>
     html`<div key=${owner} class="row tall">
       <${Icon} name="folder" />
-      <div class="grow"><${StateLink} path=${owner} /><div class="doc activity" title=${workDir}>${workDir ?? (worker ? `On the worker ${worker}` : "It has no directory here now")}</div></div>
+      <div class="grow"><${StateLink} path=${owner} /><div class="doc activity" title=${whereabouts}>${whereabouts}</div></div>
       ${hasChanges && html`<a class="button small" href=${link({ ...selection(owner), view: "changes" })}>Changes</a>`}
     </div>`;
   const merge = (/** @type {(typeof merges)[0]} */ { state, invoke, into, ahead }) =>
@@ -70,6 +76,7 @@ function Arguments() {
 function Overview() {
   const { run, chart } = useSession();
   const facts = [
+    ["key", run.key],
     ["started", date(run.startedAt)],
     ["works in", run.workDir],
     ["spent", spending(run.usage).join(" · ")],

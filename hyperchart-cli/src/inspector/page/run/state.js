@@ -58,6 +58,7 @@ function tabsOf(session, state, path, visit) {
   if (state.hasItems && itemOf(path) === path) return { Item: html`<${Item} path=${path} map=${state} />`, ...changes };
   if (state.hasItems) return { Items: html`<${Items} path=${path} map=${state} />`, Visits: visits, ...changes, ...definition };
   if (state.kind === "actor") return { Mailbox: html`<${Mailboxes} actor=${state} />`, Messages: messages, Visits: visits, ...definition };
+  if (state.settings.signal) return definition;
   if (state.kind === "send" || state.kind === "call") return { Messages: messages, ...definition };
   return chart.states.some(({ parent }) => parent === state.id) ? { Visits: visits, ...changes, ...definition } : definition;
 }

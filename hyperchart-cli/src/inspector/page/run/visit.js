@@ -3,7 +3,7 @@
 /** @import { Json, VisitDetail, VisitEvent, VisitEventKind } from "../api.js" */
 /** @import { Status } from "../base/types.js" */
 import { useFetch } from "../base/api.js";
-import { Elapsed, clock, date, spending } from "../base/format.js";
+import { Elapsed, clock, count, date, spending } from "../base/format.js";
 import { Icon } from "../base/icons.js";
 import { linkTo } from "../base/route.js";
 import { html, useRef } from "../base/ui.js";
@@ -29,7 +29,8 @@ const EVENTS = {
   failed: ["failed", "Failed"],
   caught: ["failed", "Failed, and the chart caught it"],
   retry: ["timeout", "Failed"],
-  parked: ["waiting", "Hit a rate limit"],
+  parked: ["waiting", "Had to wait for its provider"],
+  fellBack: ["timeout", "Fell back to another model"],
 };
 
 /** @param {{ event: VisitEvent }} props */
@@ -83,7 +84,9 @@ function Summary({ visit }) {
     </a>`;
   const amounts = [
     status !== "notBegun" && html`<${Elapsed} millis=${visit.durationMs} grows=${isGoing} />`,
-    visit.session?.model ?? visit.session?.client,
+    visit.session?.client,
+    visit.session?.model,
+    visit.session?.denialCount && count(visit.session.denialCount, "refused tool call"),
     ...spending(isGoing ? (visit.session?.usage ?? visit.usage) : visit.usage),
   ];
   // The branch begins before the visit, which so gets a new deadline and the files as it found them.
