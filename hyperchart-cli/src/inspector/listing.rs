@@ -172,10 +172,14 @@ impl Inbox {
                 continue;
             }
             let gate = question.gate;
+            // The question's own page shows its patches, so where they are kept is of no use here.
+            let file_name = |path: &str| format!("`{}`", path.rsplit('/').next().unwrap_or_default());
+            let prompt =
+                gate.patches.iter().fold(gate.prompt, |text, path| text.replace(path.as_str(), &file_name(path)));
             self.questions.push(InboxQuestion {
                 chart_id: machine.program().chart().id.clone(),
                 label: label_around(machine, &gate.state),
-                prompt: shortened(&gate.prompt, PROMPT_CHARS),
+                prompt: shortened(&prompt, PROMPT_CHARS),
                 asked_at: follower.log().record(gate.seq_id)?.record.time,
                 run_id: gate.run_id,
                 branch: gate.branch_id,

@@ -15,7 +15,9 @@ test("a question shows its diff, and comments on lines go into the answer's note
      printf '# Guide\\n\\n<img src=x onerror="injected=1"> ![a](http://example.com/a.png) [b](javascript:c)\\n\\n| A |\\n|---|\\n| \\342\\200\\256B |\\n' > docs/guide.md`,
   );
   const run = project.run("change", "--detach", "command=sh edit.sh");
-  await page.goto(await project.view(run));
+  await page.goto(`${await project.view()}#/inbox`);
+  await expect(page.locator(".inbox-prompt")).toHaveText(/^The change is ready\. Shall I keep changes-\d+\.patch\?$/);
+  await page.locator(".inbox-row").click();
   await expect(panel.locator(".question strong")).toHaveText("ready");
   await expect(panel.locator(".review-bar")).toContainText("3 files");
   await expect(panel.locator(".hidden-char")).toHaveText("U+202E");
@@ -53,8 +55,12 @@ test("a step's, an item's and the run's changes show, with the checkouts and the
   await page.goto(await project.view(project.run("backlog", "--detach", `go=${project.dir}/go`)));
   const section = (/** @type {string} */ name) => panel.locator(".section", { has: page.getByRole("heading", { name }) });
   await expect(section("Merge queue").locator(".amount")).toHaveText(["its turn", "after 1 merge", "after 2 merges"]);
-  await section("Checkouts").locator(".row", { hasText: "fixes#1" }).getByRole("link", { name: "Changes" }).click();
+  await section("Checkouts").locator(".row", { hasText: "fixes#0" }).getByRole("link", { name: "Changes" }).click();
   const files = page.locator(".changed-file > .file-heading > code");
+  await expect(files).toHaveText(["parser.txt"]);
+  await page.getByRole("link", { name: "Show all" }).click();
+  await expect(page.getByRole("heading", { name: "No change has landed yet" })).toBeVisible();
+  await page.getByRole("link", { name: "fixes#1" }).click();
   await expect(files).toHaveText(["printer.txt"]);
 
   project.write("go", "");
@@ -110,4 +116,36 @@ test("of a diff of 500 files only those near the screen are fetched", async ({ p
   await page.getByRole("navigation", { name: "Changed files" }).getByRole("button").last().click();
   await expect(page.locator(".changed-file").last().getByText("49901", { exact: true })).toBeInViewport();
   expect(await page.locator("ins").count()).toBeLessThan(1000);
+});
+
+test("a diff's lines still come after the server has forgotten its list @chromium", async ({ page, project }) => {
+  project.makeRepository({ "lib.rs": SOURCE });
+  const run = project.run("change", "--no-wait", "command=echo more >> lib.rs");
+  const url = await project.view(run);
+  await page.goto(`${url}?view=changes`);
+  await expect(page.locator("ins")).toContainText("more");
+
+  // The same page goes on with a server that has listed nothing.
+  const other = new URL(await project.view());
+  await page.route("**/api/**", async (route) => {
+    const { pathname, search } = new URL(route.request().url());
+    const answer = await fetch(new URL(`${pathname.slice(pathname.indexOf("api/"))}${search}`, other));
+    await route.fulfill({ status: answer.status, contentType: "application/json", body: await answer.text() });
+  });
+  await press(page, "Show the whole of lib.rs");
+  await expect(page.getByText("// Line 1", { exact: true })).toBeVisible();
+  await page.unrouteAll({ behavior: "wait" });
+});
+
+test("a phone shows a diff in one column, and no icon lacks its colour @chromium", async ({ page, project }) => {
+  await page.setViewportSize({ width: 390, height: 700 });
+  project.makeRepository({ "answer.txt": "unknown\n" });
+  await page.addInitScript(() => localStorage.setItem("split diffs", "true"));
+  const home = await project.view();
+  await page.goto(`${home}#/runs/${project.run("change", "--no-wait", "command=echo known > answer.txt")}?view=changes`);
+  await expect(page.locator("ins")).toContainText("known");
+  await expect(page.locator(".diff-pair")).toHaveCount(0);
+
+  await page.goto(`${home}#/runs/${project.run("land", "--no-wait")}`);
+  await expect(state(page, "ci").locator(".tile")).not.toHaveCSS("fill", "rgb(0, 0, 0)");
 });

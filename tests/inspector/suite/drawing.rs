@@ -37,6 +37,7 @@ fn assert_tidy(chart: &Runnable, name: &str) {
         let covered = beside(state).into_iter().filter(|other| overlap(frame(other), frame(state)));
         assert_eq!(covered.count(), 1, "{name}: {} overlaps a sibling", text(state, "path"));
     }
+    let mut level_parts: Vec<Area> = Vec::new();
     for edge in list(&drawing, "edges") {
         let (from, to) = (find(at(&edge, "from")), find(at(&edge, "to")));
         let points: Vec<_> = list(&edge, "points").iter().map(numbers).collect();
@@ -50,6 +51,11 @@ fn assert_tidy(chart: &Runnable, name: &str) {
             points.windows(2).all(|pair| pair[0][0] == pair[1][0] || pair[0][1] == pair[1][1]),
             "{name}: {edge} slants"
         );
+        for part in points.windows(2).map(|pair| span(&pair[0], &pair[1])).filter(|part| part[1] == part[3]) {
+            let shares = |other: &Area| other[1] == part[1] && other[0] < part[2] && part[0] < other[2];
+            assert!(!level_parts.iter().any(shares), "{name}: {edge} runs along another arrow");
+            level_parts.push(part);
+        }
         for part in points.windows(2).map(|pair| span(&pair[0], &pair[1])).chain(edge.get("labelFrame").map(area)) {
             assert!(
                 beside(from).into_iter().all(|state| !overlap(frame(state), part)),
@@ -65,8 +71,11 @@ fn no_state_or_arrow_covers_another_state() {
         assert_tidy(&Runnable::load(&case.join("chart.json")).unwrap(), &case.display().to_string());
     }
     let project = Project::new();
-    for name in ["journey", "office"] {
-        let described = String::from_utf8(project.command(name).arg("describe").output().unwrap().stdout).unwrap();
+    let ready_made = ["backlog", "best-of", "fix-tests", "review", "until-done"].map(|name| ("hyperchart", Some(name)));
+    for (program, chart) in [("journey", None), ("office", None)].into_iter().chain(ready_made) {
+        let name = chart.unwrap_or(program);
+        let printed = project.command(program).arg("describe").args(chart).output().unwrap().stdout;
+        let described = String::from_utf8(printed).unwrap();
         assert_tidy(&Runnable::from_json(&described.parse().unwrap(), name).unwrap(), name);
     }
 }

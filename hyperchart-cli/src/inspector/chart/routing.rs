@@ -1,7 +1,7 @@
 //! Turns the lanes of a layered layout into lines of right angles, with as few turns as there is room for.
 
 use super::layout::Frame;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 /// How close to a state's corner a line may meet it.
 const CORNER: f64 = 18.0;
@@ -109,7 +109,7 @@ impl<'a> Router<'a> {
         for link in (0..self.links.len()).cycle().take(2 * self.links.len()) {
             self.straighten(link);
         }
-        let mut sides = HashSet::new();
+        let mut sides = Vec::new();
         let exits = self.ports(&mut sides, |link| (link.upper, link.via.first()));
         let entries = self.ports(&mut sides, |link| (link.lower, link.via.last()));
         let gaps = self.jogs(&exits, &entries);
@@ -193,7 +193,8 @@ impl<'a> Router<'a> {
     }
 
     /// Where each link meets the state at one of its ends: as near to its lane as that state's other links allow.
-    fn ports(&self, sides: &mut HashSet<(usize, bool)>, end: impl Fn(&Link) -> (usize, Option<&Point>)) -> Vec<Port> {
+    /// `sides` has the room that is taken by lines which meet the side of a state.
+    fn ports(&self, sides: &mut Vec<Frame>, end: impl Fn(&Link) -> (usize, Option<&Point>)) -> Vec<Port> {
         let wish = |(number, link)| (number, end(link).0, end(link).1.map_or(0.0, |lane| lane.0));
         let mut wishes: Vec<_> = self.links.iter().enumerate().map(wish).collect();
         wishes.sort_by(|a, b| a.1.cmp(&b.1).then(a.2.total_cmp(&b.2)));
@@ -207,7 +208,8 @@ impl<'a> Router<'a> {
                 else {
                     break;
                 };
-                if self.is_open_beside(state, is_right, lane) && sides.insert((state, is_right)) {
+                if self.is_open_beside(state, is_right, lane, sides) {
+                    sides.push(Frame { x: side.min(lane), width: (side - lane).abs(), ..frame });
                     (ports[number], lines) = (Port { x: lane, side: Some(side) }, rest);
                 }
             }
@@ -223,14 +225,14 @@ impl<'a> Router<'a> {
     }
 
     /// Whether a line can run from one side of a state to a lane beyond it.
-    fn is_open_beside(&self, state: usize, is_right: bool, lane: f64) -> bool {
+    fn is_open_beside(&self, state: usize, is_right: bool, lane: f64, sides: &[Frame]) -> bool {
         let frame = self.frames[state];
         let (from, to) = if is_right { (frame.right(), lane + CLEARANCE) } else { (lane - CLEARANCE, frame.x) };
         let is_in_the_way =
             |other: Frame| self.layer_at(other.y) == self.layer_at(frame.y) && other.x < to && from < other.right();
         to - from >= CORNER + CLEARANCE
             && !self.looped.contains(&state)
-            && !self.obstacles(usize::MAX).any(is_in_the_way)
+            && !self.obstacles(usize::MAX).chain(sides.iter().copied()).any(is_in_the_way)
     }
 
     /// The jogs in the gap after each layer. Those that overlap get different levels, in an order that spares crossings.

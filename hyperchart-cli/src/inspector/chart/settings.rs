@@ -49,6 +49,10 @@ fn of_kind(spelling: Spelling, node: &Node) -> Settings {
                     .map_or("any number of rejections".into(), |most| format!("up to {}", counted(most, "rejection")));
                 let run =
                     work(spelling, &guard.task.work).into_iter().next().and_then(|(_, run)| run).unwrap_or_default();
+                // A merge that is refused is not tried again: it takes its `REJECTED` transition.
+                if matches!(action.task.work, Work::Merge(_)) {
+                    return run;
+                }
                 format!("{run}\n{retries}{}", if guard.restart { ", each starting afresh" } else { "" })
             });
             let guard = Some(guards.collect::<Vec<_>>().join("\n"));

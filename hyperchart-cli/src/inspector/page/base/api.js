@@ -152,15 +152,18 @@ export function useReading(subject, revision, read, insists = false) {
  * What is at `address`, fetched again whenever `revision` changes.
  * @param {string | undefined} address
  * @param {unknown} [revision]
- * @param {{ every?: number, keeps?: boolean }} options `every` also fetches it again after so many milliseconds.
+ * @param {{ every?: number, keeps?: boolean, whenMissing?: () => Promise<unknown> }} options
+ *   `every` also fetches it again after so many milliseconds.
  *   `keeps` goes on giving what was at the last address until the new one has answered.
+ *   `whenMissing` is done if nothing is there, which is then asked for once more.
  * @returns {{ data: any, error: RequestError | undefined }}
  */
-export function useFetch(address, revision, { every, keeps = false } = {}) {
+export function useFetch(address, revision, { every, keeps = false, whenMissing } = {}) {
   const [found, setFound] = useState({ address, data: undefined });
   const read = async (/** @type {AbortSignal} */ signal) => {
     const began = performance.now();
-    const data = await get(address ?? "", signal);
+    const fetchIt = () => get(address ?? "", signal);
+    const data = await fetchIt().catch((error) => (error.status === 404 && whenMissing ? whenMissing().then(fetchIt) : Promise.reject(error)));
     if (!signal.aborted) setFound({ address, data });
     return every && Math.max(every, 3 * (performance.now() - began));
   };

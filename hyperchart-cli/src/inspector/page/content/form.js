@@ -5,6 +5,7 @@
 import { sentence } from "../base/format.js";
 import { html, useLayoutEffect, useRef } from "../base/ui.js";
 import { Button, typed } from "../base/widgets.js";
+import { Inline } from "./markdown.js";
 
 /**
  * @template {Input["kind"]} [Kind=Input["kind"]]
@@ -69,7 +70,7 @@ function Choice(props) {
       <option value="" selected=${!chosen}>${input.isOptional ? "None" : "Choose…"}</option>
       ${input.variants.map((variant, index) => html`<option value=${index} selected=${variant === chosen}>${variant.name}</option>`)}
     </select>
-    ${chosen?.description && html`<span class="doc">${chosen.description}</span>`}
+    ${chosen?.description && html`<span class="doc"><${Inline} text=${chosen.description} /></span>`}
     ${chosen?.input && html`<${Control} key=${draft[0]} input=${chosen.input} label=${chosen.name} ...${partOf(props, 1)} />`}
   </div>`;
 }
@@ -86,7 +87,7 @@ function Titled(props) {
   if (input.kind === "nothing") return null;
   return html`<${isSimple ? "label" : "div"} class="field">
     <span class="field-name">${label}${input.isOptional && html`<small>optional</small>`}</span>
-    ${input.description && html`<span class="doc">${input.description}</span>`}
+    ${input.description && html`<span class="doc"><${Inline} text=${input.description} /></span>`}
     <${Control} ...${props} />
   <//>`;
 }

@@ -9,6 +9,7 @@ import { Text } from "./value.js";
 
 /** Longer text is shown as it is. */
 const MAX_CHARS = 100_000;
+const MAX_INLINE_CHARS = 1000;
 
 /**
  * @param {Token[] | undefined} tokens
@@ -106,4 +107,18 @@ export function Markdown({ text, kind = "" }) {
  */
 export function Doc({ text }) {
   return html`<${Markdown} kind="lede" text=${text.includes("```") ? text : text.replace(/(?<!\n)\n(?![\n\-*|\d])/g, " ")} />`;
+}
+
+/**
+ * A line or two with their code and emphasis drawn. It has no links, so it can stand in a link or a label.
+ * @param {{ text: string }} props
+ */
+export function Inline({ text }) {
+  /** @type {(tokens: Token[]) => Children} */
+  const drawInline = (tokens) =>
+    /** @type {MarkedToken[]} */ (tokens).map((token) => {
+      if (token.type === "strong" || token.type === "em") return html`<${token.type}>${drawInline(token.tokens)}<//>`;
+      return token.type === "codespan" ? drawToken(token) : token.raw;
+    });
+  return useMemo(() => (text.length > MAX_INLINE_CHARS ? text : drawInline(Lexer.lexInline(text, { gfm: true }))), [text]);
 }

@@ -4,6 +4,7 @@
 /** @import { Children } from "../base/ui.js" */
 import { html } from "../base/ui.js";
 import { Pairs } from "../base/widgets.js";
+import { Inline } from "./markdown.js";
 
 const WORDS = { text: "text", integer: "integer", number: "number", checkbox: "boolean", nothing: "null", json: "any JSON" };
 
@@ -49,7 +50,7 @@ function carried({ input }) {
  */
 function part(name, input, doc) {
   const type = input ? html`<${Type} input=${input} />` : html`<code class="type">no value</code>`;
-  return [name, [doc && html`<span class="doc">${doc}</span>`, type]];
+  return [name, [doc && html`<span class="doc"><${Inline} text=${doc} /></span>`, type]];
 }
 
 /** @param {{ input: Input }} props */

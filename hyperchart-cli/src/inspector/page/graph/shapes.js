@@ -32,7 +32,7 @@ function arrow(points) {
 /** @param {{ edge: DrawnEdge, kind: string }} props */
 export function Edge({ edge: { points, labels, labelFrame, exceptional }, kind }) {
   const [x, y, width, height] = labelFrame ?? [0, 0, 0, 0];
-  return html`<g class="edge ${kind} ${exceptional ? "exceptional" : ""}">
+  return html`<g class="edge ${kind} ${exceptional ? "exceptional" : ""} ${labels.length > 1 ? "several-ways" : ""}">
     ${points.length > 1 && arrow(points)}
     ${labelFrame &&
     html`<rect ...${{ x, y, width, height }} rx="5" />${labels.map((text, line) => html`<text x=${x + width / 2} y=${y + 13 + line * 15}>${text}</text>`)}`}

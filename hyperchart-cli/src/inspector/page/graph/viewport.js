@@ -4,6 +4,8 @@
 
 /** Below this, text is hard to read, so a large chart opens scrolled rather than shrunk. */
 const READABLE = 0.84;
+/** It is shrunk as far as this if that spares scrolling sideways. */
+const LEGIBLE = 0.7;
 const SMALLEST = 0.05;
 const LARGEST = 2;
 
@@ -85,7 +87,8 @@ export class Viewport {
 
   #settle() {
     if (this.#hasZoomed || this.#scroller.clientWidth === 0) return;
-    this.#zoom(Math.max(READABLE, this.#fitting()));
+    const across = (this.#scroller.clientWidth - 18) / this.#size.width;
+    this.#zoom(Math.max(across < LEGIBLE ? READABLE : Math.min(READABLE, across), this.#fitting()));
     if (!this.#hasPanned) this.#scroller.scrollTo(this.#size.axis * this.#scale - this.#scroller.clientWidth / 2, 0);
     if (this.#subject) this.#bringIntoSight(this.#subject);
   }

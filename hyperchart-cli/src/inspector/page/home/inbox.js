@@ -7,6 +7,7 @@ import { Ago, Name, date, number, readable } from "../base/format.js";
 import { address } from "../base/route.js";
 import { html, useContext, useLayoutEffect, useMemo, useRef, useState } from "../base/ui.js";
 import { Blank, Button, StatusIcon } from "../base/widgets.js";
+import { Inline } from "../content/markdown.js";
 import { InboxContext, Masthead, Trouble, useTitle } from "./masthead.js";
 
 const PAUSE = 2000;
@@ -75,7 +76,7 @@ function row(question) {
     <${StatusIcon} status="asking" />
     <span class="run-name">
       <span><strong>${chartId}</strong> <code><${Name} text=${readable(state)} /></code> <span class="doc">${label}</span></span>
-      <span class="inbox-prompt">${prompt}</span>
+      <span class="inbox-prompt"><${Inline} text=${prompt} /></span>
       <code>${runId}${branch !== "main" && ` · ${branch}`}${deadline && ` · open until ${date(deadline)}`}</code>
     </span>
     <span class="amount"><${Ago} time=${askedAt} /></span>

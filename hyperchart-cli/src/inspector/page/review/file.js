@@ -23,13 +23,14 @@ const ALL_CONTEXT = 1_000_000;
  * @property {FileChange} file
  * @property {boolean} split
  * @property {string} prefix
+ * @property {() => Promise<unknown>} relist has the server list the changes again, since it keeps only the latest lists
  */
 
 /** @param {Props & { isWhole: boolean, expand: () => void, placeholder: unknown }} props */
-function Lines({ runPath, diff, file, split, prefix, isWhole, expand, placeholder }) {
+function Lines({ runPath, diff, file, split, prefix, relist, isWhole, expand, placeholder }) {
   const address = url(`${runPath}/patch`, { diff, path: file.path, context: isWhole ? ALL_CONTEXT : undefined });
   /** @type {{ data?: FilePatch, error?: Error }} */
-  const { data: patch, error } = useFetch(address, undefined, { keeps: true });
+  const { data: patch, error } = useFetch(address, undefined, { keeps: true, whenMissing: relist });
   if (!patch) return error ? html`<${Problem} error=${error} />` : placeholder;
   return html`
     ${patch.modes.length > 0 && html`<p class="doc">${patch.modes.join(", ")}</p>`}
@@ -41,9 +42,9 @@ function Lines({ runPath, diff, file, split, prefix, isWhole, expand, placeholde
 }
 
 /** @param {Props} props */
-function Rendered({ runPath, diff, file: { path, change } }) {
+function Rendered({ runPath, diff, file: { path, change }, relist }) {
   const side = (/** @type {string} */ part, /** @type {boolean} */ old) => url(`${runPath}/${part}`, { diff, path, old });
-  const { data: text, error } = useFetch(isImage(path) ? undefined : side("download", change === "deleted"));
+  const { data: text, error } = useFetch(isImage(path) ? undefined : side("download", change === "deleted"), undefined, { whenMissing: relist });
   if (!isImage(path)) return html`<${Problem} error=${error} />${text !== undefined && html`<${Markdown} text=${text} kind="document" />`}`;
   return html`<${Images} before=${change !== "added" && side("image", true)} after=${change !== "deleted" && side("image", false)} />`;
 }

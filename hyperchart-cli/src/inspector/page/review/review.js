@@ -3,7 +3,7 @@
 /** @import { Changes, FileChange, NamedPatch } from "../api.js" */
 /** @import { Query } from "../base/api.js" */
 /** @import { Children } from "../base/ui.js" */
-import { useFetch } from "../base/api.js";
+import { get, useFetch } from "../base/api.js";
 import { count, readable } from "../base/format.js";
 import { useDraft, usePreference } from "../base/storage.js";
 import { html, useMemo, useRef, useState } from "../base/ui.js";
@@ -19,8 +19,8 @@ const LIVE_PAUSE = 3000;
 /** @type {string[]} */
 const NONE = [];
 
-/** @param {{ changes: Changes, filter: string, split: boolean, prefix: string, runPath: string }} props */
-function Files({ changes, filter, split, prefix, runPath }) {
+/** @param {{ changes: Changes, filter: string, split: boolean, prefix: string, runPath: string, relist: () => Promise<unknown> }} props */
+function Files({ changes, filter, split, prefix, runPath, relist }) {
   const [viewed, setViewed] = useDraft(`viewed ${changes.id}`, NONE);
   const [most, setMost] = useState(FILES);
   const list = useRef(/** @type {HTMLElement | null} */ (null));
@@ -40,7 +40,7 @@ function Files({ changes, filter, split, prefix, runPath }) {
   const one = (/** @type {FileChange} */ file) =>
     html`<${FileDiff}
       key=${file.path}
-      ...${{ runPath, diff: changes.id, file, split, prefix }}
+      ...${{ runPath, diff: changes.id, file, split, prefix, relist }}
       isViewed=${viewed.includes(file.path)}
       setViewed=${(/** @type {boolean} */ is) => setViewed(is ? [...viewed, file.path] : viewed.filter((path) => path !== file.path))}
     />`;
@@ -67,23 +67,28 @@ function Files({ changes, filter, split, prefix, runPath }) {
  * @param {boolean} [props.prefersSplit]
  * @param {string} [props.prefix] goes before the path in a comment
  * @param {string} [props.kind] `inline` inside a panel
+ * @param {Children} [props.otherwise] what to show if no file has changed
  * @param {Children} [props.children] more tools
  */
-export function Review({ of, revision, isLive, prefersSplit = false, prefix = "", kind = "", children }) {
+export function Review({ of, revision, isLive, prefersSplit = false, prefix = "", kind = "", otherwise, children }) {
   const session = useSession();
+  const address = of && session.url("changes", of);
   /** @type {{ data?: Changes, error?: Error }} */
-  const { data: changes, error } = useFetch(of && session.url("changes", of), revision, { every: isLive ? LIVE_PAUSE : undefined });
-  const [split, setSplit] = usePreference(prefersSplit ? "split comparisons" : "split diffs", prefersSplit);
+  const { data: changes, error } = useFetch(address, revision, { every: isLive ? LIVE_PAUSE : undefined });
+  const [wantsSplit, setSplit] = usePreference(prefersSplit ? "split comparisons" : "split diffs", prefersSplit);
+  const hasRoom = !matchMedia("(max-width: 600px)").matches;
+  const split = wantsSplit && hasRoom;
   const [filter, setFilter] = useState("");
   const [fills, fillButton] = useFill("the changes");
 
   const files = useMemo(
-    () => changes && html`<${Files} ...${{ changes, filter, split, prefix }} runPath=${session.path} />`,
+    () => changes && html`<${Files} ...${{ changes, filter, split, prefix }} runPath=${session.path} relist=${() => get(address ?? "")} />`,
     [changes?.id, filter, split, prefix],
   );
   const hasFiles = changes && changes.files.length > 0;
   const total = (/** @type {"added" | "removed"} */ side) => changes?.files.reduce((sum, file) => sum + file[side], 0);
-  const note = changes || !of ? "No file has changed." : "Reading the changes…";
+  const note = (/** @type {string} */ text) => html`<p class="review-note doc">${text}</p>`;
+  const nothing = changes || !of ? otherwise || note("No file has changed.") : note("Reading the changes…");
   return html`<div class="review ${kind} ${fills}">
     <div class="review-bar">
       ${children}
@@ -93,13 +98,13 @@ export function Review({ of, revision, isLive, prefersSplit = false, prefix = ""
         <span class="grow" />
         <span class="wide-only">
           <${Search} label="Filter files" value=${filter} search=${setFilter} />
-          <${Button} label="Side by side" kind="small" pressed=${split} onClick=${() => setSplit(!split)} />
+          ${hasRoom && html`<${Button} label="Side by side" kind="small" pressed=${split} onClick=${() => setSplit(!split)} />`}
         </span>
         <${Download} href=${session.url("download", { diff: changes.id })} name="changes.patch" />
         ${kind === "inline" && fillButton}`}
     </div>
     ${error && html`<div class="review-note"><${Problem} error=${error} /></div>`}
-    ${hasFiles ? files : !error && html`<p class="review-note doc">${note}</p>`}
+    ${hasFiles ? files : !error && nothing}
   </div>`;
 }
 

@@ -1,6 +1,6 @@
 // The screens for reading changes: a branch's, two branches side by side, and those that a question is about.
 
-/** @import { Applied, JsonObject, RunSnapshot } from "../api.js" */
+/** @import { Applied, CheckoutRow, JsonObject, RunSnapshot } from "../api.js" */
 import { url, useFetch } from "../base/api.js";
 import { count, duration, money, readable } from "../base/format.js";
 import { Dialog, useAction } from "../base/forms.js";
@@ -62,6 +62,16 @@ function Comparison({ against }) {
   </div>`;
 }
 
+/** Work is in own checkouts until a merge lands it, and only then among the branch's changes. */
+function Unlanded() {
+  const changed = useSession().run.checkouts.filter(({ hasChanges }) => hasChanges);
+  const button = (/** @type {CheckoutRow} */ { owner }) =>
+    html`<a key=${owner} class="button" href=${link({ state: owner })}><${Icon} name="folder" /><code>${readable(owner)}</code></a>`;
+  return html`<${Blank} symbol="merge" title="No change has landed yet">
+    These checkouts have changes:<span class="buttons unlanded">${changed.map(button)}</span>
+  <//>`;
+}
+
 export function ChangesView() {
   const session = useSession();
   const { run } = session;
@@ -85,6 +95,7 @@ export function ChangesView() {
     revision=${session.revision}
     isLive=${run.isWorking}
     prefersSplit=${Boolean(against)}
+    otherwise=${!state && !against && run.checkouts.some(({ hasChanges }) => hasChanges) && html`<${Unlanded} />`}
   >
     ${tools}
   <//>`;

@@ -8,7 +8,7 @@ import { stringify } from "../base/json.js";
 import { instanceOf, linkTo } from "../base/route.js";
 import { html } from "../base/ui.js";
 import { Pairs, Section } from "../base/widgets.js";
-import { Doc } from "../content/markdown.js";
+import { Doc, Inline } from "../content/markdown.js";
 import { Type } from "../content/type.js";
 import { Text } from "../content/value.js";
 
@@ -61,7 +61,7 @@ export function Definition({ state: { kind, doc, settings, inputs, replyForm, ar
   const others = all.filter(([name]) => !TEMPLATES.includes(name));
   const parameters = inputs.map((input) => [
     input.name,
-    html`${input.doc && html`<span class="doc">${input.doc}</span>`}${type(input.form)}
+    html`${input.doc && html`<span class="doc"><${Inline} text=${input.doc} /></span>`}${type(input.form)}
     ${input.default !== undefined && html`<span class="doc">default <code class="literal">${stringify(input.default)}</code></span>`}`,
   ]);
   const protocol = messages.map((message) => [

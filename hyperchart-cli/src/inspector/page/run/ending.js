@@ -35,7 +35,7 @@ function Failure({ failure: { state, label, message, visit } }) {
   const title = html`The run ${canRetry ? "failed" : "ended"} in <${StateLink} path=${state} visit=${visit} />
     ${label && html`<span class="doc item-label">${label}</span>`}`;
   return html`<${Callout} status="failed" title=${title}>
-    ${message && html`<${Text} text=${sentence(message)} kind="code report" />`}
+    ${message && html`<${Text} text=${message} kind="code report" />`}
     <${Notice} />
     ${!session.isPast && html`<div class="buttons">${remedies}</div>`}
     ${failed && html`<${Outputs} visit=${failed} onlyLast />`}

@@ -105,7 +105,7 @@ function AnswerForm({ gate, isOpen, name, action, onSent }) {
           <span class=${notes ? "doc grow" : "caution"}>
             ${notes ? `${notes.title} will also have ${commentCount} on lines:` : `${event} takes no text, so it leaves out ${commentCount} on lines.`}
           </span>
-          <${Button} label="Discard" kind="small" onClick=${() => setComments(undefined)} />
+          <${Button} label="Remove" kind="small" onClick=${() => setComments(undefined)} />
         </div>
         ${notes && html`<${Text} text=${remarks} kind="code bounded" />`}
       </div>`}
