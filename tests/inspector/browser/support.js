@@ -107,11 +107,14 @@ export function button(within, name) {
 }
 
 /**
+ * Brings the mouse to a button from elsewhere, since the page ignores a click on what has come under a resting mouse.
  * @param {Page | Locator} within
  * @param {string} name
  */
-export function press(within, name) {
-  return button(within, name).click();
+export async function press(within, name) {
+  const target = button(within, name);
+  await target.page().mouse.move(0, 0);
+  await target.click();
 }
 
 /**
