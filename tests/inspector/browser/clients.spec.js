@@ -28,7 +28,7 @@ test("Pi's transcript shows as it goes, and it is steered", async ({ page, proje
   ]);
   project.write("notes.txt", "some \u001b[31mnotes");
   const chart = JSON.parse(project.read(project.scriptChart("true")));
-  chart.states.work.action = { kind: "agent", name: "default", task: { kind: "template", strings: ["Read the notes."], refs: [] } };
+  chart.states.work.action = { kind: "agent", task: { kind: "template", strings: ["Read the notes."], refs: [] } };
   project.write("shell.json", JSON.stringify(chart));
 
   const run = project.run("shell.json", "--detach", "--agent", "pi", "--model", "mock/m1");

@@ -59,6 +59,9 @@ const runs = [
   { name: `${steps} steps`, id: runOfSteps(steps) },
   { name: `${files} files, ${100 * files} lines`, id: runOfChanges(files), query: "?view=changes" },
 ].map((run) => ({ ...run, cold: Array(), warm: Array(), frames: Array() }));
+for (const { name, id } of runs) {
+  if (project.cli("status", id).state !== "complete") throw new Error(`the run of ${name} did not complete`);
+}
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
 
 for (let round = 0; round < ROUNDS; round++) {
