@@ -213,7 +213,7 @@ impl Moment<'_> {
             has_source,
             can_apply: has_source && has_own_checkout(),
             history: log.history(branch.head).into_iter().map(|seqs| seqs.into_inner()).collect(),
-            log_lines: log.end().lines as u64,
+            log_lines: log.end().lines,
             head: branch.head.unwrap_or(0),
             at: self.at,
             fact: looked_back.map(|found| account(&found.record.fact)),
