@@ -28,7 +28,8 @@ const USUAL: [&str; 10] = [
     "replay=100000",
     "chain=1000",
 ];
-const PEERS: [&str; 7] = ["reference", "restate", "langgraph", "dbos", "temporal", "duroxide", "duroxide-fastpoll"];
+const PEERS: [&str; 8] =
+    ["reference", "smithers", "restate", "langgraph", "dbos", "temporal", "duroxide", "duroxide-fastpoll"];
 
 #[derive(Clone, Copy, serde::Deserialize)]
 struct Sample {
