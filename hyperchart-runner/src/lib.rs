@@ -87,7 +87,7 @@ pub use options::{Options, Patience};
 pub use run::{Execution, Remote, Run, Runner, Session};
 #[cfg(feature = "server")]
 pub use server::Server;
-pub use text::{FileError, TextError, read as read_text};
+pub use text::{FileError, TextError, check_unique_keys, read as read_text};
 #[cfg(feature = "postgres")]
 pub use worker::Worker;
 

@@ -33,21 +33,26 @@ pub async fn read_issues(path: String, cx: Context) -> Result<String, String> {
 /// The open issues in `text`.
 pub async fn parse_issues(text: String) -> Result<Vec<Issue>, String> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
-    if text.contains(['\0', '\u{1b}']) {
-        return Err("the issues hold NUL bytes or a terminal's colour codes; save them as plain text in UTF-8".into());
-    }
+    check_plain(&text)?;
     // JSON may come with comments, or in a code fence.
     let is_wrapping = |line: &str| ["//", "```"].iter().any(|mark| line.trim_start().starts_with(mark));
     let json = text.lines().map(|line| if is_wrapping(line) { "" } else { line }).collect::<Vec<_>>().join("\n");
     // A line such as `[ ] fix it` or `[bug] it crashes` starts like JSON too.
     let after_bracket = json.trim().strip_prefix('[').map(str::trim_start);
     let is_list = after_bracket.is_some_and(|rest| rest.starts_with(['{', '"']) || rest == "]");
-    match if is_list || json.trim_start().starts_with('{') { from_json(&json)? } else { from_markdown(&text) } {
+    match if is_list || json.trim_start().starts_with('{') { from_json(&json)? } else { from_markdown(&text)? } {
         issues if issues.len() > MOST_ISSUES => {
             Err(format!("there are {} issues; give at most {MOST_ISSUES}", issues.len()))
         }
         issues => Ok(issues),
     }
+}
+
+fn check_plain(text: &str) -> Result<(), String> {
+    if text.contains(['\0', '\u{1b}']) {
+        return Err("the issues hold NUL bytes or a terminal's colour codes; save them as plain text in UTF-8".into());
+    }
+    Ok(())
 }
 
 /// A list of issues, or one on each line. Each is its title, or an object such as `gh` prints.
@@ -59,6 +64,7 @@ fn from_json(text: &str) -> Result<Vec<Issue>, String> {
             one => entries.push(one),
         }
     }
+    hyperchart_runner::check_unique_keys(text).map_err(|error| format!("in the issues, {error}"))?;
     let mut issues = Vec::new();
     for (position, entry) in (1..).zip(&entries) {
         let field = |names: &[&str]| {
@@ -70,6 +76,8 @@ fn from_json(text: &str) -> Result<Vec<Issue>, String> {
             field(&["title"]).or(Some(entry).filter(|entry| entry.is_string())).map(text).filter(|it| !it.is_empty());
         let title =
             title.ok_or_else(|| format!("issue {position} has no title; write [{{\"title\": …, \"body\": …}}, …]"))?;
+        // It becomes a commit's subject.
+        check_plain(&title)?;
         let number = field(&["number"])
             .and_then(|number| text(number).trim_start_matches('#').trim_end_matches(".0").parse().ok());
         if field(&["state"]).is_none_or(|state| !text(state).eq_ignore_ascii_case("closed")) {
@@ -95,19 +103,35 @@ enum Line<'a> {
 
 fn classify(line: &str) -> Line<'_> {
     let text = line.trim();
-    let indentation = line.chars().take_while(|c| c.is_whitespace()).count();
+    let indentation = line.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum();
     let (mark, rest) =
         text.split_once(char::is_whitespace).map_or((text, ""), |(mark, rest)| (mark, rest.trim_start()));
     let is_number = mark.strip_suffix(['.', ')']).is_some_and(|digits| digits.parse::<u32>().is_ok());
     match mark {
         _ if text.chars().all(|c| "-*_= ".contains(c)) => Line::Blank,
         _ if mark.chars().all(|c| c == '#') && indentation < 4 => {
-            Line::Heading(mark.len(), rest.trim_end_matches(" #"))
+            Line::Heading(mark.len(), without_closing_marks(rest))
         }
         "-" | "*" | "+" | "•" | "–" => Line::Item(indentation, rest),
         _ if is_number => Line::Item(indentation, rest),
+        _ if mark.starts_with("-[") => Line::Item(indentation, &text[1..]),
         _ if indentation > 0 => Line::Detail,
         _ => Line::Paragraph,
+    }
+}
+
+/// A heading may end in as many `#` as it began with, unlike one about `C#`.
+fn without_closing_marks(heading: &str) -> &str {
+    heading.trim_end_matches('#').strip_suffix(' ').unwrap_or(heading)
+}
+
+/// Note-taking programs begin a file with `key: value` lines between two rules.
+fn without_front_matter(text: &str) -> &str {
+    let is_field = |line: &str| line.split_once(':').is_some_and(|(key, _)| !key.contains(' '));
+    let is_yaml = |line: &str| line.is_empty() || is_field(line) || line.starts_with([' ', '-']);
+    match text.trim_start().strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n")) {
+        Some((fields, rest)) if fields.lines().next().is_some_and(is_field) && fields.lines().all(is_yaml) => rest,
+        _ => text,
     }
 }
 
@@ -132,8 +156,8 @@ fn classified(text: &str) -> Vec<(&str, Line<'_>)> {
     lines
 }
 
-fn from_markdown(text: &str) -> Vec<Issue> {
-    let lines = classified(text);
+fn from_markdown(text: &str) -> Result<Vec<Issue>, String> {
+    let lines = classified(without_front_matter(text));
     let kinds = || lines.iter().map(|(_, kind)| *kind);
     let levels: Vec<_> =
         kinds().filter_map(|kind| if let Line::Heading(level, _) = kind { Some(level) } else { None }).collect();
@@ -142,6 +166,12 @@ fn from_markdown(text: &str) -> Vec<Issue> {
     let section_level = levels.iter().skip(usize::from(has_title)).min().copied();
     let is_section = |kind: &Line| matches!(kind, Line::Heading(level, _) if Some(*level) == section_level);
     let list_depth = kinds().filter_map(|kind| if let Line::Item(depth, _) = kind { Some(depth) } else { None }).min();
+
+    let prose = || lines.iter().filter(|(_, kind)| *kind == Line::Paragraph).map(|(line, _)| *line);
+    let has_table = prose().any(|line| line.contains('|') && line.chars().all(|c| "|-: ".contains(c)));
+    if has_table && list_depth.is_none() && (levels.is_empty() || prose().all(|line| line.contains('|'))) {
+        return Err("the issues are a table; give them as a list, under headings, in JSON or one to a line".into());
+    }
 
     // Headings that only group lists are no issues. A line such as `Urgent:` only introduces its list.
     let mut in_sections = lines.iter().skip_while(|(_, kind)| !is_section(kind));
@@ -155,7 +185,8 @@ fn from_markdown(text: &str) -> Vec<Issue> {
         let title = match kind {
             Line::Heading(_, title) if is_by_heading && is_section(&kind) => Some(title),
             _ if is_by_heading => None,
-            Line::Item(depth, title) if Some(depth) == list_depth => Some(title),
+            // As in Markdown, one more space does not nest an item.
+            Line::Item(depth, title) if list_depth.is_some_and(|outermost| depth <= outermost + 1) => Some(title),
             Line::Paragraph if list_depth.is_none() => Some(line),
             Line::Detail if list_depth.is_none() && issues.is_empty() => Some(line),
             _ => None,
@@ -167,13 +198,18 @@ fn from_markdown(text: &str) -> Vec<Issue> {
             _ => {}
         }
     }
-    issues.into_iter().filter_map(|(title, body)| open_issue(title.trim(), &body)).collect()
+    Ok(issues.into_iter().filter_map(|(title, body)| open_issue(title.trim(), &body)).collect())
 }
 
 /// Nothing if it has been ticked or struck out.
 fn open_issue(title: &str, body: &[&str]) -> Option<Issue> {
-    let is_done = ["[x]", "[X]", "~~"].iter().any(|mark| title.starts_with(mark));
-    let title = title.trim_start_matches("[ ]").trim_start_matches("[]").trim();
+    let (is_ticked, title) = match title.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((mark, rest)) if matches!(mark.trim(), "" | "x" | "X" | "✓" | "✔") => {
+            (!mark.trim().is_empty(), rest.trim())
+        }
+        _ => (false, title),
+    };
+    let is_done = is_ticked || title.starts_with("~~");
     let body = body.join("\n").trim().to_owned();
     (!is_done && !title.is_empty()).then(|| Issue { number: None, title: title.into(), body })
 }

@@ -22,6 +22,20 @@ fn each_open_item_of_a_list_is_an_issue() {
 }
 
 #[test]
+fn a_list_may_be_typed_loosely() {
+    let text =
+        "- One\n - Two\n\t- a step\n-[ ] Three\n-[x] Done\n- [ x] Done\n- [✓] Done\n- [ ] ~~Dropped~~\n- [  ] Four\n";
+    assert_eq!(issues(text), ["One|", "Two|- a step", "Three|", "Four|"]);
+}
+
+#[test]
+fn front_matter_holds_no_issue() {
+    assert_eq!(issues("---\ntags:\n- todo\n---\n- One\n"), ["One|"]);
+    assert_eq!(issues("---\ntitle: All\n---\n# All\n## One ##\nText.\n## In C#\n"), ["One|Text.", "In C#|"]);
+    assert_eq!(issues("---\n- One\n---\n- Two\n"), ["One|---", "Two|"]);
+}
+
+#[test]
 fn each_heading_with_prose_under_it_is_an_issue() {
     let text = "# Backlog\n\n## One\nIt fails.\n- step\n### Notes\nMore.\n\n## Two\n```sh\n# no heading\n```\n";
     assert_eq!(issues(text), ["One|It fails.\n- step\n### Notes\nMore.", "Two|```sh\n# no heading\n```"]);
@@ -56,6 +70,10 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
     for (text, cause) in [
         ("[{\"title\": \"One\"},]", "not valid JSON"),
         ("[\"One\", {\"name\": \"Two\"}]", "issue 2 has no title"),
+        (r#"[{"title": "One", "title": "Two"}]"#, "`title` comes a second time"),
+        (r#"["One\u0000"]"#, "NUL"),
+        ("# To do\n\n| Title | Size |\n|---|---|\n| One | 1 |\n", "a table"),
+        ("Open:\n\nTitle | Size\n:-- | --:\nOne | 1\n", "a table"),
         ("O\0n\0e\0", "UTF-8"),
         ("\u{1b}[32m- One\n- Two", "colour codes"),
         (&"One\n".repeat(1001), "at most 1000"),

@@ -84,9 +84,15 @@ pub fn read(path: impl AsRef<Path>) -> Result<String, FileError> {
 pub fn read_json(path: impl AsRef<Path>) -> Result<Value, FileError> {
     read_with(path.as_ref(), |bytes| {
         let value = decode_json(bytes)?;
-        serde_json::from_str::<unique_keys::UniqueKeys>(&decode(bytes)?).map_err(TextError::RepeatedKey)?;
+        check_unique_keys(&decode(bytes)?)?;
         Ok(value)
     })
+}
+
+/// Refuses valid JSON, of one value or several, in which an object repeats a key. A parser would keep only the last.
+pub fn check_unique_keys(json: &str) -> Result<(), TextError> {
+    let mut values = serde_json::Deserializer::from_str(json).into_iter::<unique_keys::UniqueKeys>();
+    values.try_for_each(|value| value.map(drop)).map_err(TextError::RepeatedKey)
 }
 
 fn read_with<T>(path: &Path, decode: fn(&[u8]) -> Result<T, TextError>) -> Result<T, FileError> {
@@ -139,9 +145,18 @@ pub fn is_comment_key(key: &str) -> bool {
     key.starts_with(['$', '/', '_', '#'])
 }
 
+/// `text` with LF for each line end.
+pub(crate) fn with_lf(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// `text` on one line, cut to at most `most` characters.
 pub fn shortened(text: &str, most: usize) -> String {
-    let mut chars = text.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c });
+    cut(text.trim().chars().map(|c| if c.is_whitespace() { ' ' } else { c }), most)
+}
+
+/// At most `most` of `chars`, of which the last is `…` if there were more.
+pub(crate) fn cut(mut chars: impl Iterator<Item = char>, most: usize) -> String {
     let mut short: String = chars.by_ref().take(most).collect();
     if chars.next().is_some() {
         short.pop();

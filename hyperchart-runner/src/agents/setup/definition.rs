@@ -125,7 +125,7 @@ fn mcp_servers(value: &Value) -> BTreeMap<String, Option<Value>> {
 }
 
 fn read(file: &Path) -> Result<String, text::FileError> {
-    Ok(text::read(file)?.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text::with_lf(&text::read(file)?))
 }
 
 /// What a definition answers to, besides its file's name. A broken file is no concern of a run that needs another.
@@ -145,6 +145,9 @@ fn check_limits(fields: &FrontMatter, body: &str) -> Result<(), String> {
     }
     for key in fields.keys() {
         let is_limit = |limit: &&str| folded(limit) == folded(key);
+        if LIMITS.iter().any(is_limit) && fields.keys().filter(is_limit).count() > 1 {
+            return Err(format!("it has the key `{key}` twice; make one entry of the two"));
+        }
         // With no colon, the key holds the whole line.
         let first_word = key.split([' ', '=']).next().filter(|word| *word != key && LIMITS.contains(word));
         if let Some(near) = suggest(key, LIMITS).or(first_word).filter(|_| !LIMITS.iter().any(is_limit)) {
@@ -166,4 +169,15 @@ pub(super) fn collect_markdown(folder: &Path, depth: usize, files: &mut Vec<Path
     files.extend(paths.iter().filter(|path| path.extension().is_some_and(|it| it == "md") && path.is_file()).cloned());
     let is_searched = |path: &&PathBuf| depth > 0 && path.is_dir() && !matches!(stem(path), "skills" | "node_modules");
     paths.iter().filter(is_searched).for_each(|inner| collect_markdown(inner, depth - 1, files));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_that_is_given_twice_is_refused() {
+        let (fields, body) = front_matter::split("---\ndisallowedTools: Bash\ndisallowed-tools: Write\n---").unwrap();
+        assert!(check_limits(&fields, &body).unwrap_err().contains("twice"));
+    }
 }

@@ -116,7 +116,12 @@ impl DenyList {
         for DenyRule { written, project } in deny_rules {
             let Ok((tool, Some(rule))) = rules::split(written) else { continue };
             let found = match tools::usual_name(tool) {
-                "Bash" => Regex::new(&rules::commands(rule)).map(Target::Commands).into_iter().collect(),
+                "Bash" => {
+                    // `simple_commands` parts words by one plain space, and a rule that was pasted may not.
+                    let spellings = [rule.into(), rule.split_whitespace().collect::<Vec<_>>().join(" ")];
+                    let either = spellings.map(|rule| rules::commands(&rule)).join("|");
+                    Regex::new(&either).map(Target::Commands).into_iter().collect()
+                }
                 "Read" | "Edit" | "Write" | "NotebookEdit" | "Grep" | "Glob" => {
                     file_targets(rule, project.as_deref(), folders)
                 }
@@ -254,4 +259,23 @@ fn simple_commands(line: &str) -> impl Iterator<Item = String> {
         words.collect::<Vec<_>>().join(" ")
     };
     line.split([';', '&', '|', '\n', '(', ')', '`', '{', '}']).map(command).chain([line.trim().to_owned()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_denied_however_its_rule_is_spaced() {
+        let dir = tempfile::tempdir().unwrap();
+        let folders = ProjectFolders::new(dir.path(), dir.path(), dir.path());
+        for written in ["Bash(git push *)", "Bash(git  push *)", "Bash(git\u{a0}push\u{a0}*)"] {
+            let list = DenyList::new(&[DenyRule { written: written.into(), project: None }], &[], &folders);
+            let is_denied = |command: &str| {
+                let call = ToolCall::new("Bash", &format!(r#"{{"command": "{command}"}}"#));
+                list.broken_by(&call, dir.path()).is_some()
+            };
+            assert_eq!(["git push origin", "git pull"].map(is_denied), [true, false], "{written}");
+        }
+    }
 }

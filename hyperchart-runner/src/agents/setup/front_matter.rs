@@ -76,11 +76,11 @@ impl FrontMatter<'_> {
     /// `a, b`, `[a, b]`, or a line `- a` for each item. A comma in parentheses does not split.
     pub fn list(&self, key: &str) -> Option<Vec<String>> {
         self.text(key)?;
-        let lines = self.lines(key).into_iter().map(|line| line.strip_prefix("- ").unwrap_or(line));
+        let lines = self.lines(key).into_iter().map(|line| line.strip_prefix('-').unwrap_or(line));
         let (text, mut depth) = (lines.collect::<Vec<_>>().join(","), 0);
-        let items = text.split(|c| {
+        let items = text.split(|c: char| {
             depth += i32::from(c == '(') - i32::from(c == ')');
-            depth == 0 && matches!(c, ',' | ' ' | '[' | ']' | '"' | '\'')
+            depth == 0 && (c.is_whitespace() || matches!(c, ',' | '[' | ']' | '"' | '\''))
         });
         Some(items.filter(|item| !item.is_empty()).map(String::from).collect())
     }
@@ -95,6 +95,9 @@ mod tests {
         for written in [
             "tools: Read, Bash(git diff, git log)",
             "tools: [Read, \"Bash(git diff, git log)\"]  # few",
+            "tools: Read,\u{a0}Bash(git diff, git log)",
+            "tools: Read,\tBash(git diff, git log)",
+            "tools:\n  -\tRead\n  -\u{a0}Bash(git diff, git log)",
             "tools: 'Read, Bash(git diff, git log)'",
             "tools:\n  - Read\n  # a comment\n  - 'Bash(git diff, git log)'",
             "tools:\n- Read\n- Bash(git diff, git log)",

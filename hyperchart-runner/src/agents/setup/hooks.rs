@@ -69,7 +69,7 @@ pub(super) fn parse(value: &Value, notes: &mut Vec<String>) -> Result<Vec<Hook>,
                 };
                 let args = entry.get("args").and_then(Value::as_array).unwrap_or_default().iter();
                 let command = args.fold(command, |line, arg| format!("{line} {}", crate::text::quoted(&arg.to_text())));
-                let timeout_seconds = entry.get("timeout").and_then(Value::as_u64).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
+                let timeout_seconds = timeout_seconds(entry.get("timeout").unwrap_or(&Value::Null))?;
                 let hook =
                     Hook { event, matcher: text(group, "matcher").unwrap_or_default(), command, timeout_seconds };
                 hook.pattern().map_err(|_| format!("the matcher `{}` is no regular expression", hook.matcher))?;
@@ -78,6 +78,14 @@ pub(super) fn parse(value: &Value, notes: &mut Vec<String>) -> Result<Vec<Hook>,
         }
     }
     Ok(hooks)
+}
+
+fn timeout_seconds(written: &Value) -> Result<u64, String> {
+    match written.to_text().trim().parse::<f64>() {
+        _ if *written == Value::Null => Ok(DEFAULT_TIMEOUT_SECONDS),
+        Ok(seconds) if seconds.is_finite() && seconds >= 0.0 => Ok(seconds.ceil() as u64),
+        _ => Err(format!("the timeout {written} is no number of seconds")),
+    }
 }
 
 /// The hooks with which the project's Claude Code settings judge a tool call.
@@ -106,4 +114,19 @@ pub(super) fn of_project(
         }
     }
     Ok(hooks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_timeout_is_followed_or_refused() {
+        let timeout = |written: &str| {
+            let json = format!(r#"{{"Stop": [{{"command": "true", "timeout": {written}}}]}}"#);
+            parse(&json.parse().unwrap(), &mut Vec::new()).map(|hooks| hooks[0].timeout_seconds)
+        };
+        assert_eq!(["20", "\"20\"", "19.5", "null"].map(|written| timeout(written).unwrap()), [20, 20, 20, 600]);
+        assert!(timeout("\"2m\"").unwrap_err().contains("seconds"));
+    }
 }

@@ -120,7 +120,7 @@ impl ProjectFolders {
         }
         if !wanted_skills.is_empty() {
             for (name, file) in self.all_skills().into_iter().filter(|(name, _)| wanted_skills.contains(name)) {
-                let content = text::shortened(&text::read(&file).unwrap_or_default(), FILE_CHARS);
+                let content = text::cut(read(&file).unwrap_or_default().trim().chars(), FILE_CHARS);
                 parts.push(format!("# The skill {name}, from {}\n\n{content}", file.display()));
                 skills.insert(name, file);
             }
@@ -130,6 +130,12 @@ impl ProjectFolders {
             folders: skills.values().filter_map(|file| Some(file.parent()?.into())).collect(),
         }
     }
+}
+
+/// A file of prose. A model can make sense of one with a few letters lost, and not of one that is left out.
+fn read(file: &Path) -> Option<String> {
+    let bytes = text::read_bounded(std::fs::File::open(file).ok()?).ok()?;
+    Some(text::with_lf(&text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned())))
 }
 
 fn skills_in(folders: &[PathBuf]) -> impl Iterator<Item = (String, PathBuf)> + use<> {
@@ -142,7 +148,7 @@ fn skills_in(folders: &[PathBuf]) -> impl Iterator<Item = (String, PathBuf)> + u
 
 /// Nothing for a skill that only a person may start.
 fn skill_line(name: &str, file: &Path) -> Option<String> {
-    let content = text::read(file).ok()?;
+    let content = read(file)?;
     let (fields, body) = front_matter::split(&content).ok()?;
     let description = fields.text("description").unwrap_or_else(|| body.lines().next().unwrap_or_default().into());
     let is_offered = fields.text("disable-model-invocation").as_deref() != Some("true");
@@ -167,20 +173,37 @@ impl Reader<'_> {
         {
             return;
         }
-        let Ok(bytes) =
-            std::fs::File::open(&real).map_err(drop).and_then(|file| text::read_bounded(file).map_err(drop))
-        else {
-            return;
-        };
-        let content =
-            text::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned()).replace("\r\n", "\n");
+        let Some(content) = read(&real) else { return };
         if content.trim().is_empty() || !self.seen.insert(content.clone()) {
             return;
         }
-        self.parts.push(format!("## {}\n\n{}", file.display(), text::shortened(content.trim(), FILE_CHARS)));
+        self.parts.push(format!("## {}\n\n{}", file.display(), text::cut(content.trim().chars(), FILE_CHARS)));
         let prose = content.split('`').step_by(2).flat_map(str::split_whitespace);
         for import in prose.filter_map(|word| word.strip_prefix('@')).filter(|_| depth > 0) {
             self.add(&real.with_file_name(import.trim_end_matches(['.', ',', ')', ':', ';'])), depth - 1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn instructions_and_skills_keep_their_lines_however_they_were_saved() {
+        const STEPS: &str = "# Steps\n\n```sh\nmake\n\tmake test\n```";
+        for (line_end, last) in [("\n", &b""[..]), ("\r\n", b""), ("\r", b""), ("\n", b" caf\xe9")] {
+            let scratch = tempfile::tempdir().unwrap();
+            let dir = scratch.path().canonicalize().unwrap();
+            let save = |name, text: &str| {
+                std::fs::write(dir.join(name), [text.replace('\n', line_end).as_bytes(), last].concat()).unwrap();
+            };
+            std::fs::create_dir_all(dir.join(".claude/skills/tidy")).unwrap();
+            save("AGENTS.md", STEPS);
+            save(".claude/skills/tidy/SKILL.md", &format!("---\ndescription: Tidies\n---\n{STEPS}"));
+            let text = ProjectFolders::new(&dir, &dir, &dir).knowledge(true, &["tidy".into()], &[]).text;
+            assert_eq!(text.matches(STEPS).count(), 2, "{text}");
+            assert!(text.contains("- tidy: Tidies ("), "{text}");
         }
     }
 }
