@@ -42,7 +42,7 @@ pub(super) fn watch(mut inbox: Inbox, events: &Receiver<HostEvent>) {
             && let Ok(Some(notice)) = inbox.take()
         {
             is_idle = false;
-            sent = sent + 1;
+            sent += 1;
             send(Fields::default().with("notice", notice));
         }
         let lines = widget::lines(&inbox);

@@ -78,11 +78,7 @@ fn cannot_write(path: &Path) -> impl FnOnce(std::io::Error) -> Fault + use<> {
 type Prepare<'a> = dyn Fn(&Setup, &Control) -> Result<(Command, Agent), Fault> + Sync + 'a;
 
 /// Starts the agent that `prepare` describes, and serves `line` with it.
-async fn converse(
-    setup: Setup,
-    line: Line,
-    prepare: &Prepare<'_>,
-) -> Result<(), Fault> {
+async fn converse(setup: Setup, line: Line, prepare: &Prepare<'_>) -> Result<(), Fault> {
     let earlier = super::ConversationId::to_resume(&setup)?;
     let control = Control::new()?;
     let (command, agent) = prepare(&setup, &control)?;
