@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 /// The last moment that a four-digit year can show.
 const END_OF_CALENDAR: Millis = 253_402_300_799_999;
 
-pub(crate) fn now() -> Millis {
+/// The time now, as a log has it.
+pub fn now() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }
 

@@ -105,7 +105,7 @@ pub(crate) fn install(cli: &CliContext, host: Host) -> Result<()> {
 }
 
 fn hash(content: &[u8]) -> String {
-    Sha256::digest(content).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(content))
 }
 
 /// What was written last time. A folder that has no record must be empty.

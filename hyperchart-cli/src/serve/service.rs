@@ -103,7 +103,7 @@ pub(crate) fn install_service(cli: &CliContext) -> Result<()> {
 }
 
 fn checksum(text: &str) -> String {
-    Sha256::digest(text)[..4].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(text)[..4])
 }
 
 /// `unit` and a last line that shows that nobody has edited it.

@@ -4,6 +4,7 @@ use super::actions::{Request, UserAction};
 use hyperchart::{Str, Value};
 use hyperchart_runner::agents::SessionProgress;
 use hyperchart_runner::internal::form::{self, Prompt};
+use hyperchart_runner::internal::text::with_lf;
 use hyperchart_runner::run::{Answer, Gate, Signal};
 use ratatui::crossterm::event::{Event, KeyCode, KeyModifiers};
 use tui_input::Input;
@@ -30,7 +31,7 @@ fn plain_key(event: &Event) -> Option<KeyCode> {
 
 fn edit(input: &mut Input, event: &Event) {
     let added = match (event, event.as_key_press_event().map(|key| (key.code, key.modifiers))) {
-        (Event::Paste(text), _) => text.replace("\r\n", "\n").replace('\r', "\n"),
+        (Event::Paste(text), _) => with_lf(text),
         (_, Some((KeyCode::Enter, KeyModifiers::ALT) | (KeyCode::Char('j'), KeyModifiers::CONTROL))) => "\n".into(),
         _ => {
             input.handle_event(event);

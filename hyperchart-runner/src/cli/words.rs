@@ -5,7 +5,7 @@ use hyperchart::log::{ActorFact, Fact, Occasion, Snapshot, Usage, Verdict};
 use hyperchart::machine::{MapView, PendingView, PhaseView, QueuedMerge, WaitView};
 use hyperchart::model::chart::ActionKind;
 
-pub use crate::clock::{span, timestamp};
+pub use crate::clock::{now, span, timestamp};
 pub use crate::text::shortened;
 
 /// The longest quotation in a one-line description, in characters.

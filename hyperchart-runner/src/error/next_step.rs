@@ -174,11 +174,6 @@ impl Error {
         })
     }
 
-    /// The same as a command, without the program's name.
-    pub fn next_command(&self) -> Option<String> {
-        self.next_step().map(|next| next.to_string())
-    }
-
     /// The choice that would get round it.
     pub fn option(&self) -> Option<RunOption> {
         Some(match self {

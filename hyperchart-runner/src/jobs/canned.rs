@@ -44,7 +44,7 @@ struct Taken {
 impl CannedReplies {
     pub fn open(replies: Replies, documents: Arc<dyn Documents>, index: &Index) -> Result<Self> {
         let hash = sha2::Sha256::digest(replies.bytes());
-        let name: String = hash.iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let name = hex::encode(&hash[..8]);
         let document = format!("sessions/replies-taken-{name}.jsonl");
         let mut places = HashMap::<_, Vec<_>>::new();
         for taken in documents.read_lines::<Taken>(&document)? {

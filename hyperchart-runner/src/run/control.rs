@@ -2,7 +2,7 @@
 
 use super::keys::RunKey;
 use super::program::ProgramCall;
-use super::{Executor, Run, RunnerStatus};
+use super::{Run, RunnerStatus};
 use crate::error::{Error, Result};
 use crate::inbox::Inbox;
 use crate::platform::{self, host_name};
@@ -11,7 +11,6 @@ use crate::stored::{Environment, POLL_INTERVAL, STOP_PATIENCE};
 use crate::workspace::ClaimFiles;
 use hyperchart::Str;
 use hyperchart::log::MAIN;
-use std::process::Command;
 use std::time::Instant;
 
 /// How to go on with a run in the background.
@@ -141,11 +140,7 @@ impl Run {
         if self.has_workers() && *changes == ResumeChanges::default() {
             return self.leave_to_workers(resume).map(|()| Vec::new());
         }
-        let program = match self.executor()? {
-            Executor::Program(program) => program,
-            Executor::Here(_) => self.command_line()?.to_owned(),
-        };
-        let mut command = Command::new(program);
+        let mut command = self.resuming_command()?;
         let notes = self.restore_environment(&mut command)?;
         self.call_with(command, ProgramCall::ResumeDetached { resume, changes })?;
         Ok(notes)

@@ -1,7 +1,7 @@
 //! Who goes on with a run when no person is there, and setting going one that has nobody.
 
 use super::program::ProgramCall;
-use super::{Executor, Run, StopCause};
+use super::{Run, StopCause};
 use crate::clock;
 use crate::error::Result;
 use crate::inbox::Inbox;
@@ -11,7 +11,6 @@ use crate::stored::{Environment, FileLock, LockedRun, POLL_INTERVAL, Unfinished}
 use hyperchart::Str;
 use hyperchart::log::{MAIN, Millis};
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 /// How long a process that is starting a runner and a command that holds the run's lock wait for each other.
@@ -121,11 +120,7 @@ impl Run {
         let Some(resumable) = self.resumable()?.filter(|left| is_ours && left.due_at.is_some()) else {
             return Ok(None);
         };
-        let program = match self.executor()? {
-            Executor::Program(program) => program,
-            Executor::Here(_) => self.command_line()?.to_owned(),
-        };
-        let mut command = Command::new(program);
+        let mut command = self.resuming_command()?;
         let notes = Environment::of(&self.stored).restore(&mut command)?;
         let meta = self.meta()?;
         if let Some(dir) = meta.started_in.or(meta.work_dir).filter(|dir| dir.is_dir()) {

@@ -8,6 +8,7 @@ use crate::stored::Environment;
 use hyperchart::machine::{Replay, ReplayVerdict};
 use hyperchart::model::value::ValueError;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -40,6 +41,14 @@ impl Executor {
 pub(crate) type Rebuilder = Arc<dyn Fn(&Meta) -> Result<Option<Executor>> + Send + Sync>;
 
 impl Run {
+    /// The program that goes on with the run in a process of its own.
+    pub(super) fn resuming_command(&self) -> Result<Command> {
+        Ok(match self.executor()? {
+            Executor::Program(program) => Command::new(program),
+            Executor::Here(_) => Command::new(self.command_line()?),
+        })
+    }
+
     /// Who can go on with the run.
     pub fn executor(&self) -> Result<Executor> {
         let meta = self.meta()?;

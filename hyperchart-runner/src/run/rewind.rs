@@ -89,15 +89,6 @@ impl Run {
         self.rewind_with(branch, to, &RewindOptions::default())
     }
 
-    /// The same, and has `main` work in `new_dir` from now on, as when its project has been moved there.
-    pub fn rewind_in(&self, branch: &str, to: RewindTo, new_dir: Option<&Path>) -> Result<Moved> {
-        self.rewind_with(
-            branch,
-            to,
-            &RewindOptions { work_dir: new_dir.map(Path::to_owned), ..RewindOptions::default() },
-        )
-    }
-
     /// Rewinds as `options` say, or gives a preview of that.
     pub fn rewind_with(&self, branch: &str, to: RewindTo, options: &RewindOptions) -> Result<Moved> {
         let work_dir = match &options.work_dir {

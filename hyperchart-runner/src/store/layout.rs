@@ -62,6 +62,6 @@ pub fn safe_dir_name(name: &str) -> String {
     }
     let readable = name.char_indices().map(|(at, c)| if plain(at, c) { c } else { '_' });
     let readable: String = readable.take(LONGEST - HASH_DIGITS - 1).collect();
-    let hash: String = Sha256::digest(name)[..HASH_DIGITS / 2].iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(&Sha256::digest(name)[..HASH_DIGITS / 2]);
     format!("{readable}~{hash}")
 }

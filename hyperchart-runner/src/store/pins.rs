@@ -23,7 +23,7 @@ impl<R: Read> Pinning<R> {
     }
 
     pub fn pin(&self) -> Pin {
-        let hash: String = self.hash.clone().finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let hash = hex::encode(self.hash.clone().finalize());
         Pin::new(hash, self.size)
     }
 }

@@ -146,7 +146,7 @@ pub fn is_comment_key(key: &str) -> bool {
 }
 
 /// `text` with LF for each line end.
-pub(crate) fn with_lf(text: &str) -> String {
+pub fn with_lf(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 

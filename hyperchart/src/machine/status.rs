@@ -128,17 +128,6 @@ impl Machine {
         self.cascade.entered.iter().map(move |&inst| (Instance(inst), container(inst)))
     }
 
-    /// The number of every node that has ever been entered.
-    pub fn visited_nodes(&self) -> impl Iterator<Item = usize> {
-        let mut frames = foldhash::HashMap::<_, Vec<_>>::default();
-        self.frame_ids().for_each(|frame| frames.entry(self.frame(frame).owner).or_default().push(frame));
-        let is_visited = move |&site: &_| {
-            let around = frames.get(&self.program[site].scope).into_iter().flatten();
-            around.into_iter().any(|&frame| self.slot(Inst { frame, site }).arrival > 0)
-        };
-        self.program.sites().filter(is_visited).map(|site| site.index())
-    }
-
     /// The instance that records call `path`.
     pub fn instance(&self, path: &StatePath) -> Option<Instance> {
         self.named.get(path).copied().map(Instance)

@@ -296,11 +296,6 @@ impl Machine {
         asks && self.pending(inst).is_some_and(|pending| pending.claim().is_none())
     }
 
-    /// When the deadline of the action that is pending at `state` passes.
-    pub fn deadline_of(&self, state: &StatePath) -> Option<Millis> {
-        self.deadline(*self.named.get(state)?)
-    }
-
     /// What a pending action was given, for those who show or check it rather than run it.
     pub fn job_of(&self, state: &StatePath) -> Option<Job> {
         let inst = *self.named.get(state)?;

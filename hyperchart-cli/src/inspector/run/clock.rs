@@ -9,16 +9,11 @@ use hyperchart::Str;
 use hyperchart::log::{Millis, Seq};
 use hyperchart_runner::run::{Follower, RunState};
 use std::ops::Range;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 /// A runner that is killed may have written records for this long after its last heartbeat.
 const HEARTBEAT_LAG: Millis = 2000;
 /// On the timeline, all the waits together are drawn this many times shorter than the work.
 const WAITS_SHRINK: Millis = 8;
-
-pub(super) fn now() -> Millis {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
-}
 
 pub(super) struct WorkClock {
     /// The periods of work, in order, each with the time that was worked before it.

@@ -32,6 +32,7 @@ use hyperchart::log::{Millis, Seq};
 use hyperchart::machine::{Focus, Machine, Program};
 use hyperchart_runner::Run;
 use hyperchart_runner::agents::Progress;
+use hyperchart_runner::cli::words;
 use hyperchart_runner::run::{Condition, Follower};
 use hyperchart_runner::store::ItemPlace;
 use index::HistoryIndex;
@@ -154,7 +155,7 @@ impl BranchView {
         let index = follower.observer();
         let head = index.marks.last().map_or(0, |mark| mark.seq);
         let at = query.at.unwrap_or(head);
-        let now = clock::now();
+        let now = words::now();
         let (machine, time) = if at == head {
             (follower.machine(), now)
         } else {

@@ -14,10 +14,6 @@ const SIGNATURE: &str = "x-hub-signature-256";
 
 pub(super) struct Secret(String);
 
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl Secret {
     /// The one in the variable `name`. It is never in the settings, since those are committed.
     pub fn from_variable(name: Option<&str>) -> Result<Self, ValueError> {
@@ -59,7 +55,7 @@ impl Secret {
         let (Some(given), Ok(mac)) = (headers.get(SIGNATURE), Hmac::<Sha256>::new_from_slice(self.0.as_bytes())) else {
             return false;
         };
-        let expected = format!("sha256={}", hex(&mac.chain_update(body).finalize().into_bytes()));
+        let expected = format!("sha256={}", hex::encode(mac.chain_update(body).finalize().into_bytes()));
         given.as_bytes().to_ascii_lowercase().ct_eq(expected.as_bytes()).into()
     }
 }

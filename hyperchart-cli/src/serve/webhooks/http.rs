@@ -1,6 +1,5 @@
 //! The webhooks' port: its limits, and the answers that it gives.
 
-use super::authentication::hex;
 use super::{Delivery, Refusal, Webhooks};
 use crate::serve::log;
 use axum::body::Body;
@@ -245,7 +244,7 @@ fn delivery(headers: &HeaderMap, bytes: &[u8]) -> Result<Delivery, Rejection> {
     let body = json.map_err(|error| reject(StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}")))?;
     let id = match header_text(headers, "x-github-delivery").or(header_text(headers, "idempotency-key")) {
         Some(id) if id.len() <= LONGEST_ID => id.into(),
-        id => hex(&Sha256::digest(id.map_or(bytes, str::as_bytes))),
+        id => hex::encode(Sha256::digest(id.map_or(bytes, str::as_bytes))),
     };
     Ok(Delivery { event: header_text(headers, "x-github-event").map(String::from), id, body })
 }

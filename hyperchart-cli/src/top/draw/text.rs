@@ -2,14 +2,13 @@
 
 use crate::top::app::Scroll;
 use hyperchart::log::Millis;
-use hyperchart_runner::cli::words::{shortened, span};
+use hyperchart_runner::cli::words::{now, shortened, span};
 use hyperchart_runner::internal::text::printable;
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Scrollbar, ScrollbarOrientation, ScrollbarState};
-use std::time::{SystemTime, UNIX_EPOCH};
 
 /// More than a line of any screen holds.
 const LINE_CHARS: usize = 500;
@@ -26,8 +25,7 @@ pub(super) fn fitted(text: &str, width: usize) -> Span<'static> {
 
 /// How long ago that was, in whole seconds.
 pub(super) fn since(time: Millis) -> String {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis);
-    span(now.saturating_sub(time) / 1000 * 1000)
+    span(now().saturating_sub(time) / 1000 * 1000)
 }
 
 /// Lines in the making, wrapped to one width.
