@@ -8,6 +8,7 @@ use super::{Claims, StoreContext};
 use crate::store::{RunStore, StoreError, StoreResult, Ticket, names};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 use tokio::sync::Notify;
 use tokio_postgres::Row;
@@ -27,12 +28,13 @@ macro_rules! takeable {
 /// Takes up to `$3` jobs: first those of the worker's own items, and new items only for the slots that it does not keep
 /// for those. Gives a row for each, or else one row of nulls.
 ///
-/// `$2` are the jobs that the worker knows it has. Any other was taken by a request whose answer was lost.
+/// `$2` are the jobs that the worker knows it has. Any other that an earlier request than this one, number `$4`, took
+/// is freed, since that request's answer was lost. A request can arrive after its successors, whose jobs it must leave.
 const CLAIM: &str = concat!(
     "with offer as (
         select * from leases where id = $1 and expires > now()
     ), freed as (
-        update items set lease = null where lease = $1 and ticket <> all($2)
+        update items set lease = null where lease = $1 and taken_by_request < $4 and ticket <> all($2)
         returning pg_notify(current_schema(), (-run)::text)::text
     ), reserved as (
         select count(*) from items, offer where items.worker = offer.worker and reserved_until > now()
@@ -48,7 +50,7 @@ const CLAIM: &str = concat!(
         order by posted limit greatest($3 - (select count(*) from own) - (table reserved), 0)
         for no key update of items skip locked
     ), taken as (
-        update items set lease = $1, is_taken = true, refusal = null, worker = offer.worker,
+        update items set lease = $1, is_taken = true, taken_by_request = $4, refusal = null, worker = offer.worker,
             place = offer.host || ':' || offer.pid
         from offer, (table own union all table fresh) as chosen where items.ticket = chosen.ticket
         returning run, branch, items.ticket, job, writer, tenure
@@ -132,9 +134,11 @@ impl ItemClaims {
 
     /// Takes up to `most` jobs. `held` are all those that this worker has.
     pub fn take(&self, held: &[Ticket], most: usize) -> StoreResult<TakenItems> {
+        static REQUESTS: AtomicI64 = AtomicI64::new(0);
         let lease = self.0.lease()?;
         let wakeup = lease.state.listen(0);
-        let rows = query(&lease, CLAIM, &[&lease.id, &held, &super::to_bigint(most as u64)])?;
+        let request = REQUESTS.fetch_add(1, Ordering::Relaxed);
+        let rows = query(&lease, CLAIM, &[&lease.id, &held, &super::to_bigint(most as u64), &request])?;
         let claim = |row: &Row| {
             let ticket: Ticket = row.get::<_, Option<_>>("ticket")?;
             Some(ItemClaim {

@@ -16,6 +16,8 @@ create table items (
     -- A job is taken once, and runs only while `lease` holds.
     is_taken boolean not null default false,
     lease bigint references leases on delete set null,
+    -- Which of its worker's requests took it. They are numbered in the order in which they were sent.
+    taken_by_request bigint,
     -- Until when its worker keeps a slot free for its next job.
     reserved_until timestamptz,
     refused_by bigint[] not null default '{}',
