@@ -186,6 +186,25 @@ fn a_run_stays_with_a_file_that_is_too_large_for_a_snapshot() {
 }
 
 #[test]
+fn files_that_git_has_decrypted_stay_out_of_the_store() {
+    let cluster = Cluster::new();
+    let desk = desk(&cluster);
+    desk.sh("echo 'keys filter=git-crypt' > .gitattributes; echo plain-s3cret > keys
+        for way in clean smudge; do git config filter.git-crypt.$way 'tr a-z n-za-m'; done
+        git add .; git commit -qm keys");
+    let start = ["run", "../chart.json", "--no-wait"];
+    assert!(desk.refused("hyperchart", &start).contains("git has decrypted keys"));
+
+    desk.exits(3, "hyperchart", &[&start[..], &["--store", "files"]].concat());
+    let refusal = desk.refused("hyperchart", &["move", "last", "--store", "files", "--to", &cluster.url]);
+    assert!(refusal.contains("git has decrypted keys"), "{refusal}");
+    assert_eq!(cluster.sql("select count(*) from runs"), "0");
+
+    desk.sh("git config --remove-section filter.git-crypt; rm keys; git checkout keys");
+    desk.exits(3, "hyperchart", &start);
+}
+
+#[test]
 fn a_tick_that_needs_the_repository_is_left_to_a_worker_that_has_it() {
     let cluster = Cluster::new();
     let (desk, server) = (desk(&cluster), cluster.isolated_machine());

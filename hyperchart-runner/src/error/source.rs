@@ -33,6 +33,12 @@ pub enum NoSnapshots {
         /// The folder's path in the repository.
         folder: String,
     },
+    /// Snapshots hold files as they are on disk, so they would take these secrets to a store that others can read.
+    #[error(
+        "git has decrypted {0}, which a shared store would get as plain text; \
+         use `--store files`, or start the run in a clone that is locked"
+    )]
+    Decrypted(String),
     /// There is no `git` to run.
     #[error("git is not on PATH; install git 2.39 or later")]
     NoGit,

@@ -77,7 +77,7 @@ impl Session {
         notices.extend(notify.notes);
         // A worker that fires a schedule may lack the directory, and then works inside the run.
         let work_dir = if runner.runs.is_worker { wanted_dir } else { made_dir(&wanted_dir)? };
-        let mut source = match snapshots.for_new_run(&program, &work_dir, options.own_checkout)? {
+        let mut source = match snapshots.for_new_run(&program, &work_dir, options.own_checkout, runner.runs.store.has_workers())? {
             Snapshots::Ready(setup) => Some(setup),
             Snapshots::Unavailable(why) => {
                 notices.push(why.warning());

@@ -126,7 +126,7 @@ impl Run {
 
     fn why_no_snapshots(&self, machine: &Machine) -> Result<NoSnapshots> {
         let dir = self.meta()?.work_dir.unwrap_or_default();
-        Ok(SnapshotConfig::of(&self.stored).why_none(machine.program(), &dir))
+        Ok(SnapshotConfig::of(&self.stored).why_none(machine.program(), &dir, self.has_workers()))
     }
 
     /// The instance that `path` means, and the first record of an action in the last visit to it.

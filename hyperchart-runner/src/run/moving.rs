@@ -65,6 +65,11 @@ impl Run {
         {
             earlier.remove_from_store()?;
         }
+        if target.runs.store.has_workers()
+            && let Some(snapshots) = local_snapshots(&self.stored)?
+        {
+            snapshots.require_shareable()?;
+        }
         let snapshots = if self.has_workers() { stored_snapshots(&self.stored)? } else { None };
         if let Some(snapshots) = &snapshots {
             for branch in &branches {

@@ -54,17 +54,21 @@ impl SnapshotConfig {
         self.limit.unwrap_or(DEFAULT_LIMIT)
     }
 
-    fn find_project(self, dir: &Path) -> Result<Project, NoSnapshots> {
-        if self.off { Err(NoSnapshots::TurnedOff) } else { Project::find(dir) }
+    fn find_project(self, dir: &Path, is_store_shared: bool) -> Result<Project, NoSnapshots> {
+        let project = if self.off { Err(NoSnapshots::TurnedOff) } else { Project::find(dir) }?;
+        if is_store_shared {
+            project.require_shareable()?;
+        }
+        Ok(project)
     }
 
     /// For a new run of `program` that is started in `dir`. Fails if it cannot go without snapshots, and can take none.
-    pub fn for_new_run(self, program: &Program, dir: &Path, has_own_checkout: bool) -> Result<Snapshots> {
+    pub fn for_new_run(self, program: &Program, dir: &Path, has_own_checkout: bool, is_store_shared: bool) -> Result<Snapshots> {
         let needs_history = has_own_checkout || program.needs_snapshots();
         if !needs_history && !program.has_agents() {
             return Ok(Snapshots::NotWanted);
         }
-        match self.find_project(dir) {
+        match self.find_project(dir, is_store_shared) {
             Ok(project) => Ok(Snapshots::Ready(SourceSetup {
                 project: Some(project),
                 own_root: None,
@@ -77,8 +81,8 @@ impl SnapshotConfig {
     }
 
     /// Why a run of `program` in `dir` has taken none.
-    pub fn why_none(self, program: &Program, dir: &Path) -> NoSnapshots {
-        match self.for_new_run(program, dir, false) {
+    pub fn why_none(self, program: &Program, dir: &Path, is_store_shared: bool) -> NoSnapshots {
+        match self.for_new_run(program, dir, false, is_store_shared) {
             Ok(Snapshots::Unavailable(why)) | Err(Error::Source(SourceError::Needed(why))) => why,
             _ => NoSnapshots::NoneTaken,
         }
@@ -97,7 +101,8 @@ impl SnapshotConfig {
             Err(unreachable @ SourceError::Store(_)) => return Err(unreachable.into()),
             stored => stored,
         };
-        let project = self.find_project(if workspace.is_made_by_run { started_in } else { workspace.dir() });
+        let project_dir = if workspace.is_made_by_run { started_in } else { workspace.dir() };
+        let project = self.find_project(project_dir, run.has_workers());
         let project = project.and_then(|project| match &stored {
             Ok(Some(stored)) => stored.require_same_folder(&project).map(|()| project),
             _ => Ok(project),

@@ -4,7 +4,7 @@ use super::archive::Archive;
 use super::checkout::Template;
 use super::disk;
 use super::git::{Labels, Repository, Store, Tree, require_git};
-use super::path::{PathSet, TreePath};
+use super::path::{PathSet, TreePath, listed};
 use super::scan::Coverage;
 use super::worktree::Worktree;
 use crate::error::source::{NoSnapshots, Result, SourceError};
@@ -55,6 +55,16 @@ impl Project {
         }
     }
 
+    /// Fails if snapshots of it must not go to a store that machines share.
+    pub fn require_shareable(&self) -> Result<(), NoSnapshots> {
+        let unreadable = |it: SourceError| NoSnapshots::Unreadable {
+            dir: self.repository.root.clone(),
+            problem: it.to_string(),
+        };
+        let settings = self.repository.settings().map_err(unreadable)?;
+        refuse_decrypted(&self.repository.decrypted(&settings).map_err(unreadable)?)
+    }
+
     /// The working directory in a checkout of its repository that is at `root`.
     pub fn work_dir_in(&self, root: &Path) -> PathBuf {
         root.join(self.work_dir.as_path()).components().collect()
@@ -81,6 +91,10 @@ impl Project {
     }
 }
 
+fn refuse_decrypted(files: &[TreePath]) -> Result<(), NoSnapshots> {
+    if files.is_empty() { Ok(()) } else { Err(NoSnapshots::Decrypted(listed(files))) }
+}
+
 /// See [`Project::lock_for_editing`].
 pub(crate) struct EditLock(Vec<File>);
 
@@ -103,6 +117,9 @@ struct Beginning {
     ignored: PathSet,
     /// Tells this run's conflict markers from any that the project itself holds.
     marker_tag: String,
+    /// The files that the project's commits have only in encrypted form.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    decrypted: Vec<TreePath>,
 }
 
 /// A run's snapshots and checkouts.
@@ -230,11 +247,17 @@ impl RunSource {
             coverage.ignored_at_start = run.ignored_at_start.clone();
             coverage.kept_in = vec![first.files];
         });
-        let beginning =
-            Beginning { is_sha256, work_dir: run.work_dir.clone(), ignored, marker_tag: run.marker_tag.clone() };
+        let (work_dir, marker_tag) = (run.work_dir.clone(), run.marker_tag.clone());
+        let beginning = Beginning { is_sha256, work_dir, ignored, marker_tag, decrypted: repository.decrypted(&settings)? };
         disk::write_json(&Self::beginning_file(&run.dir), &beginning)?;
         run.store.dir().ancestors().skip(1).take(2).try_for_each(disk::sync)?;
         Ok((run, worktree, first))
+    }
+
+    /// Fails if the snapshots must not go to a store that machines share.
+    pub fn require_shareable(&self) -> Result<()> {
+        let beginning = disk::read_json::<Beginning>(&Self::beginning_file(&self.dir))?;
+        Ok(refuse_decrypted(&beginning.map(|it| it.decrypted).unwrap_or_default())?)
     }
 
     pub(super) fn coverage(&self) -> Coverage {

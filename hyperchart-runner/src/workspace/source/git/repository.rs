@@ -23,6 +23,9 @@ const UNFINISHED: [(&str, &str); 5] = [
     ("REVERT_HEAD", "a revert"),
 ];
 
+/// Parts of the names of filters that encrypt: git-crypt, transcrypt and git-agecrypt have the first.
+const ENCRYPTING_FILTERS: [&str; 3] = ["crypt", "sops", "strongbox"];
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Repository {
     /// The top of its files.
@@ -204,6 +207,18 @@ impl Repository {
     pub(in crate::workspace::source) fn tracked(&self) -> Result<SortedPaths> {
         let output = self.git("ls-files").args(["--sparse", "-z"]).output()?;
         Ok(SortedPaths(fields(&output, 0).map(TreePath::from).collect()))
+    }
+
+    /// The files that are encrypted in commits, and that a filter in `settings` has made plain on disk.
+    pub(in crate::workspace::source) fn decrypted(&self, settings: &Settings) -> Result<Vec<TreePath>> {
+        let filters = settings.0.iter().filter_map(|(key, _)| key.strip_prefix("filter.")?.strip_suffix(".smudge"));
+        let encrypting = filters.filter(|name| ENCRYPTING_FILTERS.iter().any(|part| name.contains(part)));
+        let patterns: Vec<_> = encrypting.map(|name| format!(":(attr:filter={name})")).collect();
+        if patterns.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listing = self.git("ls-files").args(["--cached", "--others", "--exclude-standard", "-z", "--"]);
+        Ok(fields(&listing.args(patterns).output()?, 0).map(TreePath::from).collect())
     }
 
     /// The index in the form that [`index_entries`](Self::index_entries) reads.
