@@ -77,14 +77,15 @@ impl Session {
         notices.extend(notify.notes);
         // A worker that fires a schedule may lack the directory, and then works inside the run.
         let work_dir = if runner.runs.is_worker { wanted_dir } else { made_dir(&wanted_dir)? };
-        let mut source = match snapshots.for_new_run(&program, &work_dir, options.own_checkout, runner.runs.store.has_workers())? {
-            Snapshots::Ready(setup) => Some(setup),
-            Snapshots::Unavailable(why) => {
-                notices.push(why.warning());
-                None
-            }
-            Snapshots::NotWanted => None,
-        };
+        let mut source =
+            match snapshots.for_new_run(&program, &work_dir, options.own_checkout, runner.runs.store.has_workers())? {
+                Snapshots::Ready(setup) => Some(setup),
+                Snapshots::Unavailable(why) => {
+                    notices.push(why.warning());
+                    None
+                }
+                Snapshots::NotWanted => None,
+            };
         let project = source.as_ref().and_then(|setup| setup.project.as_ref());
         let (checkout_dir, edit_lock) = match project {
             Some(project) if options.own_checkout => {

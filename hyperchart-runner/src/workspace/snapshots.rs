@@ -63,7 +63,13 @@ impl SnapshotConfig {
     }
 
     /// For a new run of `program` that is started in `dir`. Fails if it cannot go without snapshots, and can take none.
-    pub fn for_new_run(self, program: &Program, dir: &Path, has_own_checkout: bool, is_store_shared: bool) -> Result<Snapshots> {
+    pub fn for_new_run(
+        self,
+        program: &Program,
+        dir: &Path,
+        has_own_checkout: bool,
+        is_store_shared: bool,
+    ) -> Result<Snapshots> {
         let needs_history = has_own_checkout || program.needs_snapshots();
         if !needs_history && !program.has_agents() {
             return Ok(Snapshots::NotWanted);

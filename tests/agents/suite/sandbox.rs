@@ -88,9 +88,6 @@ fn git_works_in_a_repository_in_a_folder_of_one_and_in_a_linked_worktree() {
 
 #[test]
 fn what_is_protected_can_be_neither_changed_nor_made() {
-    let project = Project::new("confined");
-    project.write("home/work/.claude/settings.json", "{}");
-    project.commit(&[]);
     let attempts = [
         "echo x > .mcp.json",
         "echo x > .claude/settings.json",
@@ -99,17 +96,21 @@ fn what_is_protected_can_be_neither_changed_nor_made() {
         "mkdir -p .hypercharts && touch .hypercharts/settings.json",
         "touch .git/hooks/pre-commit",
         "git config core.pager false",
-        "mv .git moved",
+        "mv .git moved && mv moved .git",
         "touch run/mine",
     ];
     let code: String =
         attempts.iter().map(|it| format!("if ({it}) 2>/dev/null; then echo '{it}' >> done; fi\n")).collect();
-    let said = project.exits(0, &[&format!("code={code}echo . > .git/commondir"), "--run-dir", "run"]).err;
-    if has_bubblewrap() {
-        assert_eq!(project.sh("cat done 2>/dev/null || ls -A"), ".claude\n.git\nrun\n");
-        assert!(!project.path("home/work/.git/commondir").exists());
-    } else {
-        assert_has(&said, "Landlock cannot close a folder inside an open one");
+    for (project, is_bubblewrap) in under_each(|| Project::new("confined")).into_iter().zip([false, true]) {
+        project.write("home/work/.claude/settings.json", "{}");
+        project.commit(&[]);
+        let said = project.exits(0, &[&format!("code={code}echo . > .git/commondir"), "--run-dir", "run"]).err;
+        if is_bubblewrap {
+            assert_eq!(project.sh("cat done 2>/dev/null || ls -A"), ".claude\n.git\nrun\n");
+            assert!(!project.path("home/work/.git/commondir").exists());
+        } else {
+            assert_has(&said, "Landlock cannot close a folder inside an open one");
+        }
     }
 }
 

@@ -57,10 +57,8 @@ impl Project {
 
     /// Fails if snapshots of it must not go to a store that machines share.
     pub fn require_shareable(&self) -> Result<(), NoSnapshots> {
-        let unreadable = |it: SourceError| NoSnapshots::Unreadable {
-            dir: self.repository.root.clone(),
-            problem: it.to_string(),
-        };
+        let unreadable =
+            |it: SourceError| NoSnapshots::Unreadable { dir: self.repository.root.clone(), problem: it.to_string() };
         let settings = self.repository.settings().map_err(unreadable)?;
         refuse_decrypted(&self.repository.decrypted(&settings).map_err(unreadable)?)
     }
@@ -248,7 +246,8 @@ impl RunSource {
             coverage.kept_in = vec![first.files];
         });
         let (work_dir, marker_tag) = (run.work_dir.clone(), run.marker_tag.clone());
-        let beginning = Beginning { is_sha256, work_dir, ignored, marker_tag, decrypted: repository.decrypted(&settings)? };
+        let beginning =
+            Beginning { is_sha256, work_dir, ignored, marker_tag, decrypted: repository.decrypted(&settings)? };
         disk::write_json(&Self::beginning_file(&run.dir), &beginning)?;
         run.store.dir().ancestors().skip(1).take(2).try_for_each(disk::sync)?;
         Ok((run, worktree, first))
