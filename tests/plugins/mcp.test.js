@@ -3,7 +3,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import assert from "node:assert/strict";
-import { rmSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { ANSWER, HELD, Project, THINKING, eventually, program } from "./support.js";
@@ -84,5 +84,17 @@ test("a stock client calls every tool", async (t) => {
   await eventually("a build's progress", () => progress.includes("half way"));
   project.release();
   await inspected;
+
+  project.execute("git", ["init", "--quiet"]);
+  const edit = { kind: "state", action: { kind: "script", command: "touch", args: ["made"] }, transitions: { DONE: "done" } };
+  const chart = { id: "edit", initial: "edit", states: { edit, done: { kind: "final" } } };
+  writeFileSync(join(project.dir, ".hypercharts/edit.json"), JSON.stringify(chart));
+  const edited = (await call("run", { chartPath: "edit", checkout: "own", wait: true })).runId;
+  assert.equal((await call("diff", { runDir: edited })).files[0].path, "made");
+  assert(!existsSync(join(project.dir, "made")));
+  await call("stop", { runDir: edited });
+  await call("apply", { runDir: edited });
+  assert(existsSync(join(project.dir, "made")));
+
   assert.deepEqual([...uncalled], []);
 });
