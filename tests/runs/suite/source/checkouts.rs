@@ -117,6 +117,21 @@ fn a_lock_of_a_git_that_was_killed_with_its_step_is_removed() {
 }
 
 #[test]
+fn a_git_dir_that_a_kill_has_left_half_made_is_made_again() {
+    for damage in [": > .git/HEAD", "rm .git/HEAD", "rm -r .git/refs"] {
+        let repo = Repo::of::<Items>();
+        let first = format!("echo early > c; {damage}; {}", hold("at", "never"));
+        let code = format!("if test -e $BOX/at; then echo more >> a; git commit -qam more; else {first}; fi");
+        let mut running = repo.begin(json!({"codes": [code]}), "");
+        repo.await_file("at");
+        running.kill();
+        running.wait();
+        repo.run("resume RUN --no-wait").exits(3);
+        assert_eq!((repo.read("a"), repo.read("c")), ("a\nmore\n".into(), "early\n".into()), "{damage}");
+    }
+}
+
+#[test]
 fn a_failed_setup_fails_the_step_and_is_tried_again() {
     let repo = Repo::of::<Items>();
     let args = json!({"codes": ["echo c > c"], "prepare": "test -e $BOX/online || (echo no network >&2; false)"});

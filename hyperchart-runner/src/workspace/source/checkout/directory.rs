@@ -35,9 +35,19 @@ impl OwnDirectory<'_> {
         self.has_git_dir() || self.repository().root.read_dir().is_ok_and(has_files)
     }
 
+    /// Whether its `.git` is whole. `HEAD` is written last and removed first, so a kill leaves it absent or empty.
     pub fn has_git_dir(&self) -> bool {
         let git_dir = &self.repository().git_dir;
-        !git_dir.is_symlink() && git_dir.join("HEAD").is_file() && git_dir.join("objects").is_dir()
+        let has_head = git_dir.join("HEAD").metadata().is_ok_and(|head| head.is_file() && head.len() > 0);
+        !git_dir.is_symlink() && has_head && ["objects", "refs"].iter().all(|folder| git_dir.join(folder).is_dir())
+    }
+
+    fn remove_git_dir(&self) -> Result<()> {
+        let git_dir = &self.repository().git_dir;
+        if self.has_git_dir() {
+            disk::remove(&git_dir.join("HEAD"))?;
+        }
+        disk::remove(git_dir)
     }
 
     pub fn install_git_dir(&mut self, head: &Head) -> Result<()> {
@@ -87,7 +97,7 @@ impl OwnDirectory<'_> {
         };
         self.apply_kept_out();
         disk::make_dirs(&self.repository().root)?;
-        disk::remove(&self.repository().git_dir)?;
+        self.remove_git_dir()?;
         self.worktree.expect_empty()
     }
 
@@ -222,6 +232,7 @@ impl OwnDirectory<'_> {
 
     pub fn remove(&mut self) -> Result<()> {
         self.set_settled(false)?;
+        self.remove_git_dir()?;
         disk::remove(&self.repository().root)?;
         disk::remove(&self.slot.build_dir(self.run))?;
         // A whole branch's slot says where its checkout is to be made again.
