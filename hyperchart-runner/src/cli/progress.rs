@@ -14,6 +14,9 @@ use std::time::{Duration, Instant};
 /// The most maps, and the most actions, that the display lists.
 const ROWS: usize = 8;
 
+/// Lines are printed when this many have gathered, so that a wide map's are not all held at once.
+const MOST_LINES_HELD: usize = 1_000;
+
 /// The display takes no more than this share of the engine's time.
 const ENGINE_SHARE: u32 = 10;
 
@@ -125,6 +128,10 @@ impl Progress {
             }
             _ => true,
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.lines.len() >= MOST_LINES_HELD
     }
 
     pub fn wants_activities(&self) -> bool {

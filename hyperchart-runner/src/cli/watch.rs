@@ -97,6 +97,9 @@ pub(super) async fn watch(
                 RunEvent::Stopping => _ = stopping.get_or_insert_with(Instant::now),
                 other => progress.note(other),
             }
+            if progress.is_full() && asking.is_none() {
+                progress.flush();
+            }
         }
         if endings.is_some() || stopping.is_some() {
             unasked.clear();
