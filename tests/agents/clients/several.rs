@@ -80,6 +80,31 @@ fn each_client_hands_over_on_a_spent_quota_and_the_last_one_waits() {
 }
 
 #[test]
+fn a_chart_json_names_its_client_and_each_client_hands_over_on_an_outage() {
+    let (claude, pi) = (Calls("claude"), Calls("pi"));
+    let mut rig = Rig::new("codex", "team", |_| {
+        json!([
+            {"when": "Implement it.", "tools": [claude.write("code.txt", "the code"), claude.finish("DONE", json!({}))]},
+            {"when": "Review it.", "status": 500, "message": "The service is down", "times": 3},
+            {"when": "Review it.", "tools": [pi.done()]},
+        ])
+    });
+    let critics = ["codex", "gemini", "claude", "pi"].map(|client| json!({"client": client}));
+    settings(&rig, json!({"agent": "codex", "roles": {"critic": critics}}));
+    rig.write("home/.agents/reviewer.md", "---\nrole: critic\n---\nYou review.");
+    rig.write("home/work/chart.json", rig.exits(0, &["describe"]).out);
+    rig.project.program = test_support::program("hyperchart");
+    assert_eq!(rig.exits(0, &["run", "chart.json"]).json(), json!({"n": 1}));
+
+    assert_has(&rig.requests()[0], "claude-sonnet");
+    let waits = waits(&rig);
+    let [(_, first), (_, second), (_, third)] = &waits[..] else { panic!("{waits:?}") };
+    assert_has(first, "gemini takes over from codex");
+    assert_has(second, "claude takes over from gemini");
+    assert_has(third, "pi takes over from claude");
+}
+
+#[test]
 fn an_added_agent_runs_in_the_sandbox_as_a_whole() {
     let rig = Rig::new("opencode", "profiled", |call| {
         let writes = [call.write("in.txt", "x"), call.write("../out.txt", "x"), call.bash("touch ../shell.txt")];
