@@ -15,6 +15,7 @@ pub(crate) mod wakeup;
 
 pub use detached::{Detached, spawn_detached};
 
+use rustix::process::Pid;
 use std::os::fd::RawFd;
 
 /// This machine's host name.
@@ -22,15 +23,19 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
+/// The process that `number` names. Zero and negative numbers name none.
+pub(crate) fn pid_of(number: impl TryInto<i32>) -> Option<Pid> {
+    number.try_into().ok().filter(|&number| number > 0).and_then(Pid::from_raw)
+}
+
 /// Whether no process has this id.
 pub(crate) fn is_gone(pid: u32) -> bool {
-    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
-    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+    pid_of(pid).is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
 }
 
 /// Asks a process to end.
 pub(crate) fn terminate(pid: u32) {
-    if let Some(pid) = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw) {
+    if let Some(pid) = pid_of(pid) {
         _ = rustix::process::kill_process(pid, rustix::process::Signal::TERM);
     }
 }

@@ -1,6 +1,6 @@
 //! What the system says about another process. Only Linux says anything, so elsewhere every answer is empty.
 
-use super::numbered_entries;
+use super::{numbered_entries, pid_of};
 use rustix::process::Pid;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -39,16 +39,20 @@ pub(crate) struct OpenFile {
 
 /// Every process that this one can see.
 pub(crate) fn all() -> impl Iterator<Item = ProcessInfo> {
-    numbered_entries("/proc").filter_map(Pid::from_raw).filter_map(ProcessInfo::of)
+    numbered_entries("/proc").filter_map(pid_of).filter_map(ProcessInfo::of)
 }
 
 impl ProcessInfo {
     pub fn of(pid: Pid) -> Option<Self> {
-        // "pid (name) state parent group session …", where the name may hold any bytes.
-        let stat = String::from_utf8_lossy(&read(pid, "stat")).into_owned();
+        Self::from_stat(pid, &String::from_utf8_lossy(&read(pid, "stat")))
+    }
+
+    /// Reads "pid (name) state parent group session …", where the name may hold any bytes. A process that is just being
+    /// collected has -1 for its group and its session.
+    fn from_stat(pid: Pid, stat: &str) -> Option<Self> {
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<_> = rest.split_whitespace().collect();
-        let pid_at = |at: usize| Pid::from_raw(fields.get(at)?.parse().ok()?);
+        let pid_at = |at: usize| pid_of(fields.get(at)?.parse::<i32>().ok()?);
         let state = *fields.first()?;
         Some(Self {
             pid,
@@ -94,4 +98,17 @@ impl ProcessInfo {
 
 fn read(pid: Pid, file: &str) -> Vec<u8> {
     fs::read(format!("/proc/{}/{file}", pid.as_raw_pid())).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_is_being_collected_has_no_parent_and_no_session() {
+        let stat = "7 (a) b) X 0 -1 -1 0 -1 4227084 0 0 0 0 0 0 0 0 20 0 0 0 12345 0 0";
+        let process = ProcessInfo::from_stat(pid_of(7).unwrap(), stat).unwrap();
+        assert_eq!((&*process.name, process.parent, process.session), ("a) b", None, None));
+        assert_eq!((process.started, process.is_zombie), (12345, true));
+    }
 }

@@ -170,7 +170,7 @@ impl Child {
 
     /// With the keeper gone, nothing else would end the action's processes.
     async fn end_strays(&self, keeper: Option<Pid>) {
-        if let Some(group) = Pid::from_raw(self.pid) {
+        if let Some(group) = crate::platform::pid_of(self.pid) {
             let _ = kill_process_group(group, Signal::KILL);
         }
         if let (Some(keeper), Ok(lock_file)) = (keeper, std::fs::File::open(&self.lock_file)) {
