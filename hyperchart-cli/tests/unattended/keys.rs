@@ -1,6 +1,8 @@
 //! `run --key`.
 
 use crate::site::*;
+use hyperchart_runner::run::KeyError;
+use hyperchart_runner::{Error, Options, Runnable, Session};
 use std::collections::HashSet;
 
 #[test]
@@ -35,4 +37,18 @@ fn a_repeat_ends_as_the_run_did_until_that_is_deleted() {
 
     let waiting = "run land --key k --no-wait";
     assert_eq!(site.json(3, waiting)["runId"], site.json(3, waiting)["runId"]);
+}
+
+#[test]
+fn a_repeat_is_not_told_of_success_while_the_first_has_yet_to_set_the_run_going() {
+    let site = Site::new();
+    let options = Options { key: Some("k".into()), work_dir: Some(site.path("work")), ..Options::default() };
+    let args = [("code", "true".into())].into_iter().collect();
+    let start = || Session::create(site.runner(), &Runnable::of::<Shell>(), &args, options.clone());
+    let first = start().unwrap();
+    assert!(matches!(start(), Err(Error::Key(KeyError::Unconfirmed { .. }))));
+
+    drop(first);
+    start().unwrap();
+    assert_eq!(site.runs().len(), 1);
 }

@@ -148,9 +148,12 @@ fn each_key_starts_exactly_one_run() {
         }
     });
     let runs = site.runs();
-    runs.iter().for_each(|run| {
-        eventually("it completes", || Some(run.summary()).filter(|it| it.state == RunState::Complete).map(drop))
-    });
+    for run in &runs {
+        eventually("it completes", || match run.summary() {
+            summary if summary.state == RunState::Complete => Ok(()),
+            summary => Err(format!("{summary:?}, {:?}", run.runner_status())),
+        });
+    }
     let mut keys: Vec<u64> = runs.iter().map(|run| run.meta().unwrap().key.unwrap().parse().unwrap()).collect();
     keys.sort_unstable();
     assert!(keys.iter().copied().eq(0..count), "{keys:?}");

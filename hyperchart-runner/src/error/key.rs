@@ -16,6 +16,11 @@ pub enum KeyError {
     /// The same run has been started before. For a caller that only wants it started, this is success.
     #[error("run {run} has already been started with the key `{key}`")]
     Started { run: String, key: String },
+    /// Another process has made the run, and has not set it going in time. It may yet be killed, so this is no success.
+    #[error(
+        "the process that is starting run {run} with the key `{key}` has not finished, and may be frozen; try again"
+    )]
+    Unconfirmed { run: String, key: String },
     /// A run has been started with this key and another value of `argument`.
     #[error(
         "run {run} was started with the key `{key}` and another `{argument}`; give the same arguments, or another key"

@@ -148,7 +148,10 @@ impl Session {
             return Err(KeyError::OtherArguments { run: id, key, argument }.into());
         }
         let began = Instant::now();
-        while run.runner_status().is_none() && began.elapsed() < STOP_PATIENCE {
+        while run.runner_status().is_none() {
+            if began.elapsed() >= STOP_PATIENCE {
+                return Err(KeyError::Unconfirmed { run: id, key }.into());
+            }
             match run.custody()? {
                 // Its maker may yet be killed, and the caller must not be told that it has started before it has.
                 Custody::Process if run.stored.queued()?.is_none() => std::thread::sleep(POLL_INTERVAL),
