@@ -2,6 +2,7 @@
 
 use crate::sandbox::*;
 use hyperchart::chart;
+#[cfg(target_os = "linux")]
 use rustix::process::{Pid, Signal, kill_process};
 
 chart! {
