@@ -28,6 +28,11 @@ pub(crate) fn pid_of(number: impl TryInto<i32>) -> Option<Pid> {
     number.try_into().ok().filter(|&number| number > 0).and_then(Pid::from_raw)
 }
 
+/// The same for a number as `/proc` writes it.
+fn parse_pid(text: &str) -> Option<Pid> {
+    pid_of(text.parse::<i32>().ok()?)
+}
+
 /// Whether no process has this id.
 pub(crate) fn is_gone(pid: u32) -> bool {
     pid_of(pid).is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))

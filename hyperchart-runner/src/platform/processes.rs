@@ -1,6 +1,6 @@
 //! What the system says about another process. Only Linux says anything, so elsewhere every answer is empty.
 
-use super::{numbered_entries, pid_of};
+use super::{numbered_entries, parse_pid, pid_of};
 use rustix::process::Pid;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -52,7 +52,7 @@ impl ProcessInfo {
     fn from_stat(pid: Pid, stat: &str) -> Option<Self> {
         let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<_> = rest.split_whitespace().collect();
-        let pid_at = |at: usize| pid_of(fields.get(at)?.parse::<i32>().ok()?);
+        let pid_at = |at: usize| parse_pid(fields.get(at)?);
         let state = *fields.first()?;
         Some(Self {
             pid,

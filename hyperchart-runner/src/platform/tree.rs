@@ -1,6 +1,6 @@
 //! Finds a process's descendants. Only Linux can list them; elsewhere there appear to be none.
 
-use super::{numbered_entries, pid_of, processes};
+use super::{numbered_entries, parse_pid, processes};
 use rustix::process::{Pid, getpid};
 use std::collections::{HashMap, HashSet};
 use std::fs::read_to_string;
@@ -68,10 +68,6 @@ impl Family {
             }
         }
     }
-}
-
-fn parse_pid(text: &str) -> Option<Pid> {
-    pid_of(text.parse::<i32>().ok()?)
 }
 
 #[cfg(all(test, target_os = "linux"))]
