@@ -33,8 +33,10 @@ pub struct Options {
     pub patience: Patience,
     /// Who is told of a new run's gates and its end, such as a conversation with a coding agent.
     pub owner: Option<String>,
-    /// At most one run of a chart is started with this key in a project. A repeat gives [`KeyError::Started`].
+    /// At most one run of a chart is started with this key in a project. A repeat gives [`KeyError::Started`], or
+    /// [`KeyError::Unconfirmed`] if the first has not set the run going in time.
     ///
+    /// [`KeyError::Unconfirmed`]: crate::run::KeyError::Unconfirmed
     /// [`KeyError::Started`]: crate::run::KeyError::Started
     pub key: Option<String>,
 }
