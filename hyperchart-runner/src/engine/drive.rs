@@ -359,6 +359,10 @@ impl Engine {
     /// Gives the index of the signal's branch, if that is being driven.
     fn record_signal(&mut self, left: LeftSignal) -> Result<Option<usize>> {
         let index = self.branches.iter().position(|branch| *branch.name() == left.branch);
+        if let Some(source) = index.and_then(|index| self.branches[index].source.as_ref()) {
+            // Its sender may have just edited files.
+            source.note_other_work();
+        }
         let mut fates = Vec::new();
         match index {
             Some(index) => self.step(index, |machine, turn| fates.push(left.give_to(machine, turn)))?,

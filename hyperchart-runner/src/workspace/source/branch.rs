@@ -464,7 +464,12 @@ impl BranchSource {
         let mut directory = parent.lock();
         self.fill(&mut directory, parent, host)?;
         if self.state(checkout).is_none() {
-            let tree = self.observe_all(&mut directory, asked, host)?;
+            let latest = self.latest(&directory.checkout)?;
+            // In a person's repository, the snapshot after a step covers only the working directory.
+            let tree = match self.fresh_scan(&directory).filter(|_| directory.step_scope().is_empty()) {
+                Some(tree) if latest.is_some_and(|latest| latest.id == tree.id) => tree,
+                _ => self.observe_all(&mut directory, asked, host)?,
+            };
             let checkout = checkout.clone();
             self.record(
                 host,

@@ -127,6 +127,15 @@ impl BranchSource {
         Ok((location, before.snapshot_id()))
     }
 
+    /// The last snapshot of `directory`, if that has only just been taken and nothing has been at work since.
+    pub(super) fn fresh_scan(&self, directory: &Directory) -> Option<Arc<Tree>> {
+        let other_work_at = *self.other_work_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_fresh = |scan: &&Scan| {
+            directory.open_steps == 0 && scan.ended.elapsed() < FOLLOWS_CLOSELY && other_work_at < Some(scan.began)
+        };
+        directory.last_scan.as_ref().filter(is_fresh).map(|scan| scan.tree.clone())
+    }
+
     pub(super) fn open_step(
         &self,
         directory: &mut Directory,
@@ -134,12 +143,8 @@ impl BranchSource {
         asked: Instant,
         host: &dyn Host,
     ) -> Result<Arc<Tree>> {
-        let other_work_at = *self.other_work_at.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_fresh = |scan: &&Scan| {
-            directory.open_steps == 0 && scan.ended.elapsed() < FOLLOWS_CLOSELY && other_work_at < Some(scan.began)
-        };
-        let tree = match directory.last_scan.as_ref().filter(is_fresh) {
-            Some(scan) => scan.tree.clone(),
+        let tree = match self.fresh_scan(directory) {
+            Some(tree) => tree,
             None => directory.scan(&directory.step_scope(), asked)?,
         };
         self.record(host, step.record(Occasion::Before, self.describe(directory, &tree, false)?))?;

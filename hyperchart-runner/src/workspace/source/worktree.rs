@@ -3,7 +3,7 @@
 use super::files::{Folders, Owner, write_changes};
 use super::git::{Change, Head, Oid, Repository, Store, Tree};
 use super::path::TreePath;
-use super::scan::{Coverage, Scanner, now};
+use super::scan::{Coverage, Scanner, Stamp, now};
 use crate::error::source::{Result, SourceError};
 use std::sync::Arc;
 
@@ -78,6 +78,11 @@ impl Worktree {
         Ok(head)
     }
 
+    /// Notes that we have just moved `HEAD` to `head`, whose commit the store has, so that git need not be asked.
+    pub fn note_head(&mut self, head: &Head) {
+        self.head = head.commit.map(|_| (self.repository.head_fingerprint(), head.clone()));
+    }
+
     fn take_scanner(&mut self, files: Oid) -> Result<Scanner> {
         match self.scanner.take() {
             Some(scanner) => Ok(scanner),
@@ -89,13 +94,17 @@ impl Worktree {
 
     /// A snapshot of the files under `scope` as they are now, and of the others as they were last seen.
     pub fn snapshot(&mut self, scope: &TreePath) -> Result<Arc<Tree>> {
+        self.snapshot_with(|scanner, head| scanner.snapshot(scope, head))
+    }
+
+    fn snapshot_with(&mut self, scan: impl FnOnce(&mut Scanner, &Head) -> Result<Arc<Tree>>) -> Result<Arc<Tree>> {
         let head = self.head()?;
         let files = match &self.expected {
             Some(expected) => expected.files,
             None => self.store.files_of(head.commit)?,
         };
         let mut scanner = self.take_scanner(files)?;
-        let tree = scanner.snapshot(scope, &head)?;
+        let tree = scan(&mut scanner, &head)?;
         self.scanner = Some(scanner);
         self.expected = Some(tree.clone());
         Ok(tree)
@@ -114,6 +123,16 @@ impl Worktree {
         Ok(())
     }
 
+    /// A snapshot of an own checkout that held `before`, and that we have just written to.
+    fn snapshot_switched(&mut self, before: &Tree, target: &Tree) -> Result<Arc<Tree>> {
+        // Files that are too large for a snapshot come and go without the scanner being told.
+        if !before.uncovered.is_empty() || !target.uncovered.is_empty() {
+            return self.snapshot_all();
+        }
+        let expected = self.store.tree(target.id.as_str())?;
+        self.snapshot_with(|scanner, head| scanner.snapshot_written(head, expected))
+    }
+
     /// Gives an own checkout, whose last snapshot is `current`, exactly the files of `target`, and gives the snapshot
     /// that shows it. Only files that differ are written, so the others keep their times. `HEAD` is left as it is.
     pub fn switch_to(&mut self, mut current: Arc<Tree>, target: &Tree) -> Result<Arc<Tree>> {
@@ -121,32 +140,39 @@ impl Worktree {
             coverage.kept_in.truncate(1);
             coverage.kept_in.push(target.files);
         });
-        for _ in 0..MOST_SWITCH_PASSES {
+        for pass in 0..MOST_SWITCH_PASSES {
             let changes = self.store.changes(current.files, target.files)?;
             let is_covered =
-                |change: &&Change| !current.is_uncovered(&change.path) && !target.is_uncovered(&change.path);
-            let writes: Vec<_> = changes.iter().filter(is_covered).cloned().collect();
+                |change: &Change| !current.is_uncovered(&change.path) && !target.is_uncovered(&change.path);
+            let writes: Vec<_> = changes.iter().filter(|change| is_covered(change)).cloned().collect();
+            let mut unsettled = Vec::new();
             if writes.iter().all(|change| change.new.is_some_and(|new| new.mode == super::git::Mode::Submodule)) {
                 let mut folders = Folders::open(&self.repository.root)?;
                 for folder in writes.iter().map(|change| change.path.to_folder()).chain([self.work_dir.clone()]) {
                     folders.make_folder(&folder)?;
                 }
-                return if current.head == self.head()? { Ok(current) } else { self.snapshot_all() };
+                // Even with nothing to write, one look is needed: a new `.git` may have other rules, or another `HEAD`.
+                if pass > 0 {
+                    return Ok(current);
+                }
+            } else {
+                let mut scanner = self.take_scanner(current.files)?;
+                let keep = (Owner::Run, &self.work_dir);
+                let written = write_changes(&self.store, &self.repository.root, &writes, keep, &|_, _| true)?;
+                let (written, written_by) = (written.unwrap_or_default(), now());
+                let is_unsettled = |stamp: &Option<Stamp>| stamp.is_some_and(|stamp| !stamp.is_settled(written_by));
+                unsettled
+                    .extend(writes.iter().zip(&written).filter(|(_, it)| is_unsettled(it)).map(|(it, _)| &it.path));
+                let mut written = written.into_iter();
+                let stamp = |change| if is_covered(change) { written.next().flatten() } else { None };
+                scanner.note_written(&changes, &changes.iter().map(stamp).collect::<Vec<_>>(), target.files)?;
+                self.scanner = Some(scanner);
             }
-            let mut scanner = self.take_scanner(current.files)?;
-            let keep = (Owner::Run, &self.work_dir);
-            let mut stamps = write_changes(&self.store, &self.repository.root, &writes, keep, &|_, _| true)?
-                .unwrap_or_default()
-                .into_iter();
-            // Nobody else is at work here, so a file holds what was written unless the clock could hide a later write.
-            let written_by = now();
-            let stamp = |change| match is_covered(&change) {
-                true => stamps.next().flatten().and_then(|stamp| stamp.if_settled(written_by)),
-                false => None,
-            };
-            scanner.note_written(&changes, &changes.iter().map(stamp).collect::<Vec<_>>(), target.files)?;
-            self.scanner = Some(scanner);
-            current = self.snapshot_all()?;
+            current = self.snapshot_switched(&current, target)?;
+            // Nobody else is at work here yet, so each file held what was written. But the clock could hide a step's write.
+            if let Some(scanner) = &mut self.scanner {
+                unsettled.into_iter().for_each(|path| scanner.distrust(path));
+            }
         }
         let differing = self.store.changes(current.files, target.files)?;
         let path = self.repository.root.join(differing.first().map_or("".as_ref(), |change| change.path.as_path()));

@@ -45,6 +45,20 @@ fn directories_are_reused_with_exact_sources_and_warm_builds_and_go_at_the_end()
 }
 
 #[test]
+fn a_file_that_an_item_hid_from_git_is_gone_for_the_next() {
+    let repo = Repo::of::<Items>();
+    repo.edit_chart(one_at_a_time);
+    // The pauses let each folder's stamp settle, so that only the changed rules give a reason to look at it again.
+    let hide = |rules| format!("echo hidden >> {rules}; touch tests/hidden; sleep 0.05");
+    let look = "ls tests >> $BOX/seen".to_owned();
+    // Changing a protected file keeps the third from landing its rule.
+    let codes =
+        [hide(".git/info/exclude"), look.clone(), format!("echo spoiled > tests/t; {}", hide(".gitignore")), look];
+    repo.begin(json!({"codes": codes}), "").wait().exits(3);
+    assert_eq!(repo.sandbox.lines("seen"), ["t", "t"]);
+}
+
+#[test]
 fn only_files_that_differ_get_fresh_times() {
     let repo = Repo::of::<Items>();
     repo.edit_chart(one_at_a_time);

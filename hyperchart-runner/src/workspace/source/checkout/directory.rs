@@ -173,6 +173,7 @@ impl OwnDirectory<'_> {
     pub fn reset_to(&mut self, current: Arc<Tree>, target: &Tree) -> Result<Arc<Tree>> {
         self.cover(target)?;
         self.install_git_dir(&target.head)?;
+        self.worktree.note_head(&target.head);
         self.worktree.switch_to(current, target)
     }
 

@@ -7,6 +7,8 @@ use std::io::{self, Read};
 
 /// How far back from a new commit an earlier one is looked for. Without one, the whole history is walked.
 const COMMITS_SEARCHED: &str = "--max-count=1000";
+/// How a pack's index of version 2 begins.
+pub(super) const INDEX_HEADER: &[u8] = b"\xfftOc\0\0\0\x02";
 /// Where the names begin in a pack's index: after its header, and 256 counts of which the last is that of all names.
 const INDEX_NAMES_START: usize = 8 + 256 * 4;
 
@@ -81,10 +83,14 @@ impl Store {
         disk::sync(&dir)?;
         drop(joining);
         self.join_small_packs()?;
+        Ok(self.names_in(&index)?.filter_map(|name| name.first_chunk().copied()).collect())
+    }
 
+    /// The names of the objects in a pack's index, as bytes.
+    pub(super) fn names_in<'a>(&self, index: &'a [u8]) -> Result<impl Iterator<Item = &'a [u8]> + use<'a>> {
         let malformed = || SourceError::unexpected("index-pack");
-        let (counts, names) = index.split_at_checked(INDEX_NAMES_START).ok_or_else(malformed)?;
-        let count = u32::from_be_bytes(*counts.last_chunk().ok_or_else(malformed)?) as usize;
-        Ok(names.chunks(name.as_bytes().len() / 2).take(count).filter_map(|name| name.first_chunk().copied()).collect())
+        let (header, names) = index.split_at_checked(INDEX_NAMES_START).ok_or_else(malformed)?;
+        let count = header.last_chunk().filter(|_| header.starts_with(INDEX_HEADER)).ok_or_else(malformed)?;
+        Ok(names.chunks(self.empty_tree().as_bytes().len() / 2).take(u32::from_be_bytes(*count) as usize))
     }
 }

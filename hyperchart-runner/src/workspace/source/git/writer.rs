@@ -1,5 +1,6 @@
 //! Adds content, trees and snapshots to the store, with one `git fast-import` and one synced pack for each write.
 
+use super::packs::INDEX_HEADER;
 use super::{Entry, Head, Mode, Oid, Store, Tree, fields};
 use crate::error::source::{Result, SourceError};
 use crate::workspace::source::disk;
@@ -208,16 +209,19 @@ impl Store {
             index.extension().is_some_and(|extension| extension == "idx")
                 && index.with_extension("pack").metadata().is_ok_and(|pack| pack.len() < SMALL_PACK_BYTES)
         };
-        let small: Vec<_> = disk::list(&dir)?.into_iter().filter(is_small).collect();
+        let mut small: Vec<_> = disk::list(&dir)?.into_iter().filter(is_small).collect();
         if small.len() < MOST_SMALL_PACKS / 2 {
             return Ok(());
         }
         // Naming each object, and not its pack, keeps git from walking history that a shallow clone lacks.
         let mut objects = Vec::new();
-        for index in &small {
-            let listing = self.git("show-index").given(&disk::read(index)?.unwrap_or_default())?;
-            let names = fields(&listing, b'\n').filter_map(|line| line.split(|&byte| byte == b' ').nth(1));
-            objects.extend(names.flat_map(|name| [name, b"\n"].concat()));
+        for path in std::mem::take(&mut small) {
+            let index = disk::read(&path)?.unwrap_or_default();
+            // A pack that was linked from the project may have an older kind of index, and then stays as it is.
+            if index.starts_with(INDEX_HEADER) {
+                objects.extend(self.names_in(&index)?.flat_map(|name| (hex::encode(name) + "\n").into_bytes()));
+                small.push(path);
+            }
         }
         let joined = self.git("pack-objects").arg("--quiet").arg(dir.join("pack")).given(&objects)?;
         let joined = dir.join(format!("pack-{}.idx", String::from_utf8_lossy(&joined).trim()));

@@ -6,7 +6,7 @@
 
 use super::commits;
 use crate::error::source::{Result, SourceError};
-use crate::workspace::source::branch::{BranchSource, Directory, Host};
+use crate::workspace::source::branch::{BranchSource, Directory, Host, Scan};
 use crate::workspace::source::checkout::Template;
 use crate::workspace::source::disk;
 use crate::workspace::source::files::{Folders, Owner, write_changes};
@@ -82,8 +82,9 @@ impl BranchSource {
         let mut changes = store.changes(landing.parent.files, landing.merged)?;
         // Taken before the last snapshot, so that a file which still has its stamp is as that snapshot has it.
         let stamps = folders.stamps(changes.iter().map(|change| &change.path))?;
+        let began = Instant::now();
         let found = match &record {
-            Some(_) => self.observe_all(directory, Instant::now(), host)?,
+            Some(_) => self.observe_all(directory, began, host)?,
             None => directory.worktree.snapshot_all()?,
         };
         if found.files != landing.parent.files {
@@ -157,6 +158,10 @@ impl BranchSource {
         directory.worktree.note_written(&changes, landed.files)?;
         self.finish(&repository, &plan, host)?;
         disk::remove(&plan_file)?;
+        // A person may have been editing their own directory meanwhile, and new rules may bring files to light.
+        if directory.slot.is_some() && changes.iter().all(|change| change.path.split().1 != b".gitignore") {
+            directory.last_scan = Some(Scan { tree: landed.clone(), began, ended: Instant::now() });
+        }
         Ok(Outcome::Landed(landed, commits.notes))
     }
 

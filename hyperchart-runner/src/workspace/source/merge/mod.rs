@@ -87,6 +87,12 @@ impl BranchSource {
                     if let Some((_, directory)) = child.as_mut().filter(|_| !request.takes_item) {
                         self.go_on_from(directory, &parent, &request.step, host)?;
                     }
+                    // What follows the merge follows its landing, though the source has been seen to in between.
+                    if let Some(mut directory) = target.try_lock()
+                        && let Some(scan) = directory.last_scan.as_mut().filter(|scan| scan.tree.id == parent.id)
+                    {
+                        scan.ended = Instant::now();
+                    }
                     return Ok(Merge::Merged);
                 }
                 Outcome::Blocked(paths) => return Ok(self.conflict(&paths)),

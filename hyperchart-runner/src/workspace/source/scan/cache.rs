@@ -74,6 +74,12 @@ impl Cache {
         }
     }
 
+    pub fn file(&mut self, path: &TreePath) -> Option<&mut File> {
+        let (folder, name) = path.split();
+        let folder = self.0.get_mut(folder)?;
+        folder.position(name).ok().map(|at| &mut folder.files[at])
+    }
+
     /// Has the ignore rules applied afresh to the folder at `path` and all in it.
     pub fn forget_verdicts(&mut self, path: &TreePath) {
         let from = self.0.range_mut::<TreePath, _>((Bound::Included(path), Bound::Unbounded));

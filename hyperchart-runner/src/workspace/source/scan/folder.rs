@@ -46,6 +46,8 @@ pub(super) enum Trust {
     /// For as long as it has this stamp, git takes it for unchanged. Its bytes must be read all the same, since a
     /// filter or line ends may stand between the two.
     Tracked(Stamp),
+    /// It was read too soon after a write for its stamp to count. It holds its entry if its bytes still have this hash.
+    Hashed([u8; 32]),
 }
 
 /// A folder's `.gitignore`, which is watched even if it ignores itself.

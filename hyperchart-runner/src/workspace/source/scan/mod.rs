@@ -24,7 +24,7 @@ use folder::Trust;
 use rules::{Rules, Watched};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use walk::{Findings, ToRead};
+use walk::{Findings, Reach, ToRead, hash_of};
 
 /// After any error it must be dropped, since its cache is then ahead of the store.
 pub(super) struct Scanner {
@@ -80,49 +80,70 @@ impl Scanner {
     /// A snapshot of the files under `scope` as they are now, and of the others as they were last seen.
     /// `head` must be in the store.
     pub fn snapshot(&mut self, scope: &TreePath, head: &Head) -> Result<Arc<Tree>> {
+        self.snapshot_within(scope, Reach::Everything, head, None)
+    }
+
+    /// A snapshot of a directory that nobody else has written since the last one. It is likely to be `expected`.
+    pub fn snapshot_written(&mut self, head: &Head, expected: Arc<Tree>) -> Result<Arc<Tree>> {
+        self.snapshot_within(&TreePath::default(), Reach::Written, head, Some(expected))
+    }
+
+    fn snapshot_within(
+        &mut self,
+        scope: &TreePath,
+        reach: Reach,
+        head: &Head,
+        expected: Option<Arc<Tree>>,
+    ) -> Result<Arc<Tree>> {
         let read_at = now();
         let mut folders = Folders::open(&self.repository.root)?;
-        let findings = self.walk(folders.root(), scope, read_at)?;
+        let Findings { mut edits, to_read } = self.walk(folders.root(), scope, reach, read_at)?;
+        let to_read = self.without_stored(to_read, &mut folders, read_at)?;
         let uncovered = self.too_large();
-        let is_same = |last: &&Arc<Tree>| last.files == self.files && last.head == *head && last.uncovered == uncovered;
-        if let (Some(last), true) =
-            (self.last.as_ref().filter(is_same), findings.edits.is_empty() && findings.to_read.is_empty())
+        let is_same = |tree: &Arc<Tree>| tree.files == self.files && tree.head == *head && tree.uncovered == uncovered;
+        if let (Some(same), true) =
+            (self.last.take().into_iter().chain(expected).find(is_same), edits.is_empty() && to_read.is_empty())
         {
-            return Ok(last.clone());
+            return Ok(self.last.insert(same).clone());
         }
-        self.check_limit(&findings.to_read)?;
-        let Findings { mut edits, to_read } = findings;
-        let mut marks = Vec::new();
+        self.check_limit(&to_read)?;
+        let mut reads = Vec::new();
         let (tree, blobs) = self.store.write_snapshot_with(self.files, head, |writer| {
             for file in &to_read {
                 let content = folders.read(&file.path, file.mode)?;
-                marks.push(content.map(|content| writer.blob(&content)).transpose()?);
-                edits.push(match marks[marks.len() - 1] {
+                let mark = content.as_ref().map(|content| writer.blob(content)).transpose()?;
+                edits.push(match mark {
                     Some(mark) => Edit::PutNew(file.path.clone(), file.mode, mark),
                     None => Edit::Remove(file.path.clone()),
                 });
+                reads.push((mark, content.map_or(Trust::None, |content| file.trust(&content, read_at))));
             }
             Ok((edits, uncovered))
         })?;
-        for (file, mark) in to_read.iter().zip(marks) {
-            self.note_read(file, mark.and_then(|mark| blobs.get(mark).copied()), read_at);
+        for (read, (mark, trust)) in to_read.iter().zip(reads) {
+            if let Some(file) = self.cache.file(&read.path) {
+                // There is no blob if the file was removed or replaced between being listed and being read.
+                file.entry = mark.and_then(|mark| blobs.get(mark)).map(|&oid| Entry { mode: read.mode, oid });
+                (file.size, file.trust) = (Some(read.stamp.size), trust);
+            }
         }
         self.files = tree.files;
-        self.last = Some(tree.clone());
-        Ok(tree)
+        Ok(self.last.insert(tree).clone())
     }
 
-    /// `blob` is absent if the file was removed or replaced between being listed and being read.
-    fn note_read(&mut self, read: &ToRead, blob: Option<Oid>, read_at: i64) {
-        let (folder, name) = read.path.split();
-        let Some(folder) = self.cache.0.get_mut(folder) else { return };
-        let Ok(at) = folder.position(name) else { return };
-        let file = &mut folder.files[at];
-        file.entry = blob.map(|oid| Entry { mode: read.mode, oid });
-        file.size = Some(read.stamp.size);
-        if blob.is_some() && read.stamp.is_settled(read_at) {
-            file.trust = Trust::Same(read.stamp);
+    /// Those of `to_read` that may differ from the last snapshot. If none does, no git has to be started.
+    fn without_stored(&mut self, to_read: Vec<ToRead>, folders: &mut Folders, read_at: i64) -> Result<Vec<ToRead>> {
+        let mut others = Vec::new();
+        for read in to_read {
+            let content = if read.stored_hash.is_some() { folders.read(&read.path, read.mode)? } else { None };
+            match (content, self.cache.file(&read.path)) {
+                (Some(content), Some(file)) if Some(hash_of(&content)) == read.stored_hash => {
+                    file.trust = read.trust(&content, read_at);
+                }
+                _ => others.push(read),
+            }
         }
+        Ok(others)
     }
 
     fn too_large(&self) -> Vec<TreePath> {
@@ -165,6 +186,13 @@ impl Scanner {
         self.cache.apply(changes, stamps)?;
         self.files = files;
         Ok(())
+    }
+
+    /// Has the next snapshot read the file at `path`, whatever its stamp.
+    pub fn distrust(&mut self, path: &TreePath) {
+        if let Some(file) = self.cache.file(path) {
+            file.trust = Trust::None;
+        }
     }
 
     /// The files and folders that the last snapshot left out.

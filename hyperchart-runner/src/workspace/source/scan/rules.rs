@@ -60,20 +60,46 @@ impl Watched {
     }
 }
 
+/// Some small files that are watched for other content. Each new `.git` of a checkout writes the same rules again, and
+/// applying rules afresh means listing every folder.
+pub(super) struct WatchedContent {
+    files: Watched,
+    contents: Vec<Option<Vec<u8>>>,
+}
+
+impl WatchedContent {
+    /// Whoever reads the files must do so after this.
+    pub fn new(paths: Vec<PathBuf>) -> Self {
+        let files = Watched::new(paths);
+        Self { contents: Self::read(&files.paths), files }
+    }
+
+    fn read(paths: &[PathBuf]) -> Vec<Option<Vec<u8>>> {
+        // Reading a pipe would never end.
+        paths.iter().map(|path| path.is_file().then(|| std::fs::read(path).ok())?).collect()
+    }
+
+    /// Whether any of them has changed since the last call.
+    pub fn has_changed(&mut self) -> bool {
+        self.files.has_changed()
+            && std::mem::replace(&mut self.contents, Self::read(&self.files.paths)) != self.contents
+    }
+}
+
 /// The rules of one repository: the directory's own, or one that is nested in it.
 pub(super) struct Rules {
     pub repository: Repository,
     /// A tracked file is covered even if a rule matches it.
     pub tracked: SortedPaths,
     pub index: Watched,
-    pub ignore_files: Watched,
+    pub ignore_files: WatchedContent,
 }
 
 impl Rules {
     /// It knows of no tracked file yet.
     pub fn new(repository: Repository) -> Result<Self> {
         let index = Watched::new(vec![repository.git_dir.join("index")]);
-        let ignore_files = Watched::new(repository.ignore_files()?);
+        let ignore_files = WatchedContent::new(repository.ignore_files()?);
         Ok(Self { repository, tracked: SortedPaths::default(), index, ignore_files })
     }
 }

@@ -10,10 +10,14 @@ use crate::workspace::source::git::{Edit, Entry, Mode, Repository};
 use crate::workspace::source::parallel;
 use crate::workspace::source::path::TreePath;
 use rustix::fd::BorrowedFd;
+use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, HashSet};
 
 /// A larger file is not covered.
 pub(in crate::workspace::source) const MOST_FILE_BYTES: u64 = 100 << 20;
+
+/// Hashing a larger file would cost more than the git process that it may spare.
+const MOST_HASHED_BYTES: usize = 1 << 20;
 
 /// What a pass has found.
 #[derive(Default)]
@@ -30,15 +34,42 @@ pub(super) struct ToRead {
     pub stamp: Stamp,
     /// Whether it is untracked or has changed, and so counts against the limit.
     pub is_new_content: bool,
+    /// The hash of the content that the last snapshot has for it, if that is known.
+    pub stored_hash: Option<[u8; 32]>,
+}
+
+impl ToRead {
+    /// What is known of the file once `content` has been read from it, from the time `read_at` on.
+    pub fn trust(&self, content: &[u8], read_at: i64) -> Trust {
+        match self.stamp.if_settled(read_at) {
+            Some(stamp) => Trust::Same(stamp),
+            None if content.len() <= MOST_HASHED_BYTES => Trust::Hashed(hash_of(content)),
+            None => Trust::None,
+        }
+    }
+}
+
+pub(super) fn hash_of(content: &[u8]) -> [u8; 32] {
+    Sha256::digest(content).into()
+}
+
+/// Which folders a pass looks at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Everything,
+    /// Those that we have written in since the last pass, and those whose ignore rules have changed.
+    Written,
 }
 
 impl Scanner {
-    /// Looks at every covered folder under `scope`. Each round takes the new folders that the last one found.
-    pub(super) fn walk(&mut self, root: BorrowedFd, scope: &TreePath, read_at: i64) -> Result<Findings> {
+    /// Looks at the covered folders under `scope`. Each round takes the new folders that the last one found.
+    pub(super) fn walk(&mut self, root: BorrowedFd, scope: &TreePath, reach: Reach, read_at: i64) -> Result<Findings> {
         self.follow_rules()?;
         self.cache.folder(scope);
         let mut findings = Findings::default();
-        let mut round: Vec<TreePath> = self.cache.under(scope).map(|(path, _)| path.clone()).collect();
+        let is_reached = |folder: &Folder| reach == Reach::Everything || folder.stamp.is_none() || !folder.is_judged;
+        let reached = self.cache.under(scope).filter(|(_, folder)| is_reached(folder));
+        let mut round: Vec<TreePath> = reached.map(|(path, _)| path.clone()).collect();
         while !round.is_empty() {
             let folders: Vec<_> = round.iter().filter_map(|path| self.cache.0.get_key_value(path)).collect();
             let looks = parallel::map(&folders, |(path, folder)| folder.look(root, path));
@@ -282,9 +313,13 @@ fn take_file(path: &TreePath, earlier: Option<File>, found: Found, read_at: i64,
             let is_new_content = match file.trust {
                 Trust::Tracked(known) if known == stamp => false,
                 Trust::Same(_) => true,
-                Trust::Tracked(_) | Trust::None => file.size != Some(stamp.size),
+                Trust::Tracked(_) | Trust::Hashed(_) | Trust::None => file.size != Some(stamp.size),
             };
-            findings.to_read.push(ToRead { path: path(), mode, stamp, is_new_content });
+            let stored_hash = match (file.trust, file.entry) {
+                (Trust::Hashed(hash), Some(entry)) if entry.mode == mode && !is_new_content => Some(hash),
+                _ => None,
+            };
+            findings.to_read.push(ToRead { path: path(), mode, stamp, is_new_content, stored_hash });
             file.trust = Trust::None;
         }
     }
