@@ -177,6 +177,15 @@ impl Site {
         server
     }
 
+    /// In PostgreSQL, the most workers in a row that have died with any one run.
+    pub fn most_crashes(&self) -> u32 {
+        let Some((server, schema)) = self.url.as_ref().and_then(|url| url.split_once("&schema=")) else { return 0 };
+        let query = format!("select coalesce(max(crashes), 0) from {schema}.runs");
+        let mut psql = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/postgres"));
+        let printed = psql.args(["psql", "", server, "-c", &query]).output().unwrap().stdout;
+        String::from_utf8(printed).unwrap().trim().parse().unwrap()
+    }
+
     /// What `--detach` needs: in PostgreSQL, a worker.
     pub fn worker(&self) -> Option<Process> {
         self.url.as_ref().map(|_| self.start("worker")).inspect(|worker| worker.says("waiting for runs"))

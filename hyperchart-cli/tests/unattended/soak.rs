@@ -1,4 +1,5 @@
-//! Real SIGKILLs at random moments. `SOAK_SIGNALS` and `SOAK_STARTS` set how much is sent, and `SOAK_SEED` which moments.
+//! Real SIGKILLs at random moments. `SOAK_SIGNALS` and `SOAK_STARTS` set how much is sent, `SOAK_GAP` the most that is
+//! sent between two kills, and `SOAK_SEED` which moments.
 //!
 //! Half of the senders are commands, and half are webhooks. Each sends again until it has been told of success.
 
@@ -68,7 +69,7 @@ impl Storm<'_> {
             let senders: Vec<_> = (0..SENDERS).map(sender).collect();
             let is_over = || senders.iter().all(|sender| sender.is_finished());
             while !is_over() {
-                let next = storm.sent.load(Relaxed) + random.u64(2..12);
+                let next = storm.sent.load(Relaxed) + random.u64(2..size("SOAK_GAP", 12));
                 eventually("more is sent", || storm.sent.load(Relaxed) >= next || is_over());
                 std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
                 if random.u8(..3) == 0 {
@@ -77,6 +78,8 @@ impl Storm<'_> {
                     *storm.webhook_address.lock().unwrap() = server.address.clone();
                     kills[0] += 1;
                 } else if worker.is_some() {
+                    // Five deaths in a row set a run aside for a person, by design, which has a test of its own.
+                    eventually("the worker has seen to the runs that others died with", || site.most_crashes() < 3);
                     drop(worker.take());
                     worker = site.worker();
                     kills[1] += 1;

@@ -185,6 +185,18 @@ fn a_request_that_is_forged_too_large_or_unfit_changes_nothing() {
 }
 
 #[test]
+fn a_run_that_cannot_be_started_now_is_started_by_a_redelivery() {
+    let site = Site::new();
+    site.settings(&json!({"webhooks": {"job": {"start": "shell", "options": ["--replies", "replies.json"]}}}));
+    let (server, _worker) = (Server::start(&site), site.worker());
+    let (status, answer) = server.github("job", "push", "1", "{}");
+    assert!(status == 503 && site.runs().is_empty(), "{status} {answer}");
+    site.write("work/replies.json", "{}");
+    assert_eq!(server.github("job", "push", "1", "{}").0, 200);
+    site.reaches(site.runs()[0].id(), "state", "complete");
+}
+
+#[test]
 fn too_many_requests_are_refused_and_forged_ones_do_not_count() {
     let site = site();
     let server = Server::start(&site);

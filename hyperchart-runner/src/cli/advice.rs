@@ -18,6 +18,8 @@ struct Refusal<'a> {
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next_step: Option<&'a NextStep>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unfit_input: bool,
 }
 
 /// An error's message, with the flag that would get round it.
@@ -58,6 +60,7 @@ impl CliContext {
     }
 
     pub(super) fn report_error(&self, error: &Error, next: Option<&NextStep>) {
+        let unfit_input = error.is_unfit_input();
         // A URL may have been typed where something else belongs.
         let urls = self.args.iter().filter_map(|arg| arg.to_str()).filter(|arg| arg.contains("://"));
         let error = urls.fold(explain(error), |text, url| text.replace(url, &without_password(url)));
@@ -67,7 +70,10 @@ impl CliContext {
             tell(&format!("  try: {}", self.suggest(next)));
         }
         if self.global.json {
-            _ = self.answer(&Refusal { error, next: next.map(NextStep::to_string), next_step: next }, String::new);
+            _ = self.answer(
+                &Refusal { error, next: next.map(NextStep::to_string), next_step: next, unfit_input },
+                String::new,
+            );
         }
     }
 }

@@ -266,6 +266,9 @@ pub enum Error {
         /// What it suggested.
         next: Option<Box<NextStep>>,
     },
+    /// Another process did the work, and refused [its input](Self::is_unfit_input).
+    #[error("{0}")]
+    InputRefused(String),
     /// The system refused.
     #[error("cannot {doing}: {source}")]
     System {
@@ -289,6 +292,17 @@ fn incomplete(ending: &Ending) -> String {
 }
 
 impl Error {
+    /// Whether a run's arguments, a key or a signal are at fault, so that sending the same again cannot help.
+    pub fn is_unfit_input(&self) -> bool {
+        matches!(
+            self,
+            Self::Args(_)
+                | Self::InputRefused(_)
+                | Self::Signal(SignalError::Invalid(_))
+                | Self::Key(KeyError::Invalid | KeyError::OtherArguments { .. } | KeyError::Ambiguous { .. })
+        )
+    }
+
     /// For `map_err`: says what was being done.
     pub(crate) fn system(doing: impl Into<String>) -> impl FnOnce(std::io::Error) -> Self {
         |source| Self::System { doing: doing.into(), source }

@@ -157,9 +157,11 @@ impl Error {
                 NextStep::DeleteAnyway { run: run.clone() }
             }
             Self::Key(KeyError::Unknown(_)) => NextStep::List,
-            Self::Key(KeyError::Started { run, .. } | KeyError::OtherArguments { run, .. }) => {
-                NextStep::status(run, MAIN)
-            }
+            Self::Key(
+                KeyError::Started { run, .. }
+                | KeyError::Unconfirmed { run, .. }
+                | KeyError::OtherArguments { run, .. },
+            ) => NextStep::status(run, MAIN),
             Self::Incompatible { run, branch, .. } => {
                 NextStep::RewindToFit { run: run.clone(), branch: branch.clone() }
             }

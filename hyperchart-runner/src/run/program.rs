@@ -92,7 +92,12 @@ pub(super) fn answer_of(mut command: Command) -> Result<Value> {
     let next = answer.get("nextStep").and_then(|next| next.decode().ok());
     let crashed =
         || format!("{} failed ({}): {}", program.display(), ran.status, String::from_utf8_lossy(&ran.stderr).trim());
-    Err(Error::Delegated { message: answer.get("error").map(Value::to_text).unwrap_or_else(crashed), next })
+    let message = answer.get("error").map(Value::to_text).unwrap_or_else(crashed);
+    Err(if answer.get("unfitInput").is_some() {
+        Error::InputRefused(message)
+    } else {
+        Error::Delegated { message, next }
+    })
 }
 
 impl Runner {

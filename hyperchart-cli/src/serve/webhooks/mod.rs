@@ -51,7 +51,7 @@ impl From<Error> for Refusal {
         let kind = match error {
             Error::Key(KeyError::Unknown(_)) => Self::NoSuchRun,
             Error::Signal(SignalError::Finished) => Self::RunIsOver,
-            Error::Signal(SignalError::Invalid(_)) | Error::Key(_) | Error::Delegated { .. } => Self::Unfit,
+            _ if error.is_unfit_input() => Self::Unfit,
             _ => Self::Unavailable,
         };
         kind(error.to_string())
