@@ -11,6 +11,7 @@ use hyperchart::model::json::{self, LoadDiagnostic, LoadError};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 /// A compiled chart, or a loaded `chart.json`.
 #[derive(Clone)]
@@ -23,13 +24,24 @@ pub struct Runnable {
     /// The budget of a new run that is given none.
     pub(crate) budget_usd: Option<f64>,
     warnings: Vec<LoadDiagnostic>,
+    derived: Arc<Derived>,
+}
+
+/// What is worked out from a chart once, however many runs it has.
+#[derive(Default)]
+struct Derived {
+    description: OnceLock<Value>,
+    program: OnceLock<Program>,
 }
 
 impl Runnable {
+    fn new(chart: ChartRef) -> Self {
+        Self { chart, source: None, dir: None, budget_usd: None, warnings: Vec::new(), derived: Arc::default() }
+    }
+
     /// The chart that `chart!` defined as `C`.
     pub fn of<C: hyperchart::Chart>() -> Self {
-        let dir = Some(C::TABLES.crate_dir.as_str().into());
-        Self { chart: C::TABLES.into(), source: None, dir, budget_usd: None, warnings: Vec::new() }
+        Self { dir: Some(C::TABLES.crate_dir.as_str().into()), ..Self::new(C::TABLES.into()) }
     }
 
     /// A chart that `hyperchart` itself holds, and that so belongs to no directory.
@@ -48,7 +60,7 @@ impl Runnable {
         if !diagnostics.is_empty() {
             return Err(Error::Chart { what, error: LoadError { diagnostics } });
         }
-        loaded.program().check_schemas().map_err(Error::invalid(what))?;
+        loaded.shared_program().check_schemas().map_err(Error::invalid(what))?;
         loaded.source = path.canonicalize().ok();
         loaded.dir = loaded.source.as_deref().and_then(Path::parent).map(Path::to_owned);
         Ok(loaded)
@@ -57,7 +69,7 @@ impl Runnable {
     /// Checks the content of a `chart.json`. Errors call it `what`.
     pub fn from_json(content: &Value, what: &str) -> Result<Self> {
         let loaded = json::load(content).map_err(|error| Error::Chart { what: what.into(), error })?;
-        Ok(Self { chart: loaded.chart.into(), source: None, dir: None, budget_usd: None, warnings: loaded.warnings })
+        Ok(Self { warnings: loaded.warnings, ..Self::new(loaded.chart.into()) })
     }
 
     /// The chart's tables.
@@ -67,7 +79,7 @@ impl Runnable {
 
     /// The chart as `chart.json`.
     pub fn describe(&self) -> Value {
-        json::describe(&self.chart)
+        self.derived.description.get_or_init(|| json::describe(&self.chart)).clone()
     }
 
     /// The lints of a loaded chart.
@@ -82,13 +94,16 @@ impl Runnable {
 
     /// The chart, ready for a machine.
     pub fn program(&self) -> Program {
-        Program::new(self.chart.clone()).checking_schemas(schema::compile)
+        self.shared_program().clone()
+    }
+
+    fn shared_program(&self) -> &Program {
+        self.derived.program.get_or_init(|| Program::new(self.chart.clone()).checking_schemas(schema::compile))
     }
 
     /// Every task and guard, with its state, in the chart and the charts inside it.
     pub(crate) fn each_work(&self, mut visit: impl FnMut(&Node, &Work) -> Result<()>) -> Result<()> {
-        let program = self.program();
-        for node in program.charts().flat_map(|(chart, _)| &chart.nodes) {
+        for node in self.shared_program().charts().flat_map(|(chart, _)| &chart.nodes) {
             let Some(action) = node.action() else { continue };
             action.tasks().try_for_each(|task| visit(node, &task.work))?;
         }
@@ -97,7 +112,7 @@ impl Runnable {
 
     /// Fails if a step exists only as code that this program lacks.
     pub(crate) fn require_code(&self) -> Result<()> {
-        for (chart, _) in self.program().charts() {
+        for (chart, _) in self.shared_program().charts() {
             if let Some(placed) = computations(chart).iter().find(|placed| placed.computation.evaluate.is_none()) {
                 let (state, function) = (chart[placed.state].path.clone(), placed.computation.source.clone());
                 return Err(Error::NeedsCode { state, function });

@@ -7,6 +7,7 @@ use hyperchart::log::Seq;
 use hyperchart::machine::Program;
 use std::collections::VecDeque;
 use std::io::Read;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// A shorter log is replayed about as fast as its state is copied.
@@ -22,8 +23,8 @@ const TAIL_BYTES: u64 = 64;
 pub(crate) struct Replays(Mutex<VecDeque<Replayed>>);
 
 struct Replayed {
-    run_id: String,
-    branch: Str,
+    /// The run's id, its directory and the branch. A state has paths in that directory, and items get another.
+    key: (String, PathBuf, Str),
     index: hyperchart::log::Index,
     /// The last bytes that were read, which tell whether the store still has that log.
     tail: Vec<u8>,
@@ -42,44 +43,58 @@ impl Replays {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Folds the history of `branch` under `program`, from where it was left the last time if it has only grown since.
+    /// [`fold_log`](Self::fold_log) for a writer, which then need not read the log.
     pub fn fold(&self, writer: &mut Writer, branch: &Str, program: &Arc<Program>) -> Result<FoldedHistory> {
-        let run = writer.run().clone();
+        if !writer.is_unread() {
+            return writer.fold(branch, None, || FoldedHistory::new(program), FoldedHistory::push);
+        }
+        let (log, history) = self.fold_log(writer.run(), branch, program)?;
+        writer.take_log(log);
+        Ok(history)
+    }
+
+    /// Folds the history of `branch` under `program`, from where it was left the last time if it has only grown since.
+    pub fn fold_log(
+        &self,
+        run: &Arc<dyn RunStore>,
+        branch: &Str,
+        program: &Arc<Program>,
+    ) -> Result<(Log, FoldedHistory)> {
+        let key = (run.id().to_owned(), run.local_dir().to_owned(), branch.clone());
         let earlier = {
             let mut all = self.all();
-            all.iter().position(|it| it.run_id == run.id() && it.branch == *branch).and_then(|at| all.remove(at))
+            all.iter().position(|it| it.key == key).and_then(|at| all.remove(at))
         };
-        let resumed = match earlier.filter(|_| writer.is_unread()) {
-            Some(earlier) => Self::resume(writer, earlier)?,
-            None => None,
-        };
-        let history = match resumed {
-            Some(history) => history,
-            None => writer.fold(branch, None, || FoldedHistory::new(program), FoldedHistory::push)?,
+        let (log, history) = match earlier.map(|earlier| Self::resume(run, earlier)).transpose()?.flatten() {
+            Some(resumed) => resumed,
+            None => {
+                let mut log = Log::new(run.clone());
+                let history = log.fold(branch, None, || FoldedHistory::new(program), FoldedHistory::push)?;
+                (log, history)
+            }
         };
 
-        let index = writer.index()?;
+        let index = &log.index;
         let length = index.end().bytes;
-        if let Some(tail) = (length >= LEAST_BYTES).then(|| tail_of(&*run, length)).flatten() {
-            let (run_id, head) = (run.id().into(), index.branch(branch)?.head);
-            let replayed =
-                Replayed { run_id, branch: branch.clone(), index: index.clone(), tail, head, history: history.clone() };
+        if let Some(tail) = (length >= LEAST_BYTES).then(|| tail_of(&**run, length)).flatten() {
+            let head = index.branch(branch)?.head;
+            let replayed = Replayed { key, index: index.clone(), tail, head, history: history.clone() };
             let mut all = self.all();
             all.push_back(replayed);
             while all.len() > MOST_RUNS || all.iter().map(|it| it.index.end().bytes).sum::<u64>() > MOST_BYTES {
                 all.pop_front();
             }
         }
-        Ok(history)
+        Ok((log, history))
     }
 
     /// `None` if the branch has been rewound since, or the log is another.
-    fn resume(writer: &mut Writer, earlier: Replayed) -> Result<Option<FoldedHistory>> {
-        let Replayed { branch, index, tail, mut head, mut history, .. } = earlier;
-        if tail_of(&**writer.run(), index.end().bytes) != Some(tail) {
+    fn resume(run: &Arc<dyn RunStore>, earlier: Replayed) -> Result<Option<(Log, FoldedHistory)>> {
+        let Replayed { key: (.., branch), index, tail, mut head, mut history, .. } = earlier;
+        if tail_of(&**run, index.end().bytes) != Some(tail) {
             return Ok(None);
         }
-        let mut log = Log { run: writer.run().clone(), index, torn: false };
+        let mut log = Log { run: run.clone(), index, torn: false };
         log.refresh(|line| {
             for record in line.records().iter().filter(|_| line.branch() == branch.as_str()) {
                 if record.parent == head {
@@ -88,10 +103,6 @@ impl Replays {
                 }
             }
         })?;
-        if log.index.branch(&branch)?.head != head {
-            return Ok(None);
-        }
-        writer.take_log(log);
-        Ok(Some(history))
+        Ok((log.index.branch(&branch)?.head == head).then_some((log, history)))
     }
 }

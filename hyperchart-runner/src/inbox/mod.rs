@@ -13,12 +13,10 @@ pub(crate) use steering::{Delivery, ReceivedSteering, Steering};
 
 use crate::error::Result;
 use crate::store::Durability;
+use crate::store::layout::{DOORBELL, STOP};
 use crate::stored::{LockedRun, StoredRun};
 use hyperchart::log::Seq;
 
-/// Each new line has the runner look for steering, a request to stop, and the answer to the gate that it numbers.
-const DOORBELL: &str = "user-interactions/.doorbell";
-const STOP: &str = "user-interactions/.stop";
 /// Asks a server to resume a run that was left to wait.
 const RESUME: &str = "user-interactions/.resume";
 

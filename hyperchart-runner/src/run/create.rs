@@ -115,6 +115,9 @@ impl Session {
         let (chart_json, config) = (document(&chart.describe())?, document(&config)?);
         let mut documents = vec![(layout::META, &meta[..]), (layout::CHART, &chart_json), (layout::CONFIG, &config)];
         documents.extend(options.replies.as_ref().map(|replies| (layout::REPLIES, replies.bytes())));
+        let may_move = runner.runs.store.has_workers() && checkout_dir.is_none();
+        let place = may_move.then(|| (layout::last_place(MAIN), workspace::directory_identity(&work_dir)));
+        documents.extend(place.as_ref().map(|(name, identity)| (&name[..], &identity[..])));
 
         // A run is made together with its first records. Those do not depend on its directory, but its jobs' paths do,
         // so the machine that goes on is made once that is known.
@@ -131,8 +134,10 @@ impl Session {
             }
             _ => Workspace::new(&run.stored, MAIN, &work_dir),
         };
-        workspace.mark_current(&loaded.locked)?;
-        Environment::of(&run.stored).keep(&options.env)?;
+        // A run that is left to workers has no use for them, and whether it will be is not known yet.
+        if !run.has_workers() {
+            Environment::of(&run.stored).keep(&options.env)?;
+        }
         run.stored.tell_server();
 
         if let Some(replies) = &options.replies {

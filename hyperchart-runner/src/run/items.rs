@@ -50,7 +50,12 @@ impl Run {
         let (mut config, mut chart) = (self.config()?, chart.clone());
         let (mut args, mut settings_dir) = (Default::default(), SettingsDir::Elsewhere(project_dir.clone()));
         if program.has_agents() {
-            let machine = self.stored.fold::<()>(&mut self.log(), program, branch, None)?.machine;
+            let machine = match &self.stored.runs.replays {
+                Some(replays) if self.stored.revisions()?.is_empty() => {
+                    replays.fold_log(self.store(), &branch.into(), program)?.1.machine
+                }
+                _ => self.stored.fold::<()>(&mut self.log(), program, branch, None)?.machine,
+            };
             settings_dir = self.agent_settings_dir(&project_dir, &mut chart, &machine, &config.agents)?;
             args = machine.args();
         }

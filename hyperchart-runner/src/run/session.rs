@@ -39,6 +39,9 @@ impl Session {
         if !self.run.runner.runs.is_worker {
             self.run.stored.withdraw()?;
         }
+        if self.run.has_workers() && !self.run.is_from_here() {
+            Environment::of(&self.run.stored).keep(&self.setup.variables)?;
+        }
         // Agents' clients print very long lines. A program that embeds the runner tunes its own allocator.
         if self.setup.agents.are_needed() && self.run.runner.command_line.is_some() {
             crate::platform::release_large_blocks();

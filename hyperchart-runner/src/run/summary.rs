@@ -79,11 +79,9 @@ const PAGE: usize = 2_000;
 type Programs = HashMap<Vec<u8>, Arc<Program>>;
 
 impl Summary {
-    /// One for each of `runs`, which are in one store. On a server, the logs of those that are over are not read.
+    /// One for each of `runs`, which are in one store. The logs of those that are over are not read, unless they are short
+    /// files.
     pub fn of_all(runs: &[Run]) -> Result<Vec<Self>> {
-        if !runs.first().is_some_and(Run::has_workers) {
-            return Self::replaying(runs);
-        }
         let mut outlined = Vec::new();
         for page in runs.chunks(PAGE) {
             outlined.extend(read_ahead(page, Prefetch::Status)?.iter().map(Self::from_outline));
@@ -95,11 +93,12 @@ impl Summary {
 
     /// `None` unless the run is over, and has not moved since its last runner said so.
     fn from_outline(run: &Run) -> Option<Self> {
+        let length = run.store().log_length().ok().filter(|length| run.stored.is_outlined_at(*length))?;
         let Outline { log_bytes, branch, at, place, error, cost_usd, branch_cost_usd, started_at, updated_at } =
             run.runner_status()?.outline?;
         let outcome = if error.is_some() { Outcome::Failed } else { Outcome::Complete };
         let state = run.state(&branch, Some(outcome)).ok().filter(|state| !state.is_under_way())?;
-        if run.store().log_length().ok()? != log_bytes || run.latest_branch() != branch {
+        if length != log_bytes || run.latest_branch() != branch {
             return None;
         }
         let Meta { chart_id, work_dir, owner, key, .. } = run.meta().ok()?;

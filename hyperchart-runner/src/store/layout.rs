@@ -17,6 +17,9 @@ pub(crate) const DISPLACED: &str = "artifact_store/displaced.jsonl";
 pub(crate) const ORIGINALS: &str = "artifact_store/originals.jsonl";
 pub(crate) const RESTORING: &str = "artifact_store/restoring.json";
 pub(crate) const EXPORTS: &str = "artifact_store/exports";
+/// Each new line has the runner look for steering, a request to stop, and the answer to the gate that it numbers.
+pub(crate) const DOORBELL: &str = "user-interactions/.doorbell";
+pub(crate) const STOP: &str = "user-interactions/.stop";
 
 /// The folder that a branch works in if it has been given none.
 pub(crate) fn workspace(branch: &str) -> String {
@@ -28,6 +31,11 @@ pub(crate) fn branch_note(branch: &str, note: &str) -> String {
     format!("artifact_store/places/{}/{note}", safe_dir_name(branch))
 }
 
+/// The note that names the directory in which a branch last worked.
+pub(crate) fn last_place(branch: &str) -> String {
+    branch_note(branch, "last")
+}
+
 /// What a store calls the item that works in `checkout`.
 pub(crate) fn item(branch: &str, checkout: &hyperchart::log::CheckoutId) -> String {
     safe_dir_name(&format!("{branch}:{}:{}", checkout.entered, checkout.owner))
@@ -36,6 +44,11 @@ pub(crate) fn item(branch: &str, checkout: &hyperchart::log::CheckoutId) -> Stri
 /// The folder of all that passes between a branch and people.
 pub(crate) fn interactions(branch: &str) -> String {
     format!("user-interactions/{}", safe_dir_name(branch))
+}
+
+/// The notices that a branch reached while nobody was watching it.
+pub(crate) fn kept_notices(branch: &str) -> String {
+    format!("{}/notices.json", interactions(branch))
 }
 
 /// A file about the gate, or the ending, at record `seq`.

@@ -1,11 +1,14 @@
 //! What a listing shows of a branch that is over, kept in `status.json` so that its log need not be replayed.
 
-use super::{JsonDocuments, LockedRun, RunnerStatus};
+use super::{JsonDocuments, LockedRun, RunnerStatus, StoredRun};
 use crate::store::{Durability, layout};
 use hyperchart::Str;
 use hyperchart::log::{Index, MAIN, Millis, Seq, StatePath};
 use hyperchart::machine::Machine;
 use serde::{Deserialize, Serialize};
+
+/// A log of this size is replayed in well under a millisecond.
+const SHORT_LOG_BYTES: u64 = 64 << 10;
 
 /// It holds only while the log has `log_bytes`, since a retry, a fork or a rewind makes that longer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,11 +45,18 @@ impl Outline {
     }
 }
 
+impl StoredRun {
+    /// Whether a listing goes by the outline if the log has `log_bytes`. A short file is replayed, which shows any damage.
+    pub fn is_outlined_at(&self, log_bytes: u64) -> bool {
+        self.has_workers() || log_bytes > SHORT_LOG_BYTES
+    }
+}
+
 impl LockedRun {
-    /// The outline of `branch`, if it is over and the run is on a server. A file is cheap to read, and reading it shows
-    /// any damage.
+    /// The outline of `branch`, if it is over and its log is not cheap to read.
     pub fn outline(&mut self, branch: &str, machine: &Machine) -> Option<Outline> {
-        Outline::of(branch, machine, self.writer.index().ok()?).filter(|_| self.run.has_workers())
+        Outline::of(branch, machine, self.writer.index().ok()?)
+            .filter(|outline| self.run.is_outlined_at(outline.log_bytes))
     }
 
     /// Keeps that outline, after the branch has ended with no runner. Without it the log is replayed.

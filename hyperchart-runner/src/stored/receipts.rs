@@ -45,22 +45,18 @@ impl<'a> Receipts<'a> {
         if notices.is_empty() {
             return Ok(());
         }
-        let earlier: Vec<NestedNotice> = self.run.store.read(&self.notices_name())?.unwrap_or_default();
-        self.run.store.write(&self.notices_name(), &[earlier, notices].concat(), Durability::Synced)
+        let earlier: Vec<NestedNotice> = self.run.store.read(&layout::kept_notices(self.branch))?.unwrap_or_default();
+        self.run.store.write(&layout::kept_notices(self.branch), &[earlier, notices].concat(), Durability::Synced)
     }
 
     /// The notices that have been kept. Each is given once.
     pub fn take_notices(&self) -> Result<Vec<NestedNotice>> {
-        let Some(notices) = self.run.store.read(&self.notices_name())? else { return Ok(Vec::new()) };
-        self.run.store.remove(&self.notices_name())?;
+        let Some(notices) = self.run.store.read(&layout::kept_notices(self.branch))? else { return Ok(Vec::new()) };
+        self.run.store.remove(&layout::kept_notices(self.branch))?;
         Ok(notices)
     }
 
     fn name(&self, seq: Seq, audience: &str) -> String {
         layout::interaction(self.branch, seq, &format!("receipts/{}", safe_dir_name(audience)))
-    }
-
-    fn notices_name(&self) -> String {
-        format!("{}/notices.json", layout::interactions(self.branch))
     }
 }

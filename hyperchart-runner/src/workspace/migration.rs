@@ -14,12 +14,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// The directory that a branch last worked in, and when it was last rewound.
-const LAST: &str = "last";
+/// The note of when a branch was last rewound.
 const REWOUND: &str = "rewound";
 
 /// Tells a directory from every other, even from one at the same path on a machine of the same name.
-fn identity(dir: &Path) -> Vec<u8> {
+pub(crate) fn directory_identity(dir: &Path) -> Vec<u8> {
     let found = dir.metadata().ok();
     let (inode, born) = (found.as_ref().map(MetadataExt::ino), found.and_then(|found| found.created().ok()));
     let born = born.and_then(|born| born.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
@@ -43,16 +42,16 @@ impl Workspace {
     /// Notes that this directory has the branch's latest files.
     pub fn mark_current(&self, LockedRun { run, .. }: &LockedRun) -> Result<()> {
         if run.has_workers() {
-            run.store.put(&layout::branch_note(&self.branch, LAST), &identity(self.dir()), Durability::Cached)?;
+            run.store.put(&layout::last_place(&self.branch), &directory_identity(self.dir()), Durability::Cached)?;
         }
         Ok(())
     }
 
     /// Whether the branch last worked somewhere else.
     fn is_stale(&self) -> Result<bool> {
-        let last = || self.run.store.get(&layout::branch_note(&self.branch, LAST), 0);
+        let last = || self.run.store.get(&layout::last_place(&self.branch), 0);
         // A checkout that the run makes gets its files from the snapshots.
-        Ok(self.run.has_workers() && !self.is_made_by_run && last()? != Some(identity(self.dir())))
+        Ok(self.run.has_workers() && !self.is_made_by_run && last()? != Some(directory_identity(self.dir())))
     }
 
     /// Puts the pinned files back if the branch last worked somewhere else, saving what they displace.

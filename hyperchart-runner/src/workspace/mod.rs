@@ -21,7 +21,7 @@ pub use directory::Directory;
 pub use displaced::Displaced;
 pub(crate) use displaced::DisplacedFiles;
 pub(crate) use exports::{exported_diff, exports_of_notices, shown_exports};
-pub(crate) use migration::note_rewind;
+pub(crate) use migration::{directory_identity, note_rewind};
 pub(crate) use restoring::{HeadChange, finish_interrupted, lock};
 pub(crate) use snapshots::{SnapshotConfig, Snapshots, local_snapshots, lock_for_editing, recording, stored_snapshots};
 

@@ -28,6 +28,7 @@ impl Site {
 }
 
 /// What the machine knows about a node beyond the chart's own tables.
+#[derive(Clone)]
 pub(super) struct SiteInfo {
     chart: usize,
     /// A copy, which every step reads with no detour through its chart.
@@ -60,7 +61,11 @@ pub(super) struct SiteInfo {
     pub has_settings: bool,
 }
 
-/// A chart, ready to run. Machines share one.
+/// By the type's address in the tables, and the event if only one's output is checked.
+type Validators = HashMap<(usize, Str), Option<Validator>>;
+
+/// A chart, ready to run. Machines share one, and clones share the validators that any of them has made.
+#[derive(Clone)]
 pub struct Program {
     charts: Vec<ChartRef>,
     sites: Vec<SiteInfo>,
@@ -68,8 +73,7 @@ pub struct Program {
     export_dir: String,
     reads_changes: bool,
     compiler: Option<SchemaCompiler>,
-    /// By the type's address in the tables, and the event if only one's output is checked.
-    validators: Mutex<HashMap<(usize, Str), Option<Validator>>>,
+    validators: Arc<Mutex<Validators>>,
 }
 
 impl Program {
@@ -82,7 +86,7 @@ impl Program {
             export_dir: "exports".into(),
             reads_changes: false,
             compiler: None,
-            validators: Mutex::default(),
+            validators: Arc::default(),
         };
         program.link(chart.into(), None);
         program.trace_messages();
@@ -92,7 +96,7 @@ impl Program {
 
     /// Checks values against their schemas, with validators that `compiler` makes on first use.
     pub fn checking_schemas(mut self, compiler: SchemaCompiler) -> Self {
-        self.compiler = Some(compiler);
+        (self.compiler, self.validators) = (Some(compiler), Arc::default());
         self
     }
 

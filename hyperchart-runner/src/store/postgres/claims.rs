@@ -65,13 +65,15 @@ const RECORD_REVISION: &str = "
     update runs set revision = $4, retry = array(select unnest(retry) except select unnest($5::text[])), refusal = null
     where key = $1 and lease = $2 and tenure = $3 returning key";
 
-/// A run that was withdrawn meanwhile stays so, and one that was called is due at once. Not synced: if
+/// Releases the run. One that was withdrawn meanwhile stays so, and one that was called is due at once. Not synced: if
 /// this is lost, the run is taken once more.
 const SETTLE: &str = "
-    update runs set
+    update runs set lease = null, crashes = 0,
         branches = case when called or branches is null then branches else $4 end,
         due = case when branches is null then null when called then now() else now() + make_interval(secs => $5) end
-    where key = $1 and lease = $2 and tenure = $3 returning set_config('synchronous_commit', 'off', true)";
+    where key = $1 and lease = $2 and tenure = $3
+    returning set_config('synchronous_commit', 'off', true),
+        case when due is not null then pg_notify(current_schema(), '')::text end";
 
 const REFUSE: &str = "
     update runs set refused_by = refused_by || (select worker from leases where id = $2), refusal = $4
@@ -179,7 +181,8 @@ impl Claim {
         Ok(())
     }
 
-    /// Leaves these branches to wait for a person, or at most for `pause`. With none, workers are done with the run.
+    /// Releases the run, and leaves these branches to wait for a person, or at most for `pause`. With none, workers
+    /// are done with the run.
     pub fn settle(&self, waiting: &[Str], pause: Option<Duration>) -> StoreResult<()> {
         // The database's calendar ends sooner than a deadline can.
         const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
@@ -187,7 +190,7 @@ impl Claim {
             [] => (None, None),
             _ => (Some(as_strs(waiting)), pause.map(|pause| pause.min(LONGEST).as_secs_f64())),
         };
-        self.guard.fenced(SETTLE, &[&branches, &seconds]).map(drop)
+        self.guard.release_with(SETTLE, &[&branches, &seconds])
     }
 
     /// Leaves the run to other workers.

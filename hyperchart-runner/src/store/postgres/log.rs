@@ -38,6 +38,11 @@ impl PostgresRun {
         if let Some(known) = self.snapshot.as_ref().and_then(|snapshot| snapshot.log_from(offset)) {
             return Ok(Box::new(Cursor::new(known.to_vec())));
         }
+        if let Some(log) = self.lease().and_then(|lease| lease.cache.log()) {
+            let mut reader = Cursor::new(log);
+            reader.set_position(offset);
+            return Ok(Box::new(reader));
+        }
         let run = self.clone();
         let mut offset = to_bigint(offset);
         let mut size = FIRST_PAGE_BYTES;

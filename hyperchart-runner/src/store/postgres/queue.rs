@@ -5,6 +5,7 @@ use crate::store::{Queue, Queued, StoreResult, WorkOrder};
 use hyperchart::Str;
 use tokio_postgres::Row;
 
+/// Workers hear of a locked run when it is released. A commit that notifies holds up all others that do, until it is synced.
 const SUBMIT: &str = "
     with seen as (
         insert into revisions (hash, chart) select $3, $2 where $3::text is not null on conflict do nothing
@@ -13,7 +14,7 @@ const SUBMIT: &str = "
         crashes = 0, refused_by = '{}', refusal = null,
         branches = branches || array(select unnest($4::text[]) except select unnest(branches)),
         retry = array(select unnest($5::text[]) union select unnest(retry))
-    where key = $1 returning pg_notify(current_schema(), '')::text";
+    where key = $1 returning case when lease is null then pg_notify(current_schema(), '')::text end";
 
 const WITHDRAW: &str =
     "update runs set branches = null, retry = '{}', due = null where key = $1 and branches is not null returning key";

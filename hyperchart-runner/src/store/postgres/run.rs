@@ -2,7 +2,6 @@
 
 use super::connection::Params;
 use super::database::{RETRY_DELAY, lock};
-use super::document_cache::DocumentCache;
 use super::lease::END_EXPIRED;
 use super::run_lease::{FencingToken, PostgresJournal, RunLease, RunLeaseGuard};
 use super::snapshots::Snapshot;
@@ -142,10 +141,8 @@ impl PostgresRun {
     /// A document or its absence, if a snapshot or the writer's cache has it.
     fn prefetched(&self, name: &str) -> StoreResult<Option<Option<Arc<[u8]>>>> {
         match self.lease() {
-            Some(lease) if DocumentCache::covers(name) => {
-                lease.cache.get(name, |sql, names| self.query(sql, &[&names])).map(Some)
-            }
-            _ => Ok(self.snapshot.as_ref().and_then(|snapshot| snapshot.document(name))),
+            Some(lease) => lease.cache.get(name, |sql, params: Params<'_>| self.query(sql, params)),
+            None => Ok(self.snapshot.as_ref().and_then(|snapshot| snapshot.document(name))),
         }
     }
 }
@@ -268,10 +265,16 @@ impl Documents for PostgresRun {
     }
 
     fn remove(&self, name: &str) -> StoreResult<()> {
+        if self.lease().is_some_and(|lease| lease.cache.needs_no_removal(name)) {
+            return Ok(());
+        }
         self.write_document(name, documents::REMOVE, Durability::Cached, &[]).map(drop)
     }
 
     fn list(&self, folder: &str) -> StoreResult<Vec<String>> {
+        if self.lease().is_some_and(|lease| lease.cache.is_absent(folder)) {
+            return Ok(Vec::new());
+        }
         let (from, to) = match names::folder(folder)? {
             "" => (String::new(), char::MAX.to_string()),
             folder => (format!("{folder}/"), format!("{folder}0")),

@@ -57,23 +57,17 @@ impl FencingToken {
     pub fn granted(self, key: i64, id: &str) -> RunLeaseGuard {
         let writer = Writer { run: Some(key), wakeup: self.wakeup.clone() };
         lock(&self.lease.state.writers).by_token.insert(self.number, writer);
-        RunLeaseGuard(Arc::new(self.on_run(key, id)))
+        RunLeaseGuard(Arc::new(self.on_run(key, id, DocumentCache::new(true))))
     }
 
     /// For work on a run that another process writes.
     pub fn without_lock(self, key: i64, id: &str) -> RunLease {
         self.retire();
-        self.on_run(key, id)
+        self.on_run(key, id, DocumentCache::new(false))
     }
 
-    fn on_run(self, key: i64, id: &str) -> RunLease {
-        RunLease {
-            token: self,
-            key,
-            id: id.into(),
-            cache: DocumentCache::default(),
-            is_released: AtomicBool::new(false),
-        }
+    fn on_run(self, key: i64, id: &str, cache: DocumentCache) -> RunLease {
+        RunLease { token: self, key, id: id.into(), cache, is_released: AtomicBool::new(false) }
     }
 
     fn retire(&self) {
@@ -142,12 +136,26 @@ impl std::ops::Deref for RunLeaseGuard {
     }
 }
 
-impl Drop for RunLeaseGuard {
-    fn drop(&mut self) {
-        _ = self.fenced(RELEASE, &[]);
+impl RunLeaseGuard {
+    /// Runs a [fenced](RunLease::fenced) statement that releases the run, among other things.
+    pub fn release_with(&self, sql: &'static str, more_params: Params<'_>) -> StoreResult<()> {
+        self.fenced(sql, more_params)?;
+        self.note_release();
+        Ok(())
+    }
+
+    fn note_release(&self) {
         self.token.retire();
         self.is_released.store(true, Ordering::Release);
         self.token.wakeup.notify_one();
+    }
+}
+
+impl Drop for RunLeaseGuard {
+    fn drop(&mut self) {
+        if !self.is_released() && self.release_with(RELEASE, &[]).is_err() {
+            self.note_release();
+        }
     }
 }
 
@@ -162,7 +170,9 @@ impl PostgresJournal {
         Box::new(Self { guard, length: Some(length) })
     }
 
+    /// Called before each change to the log.
     fn take_length(&mut self) -> StoreResult<i64> {
+        self.guard.cache.forget_log();
         self.length.take().ok_or_else(|| StoreError::Stopped(self.guard.id.clone()))
     }
 }
@@ -181,8 +191,9 @@ impl Journal for PostgresJournal {
             let token = &self.guard.token;
             let (done, outcome) = oneshot::channel();
             token.lease.submit(Append { run: self.guard.key, token: token.number, start, bytes: lines.into(), done });
-            let passed_fence = self.guard.block_on(async { outcome.await.unwrap_or(Ok(false)) })?;
-            if !passed_fence {
+            // A lapse ends the appender, which drops `done`. Watching for it here too would have all runs share a lock.
+            let passed_fence = token.lease.database.block_on(outcome).unwrap_or(Ok(false))?;
+            if !passed_fence || token.lease.state.has_lapsed() {
                 return Err(self.guard.lapsed());
             }
         }
