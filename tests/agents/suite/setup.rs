@@ -232,6 +232,13 @@ fn an_old_client_and_an_unknown_mcp_server_are_refused_before_the_run() {
 }
 
 #[test]
+fn a_client_that_cannot_give_its_version_is_named_before_the_run() {
+    let mut project = Project::new("single");
+    project.program("claude", "#!/bin/sh\necho 'Node.js v1.0.0' >&2; exit 1");
+    assert_has(&project.exits(1, &[]).err, "note: `claude --version` failed");
+}
+
+#[test]
 fn the_run_says_who_pays_and_leaves_out_a_key_that_the_user_has_turned_down() {
     let mut project = scripted("single", json!([always_done()]));
     for name in ["ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"]

@@ -3,13 +3,14 @@
 use super::super::Installation;
 use crate::process::find_program;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-/// A client that takes longer to say what it is has to show that in the run.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a client may take to say what it is. On a busy machine, one that runs on Node needs several seconds.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What a driver needs to know about its client's program.
 pub(super) struct Program {
@@ -33,12 +34,14 @@ impl Program {
     /// Fails if it is too old to work.
     pub fn examine(&self) -> Result<Installation, String> {
         let Self { name, package, tested, needs } = self;
-        let said = self.ask("--version");
-        let version = said.split_whitespace().find(|word| numbers(word).len() == 3).map(String::from);
-        let mut installation = Installation { version: version.clone(), ..Installation::default() };
-        if let Some(version) = version.filter(|version| numbers(version) < numbers(tested)) {
-            let (help, fix) = (self.ask("--help"), format!("update it with `npm install -g {package}`"));
-            if let Some(flag) = needs.iter().find(|flag| !help.contains(**flag)) {
+        let (mut installation, fix) = (Installation::default(), format!("update it with `npm install -g {package}`"));
+        let Some(said) = self.ask("--version") else {
+            installation.notes.push(format!("`{name} --version` failed, so it may not work; if it does not, {fix}"));
+            return Ok(installation);
+        };
+        installation.version = said.split_whitespace().find(|word| numbers(word).len() == 3).map(String::from);
+        if let Some(version) = installation.version.as_ref().filter(|version| numbers(version) < numbers(tested)) {
+            if let Some(flag) = self.ask("--help").and_then(|help| needs.iter().find(|flag| !help.contains(**flag))) {
                 return Err(format!(
                     "version {version} is too old, as it has no `{flag}`, and {tested} is tested; {fix}"
                 ));
@@ -50,26 +53,29 @@ impl Program {
         Ok(installation)
     }
 
-    /// What it prints for `flag`, if it is quick about it.
-    fn ask(&self, flag: &str) -> String {
-        let ask = || {
-            let mut output = tempfile::tempfile()?;
-            let mut command = Command::new(self.name);
-            let mut child =
-                command.arg(flag).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(Stdio::null()).spawn()?;
-            let began = Instant::now();
-            while child.try_wait()?.is_none() {
-                if began.elapsed() > PATIENCE {
-                    child.kill()?;
-                }
-                std::thread::sleep((began.elapsed() / 8).max(Duration::from_millis(1)));
+    /// What it prints for `flag`, unless it fails or takes too long.
+    fn ask(&self, flag: &str) -> Option<String> {
+        let (stdout, stderr) = (tempfile::tempfile().ok()?, tempfile::tempfile().ok()?);
+        let mut command = Command::new(self.name);
+        command.arg(flag).stdin(Stdio::null()).stdout(stdout.try_clone().ok()?).stderr(stderr.try_clone().ok()?);
+        let (mut child, began) = (command.spawn().ok()?, Instant::now());
+        while child.try_wait().ok()?.is_none() {
+            if began.elapsed() > PATIENCE {
+                child.kill().ok()?;
             }
-            let mut said = String::new();
-            output.rewind()?;
-            output.take(1 << 20).read_to_string(&mut said).map(|_| said)
-        };
-        ask().unwrap_or_default()
+            std::thread::sleep((began.elapsed() / 8).max(Duration::from_millis(1)));
+        }
+        child.wait().ok().filter(ExitStatus::success)?;
+        // An old Pi answers on stderr when it has no terminal.
+        Some([stdout, stderr].into_iter().filter_map(written).find(|text| !text.trim().is_empty()).unwrap_or_default())
     }
+}
+
+/// The start of what a program has written to `file`.
+fn written(mut file: File) -> Option<String> {
+    let mut text = String::new();
+    file.rewind().ok()?;
+    file.take(1 << 20).read_to_string(&mut text).ok().map(|_| text)
 }
 
 fn numbers(version: &str) -> Vec<u64> {
