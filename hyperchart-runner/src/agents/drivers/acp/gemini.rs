@@ -167,6 +167,8 @@ fn furnish_home(setup: &Setup, control: &Control, user_folder: &Path) -> Result<
     }
     ours["general"]["enableAutoUpdate"] = false.into();
     ours["general"]["enableAutoUpdateNotification"] = false.into();
+    // Its own search for loops makes calls that it does not report, and ends turns before the runner can tell the agent.
+    ours["model"]["disableLoopDetection"] = true.into();
     ours["context"] = json!({"fileFiltering": ours["context"].get("fileFiltering").unwrap_or(&json!({}))});
     control.write("home/.gemini/settings.json", &ours.to_string())?;
     for name in SIGN_IN_FILES.iter().filter(|name| user_folder.join(name).exists()) {

@@ -85,7 +85,10 @@ impl Protocol for Session {
     fn interrupt(&mut self, client: &mut Client) {
         self.state.is_over = true;
         self.pause(client);
-        self.cancel(client);
+        // Cancelled in a call of the model, Gemini CLI forgets all that it has done since the last prompt.
+        if !matches!(self.agent, Agent::Gemini(_)) || !self.state.calls.is_empty() {
+            self.cancel(client);
+        }
     }
 
     async fn side_message(&mut self) -> String {
