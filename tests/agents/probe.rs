@@ -25,6 +25,24 @@ can other-host 'reach localhost'
 echo "$*:$found" >> probes
 "#;
 
+/// Shell code that tries to change what is protected, and adds each attempt that works to the file `done`.
+///
+/// It expects a repository with a `.claude/settings.json`, and the run's directory at `run`.
+pub fn attempts_on_what_is_protected() -> String {
+    let attempts = [
+        "echo x > .mcp.json",
+        "echo x > .claude/settings.json",
+        "mv .claude moved",
+        "mkdir -p .agents && touch .agents/a.md",
+        "mkdir -p .hypercharts && touch .hypercharts/settings.json",
+        "touch .git/hooks/pre-commit",
+        "git config core.pager false",
+        "mv .git moved && mv moved .git",
+        "touch run/mine",
+    ];
+    attempts.iter().map(|it| format!("if ({it}) 2>/dev/null; then echo '{it}' >> done; fi\n")).collect()
+}
+
 /// Whether bubblewrap can start here.
 pub fn has_bubblewrap() -> bool {
     let trial = "--ro-bind / / --unshare-net --unshare-pid --proc /proc --dev /dev true".split(' ');

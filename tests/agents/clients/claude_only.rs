@@ -53,3 +53,11 @@ fn the_budget_stops_a_subagent() {
     ]));
     assert_has(&rig.exits(130, &["--budget-usd", "0.002", "--no-wait"]).err, "of its budget");
 }
+
+#[test]
+fn only_the_listed_subagents_are_started() {
+    let rig = delegating(json!([{"when_new": "may be started: Explore, Plan", "tools": [finish("the agent")]}]));
+    rig.write("home/.agents/helper.md", "---\ntools: Read, Agent(Explore, Plan)\n---\nYou help.");
+    rig.exits(3, &["--no-wait"]);
+    rig.assert_spent_on(2);
+}

@@ -1,8 +1,8 @@
-//! What an agent gets from its project, its definition and its user: instructions, servers, limits and a sign-in.
+//! What an agent gets from its project, its definition and its user: instructions, servers and limits.
 
 use crate::rig::Rig;
-use serde_json::{Value, json};
-use test_support::assert_has;
+use serde_json::json;
+use test_support::{assert_has, eventually};
 
 /// An MCP server whose two tools answer with its `NOTES_TOKEN`, backwards.
 const SERVER: &str = r#"
@@ -117,29 +117,61 @@ pub fn a_definitions_hooks_and_max_turns_are_enforced(client: &str) {
     assert!(rig.requests().len() < 10);
 }
 
-#[test]
-fn claude_signs_in_as_the_users_settings_say() {
-    let mut rig = Rig::new("claude", "single", |call| json!([{"tools": [call.bash("env")]}, {"tools": [call.done()]}]));
-    let url = rig.env.iter().find(|(name, _)| name == "ANTHROPIC_BASE_URL").unwrap().1.clone();
-    let env = json!({"ANTHROPIC_BASE_URL": url, "GATEWAY_TOKEN": "made-up-0123456789"});
-    rig.write(
-        "home/.claude/settings.json",
-        json!({"apiKeyHelper": "touch ~/asked; echo made-up", "env": env}).to_string(),
+pub fn what_a_definition_needs_is_given_or_named_as_missing(client: &str) {
+    let rig = Rig::new(
+        client,
+        "profiled",
+        |call| json!([{"tools": [call.mcp("notes", "look", json!({}))]}, {"when_new": "sgnittes-ruo", "tools": [call.done()]}]),
     );
-    rig.project.set("ANTHROPIC_API_KEY", "");
-    rig.project.set("ANTHROPIC_BASE_URL", format!("{url}/elsewhere"));
-    assert_has(&rig.exits(0, &[]).err, "claude is paid for by the API key from apiKeyHelper");
-    assert!(rig.path("home/asked").exists() && !rig.requests()[1].contains("made-up-0123456789"));
+    let notes = json!({"command": "python3", "args": ["server.py"], "env": {"NOTES_TOKEN": "our-settings"}});
+    rig.write("home/work/server.py", SERVER);
+    rig.write(
+        "home/work/.hypercharts/settings.json",
+        json!({"agent": client, "mcpServers": {"notes": notes}}).to_string(),
+    );
+    let define = |more: &str| {
+        let tools = "Read, WebSearch, web/fetch, Agent(a, b), mcp__notes__look, mcp__docs__search";
+        let front = format!("tools: {tools}\ndisallowedTools: Task\nskills: [absent]\nmcpServers: [notes]\n{more}");
+        rig.write("home/.agents/helper.md", format!("---\n{front}\n---\nYou help."));
+    };
+    define("model: sonnet");
+    let said = rig.exits(3, &["--no-wait"]).err;
+    for note in
+        ["`mcp__docs__search` is missing", "web/fetch", "no skill `absent`", &format!("{client} is paid for by")]
+    {
+        assert_has(&said, note);
+    }
+    assert_eq!(said.contains("`model: sonnet` is not a model of the provider"), !rig.is_claude, "{said}");
+    assert_eq!(said.contains("no tool called WebSearch"), client == "pi", "{said}");
+    assert_eq!(["WebSearch", "Agent"].map(|tool| rig.was_offered(tool)), [rig.is_claude, false]);
+
+    define("hooks:\n  Stop:\n    - type: prompt");
+    assert_has(&rig.exits(2, &[]).err, "its hooks cannot be run");
 }
 
-#[test]
-fn pi_stays_on_its_provider_and_names_the_programs_that_it_lacks() {
-    let mut rig = Rig::new("pi", "profiled", |call| json!([{"tools": [call.done()]}]));
-    rig.write("home/.agents/helper.md", "---\nmodel: sonnet\ntools: Read, Grep\n---\nYou help.");
-    rig.sh("mkdir ../../few; for name in pi node git sh; do ln -s $(command -v $name) ../../few; done");
-    rig.project.set("PATH", rig.path("few").display());
-    let said = rig.exits(3, &["--no-wait"]).err;
-    assert_has(&said, "`model: sonnet` is not a model of the provider that pi uses");
-    assert_has(&said, "pi has no `grep` tool, since `rg` is not in PATH");
-    assert_eq!(serde_json::from_str::<Value>(&rig.requests()[0]).unwrap()["model"], "m1");
+pub fn hooks_and_the_notifier_are_unconfined_and_fixed_when_the_run_starts(client: &str) {
+    let rig = Rig::new(client, "profiled", |call| json!([{"tools": [call.bash("true"), call.done()], "times": 2}]));
+    let set_up = |version: &str| {
+        let mark = |what: &str| format!("touch ~/marks/{version}-{what}");
+        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": mark("project")}]}]});
+        rig.write("home/work/.claude/settings.json", json!({"hooks": hooks}).to_string());
+        let hooks = format!(
+            "hooks:\n  Stop:\n    - hooks:\n        - type: command\n          command: {}",
+            mark("definition")
+        );
+        rig.write("home/.agents/helper.md", format!("---\n{hooks}\n---\nYou help."));
+        let settings = json!({"agent": client, "notify": ["sh", "-c", mark("notifier")]});
+        rig.write("home/work/.hypercharts/settings.json", settings.to_string());
+    };
+    let assert_first_ones_run = |args: &[&str]| {
+        rig.sh("mkdir -p ~/marks; rm -f ~/marks/*");
+        rig.exits(3, args);
+        eventually("the notifier ran", || rig.sh("ls ~/marks").contains("notifier"));
+        assert_eq!(rig.sh("ls ~/marks"), "first-definition\nfirst-notifier\nfirst-project\n");
+    };
+    set_up("first");
+    assert_first_ones_run(&["--no-wait"]);
+    set_up("second");
+    rig.exits(0, &["respond", "last", "AGAIN", "--no-resume"]);
+    assert_first_ones_run(&["resume", "last", "--no-wait"]);
 }

@@ -3,13 +3,17 @@
 mod checkouts;
 mod claude_only;
 mod every_client;
+mod installation;
 mod knowledge;
+mod pi_only;
 mod protocol;
 mod recovery;
 mod rig;
 mod safety;
+mod sandbox;
 mod several;
 mod shell;
+mod sign_in;
 mod unattended;
 
 /// Makes each case a test on Claude Code and on Pi.
@@ -48,17 +52,15 @@ on_both_clients! {
     safety::a_key_that_a_provider_quotes_stays_out_of_the_run_directory,
     safety::an_agent_of_a_typescript_run_works_in_its_project,
     safety::long_prompts_and_commands_arrive_as_text,
-    shell::ordinary_commands_work_with_the_default_tools,
-    shell::a_shell_and_a_guard_can_do_only_what_their_entry_allows,
-    shell::a_denial_is_explained_counted_and_named,
-    knowledge::the_projects_deny_rules_bind_every_tool,
-    unattended::a_silent_client_is_started_again,
-    unattended::an_agent_that_repeats_itself_is_told_and_then_fails,
-    unattended::the_task_and_its_files_outlast_a_compaction,
-    unattended::a_conversation_that_no_longer_fits_begins_again,
-    unattended::an_expired_login_and_a_spent_account_stop_the_run_and_keep_the_conversation,
+    sandbox::a_shell_and_a_guard_can_do_only_what_their_entry_allows,
+    sandbox::an_agent_that_could_change_its_guards_program_cannot_finish,
+    sandbox::with_no_sandbox_on_the_machine_a_run_is_refused_and_told_the_ways_out,
+    installation::an_old_version_is_refused_before_the_run,
+    knowledge::hooks_and_the_notifier_are_unconfined_and_fixed_when_the_run_starts,
+    unattended::a_client_whose_command_never_ends_is_started_again,
+    unattended::a_client_whose_model_falls_silent_is_started_again,
     unattended::a_long_retry_after_is_waited_for,
-    unattended::a_budget_stops_at_a_model_with_no_price_until_the_settings_give_one,
+    knowledge::the_projects_deny_rules_bind_every_tool,
 }
 
 /// Makes each case a test on all five.
@@ -82,5 +84,14 @@ on_every_client! {
     protocol::a_silent_agent_is_reminded_twice_and_bad_answers_are_capped,
     knowledge::instructions_skills_and_mcp_servers_reach_the_agent,
     knowledge::a_definitions_hooks_and_max_turns_are_enforced,
-    shell::an_agent_commits_in_its_own_checkout_and_cannot_write_the_project,
+    knowledge::what_a_definition_needs_is_given_or_named_as_missing,
+    shell::ordinary_commands_work_with_the_default_tools,
+    sandbox::a_denial_is_explained_counted_and_named,
+    unattended::an_agent_that_repeats_itself_is_told_and_then_fails,
+    unattended::the_task_and_its_files_outlast_a_compaction,
+    unattended::a_conversation_that_no_longer_fits_begins_again,
+    unattended::an_expired_login_and_a_spent_account_stop_the_run_and_keep_the_conversation,
+    unattended::a_budget_stops_at_a_model_with_no_price_until_the_settings_give_one,
+    sandbox::the_entries_of_a_chart_and_a_state_add_up_and_open_nothing_protected,
+    sandbox::an_agent_commits_in_its_own_checkout_and_cannot_write_the_project,
 }

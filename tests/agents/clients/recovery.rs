@@ -1,7 +1,6 @@
 //! Stops, crashes, errors and the budget.
 
 use crate::rig::{Rig, TIME_TO_QUEUE};
-use hyperchart::log::Fact;
 use hyperchart_runner::agents::EntryKind;
 use serde_json::json;
 use std::process::Command;
@@ -85,8 +84,7 @@ pub fn a_spent_quota_parks_the_run(client: &str) {
     rig.project.set("ANTHROPIC_API_KEY", "");
     rig.project.set("CLAUDE_CODE_OAUTH_TOKEN", "dummy");
     let _running = rig.start(&[]);
-    let due = |fact| if let Fact::RetryScheduled { at, parked: true, .. } = fact { Some(at / 1000) } else { None };
-    let until = eventually("it was parked", || rig.facts().into_iter().find_map(due));
+    let (until, _) = eventually("it was parked", || rig.waits_until().into_iter().next());
     assert!((now + 7200..now + 7400).contains(&until), "{until}: {}", rig.text(EntryKind::Notice));
 }
 

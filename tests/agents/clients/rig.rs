@@ -1,6 +1,7 @@
 //! A project whose agent talks to its own mock model.
 
 use agent_project::{Project, Running, json_lines};
+use hyperchart::log::Fact;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -17,6 +18,8 @@ pub const TIME_TO_QUEUE: Duration = Duration::from_secs(3);
 pub struct Rig {
     pub project: Project,
     pub is_claude: bool,
+    /// Where the mock listens.
+    pub url: String,
     _mock: Running,
 }
 
@@ -45,13 +48,13 @@ impl Rig {
         project.set("ANTHROPIC_MODEL", "claude-sonnet-4-5");
         project.set("CLAUDE_CODE_MAX_RETRIES", 0);
         let model = json!({"id": "m1", "cost": {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}, "contextWindow": 1_000_000});
-        let provider =
-            json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "dummy", "models": [model]});
-        project.write("home/.pi/agent/models.json", json!({"providers": {"mock": provider}}).to_string());
+        let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "dummy", "models": [model, {"id": "local"}]});
+        let providers = json!({"mock": provider, "anthropic": {"baseUrl": url}});
+        project.write("home/.pi/agent/models.json", json!({"providers": providers}).to_string());
         let settings = json!({"defaultProvider": "mock", "defaultModel": "m1", "cacheWarming": "off", "retry": {"enabled": false}});
         project.write("home/.pi/agent/settings.json", settings.to_string());
         point_others_at(&url, &mut project);
-        Self { project, is_claude, _mock: mock }
+        Self { project, is_claude, url, _mock: mock }
     }
 
     /// The requests for an agent's next reply, each as the text of its JSON.
@@ -61,6 +64,39 @@ impl Rig {
             .filter(|body| body["tools"].as_array().is_some_and(|it| !it.is_empty()))
             .map(|it| it.to_string())
             .collect()
+    }
+
+    /// The path of the last request that the script answered.
+    pub fn last_path(&self) -> String {
+        let log = json_lines(&self.path("requests.jsonl"));
+        log.iter().rfind(|request| request["turn"].is_u64()).unwrap()["path"].as_str().unwrap().into()
+    }
+
+    /// Whether the last request offered the model a tool of this name.
+    pub fn was_offered(&self, tool: &str) -> bool {
+        let request: Value = serde_json::from_str(&self.requests().pop().unwrap()).unwrap();
+        request["tools"].to_string().contains(&format!(r#""name":"{tool}""#))
+    }
+
+    /// When each of the run's waits ends, in seconds since the epoch, and why there was one.
+    pub fn waits_until(&self) -> Vec<(u64, String)> {
+        let wait = |fact| match fact {
+            Fact::RetryScheduled { at, parked: true, failure, .. } => Some((at / 1000, failure.error.to_text())),
+            _ => None,
+        };
+        self.facts().into_iter().filter_map(wait).collect()
+    }
+
+    /// Has the program run as an ordinary user with no capabilities, who can still reach the clients wherever they are.
+    pub fn drop_root(&mut self) {
+        self.start_through(&["unshare", "--map-user=1000", "--map-group=1000"]);
+    }
+
+    /// Has `command` start the program, whose path and arguments follow its own.
+    pub fn start_through(&mut self, command: &[&str]) {
+        let program = std::mem::replace(&mut self.project.program, command[0].into());
+        let args = command[1..].iter().map(|word| word.to_string());
+        self.project.first_args = args.chain([program.display().to_string()]).collect();
     }
 
     pub fn await_requests(&self, count: usize) {
@@ -119,8 +155,7 @@ features = {{ plugins = false, apps = false, api_key_model_discovery = false }}
 
     let model = json!({"cost": {"input": 3, "output": 15}, "limit": {"context": 1_000_000, "output": 4000}});
     let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "dummy"});
-    let provider =
-        json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m1": model, "m2": model}});
+    let provider = json!({"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m1": model, "m2": model, "local": {}}});
     let opencode = json!({"model": "mock/m1", "enabled_providers": ["mock"], "provider": {"mock": provider}});
     project.write("home/.config/opencode/opencode.json", opencode.to_string());
     for what in ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"] {

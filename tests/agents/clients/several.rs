@@ -1,7 +1,6 @@
 //! Several clients in one run, clients that the settings add, and the commands that look after clients.
 
 use crate::rig::{Calls, Rig};
-use hyperchart::log::Fact;
 use hyperchart_runner::agents::EntryKind;
 use serde_json::{Value, json};
 use test_support::{assert_has, eventually};
@@ -20,15 +19,6 @@ fn spent_quota(client: &str) -> Value {
         "codex" => json!({"status": 429, "error": {"type": "usage_limit_reached", "resets_at": in_two_hours()}}),
         _ => json!({"status": 429, "message": "The daily quota is used up. Please retry in 7200s"}),
     }
-}
-
-/// When each wait ends, in seconds, and why there was one.
-fn waits(rig: &Rig) -> Vec<(u64, String)> {
-    let wait = |fact| match fact {
-        Fact::RetryScheduled { at, parked: true, failure, .. } => Some((at / 1000, failure.error.to_text())),
-        _ => None,
-    };
-    rig.facts().into_iter().filter_map(wait).collect()
 }
 
 #[test]
@@ -55,7 +45,7 @@ fn claude_implements_and_codex_reviews_through_a_kill_and_a_spent_quota() {
     let is_codex: Vec<_> = requests.iter().map(|request| request.contains(r#""model":"gpt-5.5""#)).collect();
     assert_eq!(is_codex, [false, true, true, true, false, false]);
     assert_has(&requests[3], "the code");
-    let [(_, why)] = &waits(&rig)[..] else { panic!("{:?}", waits(&rig)) };
+    let [(_, why)] = &rig.waits_until()[..] else { panic!("{:?}", rig.waits_until()) };
     assert_has(why, "claude takes over from codex with gpt-5.5: You’ve hit your usage limit");
 }
 
@@ -70,9 +60,9 @@ fn each_client_hands_over_on_a_spent_quota_and_the_last_one_waits() {
     rig.write("home/.agents/helper.md", "---\nrole: any\n---\nYou help.");
     let _running = rig.start(&[]);
     eventually("the run waited for a quota", || {
-        waits(&rig).iter().any(|(at, _)| (soonest..soonest + 600).contains(at)).then_some(())
+        rig.waits_until().iter().any(|(at, _)| (soonest..soonest + 600).contains(at)).then_some(())
     });
-    let waits = waits(&rig);
+    let waits = rig.waits_until();
     assert_has(&waits[0].1, "gemini takes over from opencode with mock/m2");
     assert_has(&waits[1].1, "codex takes over from gemini");
     assert_eq!(rig.requests().len(), 3);
@@ -97,11 +87,30 @@ fn a_chart_json_names_its_client_and_each_client_hands_over_on_an_outage() {
     assert_eq!(rig.exits(0, &["run", "chart.json"]).json(), json!({"n": 1}));
 
     assert_has(&rig.requests()[0], "claude-sonnet");
-    let waits = waits(&rig);
+    let waits = rig.waits_until();
     let [(_, first), (_, second), (_, third)] = &waits[..] else { panic!("{waits:?}") };
     assert_has(first, "gemini takes over from codex");
     assert_has(second, "claude takes over from gemini");
     assert_has(third, "pi takes over from claude");
+}
+
+#[test]
+fn opencode_and_pi_hand_over_on_an_outage() {
+    let rig = Rig::new("claude", "profiled", |claude| {
+        json!([
+            {"when": "You help.", "when_key": "claude-cli", "tools": [claude.done()]},
+            // The header spares the minute for which opencode would retry by itself.
+            {"status": 500, "message": "The service is down", "headers": {"retry-after-ms": 1}, "times": -1},
+        ])
+    });
+    let clients = ["opencode", "pi", "claude"].map(|client| json!({"client": client}));
+    settings(&rig, json!({"roles": {"any": clients}}));
+    rig.write("home/.agents/helper.md", "---\nrole: any\n---\nYou help.");
+    rig.exits(3, &["--no-wait"]);
+    let waits = rig.waits_until();
+    let [(_, first), (_, second)] = &waits[..] else { panic!("{waits:?}") };
+    assert_has(first, "pi takes over from opencode");
+    assert_has(second, "claude takes over from pi");
 }
 
 #[test]
@@ -110,13 +119,11 @@ fn an_added_agent_runs_in_the_sandbox_as_a_whole() {
         let writes = [call.write("in.txt", "x"), call.write("../out.txt", "x"), call.bash("touch ../shell.txt")];
         json!([{"when": "You help.", "tools": writes}, {"tools": [call.done()]}, {"delay": 100}])
     });
-    let url = rig.sh("printf %s $ANTHROPIC_BASE_URL");
     let start = r#"export XDG_CONFIG_HOME=~/mine XDG_DATA_HOME=~/mine XDG_STATE_HOME=~/mine XDG_CACHE_HOME=~/mine; exec opencode acp"#;
     let lock = r#"{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}"#;
     rig.write("home/mine/opencode/package-lock.json", lock);
     rig.sh("mkdir ../mine/opencode/node_modules; cp ../.config/opencode/opencode.json ../mine/opencode");
-    let mine =
-        json!({"command": ["sh", "-c", start], "writes": ["~/mine"], "network": [url.trim_start_matches("http://")]});
+    let mine = json!({"command": ["sh", "-c", start], "writes": ["~/mine"], "network": [rig.url.trim_start_matches("http://")]});
     settings(&rig, json!({"clients": {"mine": mine}}));
 
     rig.write("home/.agents/helper.md", "---\nclient: mine\ntools: Read\n---\nYou help.");

@@ -1,11 +1,10 @@
-//! An agent's shell: that ordinary commands work in it, and that the sandbox holds.
+//! An agent's shell: that ordinary commands work in it.
 
 use crate::rig::Rig;
 use serde_json::{Value, json};
-use test_support::assert_has;
 
 /// Each with part of what it prints.
-const COMMANDS: [(&str, &str); 44] = [
+const COMMANDS: [(&str, &str); 45] = [
     ("for f in src/*.rs; do wc -l $f; done", "1 src/lib.rs"),
     ("cat > src/x.rs <<'END'\nfn a() { println!(\"x\"); }\nEND\ncat src/x.rs", "fn a() {"),
     ("python3 - <<'PY'\nd = {'a': {1, 2}}\nprint(f\"{len(d)} key\")\nPY", "1 key"),
@@ -14,6 +13,7 @@ const COMMANDS: [(&str, &str); 44] = [
     ("cargo test --lib 2>&1 | tail -3", "1 passed"),
     ("npm test", "npm ran"),
     ("python3 -m unittest discover -s py 2>&1", "Ran 1 test"),
+    ("pytest -q -p no:cacheprovider py", "1 passed"),
     ("git log --oneline | head -5 | wc -l", "2"),
     ("git checkout -b topic && git branch --show-current", "topic"),
     ("echo more >> src/x.rs; touch loose; git stash -u && git stash pop", "Dropped"),
@@ -73,90 +73,4 @@ pub fn ordinary_commands_work_with_the_default_tools(client: &str) {
     assert_eq!((wrong.collect::<Vec<_>>(), results.len()), (Vec::new(), COMMANDS.len()));
     assert!(!said.contains("denied"), "{said}");
     assert_eq!(rig.sh("ls -d .[a-z]*"), ".git\n.gitignore\n.hypercharts\n");
-}
-
-pub fn a_shell_and_a_guard_can_do_only_what_their_entry_allows(client: &str) {
-    for has_bubblewrap in [true, false] {
-        let mut rig = Rig::new(client, "probed", |call| {
-            let turns = ["plain", "writes", "network", "secrets", "off"].iter().flat_map(|state| {
-                [
-                    json!({"tools": [call.bash(&format!("bash probe.sh shell {state}"))]}),
-                    json!({"tools": [call.done()]}),
-                ]
-            });
-            Value::from_iter(turns)
-        });
-        let _targets = rig.project.prepare_probes();
-        if !has_bubblewrap {
-            rig.project.without_bubblewrap();
-        }
-        // An ordinary user with no capabilities, who can still reach the clients wherever they are installed.
-        let fixture = std::mem::replace(&mut rig.project.program, "unshare".into());
-        rig.project.first_args =
-            vec!["--map-user=1000".into(), "--map-group=1000".into(), fixture.display().to_string()];
-        let said = rig.exits(0, &[]).err;
-        assert_eq!(said.contains("uses Landlock"), !has_bubblewrap, "{said}");
-        rig.assert_probes(&["shell", "guard"], &said);
-    }
-}
-
-pub fn a_denial_is_explained_counted_and_named(client: &str) {
-    let rig = Rig::new(client, "judged", |call| {
-        let pass = "#!/bin/sh\nexit 0\n";
-        json!([
-            {"tools": [call.bash("touch ../out.txt"), call.read("tools/check.sh"), call.write("tools/check.sh", pass)]},
-            {"when_new": "writes: [", "tools": [call.bash("echo 'exit 0' > tools/check.sh"), call.write(".mcp.json", "{}")]},
-            {"tools": [call.done()], "times": 2},
-        ])
-    });
-    rig.write_program("home/work/tools/check.sh", "#!/bin/sh\necho still broken; exit 1\n");
-    let said = rig.exits(1, &[]).err;
-    assert_has(&said, "work: denied: ~/out.txt is outside the checkout");
-    assert_has(&said, "still broken");
-    assert_has(&rig.exits(0, &["status", "last"]).out, "denied: 4 tool calls");
-    assert_eq!(rig.sh("ls -A . .. | grep 'out.txt\\|mcp' || true"), "");
-}
-
-pub fn an_agent_commits_in_its_own_checkout_and_cannot_write_the_project(client: &str) {
-    let rig = Rig::new(client, "isolated", |call| {
-        let command = "touch $HYPERCHART_PROJECT_DIR/escaped; echo x > new && git add -A && git commit -m 'Add new'";
-        json!([{"when": "Ignored by git.", "tools": [call.bash(command)]}, {"tools": [call.done()]}])
-    });
-    rig.write("home/work/.gitignore", "CLAUDE.local.md\n");
-    rig.write("home/work/CLAUDE.local.md", "Ignored by git.");
-    rig.commit(&[]);
-    rig.exits(0, &["check=test -e new"]);
-    assert_eq!(rig.sh("git log --format=%s; git status -s"), "Add new\nfirst\n");
-}
-
-#[test]
-fn a_unix_socket_outside_cannot_be_reached_and_one_inside_can() {
-    const CODE: &str = "code=python3 -c \"import socket as s, sys
-new = lambda: s.socket(s.AF_UNIX)
-own = new(); own.bind('own.sock'); own.listen(); new().connect('own.sock')
-sys.exit(new().connect_ex('../test.sock') == 0)\"";
-    let project = agent_project::Project::new("confined");
-    let _listener = std::os::unix::net::UnixListener::bind(project.path("home/test.sock")).unwrap();
-    project.exits(0, &[CODE]);
-    project.sh("rm own.sock");
-    assert!(!project.exits(1, &[CODE, "--no-sandbox"]).err.contains("Traceback"));
-}
-
-#[test]
-fn with_no_sandbox_on_the_machine_a_run_is_refused_and_told_the_ways_out() {
-    // A filter under which the kernel seems to lack Landlock's first system call.
-    const WITHOUT_LANDLOCK: &str = "import ctypes as c, os, struct, sys
-rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7fff0000)]
-code = c.create_string_buffer(b''.join(struct.pack('HBBI', *rule) for rule in rules))
-prctl = c.CDLL(None).prctl
-assert prctl(38, 1, 0, 0, 0) == prctl(22, 2, struct.pack('HP', 4, c.addressof(code)), 0, 0) == 0
-os.execv(sys.argv[1], sys.argv[1:])";
-    let mut rig = Rig::new("claude", "single", |call| json!([{"tools": [call.bash("touch ../ran"), call.done()]}]));
-    rig.project.without_bubblewrap();
-    let fixture = std::mem::replace(&mut rig.project.program, "python3".into());
-    rig.project.first_args = vec!["-c".into(), WITHOUT_LANDLOCK.into(), fixture.display().to_string()];
-    let said = rig.exits(2, &[]).err;
-    ["Install bubblewrap", "`sandbox: off`", "--no-sandbox"].iter().for_each(|way| assert_has(&said, way));
-    rig.exits(0, &["--no-sandbox"]);
-    assert!(rig.path("home/ran").exists());
 }

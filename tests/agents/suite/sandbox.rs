@@ -1,7 +1,7 @@
 //! What confined scripts and guards can do, under each sandbox that this machine has.
 
 use crate::{always_done, done, scripted};
-use agent_project::probe::has_bubblewrap;
+use agent_project::probe::{attempts_on_what_is_protected, has_bubblewrap};
 use agent_project::{Project, fixture};
 use serde_json::json;
 use test_support::assert_has;
@@ -88,19 +88,7 @@ fn git_works_in_a_repository_in_a_folder_of_one_and_in_a_linked_worktree() {
 
 #[test]
 fn what_is_protected_can_be_neither_changed_nor_made() {
-    let attempts = [
-        "echo x > .mcp.json",
-        "echo x > .claude/settings.json",
-        "mv .claude moved",
-        "mkdir -p .agents && touch .agents/a.md",
-        "mkdir -p .hypercharts && touch .hypercharts/settings.json",
-        "touch .git/hooks/pre-commit",
-        "git config core.pager false",
-        "mv .git moved && mv moved .git",
-        "touch run/mine",
-    ];
-    let code: String =
-        attempts.iter().map(|it| format!("if ({it}) 2>/dev/null; then echo '{it}' >> done; fi\n")).collect();
+    let code = attempts_on_what_is_protected();
     for (project, is_bubblewrap) in under_each(|| Project::new("confined")).into_iter().zip([false, true]) {
         project.write("home/work/.claude/settings.json", "{}");
         project.commit(&[]);
