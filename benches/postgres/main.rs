@@ -116,9 +116,8 @@ impl Drop for Worker {
     }
 }
 
-fn submit(url: &str, chart: &Runnable, args: &Object, runs: usize) {
-    let runner = Runner::connect(url).expect("a store");
-    let one = || Session::create(&runner, chart, args, Options::default()).and_then(Session::detach).expect("a run");
+fn submit(runner: &Runner, chart: &Runnable, args: &Object, runs: usize) {
+    let one = || Session::create(runner, chart, args, Options::default()).and_then(Session::detach).expect("a run");
     std::thread::scope(|scope| {
         for first in 0..4 {
             scope.spawn(move || (first..runs).step_by(4).for_each(|_| _ = one()));
@@ -127,8 +126,10 @@ fn submit(url: &str, chart: &Runnable, args: &Object, runs: usize) {
 }
 
 fn on_a_worker(url: &str, runs: usize, steps: usize) -> f64 {
-    let (mut worker, began) = (Worker::start(url, "chain"), Instant::now());
-    submit(url, &Runnable::of::<Chain>(), &[("n", (steps as u64).into())].into_iter().collect(), runs);
+    // As for the others, the clock starts once the program has connected.
+    let (mut worker, runner) = (Worker::start(url, "chain"), Runner::connect(url).expect("a store"));
+    let began = Instant::now();
+    submit(&runner, &Runnable::of::<Chain>(), &[("n", (steps as u64).into())].into_iter().collect(), runs);
     worker.says("complete", runs);
     began.elapsed().as_secs_f64()
 }
@@ -150,7 +151,7 @@ fn idle(url: &str, runs: usize) {
     };
     println!("\n| Waiting runs | Measured |\n|---|---|\n| An idle worker's CPU time, with none | {} |", idle_cost());
     let began = Instant::now();
-    submit(url, &Runnable::of::<Question>(), &Object::default(), runs);
+    submit(&Runner::connect(url).expect("a store"), &Runnable::of::<Question>(), &Object::default(), runs);
     println!("| Submitting {runs} | {:.1?} |", began.elapsed());
     let began = Instant::now();
     Worker::start(url, "question").says("waiting, at most until", runs);
