@@ -80,8 +80,12 @@ fn from_json(text: &str) -> Result<Vec<Issue>, String> {
         check_plain(&title)?;
         let number = field(&["number"])
             .and_then(|number| text(number).trim_start_matches('#').trim_end_matches(".0").parse().ok());
-        if field(&["state"]).is_none_or(|state| !text(state).eq_ignore_ascii_case("closed")) {
-            issues.push(Issue { number, title, body: field(&["body", "description"]).map(text).unwrap_or_default() });
+        let body = field(&["body", "description"]).map(text).unwrap_or_default();
+        match field(&["state"]).map(text).unwrap_or_default().to_lowercase().as_str() {
+            // GitLab says `opened`.
+            "" | "open" | "opened" => issues.push(Issue { number, title, body }),
+            "closed" => {}
+            other => return Err(format!("issue {position} has the state {other:?}; make it \"open\" or \"closed\"")),
         }
     }
     Ok(issues)

@@ -71,6 +71,7 @@ fn what_cannot_be_read_is_refused_with_its_cause() {
         ("[{\"title\": \"One\"},]", "not valid JSON"),
         ("[\"One\", {\"name\": \"Two\"}]", "issue 2 has no title"),
         (r#"[{"title": "One", "title": "Two"}]"#, "`title` comes a second time"),
+        (r#"[{"title": "One", "state": "Done"}]"#, r#"issue 1 has the state "done""#),
         (r#"["One\u0000"]"#, "NUL"),
         ("# To do\n\n| Title | Size |\n|---|---|\n| One | 1 |\n", "a table"),
         ("Open:\n\nTitle | Size\n:-- | --:\nOne | 1\n", "a table"),
