@@ -80,7 +80,7 @@ impl Known {
 }
 
 impl DocumentCache {
-    /// Without the run's lock, as for the job of an item, it knows only what stays the same under one writer.
+    /// Without the run's lock, as for the job of an item, it knows only [`KEPT`], as that was when first asked.
     pub fn new(has_lock: bool) -> Self {
         Self(Mutex::new(Known { is_newly_locked: has_lock, ..Known::default() }))
     }

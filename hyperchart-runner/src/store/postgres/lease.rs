@@ -228,7 +228,7 @@ async fn maintain(database: Arc<Database>, id: i64, state: Arc<LeaseState>, appe
     };
     tokio::select! {
         biased;
-        _ = state.while_valid(expiry) => {}
+        () = expiry => {}
         () = renewal::renew_until_refused(&database, id, &state) => {}
         () = appender::serve(&database, id, appends) => {}
     }

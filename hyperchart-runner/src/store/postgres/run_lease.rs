@@ -81,7 +81,7 @@ impl Drop for FencingToken {
     }
 }
 
-/// One lock on one run. It lasts until its guard is dropped, or the process's lease lapses.
+/// One lock on one run. It lasts until its guard releases it, or the process's lease lapses.
 pub(super) struct RunLease {
     pub token: FencingToken,
     pub key: i64,
@@ -191,9 +191,8 @@ impl Journal for PostgresJournal {
             let token = &self.guard.token;
             let (done, outcome) = oneshot::channel();
             token.lease.submit(Append { run: self.guard.key, token: token.number, start, bytes: lines.into(), done });
-            // A lapse ends the appender, which drops `done`. Watching for it here too would have all runs share a lock.
-            let passed_fence = token.lease.database.block_on(outcome).unwrap_or(Ok(false))?;
-            if !passed_fence || token.lease.state.has_lapsed() {
+            let passed_fence = self.guard.block_on(async { outcome.await.unwrap_or(Ok(false)) })?;
+            if !passed_fence {
                 return Err(self.guard.lapsed());
             }
         }

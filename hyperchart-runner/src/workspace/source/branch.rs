@@ -6,6 +6,7 @@ use super::checkout::{OwnDirectory, Slot};
 use super::git::{Repository, Tree};
 use super::path::{TreePath, listed};
 use super::run::{Project, RunSource};
+use super::steps::FOLLOWS_CLOSELY;
 use super::worktree::Worktree;
 use crate::error::source::{Result, SourceError};
 use hyperchart::Str;
@@ -57,6 +58,9 @@ pub(super) struct Directory {
     /// The steps that have had the snapshot before them, and not the one after.
     pub open_steps: usize,
     pub last_scan: Option<Scan>,
+    /// In an own checkout: what the last merge left there. A checkout that is opened as that merge ends starts from it,
+    /// and meets any edit that was made meanwhile when it merges. A step cannot, since the edit would count as its own.
+    pub last_merge: Option<Scan>,
 }
 
 /// A snapshot that another step may be able to share.
@@ -123,7 +127,7 @@ impl Directory {
 
     /// A person's directory in which the branch does not work.
     pub fn of_person(worktree: Worktree) -> Self {
-        Self { checkout: CheckoutId::default(), slot: None, worktree, open_steps: 0, last_scan: None }
+        Self { checkout: CheckoutId::default(), slot: None, worktree, open_steps: 0, last_scan: None, last_merge: None }
     }
 
     /// `None` for a person's directory.
@@ -392,7 +396,7 @@ impl BranchSource {
         if directory.slot.is_none() {
             return Ok(());
         }
-        let found = self.vacate(directory, host)?;
+        let (found, found_at) = (self.vacate(directory, host)?, Instant::now());
         let parent = match lease.specs.split_last().filter(|_| self.has_parents) {
             Some((_, outer)) => Some(self.open_from_parent(&checkout, &self.lease(outer)?, host)?),
             None => self.project.clone().filter(|project| project.root.is_dir()),
@@ -406,7 +410,8 @@ impl BranchSource {
         own.set_settled(false)?;
         own.worktree.change_coverage(|coverage| coverage.kept_in = vec![base.files]);
         let mut current = match found {
-            Some(_) if own.clear_leftovers()? => own.worktree.snapshot_all()?,
+            // The parent may have kept us waiting, and a switch looks again only at what it writes.
+            Some(_) if own.clear_leftovers()? || found_at.elapsed() > FOLLOWS_CLOSELY => own.worktree.snapshot_all()?,
             Some(found) => found,
             None => own.create()?,
         };
@@ -466,7 +471,8 @@ impl BranchSource {
         if self.state(checkout).is_none() {
             let latest = self.latest(&directory.checkout)?;
             // In a person's repository, the snapshot after a step covers only the working directory.
-            let tree = match self.fresh_scan(&directory).filter(|_| directory.step_scope().is_empty()) {
+            let whole_scan = directory.last_scan.as_ref().filter(|_| directory.step_scope().is_empty());
+            let tree = match self.if_fresh(whole_scan.or(directory.last_merge.as_ref()), &directory) {
                 Some(tree) if latest.is_some_and(|latest| latest.id == tree.id) => tree,
                 _ => self.observe_all(&mut directory, asked, host)?,
             };

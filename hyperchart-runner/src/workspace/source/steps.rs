@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 /// A step that follows another this closely starts from the snapshot after that one. A scan takes about as long, so
 /// an edit in between is no different from one that is made just after the scan has passed the file.
-const FOLLOWS_CLOSELY: Duration = Duration::from_millis(25);
+pub(super) const FOLLOWS_CLOSELY: Duration = Duration::from_millis(25);
 
 /// One attempt at an action, or at its guard.
 #[derive(Clone, Debug)]
@@ -127,13 +127,13 @@ impl BranchSource {
         Ok((location, before.snapshot_id()))
     }
 
-    /// The last snapshot of `directory`, if that has only just been taken and nothing has been at work since.
-    pub(super) fn fresh_scan(&self, directory: &Directory) -> Option<Arc<Tree>> {
+    /// The snapshot of `scan`, if that has only just ended and nothing has been at work since.
+    pub(super) fn if_fresh(&self, scan: Option<&Scan>, directory: &Directory) -> Option<Arc<Tree>> {
         let other_work_at = *self.other_work_at.lock().unwrap_or_else(PoisonError::into_inner);
         let is_fresh = |scan: &&Scan| {
             directory.open_steps == 0 && scan.ended.elapsed() < FOLLOWS_CLOSELY && other_work_at < Some(scan.began)
         };
-        directory.last_scan.as_ref().filter(is_fresh).map(|scan| scan.tree.clone())
+        scan.filter(is_fresh).map(|scan| scan.tree.clone())
     }
 
     pub(super) fn open_step(
@@ -143,7 +143,7 @@ impl BranchSource {
         asked: Instant,
         host: &dyn Host,
     ) -> Result<Arc<Tree>> {
-        let tree = match self.fresh_scan(directory) {
+        let tree = match self.if_fresh(directory.last_scan.as_ref(), directory) {
             Some(tree) => tree,
             None => directory.scan(&directory.step_scope(), asked)?,
         };

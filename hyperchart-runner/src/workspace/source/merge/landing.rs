@@ -160,7 +160,7 @@ impl BranchSource {
         disk::remove(&plan_file)?;
         // A person may have been editing their own directory meanwhile, and new rules may bring files to light.
         if directory.slot.is_some() && changes.iter().all(|change| change.path.split().1 != b".gitignore") {
-            directory.last_scan = Some(Scan { tree: landed.clone(), began, ended: Instant::now() });
+            directory.last_merge = Some(Scan { tree: landed.clone(), began, ended: Instant::now() });
         }
         Ok(Outcome::Landed(landed, commits.notes))
     }

@@ -89,7 +89,7 @@ impl BranchSource {
                     }
                     // What follows the merge follows its landing, though the source has been seen to in between.
                     if let Some(mut directory) = target.try_lock()
-                        && let Some(scan) = directory.last_scan.as_mut().filter(|scan| scan.tree.id == parent.id)
+                        && let Some(scan) = directory.last_merge.as_mut().filter(|scan| scan.tree.id == parent.id)
                     {
                         scan.ended = Instant::now();
                     }

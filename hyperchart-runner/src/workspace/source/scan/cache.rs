@@ -133,7 +133,7 @@ impl Cache {
         tracked
     }
 
-    /// Takes in changes that we have made, with the stamp of each file that nobody else can have written since.
+    /// Takes in changes that we have made, with the stamp of each file that is to be trusted without being read.
     pub fn apply(&mut self, changes: &[Change], stamps: &[Option<Stamp>]) -> Result<()> {
         for change in changes.iter().filter(|change| change.new.is_none()) {
             let (folder, name) = change.path.split();

@@ -1,7 +1,9 @@
 //! Takes snapshots of a directory.
 //!
-//! Every snapshot asks the file system about every covered file, on all cores, and reads only those whose stamp has
-//! changed. There is no watcher, so there is no event to miss. Files are read as bytes, past every filter of git's.
+//! A snapshot asks the file system about every covered file, on all cores, and reads only those whose stamp has
+//! changed. Only one that confirms our own writes, straight after another, looks at less.
+//!
+//! There is no watcher, so there is no event to miss. Files are read as bytes, past every filter of git's.
 
 mod cache;
 mod folder;
