@@ -106,6 +106,11 @@ pub struct Object(Arc<[(Str, Value)]>);
 const FEW_KEYS: usize = 16;
 
 impl Object {
+    /// Each of `items` under its index, from `"0"`.
+    pub fn by_index(items: &[Value]) -> Self {
+        Self(items.iter().enumerate().map(|(at, item)| (smol_str::format_smolstr!("{at}"), item.clone())).collect())
+    }
+
     /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.0.iter().find(|(name, _)| name == key).map(|(_, value)| value)

@@ -23,12 +23,12 @@ impl StatePath {
 
     /// The path of this map's item with `key`.
     pub fn item(&self, key: &str) -> Self {
-        format!("{self}#{}", utf8_percent_encode(key, ESCAPED)).into()
+        Self([self.as_str(), "#"].into_iter().chain(utf8_percent_encode(key, ESCAPED)).collect())
     }
 
     /// The path that continues with `rest`.
     pub fn child(&self, rest: &str) -> Self {
-        if self.0.is_empty() { rest.into() } else { [self.as_str(), rest].join(".").into() }
+        if self.0.is_empty() { rest.into() } else { Self(Str::from_iter([self.as_str(), ".", rest])) }
     }
 
     /// The path without item keys, generations and worker numbers.

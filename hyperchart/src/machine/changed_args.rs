@@ -64,7 +64,7 @@ impl Machine {
         for Handed { holder, name, giver, expr } in handed {
             let Ok(value) = self.scope(giver).value(&expr) else { continue };
             match self.node(holder).inputs.iter().position(|input| input.name == name) {
-                Some(index) => self.slot_mut(holder).inputs[index] = value,
+                Some(index) => self.slot_mut(holder).data_mut().inputs[index] = value,
                 None => {
                     let args = &mut self.slot_mut(holder).extra_mut().args;
                     *args = args.as_ref().map(|args| with_values(args, &[(name, value)]));
@@ -84,7 +84,7 @@ impl Machine {
                     handed.push(Handed { holder, name: arg.name.clone(), giver: inst, expr: arg.value.clone() });
                 }
             }
-            for (input, value) in self.node(inst).inputs.iter().zip(&self.slot(inst).inputs) {
+            for (input, value) in self.node(inst).inputs.iter().zip(self.slot(inst).inputs()) {
                 let default = || {
                     let argument = input.default_from.as_deref()?;
                     let is_in_use = self.scope(inst).selected(argument).as_ref() == Ok(value);

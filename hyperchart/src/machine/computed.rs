@@ -163,7 +163,7 @@ impl Machine {
                 let bound = self.leaving_scope(inst, leaving, Expressions::Recorded(&values)).bind(&target.bindings)?;
                 if leaving.cause == Cause::Limit {
                     let earlier_inputs = leaving.earlier_inputs.clone();
-                    self.slot_mut(inst).inputs = earlier_inputs;
+                    self.slot_mut(inst).data_mut().inputs = earlier_inputs;
                 }
                 self.go(inst, target.node, bound);
             }

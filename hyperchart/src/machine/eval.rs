@@ -187,11 +187,11 @@ impl Scope<'_> {
                 had(root.and_then(|root| root.args.as_ref()?.get(name)).cloned(), "the run has no such argument")
             }
             Source::Input { node, index } => had(
-                machine.slot(self.locate(*node)?).inputs.get(*index as usize).cloned(),
+                machine.slot(self.locate(*node)?).inputs().get(*index as usize).cloned(),
                 "its state has not been entered",
             ),
             Source::Result(node) => {
-                had(machine.slot(self.locate(*node)?).result.clone(), "that state has given no result")
+                had(machine.slot(self.locate(*node)?).result().cloned(), "that state has given no result")
             }
             Source::Visit(node) => {
                 let action = self.locate(*node)?;
@@ -224,8 +224,8 @@ impl Scope<'_> {
             }
             Source::Results { node, maps, optional } => self.gather(at, maps, 0, &mut |_, item, since| {
                 let slot =
-                    machine.locate(item, *node).map(|inst| machine.slot(inst)).filter(|slot| slot.result_at >= since);
-                let result = slot.and_then(|slot| slot.result.clone()).or_else(|| optional.then_some(Value::Null));
+                    machine.locate(item, *node).map(|inst| machine.slot(inst)).filter(|slot| slot.result_at() >= since);
+                let result = slot.and_then(|slot| slot.result().cloned()).or_else(|| optional.then_some(Value::Null));
                 result.ok_or_else(|| format!("`{}` finished without it", machine.path(item)))
             }),
             Source::Diff(state) => self.patch(*state).map(Value::from),

@@ -104,7 +104,7 @@ impl Machine {
     fn acting(&self, action: &ActionUid) -> Replayed<Option<Inst>> {
         let Some(inst) = self.active_leaf(&action.state) else { return Ok(None) };
         match &self.slot(inst).activity {
-            Activity::Faulted(problem) => return refuse(&**problem),
+            Activity::Faulted(problem) => return refuse(&problem.0),
             Activity::Suspended(_) => return refuse(NOT_EVALUATED),
             _ => {}
         }
@@ -149,7 +149,7 @@ impl Machine {
     fn spawned(&mut self, path: &StatePath, instances: &Object) -> Replayed {
         let Some(map) = self.active_leaf(path) else { return Ok(Folded::Skipped) };
         match (&self.node(map).kind, &self.slot(map).activity) {
-            (_, Activity::Faulted(problem)) => return refuse(&**problem),
+            (_, Activity::Faulted(problem)) => return refuse(&problem.0),
             (_, Activity::Suspended(_)) => return refuse(NOT_EVALUATED),
             (NodeKind::Map(_), _) => self.spawn_items(map, instances),
             _ => return refuse("the state is no longer a map"),
@@ -283,11 +283,11 @@ impl Machine {
             return refuse(format!("the state has no transition for `{}`", event.name));
         };
         let slot = self.slot(inst);
-        let earlier = (!transition.target.bindings.is_empty()).then(|| (slot.result.clone(), slot.result_at));
+        let earlier = (!transition.target.bindings.is_empty()).then(|| (slot.result().cloned(), slot.result_at()));
         self.set_result(inst, result);
         self.take_transition(handler, transition, event).inspect_err(|_| {
-            let slot = self.slot_mut(inst);
-            (slot.result, slot.result_at) = earlier.unwrap_or_default();
+            let data = self.slot_mut(inst).data_mut();
+            (data.result, data.result_at) = earlier.unwrap_or_default();
         })
     }
 

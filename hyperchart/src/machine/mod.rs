@@ -64,7 +64,7 @@ use checkouts::CheckoutIndex;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
-use tree::{Frame, Inst};
+use tree::{Frame, Inst, Role, Slot};
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -82,6 +82,8 @@ pub enum Outcome {
 pub struct Machine {
     program: Arc<Program>,
     frames: Vec<Frame>,
+    /// Those of each frame in turn.
+    slots: Vec<Slot>,
     /// Every instance that a record may name.
     named: HashMap<StatePath, Inst>,
     actors: actors::Actors,
@@ -116,7 +118,8 @@ impl Machine {
 
     fn with_args(program: Arc<Program>, args: Object, live: Option<schedule::Live>) -> Self {
         let mut machine = Self {
-            frames: vec![Frame::root(&program)],
+            frames: Vec::new(),
+            slots: Vec::new(),
             program,
             named: HashMap::default(),
             actors: actors::Actors::default(),
@@ -137,6 +140,7 @@ impl Machine {
             cascade: transitions::Cascade::default(),
             live,
         };
+        machine.add_frame(Inst::ROOT, StatePath::default(), Role::Root);
         machine.slot_mut(Inst::ROOT).extra_mut().args = Some(args);
         machine.enter(Inst::ROOT, Vec::new());
         machine.settle();
@@ -186,7 +190,7 @@ impl Machine {
 
     /// The latest result of a state.
     pub fn result(&self, state: &StatePath) -> Option<&Value> {
-        self.slot(*self.named.get(state)?).result.as_ref()
+        self.slot(*self.named.get(state)?).result()
     }
 
     /// How often a state has been visited.

@@ -11,12 +11,13 @@ use super::tree::{Activity, Inst, Progress};
 use super::view::Notice;
 use crate::limits::{check_items, check_value};
 use crate::log::{ActionUid, Fact, Failure, Millis, Record, Seq, StatePath};
-use crate::{Object, Str, Value};
+use crate::{Object, Value};
 use hyperchart_model::chart::{NodeKind, SettingKind, Work};
 use std::collections::{BTreeSet, VecDeque};
 
-/// A turn ends after this many records, so that a chart that never waits can still be stopped.
-const RECORDS_PER_TURN: usize = 16_384;
+/// A turn ends after this many records, so that a chart that never waits can still be stopped, and a wide map's
+/// records are not all in memory at once.
+const RECORDS_PER_TURN: usize = 4_096;
 
 /// The time going in, and the records and effects coming out.
 #[derive(Default)]
@@ -303,7 +304,7 @@ impl Machine {
 
     fn fault_of(&self, inst: Inst) -> Option<String> {
         match &self.slot(inst).activity {
-            Activity::Faulted(problem) => Some(problem.to_string()),
+            Activity::Faulted(problem) => Some(problem.0.clone()),
             Activity::Entered if self.is_failed_final(inst) && self.parent(inst) != Some(Inst::ROOT) => {
                 let notice = self.notice_of(inst).and_then(|notice| notice.text);
                 Some(notice.unwrap_or_else(|| format!("reached the failed state `{}`", self.path(inst))))
@@ -366,10 +367,7 @@ impl Machine {
         let unfit = |problem: String| RenderError(format!("cannot use `{}`: {problem}", spelled()));
         check_items(&over).map_err(unfit)?;
         check_value(&over).map_err(|error| unfit(error.to_string()))?;
-        let indexed = |items: &[Value]| {
-            items.iter().enumerate().map(|(at, item)| (Str::from(at.to_string()), item.clone())).collect()
-        };
-        let instances = over.as_object().cloned().or_else(|| over.as_array().map(indexed)).unwrap_or_default();
+        let instances = over.as_object().cloned().or_else(|| over.as_array().map(Object::by_index)).unwrap_or_default();
         self.write(Fact::Spawned { path: self.path(inst), instances }, turn)
     }
 

@@ -86,7 +86,7 @@ impl Machine {
         if self.spawn(inst).is_some() {
             self.spawn_mut(inst).is_lost = false;
         }
-        self.slot_mut(inst).activity = Activity::Faulted(error.0.into());
+        self.slot_mut(inst).activity = Activity::Faulted(Box::new(error));
         self.register(inst);
         self.schedule(Due::Fail(inst));
     }
@@ -172,7 +172,7 @@ impl Machine {
         let mut earlier_inputs = None;
         if !node.inputs.is_empty() {
             let inputs = each(&node.inputs, |input| self.value_for(inst, input, bound))?.into();
-            earlier_inputs = Some(std::mem::replace(&mut self.slot_mut(inst).inputs, inputs));
+            earlier_inputs = Some(std::mem::replace(&mut self.slot_mut(inst).data_mut().inputs, inputs));
         }
         if let Some(limit) = &self.node(inst).limit
             && self.slot(inst).entries >= self.scope(inst).count(SettingKind::Limit, &limit.entries)?
@@ -185,7 +185,7 @@ impl Machine {
             }
             let (target, bound) =
                 (self.in_frame(inst, limit.target.node), self.scope(inst).bind(&limit.target.bindings));
-            self.slot_mut(inst).inputs = earlier_inputs;
+            self.slot_mut(inst).data_mut().inputs = earlier_inputs;
             return Ok(Arrival::TurnedAway(Some((target, bound?))));
         }
         let slot = self.slot_mut(inst);
@@ -286,6 +286,7 @@ impl Machine {
         let keyed = |frame| Some((self.item(frame)?.key.clone(), frame));
         spawn.earlier.extend(spawn.items.drain(..).filter_map(keyed));
         let path = self.path(map);
+        self.reserve_items(map, instances.len().saturating_sub(spawn.earlier.len()));
         for (key, value) in instances.iter() {
             let item = Item { key: key.clone(), value: value.clone(), progress: Progress::Queued };
             spawn.items.push(match spawn.earlier.get(key).and_then(|&frame| Some((frame, self.item_mut(frame)?))) {
@@ -396,7 +397,7 @@ impl Machine {
     /// The winner's value, or else a list of every item's.
     fn value_of_map(&self, map: Inst) -> Option<Value> {
         let spawn = self.spawn(map)?;
-        let value = |&item| self.slot(self.body(item)).result.clone();
+        let value = |&item| self.slot(self.body(item)).result().cloned();
         spawn.winner.as_ref().map_or_else(|| spawn.items.iter().map(value).collect(), value)
     }
 
@@ -435,8 +436,8 @@ impl Machine {
     pub(super) fn set_result(&mut self, inst: Inst, result: Option<Value>) {
         if result.is_some() {
             let at = self.cascade.seq;
-            let slot = self.slot_mut(inst);
-            (slot.result, slot.result_at) = (result, at);
+            let data = self.slot_mut(inst).data_mut();
+            (data.result, data.result_at) = (result, at);
         }
     }
 }

@@ -8,10 +8,11 @@ use super::Machine;
 use super::actors::{Call, Placement, WorkerId};
 use super::checkouts::{CheckoutIndex, StepMarks};
 use super::computed::Suspended;
+use super::eval::RenderError;
 use super::exports::VisitSpan;
 use super::idle_loops::Spin;
 use super::job::{Backoff, Claim, Rejection, Session};
-use super::program::{Program, Site};
+use super::program::Site;
 use crate::log::{Millis, Seq, StatePath, Usage};
 use crate::{Object, Str, Value};
 use foldhash::HashMap;
@@ -49,7 +50,8 @@ pub(super) struct Frame {
     pub parent: FrameId,
     pub path: StatePath,
     pub role: Role,
-    slots: Box<[Slot]>,
+    /// Where its slots begin in [`Machine::slots`].
+    first_slot: usize,
 }
 
 #[derive(Clone)]
@@ -76,28 +78,24 @@ pub(super) enum Progress {
     DroppedOut,
 }
 
-impl Frame {
-    pub fn root(program: &Program) -> Self {
-        Self::new(program, Inst::ROOT, StatePath::default(), Role::Root)
-    }
-
-    pub fn new(program: &Program, owner: Inst, path: StatePath, role: Role) -> Self {
-        let slots = vec![Slot::default(); program[owner.site].frame_size].into();
-        Self { owner: owner.site, parent: owner.frame, path, role, slots }
-    }
-}
-
+/// Every item has one for each of its states, visited or not, so it holds only what any state needs.
 #[derive(Clone, Default)]
 pub(super) struct Slot {
     pub activity: Activity,
-    pub result: Option<Value>,
-    /// The record that gave the result, to tell it from one of an earlier spawn.
-    pub result_at: Seq,
     pub visits: u32,
     /// Entries that count against the node's `limit`. On a worker's body, the messages that it has taken.
     pub entries: u32,
     /// Orders the active leaves by when they were entered.
     pub arrival: u64,
+    data: Option<Box<Data>>,
+}
+
+/// What a slot needs once its state has a name or a value.
+#[derive(Clone, Default)]
+pub(super) struct Data {
+    pub result: Option<Value>,
+    /// The record that gave the result, to tell it from one of an earlier spawn.
+    pub result_at: Seq,
     pub inputs: Box<[Value]>,
     /// Set once the instance is in [`Machine::named`].
     path: Option<StatePath>,
@@ -133,12 +131,32 @@ pub(super) struct Extra {
 }
 
 impl Slot {
+    pub fn data_mut(&mut self) -> &mut Data {
+        self.data.get_or_insert_default()
+    }
+
+    pub fn result(&self) -> Option<&Value> {
+        self.data.as_ref()?.result.as_ref()
+    }
+
+    pub fn result_at(&self) -> Seq {
+        self.data.as_ref().map_or(0, |data| data.result_at)
+    }
+
+    pub fn inputs(&self) -> &[Value] {
+        self.data.as_ref().map_or(&[], |data| &data.inputs)
+    }
+
+    fn path(&self) -> Option<&StatePath> {
+        self.data.as_ref()?.path.as_ref()
+    }
+
     pub fn extra(&self) -> Option<&Extra> {
-        self.extra.as_deref()
+        self.data.as_ref()?.extra.as_deref()
     }
 
     pub fn extra_mut(&mut self) -> &mut Extra {
-        self.extra.get_or_insert_default()
+        self.data_mut().extra.get_or_insert_default()
     }
 }
 
@@ -158,7 +176,7 @@ pub(super) enum Activity {
     /// A state that cannot be entered or left until its Rust expressions have been evaluated.
     Suspended(Box<Suspended>),
     /// A state that could not be entered or left, and so must fail.
-    Faulted(Box<str>),
+    Faulted(Box<RenderError>),
 }
 
 /// An action between its `invoke` and its end.
@@ -248,8 +266,17 @@ impl Machine {
     }
 
     pub(super) fn add_frame(&mut self, owner: Inst, path: StatePath, role: Role) -> FrameId {
-        self.frames.push(Frame::new(&self.program, owner, path, role));
+        let first_slot = self.slots.len();
+        self.slots.resize_with(first_slot + self.program[owner.site].frame_size, Slot::default);
+        self.frames.push(Frame { owner: owner.site, parent: owner.frame, path, role, first_slot });
         FrameId(self.frames.len() as u32 - 1)
+    }
+
+    /// Makes room for `count` more items of `map`. Growing step by step would copy and hash a wide map many times.
+    pub(super) fn reserve_items(&mut self, map: Inst, count: usize) {
+        self.frames.reserve(count);
+        self.slots.reserve(count * self.program[map.site].frame_size);
+        self.named.reserve(count);
     }
 
     pub(super) fn item(&self, frame: FrameId) -> Option<&Item> {
@@ -269,21 +296,21 @@ impl Machine {
     }
 
     fn slot_index(&self, inst: Inst) -> usize {
-        if self.is_body(inst) { 0 } else { self.program[inst.site].slot }
+        self.frame(inst.frame).first_slot + if self.is_body(inst) { 0 } else { self.program[inst.site].slot }
     }
 
     pub(super) fn slot(&self, inst: Inst) -> &Slot {
-        &self.frame(inst.frame).slots[self.slot_index(inst)]
+        &self.slots[self.slot_index(inst)]
     }
 
     pub(super) fn slot_mut(&mut self, inst: Inst) -> &mut Slot {
         let index = self.slot_index(inst);
-        &mut self.frames[inst.frame.0 as usize].slots[index]
+        &mut self.slots[index]
     }
 
     /// Every instance that a record may name, with its path and slot, in a stable order.
     pub(super) fn named_slots(&self) -> impl Iterator<Item = (&StatePath, &Slot)> {
-        self.frames.iter().flat_map(|frame| &frame.slots).filter_map(|slot| Some((slot.path.as_ref()?, slot)))
+        self.slots.iter().filter_map(|slot| Some((slot.path()?, slot)))
     }
 
     pub(super) fn node(&self, inst: Inst) -> &Node {
@@ -357,7 +384,7 @@ impl Machine {
 
     #[inline]
     pub(super) fn path(&self, inst: Inst) -> StatePath {
-        self.slot(inst).path.clone().unwrap_or_else(|| self.spell_path(inst))
+        self.slot(inst).path().cloned().unwrap_or_else(|| self.spell_path(inst))
     }
 
     #[inline(never)]
@@ -369,9 +396,9 @@ impl Machine {
     /// Lets records name this instance.
     #[inline]
     pub(super) fn register(&mut self, inst: Inst) {
-        if self.slot(inst).path.is_none() {
+        if self.slot(inst).path().is_none() {
             let path = self.spell_path(inst);
-            self.slot_mut(inst).path = Some(path.clone());
+            self.slot_mut(inst).data_mut().path = Some(path.clone());
             self.named.insert(path, inst);
         }
     }

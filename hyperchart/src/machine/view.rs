@@ -224,7 +224,7 @@ impl Machine {
     /// Everything about the run. This costs as much as the run is wide.
     pub fn view(&self, branch: &str) -> View {
         let has_actors = self.program.sites().any(|site| self.program.actor(site).is_some());
-        let results = self.named_slots().filter_map(|(path, slot)| Some((path.as_str(), slot.result.clone()?)));
+        let results = self.named_slots().filter_map(|(path, slot)| Some((path.as_str(), slot.result()?.clone())));
         let spent = self.named_slots().filter_map(|(path, slot)| Some((path.clone(), **slot.extra()?.usage.as_ref()?)));
         let mut active = self.active();
         active.sort();
@@ -304,7 +304,7 @@ impl Machine {
 
     /// The values of a state's inputs on its latest entry.
     pub fn inputs_of(&self, state: &StatePath) -> Object {
-        let named = |&inst: &Inst| self.node(inst).inputs.iter().zip(&self.slot(inst).inputs);
+        let named = |&inst: &Inst| self.node(inst).inputs.iter().zip(self.slot(inst).inputs());
         self.named
             .get(state)
             .into_iter()
