@@ -33,7 +33,7 @@ pub use context::{CliContext, parse};
 pub use schedule::ScheduleCommand;
 
 use crate::{Options, Runnable};
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 use commands::OwnChart;
 use std::ffi::OsString;
 use std::path::Path;
@@ -63,9 +63,8 @@ fn own_main(chart: Runnable, defaults: Options) -> ExitCode {
     let mut args: Vec<OsString> = std::env::args_os().collect();
     let first_word = handover::positions(&args).first().map(|&at| &args[at]);
     let asks_for_help = args.iter().any(|arg| arg == "--help" || arg == "-h");
-    let is_command = |word: &OsString| word == "help" || OwnProgram::command().find_subcommand(word).is_some();
     // A word without `=` is left for the parser, which can suggest the command that was meant.
-    if first_word.map_or(!asks_for_help, |word| !is_command(word) && word.to_string_lossy().contains('=')) {
+    if first_word.map_or(!asks_for_help, |word| word.to_string_lossy().contains('=')) {
         args.insert(args.len().min(1), "run".into());
     }
     let program = args.first().and_then(|path| Path::new(path).file_name()).unwrap_or_default().to_string_lossy();
