@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Events are taken in batches, so that the engine never has to wake this thread.
+/// Events are taken in batches, so that the engine has to wake this thread only when they pile up.
 const FRAME: Duration = Duration::from_millis(50);
 
 /// Actions get five seconds to end. After this long, what is left is a function that blocks.
@@ -54,15 +54,17 @@ pub(super) async fn watch(
     let mut stopping: Option<Instant> = None;
     let mut is_explained = false;
     let mut was_terminated = false;
+    let mut next_frame = Instant::now() + FRAME;
     loop {
         let mut endings = None;
-        let mut is_signalled = false;
+        let (mut is_signalled, mut has_answer) = (false, false);
         tokio::select! {
-            ended = execution.endings_within(FRAME) => endings = ended,
+            ended = execution.endings_before(next_frame) => endings = ended,
             _ = interrupt.recv() => is_signalled = true,
             _ = terminate.recv() => (is_signalled, was_terminated) = (true, true),
             Some(_) = async { hangup.as_mut()?.recv().await } => (is_signalled, was_terminated) = (true, true),
             Some(was_answered) = async { Some(asking.as_mut()?.form.as_mut().await) } => {
+                has_answer = true;
                 if let Some(left) = asking.take() && !was_answered {
                     // The terminal's input has ended, so this and every later question is left to `respond`.
                     keyboard = None;
@@ -121,12 +123,17 @@ pub(super) async fn watch(
         if stopping.is_some_and(|since| since.elapsed() > SLOW_STOP) && !std::mem::replace(&mut is_explained, true) {
             progress.say("stopping: waiting for actions to end; Ctrl-C leaves at once".into());
         }
+        // A backlog is no reason to draw.
+        if Instant::now() < next_frame && !has_answer && !is_signalled {
+            continue;
+        }
         let wants_activities = progress.wants_activities() || asking.is_some() || !unasked.is_empty();
         let looked = if wants_activities {
             tokio::time::timeout(FRAME * 10, remote.inspect(BranchActivity::of)).await.ok()
         } else {
             None
         };
+        next_frame = Instant::now() + FRAME;
         let Some(Ok(activities)) = looked else {
             if asking.is_none() {
                 progress.flush();

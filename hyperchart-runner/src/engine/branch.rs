@@ -15,6 +15,7 @@ use crate::{clock, telemetry};
 use hyperchart::Str;
 use hyperchart::log::{Seq, Usage};
 use hyperchart::machine::{Effect, Job, JobId, Machine, Outcome, Report, Turn, WorkSpec};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -24,13 +25,21 @@ use tracing::Instrument;
 
 pub(super) type Task = Pin<Box<dyn Future<Output = ()> + Send>>;
 
+/// Has the runtime's threads run `tasks`.
+pub(super) fn hand_off(tasks: VecDeque<Task>, runtime: &Handle) {
+    if !tasks.is_empty() {
+        // Spawned from inside the runtime, a batch wakes a worker once and not once for each job.
+        runtime.spawn(async move { tasks.into_iter().for_each(|task| drop(tokio::spawn(task))) });
+    }
+}
+
 pub(super) struct Branch {
     pub machine: Machine,
     pub turn: Turn,
     pub jobs: RunningJobs,
     pub gates: Gates,
-    /// A function for the engine's own thread to call.
-    pub in_place: Option<Task>,
+    /// Functions for the engine's own thread to call, in order.
+    pub in_place: VecDeque<Task>,
     pub host: Arc<BranchHost>,
     pub workspace: Arc<Workspace>,
     /// Absent if it takes no snapshots.
@@ -47,7 +56,7 @@ impl Branch {
             machine: loaded.machine,
             // Only `Engine::fire_timers` lets them fire.
             turn: Turn { hold_timers_from: Some(0), paces_jobs: true, notices: loaded.notices, ..Turn::default() },
-            in_place: None,
+            in_place: VecDeque::new(),
             jobs: RunningJobs::default(),
             gates: Gates::new(host.clone(), workspace.clone(), loaded.source.clone()),
             host,
@@ -92,8 +101,11 @@ impl Branch {
         if is_stopping {
             jobs.clear();
         }
-        let is_alone = jobs.len() == 1 && is_only_branch && self.jobs.is_empty() && self.gates.is_empty();
-        let is_alone = is_alone && self.machine.next_wake().is_none();
+        let is_idle = is_only_branch && self.jobs.is_empty() && self.gates.is_empty();
+        let is_idle = is_idle && self.machine.next_wake().is_none();
+        let is_alone = is_idle && jobs.len() == 1;
+        // A hand-off costs a good part of a sync, and there is nothing else to attend to.
+        let in_place = is_idle && self.jobs.timings.are_quick(&jobs);
         let has_replies = self.host.shared.replies.is_some();
         if let (Some(source), false) = (&self.source, jobs.is_empty()) {
             source.sort_directories(|checkout| self.machine.is_checkout_live(checkout));
@@ -109,18 +121,17 @@ impl Branch {
         };
         let is_gate = |job: &mut Job| matches!(job.work, WorkSpec::User { .. }) && !has_replies && !needs_files(job);
         let answers = self.gates.ask(jobs.extract_if(.., is_gate).collect(), locked)?;
-        let tasks: Vec<_> = jobs.into_iter().filter_map(|job| self.start(job, is_alone)).collect();
-        if !tasks.is_empty() {
-            // Spawned from inside the runtime, a batch wakes a worker once and not once for each job.
-            runtime.spawn(async move { tasks.into_iter().for_each(|task| drop(tokio::spawn(task))) });
+        let tasks: VecDeque<_> = jobs.into_iter().map(|job| self.start(job, is_alone)).collect();
+        if in_place {
+            self.in_place.extend(tasks)
+        } else {
+            hand_off(tasks, runtime)
         }
         Ok(answers)
     }
 
-    /// Gives the job's task, unless that is to be called in place.
-    fn start(&mut self, job: Job, is_alone: bool) -> Option<Task> {
-        // A hand-off costs a good part of a sync, and there is nothing else to attend to.
-        let in_place = is_alone && self.jobs.take_quick(&job);
+    /// Gives the job's task.
+    fn start(&mut self, job: Job, is_alone: bool) -> Task {
         let (cancellation, ended_at) = self.jobs.begin(&job);
         let context = JobContext {
             host: self.host.clone(),
@@ -135,7 +146,7 @@ impl Branch {
         let mut guard =
             FinishGuard { host: self.host.clone(), job: job.id, end: JobEnd::Abandoned, took: Duration::MAX };
         let span = telemetry::action_span(&self.span, &job);
-        let task: Task = Box::pin(async move {
+        Box::pin(async move {
             let began = Instant::now();
             guard.end = {
                 let host = &guard.host;
@@ -157,12 +168,7 @@ impl Branch {
             telemetry::end_action(span, &guard.end);
             guard.took = began.elapsed();
             drop(guard);
-        });
-        if in_place {
-            self.in_place = Some(task);
-            return None;
-        }
-        Some(task)
+        })
     }
 
     /// Notes that a job is over, and gives its last report. A job that is wanted must not just vanish.

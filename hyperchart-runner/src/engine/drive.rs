@@ -1,7 +1,8 @@
 //! The engine's loop: take what has arrived, sync what that records, act on it.
 
-use super::branch::{Branch, Task};
+use super::branch::{Branch, hand_off};
 use super::status_writer::StatusWriter;
+use super::timings::QUICK_TOGETHER;
 use super::{Input, LoadedBranch, LoadedRun, Shared, leaving, spread, stage_signals};
 use crate::clock;
 use crate::error::{Error, Result};
@@ -28,6 +29,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 /// Once this much is staged it is synced, however fast reports keep arriving.
 const COMMIT_BYTES: usize = 4 << 20;
+
+/// So many facts are worth waking a watcher for, since each takes memory until it has been seen.
+const BACKLOG_FACTS: usize = 512;
 
 /// Looking for an answer is a read of the store, so a run with many open gates takes them in turn.
 const GATES_PER_SWEEP: usize = 100;
@@ -56,7 +60,8 @@ impl Shared {
 
     /// Gives the engine a new thread if a function has blocked its own.
     pub(super) fn relieve_blocked_engine(&self) {
-        if let Some(blocked) = self.unattended().take_if(|unattended| unattended.since.elapsed() > BLOCKED) {
+        if let Some(mut blocked) = self.unattended().take_if(|unattended| unattended.since.elapsed() > BLOCKED) {
+            blocked.engine.hand_off_uncalled();
             // With no thread to be had the engine is dropped, which stops the run.
             _ = blocked.engine.spawn(Engine::run);
         }
@@ -76,6 +81,10 @@ pub(crate) fn without_secrets(report: Report, secrets: &Secrets) -> Report {
     }
 }
 
+fn events_of(branch: &Str, records: impl IntoIterator<Item = Record>) -> impl Iterator<Item = RunEvent> {
+    records.into_iter().map(|record| RunEvent::Fact { branch: branch.clone(), record })
+}
+
 pub(crate) struct Engine {
     /// First, so that it stops writing before the lock is let go.
     status: StatusWriter,
@@ -89,8 +98,10 @@ pub(crate) struct Engine {
     /// How many open gates the present round of sweeps has passed.
     swept: usize,
     /// Staged records and waiting jobs, for after the sync.
-    unannounced: Vec<(usize, Record)>,
+    unannounced: Vec<RunEvent>,
     unacknowledged: Vec<oneshot::Sender<()>>,
+    /// How many facts have been announced since a watcher was last told of a backlog.
+    facts_in_backlog: usize,
     /// By their files, the signals whose senders wait for that too.
     unacknowledged_signals: BTreeMap<String, SignalFate>,
     last_signal: Option<Instant>,
@@ -124,6 +135,7 @@ impl Engine {
             swept: 0,
             unannounced: Vec::new(),
             unacknowledged: Vec::new(),
+            facts_in_backlog: 0,
             unacknowledged_signals: BTreeMap::new(),
             last_signal: None,
             stopping: None,
@@ -142,7 +154,7 @@ impl Engine {
         opened.notices.splice(..0, kept);
         let mut records = Vec::new();
         let has_source = self.loaded.open_source(&mut opened, &mut records);
-        self.unannounced.extend(records.into_iter().map(|record| (index, record)));
+        self.unannounced.extend(events_of(opened.name(), records));
         if let Err(Error::Source(reason)) = has_source {
             self.branches.push(Branch::new(opened, index, self.shared.clone()));
             self.stop(Some(reason.to_string()));
@@ -154,7 +166,7 @@ impl Engine {
             opened.machine.first_deadline().filter(|deadline| *deadline <= clock::now() + LONGEST_CATCH_UP)
         {
             let records = self.loaded.record_answers(&mut opened, Some(deadline))?;
-            self.unannounced.extend(records.into_iter().map(|record| (index, record)));
+            self.unannounced.extend(events_of(opened.name(), records));
         }
         let name = opened.name().clone();
         self.branches.push(Branch::new(opened, index, self.shared.clone()));
@@ -194,8 +206,8 @@ impl Engine {
     fn run(mut self: Box<Self>) {
         loop {
             self.attempt(Self::flush);
-            if let Some(task) = self.branches[0].in_place.take() {
-                let Some(engine) = self.call_in_place(task) else { return };
+            if !self.branches[0].in_place.is_empty() {
+                let Some(engine) = self.call_in_place() else { return };
                 self = engine;
             }
             if let Some(stands) = self.stands() {
@@ -225,16 +237,27 @@ impl Engine {
         }
     }
 
-    /// Polls a quick function on this thread, which saves a hand-off. If it blocks after all, another thread takes
-    /// the engine over, and this gives `None`.
-    fn call_in_place(self: Box<Self>, mut task: Task) -> Option<Box<Self>> {
+    /// Polls quick functions on this thread, which saves a hand-off, and has all their reports share the next sync.
+    /// If one blocks after all, another thread takes the engine over, and this gives `None`.
+    fn call_in_place(mut self: Box<Self>) -> Option<Box<Self>> {
         let (shared, runtime, thread) = (self.shared.clone(), self.runtime.clone(), std::thread::current().id());
-        *shared.unattended() = Some(Unattended { engine: self, thread, since: Instant::now() });
-        let _runtime = runtime.enter();
-        if task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-            runtime.spawn(task);
+        let (_runtime, since) = (runtime.enter(), Instant::now());
+        while let Some(mut task) = self.branches[0].in_place.pop_front() {
+            *shared.unattended() = Some(Unattended { engine: self, thread, since });
+            if task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+                runtime.spawn(task);
+            }
+            self = shared.unattended().take_if(|unattended| unattended.thread == thread)?.engine;
+            if since.elapsed() > QUICK_TOGETHER {
+                self.hand_off_uncalled();
+            }
         }
-        shared.unattended().take_if(|unattended| unattended.thread == thread).map(|unattended| unattended.engine)
+        Some(self)
+    }
+
+    /// For when functions have turned out slower than they were.
+    fn hand_off_uncalled(&mut self) {
+        hand_off(std::mem::take(&mut self.branches[0].in_place), &self.runtime);
     }
 
     /// Writes what is due. What happened before a deadline wins over it, even if this process was not looking then.
@@ -397,7 +420,7 @@ impl Engine {
         let (branch, writer) = (&mut self.branches[index], &mut self.loaded.locked.writer);
         branch.step(writer.next_seq()?, work);
         writer.stage(branch.name(), &branch.turn.records, branch.turn.now)?;
-        self.unannounced.extend(branch.turn.records.drain(..).map(|record| (index, record)));
+        self.unannounced.extend(events_of(branch.workspace.branch(), branch.turn.records.drain(..)));
         Ok(())
     }
 
@@ -405,18 +428,13 @@ impl Engine {
     fn flush(&mut self) -> Result<()> {
         let mut is_staged = true;
         while std::mem::take(&mut is_staged) {
-            self.loaded.locked.writer.commit()?;
-            for (index, record) in self.unannounced.drain(..) {
-                let branch = self.branches[index].name().clone();
-                match &record.fact {
-                    Fact::RetryScheduled { failure, at, parked: true } => {
-                        self.shared.outbox.parked(&branch, record.seq, failure, *at)?;
-                    }
-                    Fact::SignalReceived { .. } | Fact::SignalTaken { .. } => self.last_signal = Some(Instant::now()),
-                    _ => {}
-                }
-                self.shared.announce(RunEvent::Fact { branch, record });
+            // Woken now, a watcher works while this thread waits for the disk.
+            if self.facts_in_backlog >= BACKLOG_FACTS {
+                self.facts_in_backlog = 0;
+                self.shared.events.report_backlog();
             }
+            self.loaded.locked.writer.commit()?;
+            self.announce_facts()?;
             self.unacknowledged.drain(..).for_each(|job| _ = job.send(()));
             let is_only_branch = self.branches.len() == 1;
             for index in 0..self.branches.len() {
@@ -438,6 +456,29 @@ impl Engine {
             // The other branches may go on for hours.
             self.machines().try_for_each(|(branch, machine)| self.shared.outbox.ended(branch, machine))?;
             self.publish_branches();
+        }
+        Ok(())
+    }
+
+    /// Tells of the records that have just been synced.
+    fn announce_facts(&mut self) -> Result<()> {
+        // The next sync is likely to be of the same size.
+        let room = Vec::with_capacity(self.unannounced.len());
+        let events = std::mem::replace(&mut self.unannounced, room);
+        let noted = events.iter().try_for_each(|event| self.note_fact(event));
+        self.facts_in_backlog += events.len();
+        self.shared.events.send(events);
+        noted
+    }
+
+    fn note_fact(&mut self, event: &RunEvent) -> Result<()> {
+        let RunEvent::Fact { branch, record } = event else { return Ok(()) };
+        match &record.fact {
+            Fact::RetryScheduled { failure, at, parked: true } => {
+                self.shared.outbox.parked(branch, record.seq, failure, *at)?;
+            }
+            Fact::SignalReceived { .. } | Fact::SignalTaken { .. } => self.last_signal = Some(Instant::now()),
+            _ => {}
         }
         Ok(())
     }
@@ -534,9 +575,7 @@ impl Engine {
             let Some(source) = source else { continue };
             let (branch, mut records) = (workspace.branch(), Vec::new());
             let left = self.loaded.leave_source(source, workspace, machine, &mut records);
-            for record in records {
-                self.shared.announce(RunEvent::Fact { branch: branch.clone(), record });
-            }
+            self.shared.events.send(events_of(branch, records).collect());
             if let Err(error) = left {
                 let state = machine.active().pop().unwrap_or_default();
                 self.shared.announce(RunEvent::Warning { branch: branch.clone(), state, text: error.to_string() });

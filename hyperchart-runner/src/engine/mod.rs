@@ -7,6 +7,7 @@ mod answers;
 mod branch;
 mod dispatch;
 mod drive;
+mod event_queue;
 mod gates;
 mod leaving;
 mod loaded_run;
@@ -16,8 +17,10 @@ mod source;
 mod spread;
 mod start;
 mod status_writer;
+mod timings;
 
 pub(crate) use drive::Engine;
+pub(crate) use event_queue::EventReceiver;
 pub(crate) use loaded_run::{LoadedBranch, LoadedRun};
 pub(crate) use signals::stage_signals;
 pub(crate) use start::{EngineHandle, EngineSetup, StartedEngine};
@@ -74,7 +77,7 @@ struct Shared {
     /// Never sends. Its receivers learn that the run is over when it is dropped.
     lifetime: watch::Sender<()>,
     inputs: mpsc::Sender<Input>,
-    events: tokio::sync::mpsc::UnboundedSender<RunEvent>,
+    events: event_queue::EventSender,
 }
 
 impl Shared {
@@ -85,6 +88,6 @@ impl Shared {
 
     /// Nobody has to be listening.
     fn announce(&self, event: RunEvent) {
-        _ = self.events.send(event);
+        self.events.send(vec![event]);
     }
 }

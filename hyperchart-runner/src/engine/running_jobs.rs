@@ -1,16 +1,14 @@
 //! A branch's jobs that have a task, and those that must wait until a cancelled one is gone.
 
+use super::timings::{FunctionId, Timings};
 use crate::jobs::function;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use hyperchart::log::{Millis, StatePath};
-use hyperchart::machine::{Job, JobId, Machine, WorkSpec};
+use hyperchart::machine::{Job, JobId, Machine};
 use hyperchart::model::Cancellation;
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
-
-/// A function that answers within this time is not worth a hand-off to another thread.
-const QUICK: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub(super) struct RunningJobs {
@@ -21,15 +19,13 @@ pub(super) struct RunningJobs {
     held: Vec<Held>,
     /// For each job that is wanted and has a deadline: when its work was over, once that is known.
     deadlines: BTreeMap<(Millis, JobId), Arc<OnceLock<Millis>>>,
-    /// The states, by address, whose function was quick the last time.
-    quick: HashSet<usize>,
+    pub timings: Timings,
 }
 
 pub(super) struct Running {
     pub state: StatePath,
     pub cancellation: Cancellation,
-    /// Its address, if it is a function.
-    function: Option<usize>,
+    function: Option<FunctionId>,
     /// How long a cancelled function is waited for. One that blocks its thread cannot be ended.
     patience: Option<Duration>,
     cancelled_at: Option<Instant>,
@@ -54,15 +50,11 @@ struct Held {
     attempts: Vec<JobId>,
 }
 
-fn address(job: &Job) -> usize {
-    std::ptr::from_ref(job.contract.task()).addr()
-}
-
 impl RunningJobs {
     /// Notes that a job's task begins. Gives what will tell it to stop and, if it has a deadline, where it notes its end.
     pub fn begin(&mut self, job: &Job) -> (Cancellation, Option<Arc<OnceLock<Millis>>>) {
         let (state, cancellation) = (job.state.clone(), Cancellation::default());
-        let function = matches!(job.work, WorkSpec::Function { .. }).then(|| address(job));
+        let function = FunctionId::of(job);
         let patience = function::patience(job);
         self.running.insert(
             job.id,
@@ -100,13 +92,10 @@ impl RunningJobs {
         if self.lingering.get(&running.state) == Some(&id) {
             self.lingering.remove(&running.state);
         }
-        self.quick.extend(running.function.filter(|_| answered_in.is_some_and(|took| took < QUICK)));
+        if let Some(function) = running.function {
+            self.timings.note(function, answered_in);
+        }
         Some(running)
-    }
-
-    /// Whether `job` is a function that was quick the last time. It must prove that again.
-    pub fn take_quick(&mut self, job: &Job) -> bool {
-        self.quick.remove(&address(job))
     }
 
     /// Cancels some jobs, and gives those that may start: `due`, unless they must wait, and any whose wait is over.

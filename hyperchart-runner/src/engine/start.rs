@@ -1,10 +1,11 @@
 //! Sets an engine going, and gives the means to reach it.
 
+use super::event_queue::{EventReceiver, event_queue};
 use super::spread::Spread;
 use super::{Engine, Input, LoadedBranch, LoadedRun, Shared};
 use crate::agents::Agents;
 use crate::error::{Error, Result};
-use crate::events::{Ending, RunEvent};
+use crate::events::Ending;
 use crate::jobs::{CannedReplies, Confining, Replies, RunResources, program_words};
 use crate::notices::Outbox;
 use crate::options::Patience;
@@ -18,7 +19,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use tokio::runtime::Handle;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::{oneshot, watch};
 
 /// All that an engine needs.
@@ -38,7 +38,7 @@ pub(crate) struct EngineSetup {
 /// An engine that is running on a thread of its own.
 pub(crate) struct StartedEngine {
     pub handle: EngineHandle,
-    pub events: UnboundedReceiver<RunEvent>,
+    pub events: EventReceiver,
     /// Sent once the lock has been let go.
     pub endings: oneshot::Receiver<Result<Vec<Ending>>>,
 }
@@ -75,9 +75,9 @@ impl EngineSetup {
         let spread = if may_spread { Spread::start(&run.store, runtime)? } else { None };
         let index = self.loaded.locked.writer.index()?;
         let replies = self.replies.map(|replies| CannedReplies::open(replies, run.store.clone(), index)).transpose()?;
-        let (event_sender, events) = unbounded_channel();
+        let (event_sender, events) = event_queue();
         let announcer = event_sender.clone();
-        self.agents.open(run.store.clone(), move |event| _ = announcer.send(event), index.usage().cost_usd)?;
+        self.agents.open(run.store.clone(), move |event| announcer.send(vec![event]), index.usage().cost_usd)?;
 
         let (input_sender, inputs) = mpsc::channel();
         let handle = EngineHandle(input_sender.clone());

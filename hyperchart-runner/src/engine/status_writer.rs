@@ -99,9 +99,7 @@ impl StatusFile {
             let is_beat_due = last_beat.elapsed() >= HEARTBEAT;
             let is_locked = self.while_locked(|status| {
                 let messages = inbox.read(is_beat_due);
-                if is_beat_due || !messages.is_empty() {
-                    shared.relieve_blocked_engine();
-                }
+                shared.relieve_blocked_engine();
                 messages.into_iter().for_each(|message| pass_on(message, &shared));
                 if is_beat_due {
                     last_beat = Instant::now();

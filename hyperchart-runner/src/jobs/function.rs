@@ -6,12 +6,16 @@ use hyperchart::machine::{Job, Report, WorkSpec, catching_panics};
 use hyperchart::model::chart::{FunctionFuture, Reply, Work};
 use hyperchart::{Context, Value};
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 use std::time::Duration;
 
 /// How long a function that can hear its cancellation has to clean up.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// For a function that takes no `cx`. Making one of its own would be a good part of a quick call.
+static UNSEEN_CONTEXT: LazyLock<Context> = LazyLock::new(|| Context::new("", Path::new(""), Default::default()));
 
 /// If `job` is a function: the time after its cancellation by which it has ended, unless it blocks its thread.
 pub(crate) fn patience(job: &Job) -> Option<Duration> {
@@ -31,8 +35,12 @@ pub(crate) async fn perform(job: &Job, context: &JobContext) -> JobResult {
     for operand in operands {
         args.push(context.fetch(job, operand).await?);
     }
-    let cx = Context::new(&context.idempotency_key(job), context.workspace.dir(), context.cancellation.clone());
-    let cx = if function.takes_context { cx.with_variables(variables(job, context)) } else { cx };
+    let cx = if function.takes_context {
+        Context::new(&context.idempotency_key(job), context.workspace.dir(), context.cancellation.clone())
+            .with_variables(variables(job, context))
+    } else {
+        UNSEEN_CONTEXT.clone()
+    };
     let mut called = std::pin::pin!(without_panics(move || call(args, cx)));
     let returned = tokio::select! {
         biased;

@@ -1,14 +1,14 @@
 //! The handle on a run that this process is driving.
 
 use super::{Answer, Answered, Fork, Moved, Overview, Run, Signal, Signalled, Status};
-use crate::engine::{EngineHandle, StartedEngine};
+use crate::engine::{EngineHandle, EventReceiver, StartedEngine};
 use crate::error::{Error, Result};
 use crate::events::{Ending, RunEvent, Stand};
 use hyperchart::machine::Machine;
 use hyperchart::{Str, Value};
 use serde::de::DeserializeOwned;
 use std::marker::PhantomData;
-use tokio::sync::mpsc::UnboundedReceiver;
+use std::time::Instant;
 use tokio::sync::oneshot;
 
 /// A run that this process is driving, whose chart gives an `Output`.
@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 /// Dropping it leaves the run going. If the tokio runtime shuts down, the run stops and can be resumed.
 pub struct Execution<Output = Value> {
     remote: Remote,
-    events: UnboundedReceiver<RunEvent>,
+    events: EventReceiver,
     endings: oneshot::Receiver<Result<Vec<Ending>>>,
     output: PhantomData<fn() -> Output>,
 }
@@ -43,17 +43,22 @@ impl<Output> Execution<Output> {
     ///
     /// Events are kept until they are taken, or until [`wait`](Self::wait) or [`output`](Self::output) is called.
     pub async fn next_event(&mut self) -> Option<RunEvent> {
-        self.events.recv().await
+        self.events.next().await
     }
 
     /// The next event, if one has happened.
     pub(crate) fn try_event(&mut self) -> Option<RunEvent> {
-        self.events.try_recv().ok()
+        self.events.try_next()
     }
 
-    /// The endings, if they come within `patience`. Once they have, this must not be called again.
-    pub(crate) async fn endings_within(&mut self, patience: std::time::Duration) -> Option<Result<Vec<Ending>>> {
-        Some(tokio::time::timeout(patience, &mut self.endings).await.ok()?.unwrap_or(Err(Error::Over)))
+    /// The endings, unless `deadline` passes first or many events pile up. Once they have come, this must not be
+    /// called again.
+    pub(crate) async fn endings_before(&mut self, deadline: Instant) -> Option<Result<Vec<Ending>>> {
+        let endings = tokio::time::timeout_at(deadline.into(), &mut self.endings);
+        tokio::select! {
+            ended = endings => Some(ended.ok()?.unwrap_or(Err(Error::Over))),
+            () = self.events.backlog() => None,
+        }
     }
 
     /// Waits until the runner lets go of the run, and gives each branch that it drove.

@@ -5,6 +5,7 @@ use hyperchart::{Value, chart};
 use hyperchart_runner::run::{Answer, Fork, Gate, RunState};
 use hyperchart_runner::{Error, Execution, Options, RunEvent, Runner, Stand};
 use hyperchart_runs::{Outcome, Release, ReleaseArgs};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use test_support::eventually;
 
 #[hyperchart::data]
@@ -226,4 +227,32 @@ fn a_stop_gives_up_on_a_function_that_blocks_whichever_thread_it_is_on() {
         assert_eq!(endings[0].stand, Stand::Stopped(None));
     });
     runtime.shutdown_background();
+}
+
+/// All are quick but the middle one, which blocks its thread until every other has been called.
+async fn block_in_the_middle(item: usize, count: usize) -> Outcome<()> {
+    static CALLED: AtomicUsize = AtomicUsize::new(0);
+    CALLED.fetch_add(1, Ordering::Relaxed);
+    if item == count / 2 {
+        eventually("the other items went on", || (CALLED.load(Ordering::Relaxed) == count).then_some(()));
+    }
+    Ok(())
+}
+
+chart! {
+    chart BlocksAmongOthers(count: usize = 600) {
+        map each for item in { 0..count } {
+            concurrency: 3,
+            fn work { run: block_in_the_middle(item, count), on DONE => finished }
+            final finished;
+        } => done
+        final done;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_quick_function_that_blocks_for_once_does_not_hold_up_the_other_items() {
+    let sandbox = Sandbox::new();
+    let execution = Runner::in_dir(sandbox.path("runs")).start::<BlocksAmongOthers>(BlocksAmongOthersArgs::new()).await;
+    execution.unwrap().output().await.unwrap();
 }
