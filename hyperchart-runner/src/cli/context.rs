@@ -40,14 +40,14 @@ pub struct CliContext {
 /// Parses a command line, or else prints why not and gives the exit status.
 pub fn parse<P: clap::Parser>(
     args: &[OsString],
-    adjust: impl FnOnce(clap::Command) -> clap::Command,
+    adjust: impl Fn(clap::Command) -> clap::Command,
 ) -> Result<P, ExitCode> {
-    let grammar = adjust(P::command());
-    let matches = grammar.clone().try_get_matches_from(args);
+    let grammar = || adjust(P::command());
+    let matches = grammar().try_get_matches_from(args);
     matches.and_then(|matches| P::from_arg_matches(&matches)).map_err(|error| {
         // An error quotes what was typed.
         let masked = args.iter().map(|arg| without_password(&arg.to_string_lossy()));
-        let error = grammar.try_get_matches_from(masked).err().unwrap_or(error);
+        let error = grammar().try_get_matches_from(masked).err().unwrap_or(error);
         _ = error.print();
         if error.use_stderr() && args.iter().any(|arg| arg == "--json") {
             _ = write_out(&format!("{}\n", Value::object([("error", error.to_string().into())])));

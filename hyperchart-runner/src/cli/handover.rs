@@ -8,17 +8,17 @@ use crate::stored::Environment;
 use crate::variables::STORE_VARIABLE;
 use crate::{Error, Result, Run, Runnable};
 use clap::{Args, Subcommand};
+use std::cell::LazyCell;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 /// Where the words are that are neither options nor their values: the command, then CHART or RUN.
 pub(super) fn positions(args: &[OsString]) -> Vec<usize> {
-    if args.len() < 2 {
-        return Vec::new();
-    }
-    let grammar = Command::<NamedChart>::augment_subcommands(Global::augment_args(clap::Command::new("")));
-    let options = || grammar.get_subcommands().chain([&grammar]).flat_map(clap::Command::get_arguments);
+    // Building it is a noticeable part of a short command, and only a line with an option needs it.
+    let grammar =
+        LazyCell::new(|| Command::<NamedChart>::augment_subcommands(Global::augment_args(clap::Command::new(""))));
+    let options = || grammar.get_subcommands().chain([&*grammar]).flat_map(clap::Command::get_arguments);
     let takes_value = |arg: &OsString| {
         let name = arg.to_str().and_then(|arg| arg.strip_prefix("--"));
         name.is_some() && options().any(|option| option.get_long() == name && option.get_action().takes_values())
