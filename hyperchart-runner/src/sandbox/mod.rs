@@ -45,7 +45,13 @@ pub(crate) const BUILD_DIR_VARIABLES: [&str; 3] =
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
 
 /// Starts the name of each step's temporary folder.
-pub(crate) const TEMP_PREFIX: &str = "hyperchart-sandbox-";
+const TEMP_PREFIX: &str = "hyperchart-sandbox-";
+
+/// A temporary folder that no other user can read, and that no sandbox shows unless it is given it.
+pub(crate) fn private_temp_dir() -> io::Result<tempfile::TempDir> {
+    let only_owner = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    tempfile::Builder::new().prefix(TEMP_PREFIX).permissions(only_owner).tempdir()
+}
 
 /// Each costs a mount, so only the newest runs that are kept outside the directory of runs are hidden.
 const MOST_LINKED_RUNS: usize = 16;
@@ -136,7 +142,7 @@ pub(crate) struct Confinement {
 impl Confinement {
     /// Works out what `step` may touch, and makes the folders that it is allowed and that are missing.
     pub fn new(step: Step, mechanism: Mechanism) -> io::Result<Self> {
-        let temp = tempfile::Builder::new().prefix(TEMP_PREFIX).tempdir()?;
+        let temp = private_temp_dir()?;
         let temp_root = temp.path().canonicalize()?;
         let (work_dir, run_dir) = (step.work_dir.canonicalize()?, step.run_dir.canonicalize()?);
         let checkout = match &step.own_checkout {
@@ -262,4 +268,10 @@ impl Drop for Confinement {
 pub(crate) fn write_program(path: &Path, script: &str) -> io::Result<()> {
     std::fs::write(path, script)?;
     std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))
+}
+
+#[test]
+fn no_other_user_can_enter_a_temporary_folder() {
+    let mode = std::os::unix::fs::MetadataExt::mode(&private_temp_dir().unwrap().path().metadata().unwrap());
+    assert_eq!(mode & 0o777, 0o700);
 }

@@ -6,7 +6,7 @@
 use super::cannot_write;
 use crate::agents::drivers::bash;
 use crate::agents::{Fault, Setup};
-use crate::sandbox::{TEMP_PREFIX, write_program};
+use crate::sandbox::{private_temp_dir, write_program};
 use crate::text::quoted;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,7 @@ pub(super) struct Control(TempDir);
 
 impl Control {
     pub fn new() -> Result<Self, Fault> {
-        // The sandbox shows no folder with such a name.
-        tempfile::Builder::new().prefix(TEMP_PREFIX).tempdir().map(Self).map_err(cannot_write(&std::env::temp_dir()))
+        private_temp_dir().map(Self).map_err(cannot_write(&std::env::temp_dir()))
     }
 
     pub fn dir(&self) -> &Path {
