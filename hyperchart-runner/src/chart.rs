@@ -8,10 +8,11 @@ use hyperchart::machine::Program;
 use hyperchart::model::chart::{Chart, ChartRef, Const, Expr, Node, Script, Work};
 use hyperchart::model::check::{Code, computations};
 use hyperchart::model::json::{self, LoadDiagnostic, LoadError};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// A compiled chart, or a loaded `chart.json`.
 #[derive(Clone)]
@@ -41,7 +42,12 @@ impl Runnable {
 
     /// The chart that `chart!` defined as `C`.
     pub fn of<C: hyperchart::Chart>() -> Self {
-        Self { dir: Some(C::TABLES.crate_dir.as_str().into()), ..Self::new(C::TABLES.into()) }
+        // By the address of their tables. A program may ask for its chart anew for each run that it starts.
+        static KNOWN: Mutex<BTreeMap<usize, Runnable>> = Mutex::new(BTreeMap::new());
+        let tables = C::TABLES;
+        let new = || Self { dir: Some(tables.crate_dir.as_str().into()), ..Self::new(tables.into()) };
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        known.entry(std::ptr::from_ref(tables).addr()).or_insert_with(new).clone()
     }
 
     /// A chart that `hyperchart` itself holds, and that so belongs to no directory.

@@ -14,25 +14,34 @@ use tokio_postgres::Row;
 /// A commit takes no more appends once it holds this much.
 const BATCH_BYTES: usize = 8 << 20;
 
-/// The fence: a row is added only under the run's present lock, which cannot change hands until the commit, and at the
-/// log's present end. If the log already ends after it, this is a repeat of a commit whose answer was lost.
-const APPEND: &str = concat!(
-    "with fenced as (
-        select new.run, new.start, new.bytes
-        from runs, unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) as new (run, tenure, start, bytes)
-        where key = new.run and lease + 0 = $1 and runs.tenure = new.tenure
-            and exists (select from leases where id = $1 and expires > now())
-            and ",
-    log_length!(),
-    " = any(array[new.start, new.start + length(new.bytes)])
-        for share of runs
-    ), added as (
-        insert into log select * from fenced on conflict do nothing
-    )
-    select run from fenced"
+/// The fence: the rows of a batch that are under their run's present lock, which cannot change hands until the commit,
+/// and whose log has one of these lengths.
+macro_rules! fenced {
+    ($lengths:literal) => {
+        concat!(
+            "select new.run, new.start, new.bytes
+            from runs, unnest($2::bigint[], $3::bigint[], $4::bigint[], $5::bytea[]) as new (run, tenure, start, bytes)
+            where key = new.run and lease + 0 = $1 and runs.tenure = new.tenure
+                and exists (select from leases where id = $1 and expires > now()) and ",
+            log_length!(),
+            " in (",
+            $lengths,
+            ") for share of runs"
+        )
+    };
+}
+
+/// Adds each row at its log's present end.
+const APPEND: &str = concat!("insert into log ", fenced!("new.start"), " returning run");
+
+/// The same after a broken connection. A log that already ends after its row has it from the try whose answer was lost.
+const APPEND_AGAIN: &str = concat!(
+    "with fenced as (",
+    fenced!("new.start, new.start + length(new.bytes)"),
+    "), added as (insert into log select * from fenced on conflict do nothing) select run from fenced"
 );
 
-/// The same for a first try of one append, at less than half the cost.
+/// [`APPEND`] for one row, which spares the arrays.
 const APPEND_ONE: &str = concat!(
     "insert into log select key, $4::bigint, $5::bytea from runs
     where key = $2 and lease + 0 = $1 and tenure = $3 and exists (select from leases where id = $1 and expires > now())
@@ -106,11 +115,11 @@ async fn commit(database: &Database, lease: i64, connection: &mut Option<Connect
                 .query_on(connection, APPEND_ONE, &[&lease, &append.run, &append.token, &append.start, &append.bytes])
                 .await
         }
-        _ => append_batch(database, lease, connection, &batch).await,
+        _ => append_batch(database, APPEND, lease, connection, &batch).await,
     };
     while outcome.as_ref().is_err_and(Failure::is_transient) {
         tokio::time::sleep(RETRY_DELAY).await;
-        outcome = append_batch(database, lease, connection, &batch).await;
+        outcome = append_batch(database, APPEND_AGAIN, lease, connection, &batch).await;
     }
     let outcome = outcome.map(|rows| rows.iter().map(|row| row.get(0)).collect::<HashSet<i64>>());
     for Append { run, done, .. } in batch {
@@ -120,6 +129,7 @@ async fn commit(database: &Database, lease: i64, connection: &mut Option<Connect
 
 async fn append_batch(
     database: &Database,
+    sql: &'static str,
     lease: i64,
     connection: &mut Option<Connection>,
     batch: &[Append],
@@ -128,5 +138,5 @@ async fn append_batch(
     let tokens: Vec<_> = batch.iter().map(|append| append.token).collect();
     let starts: Vec<_> = batch.iter().map(|append| append.start).collect();
     let bytes: Vec<_> = batch.iter().map(|append| &append.bytes[..]).collect();
-    database.query_on(connection, APPEND, &[&lease, &runs, &tokens, &starts, &bytes]).await
+    database.query_on(connection, sql, &[&lease, &runs, &tokens, &starts, &bytes]).await
 }
