@@ -32,6 +32,7 @@ pub struct Runnable {
 #[derive(Default)]
 struct Derived {
     description: OnceLock<Value>,
+    document: OnceLock<String>,
     program: OnceLock<Program>,
 }
 
@@ -86,6 +87,11 @@ impl Runnable {
     /// The chart as `chart.json`.
     pub fn describe(&self) -> Value {
         self.derived.description.get_or_init(|| json::describe(&self.chart)).clone()
+    }
+
+    /// The bytes of that, as a run stores them.
+    pub(crate) fn document(&self) -> &[u8] {
+        self.derived.document.get_or_init(|| text::json_document(&self.describe())).as_bytes()
     }
 
     /// The lints of a loaded chart.

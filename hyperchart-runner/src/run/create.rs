@@ -112,8 +112,9 @@ impl Session {
             ..Meta::default()
         };
         let meta = document(&meta.with_origin(chart, runner.own_program()))?;
-        let (chart_json, config) = (document(&chart.describe())?, document(&config)?);
-        let mut documents = vec![(layout::META, &meta[..]), (layout::CHART, &chart_json), (layout::CONFIG, &config)];
+        let config = document(&config)?;
+        let mut documents =
+            vec![(layout::META, &meta[..]), (layout::CHART, chart.document()), (layout::CONFIG, &config)];
         documents.extend(options.replies.as_ref().map(|replies| (layout::REPLIES, replies.bytes())));
         let may_move = runner.runs.store.has_workers() && checkout_dir.is_none();
         let place = may_move.then(|| (layout::last_place(MAIN), workspace::directory_identity(&work_dir)));

@@ -65,7 +65,9 @@ impl Session {
         if run.has_workers() {
             // They use their own.
             Environment::of(&run.stored).forget();
-            run.stored.submit(names, Vec::new())?;
+            // A worker on this machine may need these as soon as it has the run.
+            drop(loaded.edit_locks);
+            loaded.locked.hand_over(names)?;
         } else {
             let _launching = run.try_launch_lock()?;
             drop(loaded);

@@ -37,6 +37,11 @@ pub trait Queue {
     /// Has a worker go on with the run, on these branches and any that it was asked for before.
     fn submit(&self, order: &WorkOrder) -> StoreResult<()>;
 
+    /// The same, for a writer that has nothing more to write. Its lock may end with this.
+    fn hand_over(&self, order: &WorkOrder) -> StoreResult<()> {
+        self.submit(order)
+    }
+
     /// Keeps workers from taking the run again. Says whether they would have.
     fn withdraw(&self) -> StoreResult<bool>;
 

@@ -1,6 +1,6 @@
 //! A run's chart and its earlier revisions, and what its history means under them.
 
-use super::{JsonDocuments, LockedRun, StoredRun, document};
+use super::{JsonDocuments, LockedRun, StoredRun};
 use crate::chart::Runnable;
 use crate::error::{Error, Result};
 use crate::history::{FoldedHistory, Log, Observer};
@@ -52,7 +52,7 @@ impl StoredRun {
     /// The stored chart, if `chart` differs from it.
     pub fn program_before(&self, chart: &Runnable) -> Result<Option<Arc<Program>>> {
         let Some(stored) = self.store.get(layout::CHART, 0)? else { return Ok(None) };
-        if stored == document(&chart.describe())? {
+        if stored == chart.document() {
             return Ok(None);
         }
         let before = self.chart()?;
@@ -117,6 +117,6 @@ impl LockedRun {
             let name = format!("{}/{:06}.json", layout::REVISIONS, run.revisions()?.len() + 1);
             run.store.put(&name, &before, Durability::Synced)?;
         }
-        run.store.write(layout::CHART, &chart.describe(), Durability::Synced)
+        Ok(run.store.put(layout::CHART, chart.document(), Durability::Synced)?)
     }
 }

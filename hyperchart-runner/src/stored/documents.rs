@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 /// A document's bytes.
 pub(crate) fn document(content: &impl Serialize) -> Result<Vec<u8>> {
     let value = Value::encode(content).map_err(Error::invalid("a path or a setting"))?;
-    Ok(format!("{value:#}\n").into_bytes())
+    Ok(text::json_document(&value).into_bytes())
 }
 
 /// Typed access to [`Documents`].

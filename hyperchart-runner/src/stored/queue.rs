@@ -1,6 +1,6 @@
 //! Leaving a run to workers, and taking it back. In a store with no queue, all of this does nothing.
 
-use super::StoredRun;
+use super::{LockedRun, StoredRun};
 use crate::error::Result;
 use crate::store::{Pinning, Queue, Queued, WorkOrder, layout};
 use hyperchart::Str;
@@ -15,8 +15,8 @@ fn revision_of(chart_json: &[u8]) -> String {
 #[cfg(feature = "postgres")]
 impl crate::chart::Runnable {
     /// The hash of its `chart.json`.
-    pub(crate) fn revision(&self) -> Result<String> {
-        Ok(revision_of(&super::document(&self.describe())?))
+    pub(crate) fn revision(&self) -> String {
+        revision_of(self.document())
     }
 }
 
@@ -50,7 +50,19 @@ impl StoredRun {
     /// Has a worker go on with `branches`, first clearing the failures of `retry`.
     pub fn submit(&self, branches: Vec<Str>, retry: Vec<Str>) -> Result<()> {
         let Some(queue) = self.store.queue() else { return Ok(()) };
+        Ok(queue.submit(&self.order(branches, retry)?)?)
+    }
+
+    fn order(&self, branches: Vec<Str>, retry: Vec<Str>) -> Result<WorkOrder> {
         let chart = self.meta()?.chart_id.map_or_else(|| self.chart().map(|chart| chart.chart().id.clone()), Ok)?;
-        Ok(queue.submit(&WorkOrder { chart, revision: self.revision()?, branches, retry })?)
+        Ok(WorkOrder { chart, revision: self.revision()?, branches, retry })
+    }
+}
+
+impl LockedRun {
+    /// Lets go of the run, and has a worker go on with `branches`.
+    pub fn hand_over(self, branches: Vec<Str>) -> Result<()> {
+        let Some(queue) = self.run.store.queue() else { return Ok(()) };
+        Ok(queue.hand_over(&self.run.order(branches, Vec::new())?)?)
     }
 }

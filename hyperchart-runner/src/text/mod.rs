@@ -175,3 +175,8 @@ pub(crate) fn first_few<T: std::fmt::Display>(items: impl IntoIterator<Item = T>
         more => Some(format!("{} and {more} more", named.join(", "))),
     }
 }
+
+/// `value` as the text of a file.
+pub(crate) fn json_document(value: &hyperchart::Value) -> String {
+    format!("{value:#}\n")
+}

@@ -119,8 +119,8 @@ impl Worker {
     /// Once it has started, it outlasts any failure of the database.
     pub async fn run_until(self, shutdown: impl Future<Output = ()>) -> Result<()> {
         let (store, takes_json) = (self.store.clone(), self.takes_json);
-        let revision = |chart: &Runnable| Ok((chart.chart().id.to_string(), chart.revision()?));
-        let compiled = self.charts.iter().map(revision).collect::<Result<Vec<_>>>()?;
+        let compiled: Vec<_> =
+            self.charts.iter().map(|chart| (chart.chart().id.to_string(), chart.revision())).collect();
         let revisions = compiled.iter().map(|(_, revision)| revision.clone()).collect();
         let claims = blocking(move || Claims::open(&store, compiled, takes_json)).await?;
         let mut runner = Runner::with_store(Arc::new(self.store.clone())).shared();

@@ -1,16 +1,18 @@
 //! Leaving a run to the workers.
 
 use super::run::PostgresRun;
+use super::run_lease::RunLease;
 use crate::store::{Queue, Queued, StoreResult, WorkOrder};
 use hyperchart::Str;
 use tokio_postgres::Row;
 
-/// Workers hear of a locked run when it is released. A commit that notifies holds up all others that do, until it is synced.
+/// Also releases the run if it is locked under lease `$6` with number `$7`. Workers hear of it once it is not locked.
 const SUBMIT: &str = "
     with seen as (
         insert into revisions (hash, chart) select $3, $2 where $3::text is not null on conflict do nothing
     )
     update runs set chart = $2, revision = $3, due = least(due, now()), called = true,
+        lease = case when lease = $6 and tenure = $7 then null else lease end,
         crashes = 0, refused_by = '{}', refusal = null,
         branches = branches || array(select unnest($4::text[]) except select unnest(branches)),
         retry = array(select unnest($5::text[]) union select unnest(retry))
@@ -55,12 +57,23 @@ pub(super) fn queued_from_row(row: &Row) -> Option<Queued> {
     })
 }
 
+impl PostgresRun {
+    fn submit_releasing(&self, order: &WorkOrder, lock: Option<&RunLease>) -> StoreResult<()> {
+        let (branches, retry) = (as_strs(&order.branches), as_strs(&order.retry));
+        let (lease, token) = lock.map(|lock| (lock.token.lease.id, lock.token.number)).unzip();
+        let rows = self.query(SUBMIT, &[&order.chart.as_str(), &order.revision, &branches, &retry, &lease, &token])?;
+        lock.inspect(|lock| lock.note_release());
+        rows.first().map(drop).ok_or_else(|| self.missing())
+    }
+}
+
 impl Queue for PostgresRun {
     fn submit(&self, order: &WorkOrder) -> StoreResult<()> {
-        let branches = as_strs(&order.branches);
-        let retry = as_strs(&order.retry);
-        let rows = self.query(SUBMIT, &[&order.chart.as_str(), &order.revision, &branches, &retry])?;
-        rows.first().map(drop).ok_or_else(|| self.missing())
+        self.submit_releasing(order, None)
+    }
+
+    fn hand_over(&self, order: &WorkOrder) -> StoreResult<()> {
+        self.submit_releasing(order, self.lease().as_deref())
     }
 
     fn withdraw(&self) -> StoreResult<bool> {

@@ -81,7 +81,7 @@ impl Drop for FencingToken {
     }
 }
 
-/// One lock on one run. It lasts until its guard releases it, or the process's lease lapses.
+/// One lock on one run. It lasts until it is released, as when its guard is dropped, or the process's lease lapses.
 pub(super) struct RunLease {
     pub token: FencingToken,
     pub key: i64,
@@ -97,6 +97,13 @@ impl RunLease {
 
     pub fn is_released(&self) -> bool {
         self.is_released.load(Ordering::Acquire)
+    }
+
+    /// Call this once the database has released the run.
+    pub fn note_release(&self) {
+        self.token.retire();
+        self.is_released.store(true, Ordering::Release);
+        self.token.wakeup.notify_one();
     }
 
     /// Blocks on `work`, but gives up when the process's lease lapses.
@@ -142,12 +149,6 @@ impl RunLeaseGuard {
         self.fenced(sql, more_params)?;
         self.note_release();
         Ok(())
-    }
-
-    fn note_release(&self) {
-        self.token.retire();
-        self.is_released.store(true, Ordering::Release);
-        self.token.wakeup.notify_one();
     }
 }
 
