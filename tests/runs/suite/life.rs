@@ -199,11 +199,11 @@ fn deleting_a_run_leaves_the_work() {
 #[test]
 fn a_long_run_that_is_over_is_listed_without_its_log() {
     let sandbox = Sandbox::of::<Shell>();
-    sandbox.write("args.json", &serde_json::json!({"code": format!("true #{}", "x".repeat(100_000))}).to_string());
+    sandbox.write("args.json", serde_json::json!({"code": format!("true #{}", "x".repeat(100_000))}).to_string());
     let run = text(&sandbox.json("run chart.json --args args.json", 0)["runDir"]);
     // Only a replay would notice this.
     let (file, listed) = (format!("{run}/log.jsonl"), sandbox.json("list", 0));
-    sandbox.write(&file, &sandbox.read(&file).replacen("xxxx", "yyyy", 1));
+    sandbox.write(&file, sandbox.read(&file).replacen("xxxx", "yyyy", 1));
     sandbox.json(&format!("status {run}"), 2);
     assert_eq!((&listed[0]["state"], &sandbox.json("list", 0)), (&"complete".into(), &listed));
 }
