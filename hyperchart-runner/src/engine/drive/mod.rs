@@ -1,8 +1,11 @@
 //! The engine's loop: take what has arrived, sync what that records, act on it.
 
-use super::branch::{Branch, hand_off};
+mod in_place;
+
+pub(super) use in_place::Unattended;
+
+use super::branch::Branch;
 use super::status_writer::StatusWriter;
-use super::timings::QUICK_TOGETHER;
 use super::{Input, LoadedBranch, LoadedRun, Shared, leaving, spread, stage_signals};
 use crate::clock;
 use crate::error::{Error, Result};
@@ -16,10 +19,8 @@ use hyperchart::log::{Fact, Millis, Record, Seq, Verdict};
 use hyperchart::machine::{JobId, Machine, Report, Turn};
 use hyperchart::model::value::ValueError;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
-use std::sync::{Arc, MutexGuard, PoisonError};
-use std::task::{Context, Waker};
-use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -36,8 +37,6 @@ const BACKLOG_FACTS: usize = 512;
 /// Looking for an answer is a read of the store, so a run with many open gates takes them in turn.
 const GATES_PER_SWEEP: usize = 100;
 
-/// A function that is called in place and takes longer than this is blocking its thread.
-const BLOCKED: Duration = Duration::from_millis(100);
 /// The most time that jobs get to report, once their deadline turns out to have passed unnoticed.
 const LONGEST_CATCH_UP: Millis = 1_000;
 /// How soon a timer that is being held back is looked at again.
@@ -45,28 +44,6 @@ const HELD_TIMER_POLL: Millis = 5;
 
 /// Signals come in bursts, and each new runner replays the log, so one that may leave stays this long after the last.
 const STAY_AFTER_SIGNAL: Duration = Duration::from_millis(500);
-
-/// An engine whose thread is calling a function in place.
-pub(super) struct Unattended {
-    engine: Box<Engine>,
-    thread: ThreadId,
-    since: Instant,
-}
-
-impl Shared {
-    fn unattended(&self) -> MutexGuard<'_, Option<Unattended>> {
-        self.unattended.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Gives the engine a new thread if a function has blocked its own.
-    pub(super) fn relieve_blocked_engine(&self) {
-        if let Some(mut blocked) = self.unattended().take_if(|unattended| unattended.since.elapsed() > BLOCKED) {
-            blocked.engine.hand_off_uncalled();
-            // With no thread to be had the engine is dropped, which stops the run.
-            _ = blocked.engine.spawn(Engine::run);
-        }
-    }
-}
 
 /// The one place where secrets are taken out of errors, before those reach the log or a terminal.
 pub(crate) fn without_secrets(report: Report, secrets: &Secrets) -> Report {
@@ -235,29 +212,6 @@ impl Engine {
                 self.attempt(Self::fire_timers);
             }
         }
-    }
-
-    /// Polls quick functions on this thread, which saves a hand-off, and has all their reports share the next sync.
-    /// If one blocks after all, another thread takes the engine over, and this gives `None`.
-    fn call_in_place(mut self: Box<Self>) -> Option<Box<Self>> {
-        let (shared, runtime, thread) = (self.shared.clone(), self.runtime.clone(), std::thread::current().id());
-        let (_runtime, since) = (runtime.enter(), Instant::now());
-        while let Some(mut task) = self.branches[0].in_place.pop_front() {
-            *shared.unattended() = Some(Unattended { engine: self, thread, since });
-            if task.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-                runtime.spawn(task);
-            }
-            self = shared.unattended().take_if(|unattended| unattended.thread == thread)?.engine;
-            if since.elapsed() > QUICK_TOGETHER {
-                self.hand_off_uncalled();
-            }
-        }
-        Some(self)
-    }
-
-    /// For when functions have turned out slower than they were.
-    fn hand_off_uncalled(&mut self) {
-        hand_off(std::mem::take(&mut self.branches[0].in_place), &self.runtime);
     }
 
     /// Writes what is due. What happened before a deadline wins over it, even if this process was not looking then.
