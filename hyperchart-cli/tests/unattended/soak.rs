@@ -1,4 +1,4 @@
-//! Real SIGKILLs at random moments. `SOAK_SIGNALS` and `SOAK_STARTS` set how much is sent, `SOAK_GAP` the most that is
+//! Real SIGKILLs at random moments. `SOAK_SIGNALS` and `SOAK_STARTS` set how much is sent, `SOAK_GAP` a bound on what is
 //! sent between two kills, and `SOAK_SEED` which moments.
 //!
 //! Half of the senders are commands, and half are webhooks. Each sends again until it has been told of success.

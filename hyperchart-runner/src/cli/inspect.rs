@@ -101,7 +101,7 @@ impl CliContext {
     }
 
     pub(super) fn describe(&self, chart: &Runnable) -> Result<()> {
-        write_out(&printable_json(&format!("{:#}\n", chart.describe())))
+        write_out(&printable_json(&crate::text::json_document(&chart.describe())))
     }
 
     pub(super) fn graph(&self, chart: &Runnable) -> Result<()> {

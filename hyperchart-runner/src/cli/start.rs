@@ -7,7 +7,7 @@ use super::watch::watch;
 use super::words::{failed_at, span, spending_with_share};
 use crate::agents::AgentOptions;
 use crate::run::{EnvironmentError, KeyError, Status};
-use crate::text::{printable, printable_json, quoted};
+use crate::text::{json_document, printable, printable_json, quoted};
 use crate::{Ending, Error, NextStep, Options, Patience, Replies, Result, Run, Runnable, Session, Stand, clock};
 use hyperchart::Value;
 use hyperchart::log::MAIN;
@@ -51,7 +51,7 @@ pub(super) fn print_notice(run: &Run, branch: &str, machine: &Machine, work_dir:
 
 /// Prints what a chart gave: text as it is, and anything else as JSON.
 pub(super) fn print_output(output: &Value) -> Result<()> {
-    let Some(text) = output.as_str() else { return write_out(&printable_json(&format!("{output:#}\n"))) };
+    let Some(text) = output.as_str() else { return write_out(&printable_json(&json_document(output))) };
     // A carriage return before a newline can do no harm, and a file of CSV or of a patch may need it.
     let shown = text.split("\r\n").map(printable).collect::<Vec<_>>().join("\r\n");
     if shown != text {

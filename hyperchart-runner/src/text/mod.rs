@@ -176,7 +176,7 @@ pub(crate) fn first_few<T: std::fmt::Display>(items: impl IntoIterator<Item = T>
     }
 }
 
-/// `value` as the text of a file.
+/// `value` as indented text that ends with a newline.
 pub(crate) fn json_document(value: &hyperchart::Value) -> String {
     format!("{value:#}\n")
 }
